@@ -1,0 +1,1 @@
+"""Each stage beside its baseline. `python -m benchmarks` runs them all."""

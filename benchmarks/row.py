@@ -1,0 +1,52 @@
+"""One line of the benchmark table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What every row is measured on. Threads are already limited when a row is built."""
+
+    clips: list[Path]
+    threads: int
+    device: str
+    # An interpreter that has OpenCV's contrib build.
+    contrib_python: Path | None
+
+
+class Unavailable(Exception):
+    """This machine cannot measure the row; the message says why."""
+
+
+@dataclass(frozen=True)
+class Timed:
+    """The output of a side that timed itself, because it ran in another process."""
+
+    output: Any
+    seconds: float
+    peak_mb: float
+
+
+@dataclass(frozen=True)
+class Row:
+    """Each side is a function that sets up, untimed, and returns the call to time.
+
+    The harness runs each side in a process of its own, so that peak memory is that side's.
+    """
+
+    work: str
+    baseline_name: str
+    baseline: Callable[[Bench], Callable[[], Any]]
+    ours: Callable[[Bench], Callable[[], Any]]
+    # Least baseline time / our time. "At most 4 times the baseline" is 1 / 4.
+    target: float
+    # From (our output, the baseline's output).
+    error: Callable[[Any, Any], float] | None = None
+    error_name: str = ""
+    error_limit: float | None = None
+    repeats: int = 3
+    # Targets that differ on a GPU.
+    cuda_target: float | None = None

@@ -1,0 +1,30 @@
+"""High-order tensor pooling of video features.
+
+Names are imported on first use, so that `hotpool --help` needs no torch, and `hotpool.pool`
+needs neither Snakemake nor a video library.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "pool": "hotpool.pooling",
+    "TensorPool": "hotpool.pooling",
+    "PoolingTransformer": "hotpool.transformer",
+    "open": "hotpool.api.reader",
+    "extract": "hotpool.api.extraction",
+    "InputError": "hotpool.errors",
+    "VideoError": "hotpool.errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'hotpool' has no attribute {name!r}")
+    return getattr(import_module(_EXPORTS[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_EXPORTS)

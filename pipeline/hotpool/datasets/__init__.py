@@ -1,0 +1,1 @@
+"""Which videos there are, their labels and their folds."""

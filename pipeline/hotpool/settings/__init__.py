@@ -1,0 +1,39 @@
+"""The one validated configuration. `settings.loading` builds it from presets, files and flags."""
+
+from typing import Literal
+
+from pydantic import NonNegativeInt
+
+from hotpool.settings.backbones import I3DSettings
+from hotpool.settings.flow import FlowSettings
+from hotpool.settings.hub import HubSettings
+from hotpool.settings.learning import AdaptSettings, HeadSettings, PoolingSettings
+from hotpool.settings.run import ClusterSettings, FailureSettings, JobSettings, SplitSettings
+from hotpool.settings.section import Section
+from hotpool.settings.trajectories import DictionarySettings, EncodeSettings, IdtSettings
+from hotpool.settings.video import BoxSettings, VideoSettings, WindowSettings
+
+
+class Settings(Section):
+    seed: NonNegativeInt = 0
+    """Seed of the made split, the sketches and everything that is fitted."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """`auto` takes CUDA where this machine has it, or on a cluster with a `gpu_partition`."""
+    source: Literal["auto", "videos", "features"] = "auto"
+    """Whether INPUT holds videos or your own features. `auto` looks at the file extensions."""
+    video: VideoSettings = VideoSettings()
+    windows: WindowSettings = WindowSettings()
+    boxes: BoxSettings = BoxSettings()
+    flow: FlowSettings = FlowSettings()
+    i3d: I3DSettings = I3DSettings()
+    hub: HubSettings = HubSettings()
+    idt: IdtSettings = IdtSettings()
+    dictionary: DictionarySettings = DictionarySettings()
+    encode: EncodeSettings = EncodeSettings()
+    adapt: AdaptSettings = AdaptSettings()
+    pooling: PoolingSettings = PoolingSettings()
+    head: HeadSettings = HeadSettings()
+    split: SplitSettings = SplitSettings()
+    failures: FailureSettings = FailureSettings()
+    jobs: JobSettings = JobSettings()
+    cluster: ClusterSettings = ClusterSettings()

@@ -1,0 +1,46 @@
+"""Settings for which frames and pixels the networks see."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from hotpool.settings.section import Section
+
+
+class VideoSettings(Section):
+    decoder: Literal["auto", "decord", "pyav"] = "auto"
+    """`auto` takes decord, and PyAV for the files that decord gets wrong."""
+    fps: PositiveFloat | Literal["native"] = 25.0
+    """Frame rate that videos are resampled to."""
+    short_side: int = Field(256, ge=32)
+    """Frames are resized so that their short side has this many pixels."""
+    crop: int = Field(224, ge=32)
+    """Side of the square that the networks see."""
+    region: Literal["center", "full", "person"] | tuple[float, float, float, float] = "center"
+    """A crop, the whole frame, the people, or `[left, top, right, bottom]` as fractions."""
+    crops: Literal[1, 3, 5] = 1
+    """With `center`: the centre alone, with both ends, or with the four corners."""
+    flip: bool = False
+    """Also see each crop mirrored."""
+    timeout_seconds: PositiveFloat = 60.0
+    """A decoder that gives no frame for this long has hung."""
+
+
+class WindowSettings(Section):
+    lengths: tuple[PositiveInt, ...] = Field((48, 64, 80, 96), min_length=1)
+    """Frames in a window."""
+    rates: tuple[PositiveInt, ...] = Field((1, 2, 3), min_length=1)
+    """A window at rate r takes every r-th frame."""
+    stride: PositiveInt | None = None
+    """Frames from one window to the next, at its rate. Half its length by default."""
+
+
+class BoxSettings(Section):
+    enabled: bool = False
+    """Detect people in the videos that have no `boxes` file. Needs the `hub` extra."""
+    detector: str = "facebook/detr-resnet-50"
+    """Hugging Face object detector, by name or folder."""
+    threshold: float = Field(0.7, ge=0, le=1)
+    """Least confidence of a detected person."""
+    every_seconds: PositiveFloat = 0.5
+    """Time between the frames that the detector sees."""

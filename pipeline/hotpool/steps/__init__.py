@@ -1,0 +1,1 @@
+"""One module for each stage, each with a `steps(settings)` function; see `steps.base`."""

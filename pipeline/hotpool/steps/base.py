@@ -1,0 +1,132 @@
+"""What a step declares, and what the runner hands it.
+
+Planning imports every step on a login node, so a step's module imports torch, numba, OpenCV,
+scikit-learn and the decoders only inside `load` and `fit`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from hotpool.datasets.catalog import Video
+from hotpool.settings import Settings
+from hotpool.store.result import Arrays, Output, Result
+
+# Results of earlier steps, by step name.
+Inputs = Mapping[str, Result]
+Compute = Callable[[Video, Inputs], Output]
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What a job may use. Nothing here changes a result beyond rounding."""
+
+    device: str = "cpu"
+    threads: int = 1
+
+
+class Workload(NamedTuple):
+    """A typical video, at its own frame rate and size."""
+
+    seconds: float
+    frames: float
+    width: int
+    height: int
+
+
+class Cost(NamedTuple):
+    """For one video: time on one core or one GPU, and space in the cache."""
+
+    seconds: float
+    bytes: float
+
+
+@dataclass(frozen=True)
+class Example:
+    """A labelled video. `inputs` reads from the cache at each use, and keeps nothing."""
+
+    label: str
+    group: str | None
+    inputs: Inputs
+
+
+class Checkpoint(Protocol):
+    """Where a fit keeps its state between epochs, to resume after an interruption."""
+
+    def load(self) -> Arrays | None: ...
+
+    def save(self, state: Arrays) -> None: ...
+
+
+@dataclass(frozen=True)
+class Training:
+    """All that a fit may see: never a test video. The order depends on contents, not on ids."""
+
+    train: Sequence[Example]
+    validation: Sequence[Example]
+    fits: Inputs
+    checkpoint: Checkpoint
+
+
+class Step(ABC):
+    name: str
+    # The Snakemake rule that runs it.
+    stage: str
+    # Raise it when the same inputs and settings would give another result.
+    version = 1
+    # File name under DIR/features, or under DIR/folds/<fold> once a fit is upstream.
+    public: str | None = None
+    # Arrays that are worth compressing.
+    compressed: tuple[str, ...] = ()
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def inputs(self) -> tuple[str, ...]:
+        """Names of the steps whose results this one reads."""
+        return ()
+
+    @abstractmethod
+    def identity(self) -> dict[str, Any]:
+        """The settings that change the result, as JSON. Those of its inputs count already."""
+
+    def model_files(self, download: bool) -> list[Path]:
+        """Pretrained files that it loads, whose bytes are part of its key."""
+        return []
+
+    def uses_gpu(self) -> bool:
+        """Whether it is worth a GPU, where there is one."""
+        return False
+
+    def memory_mb(self) -> int:
+        return 2000
+
+    @abstractmethod
+    def cost(self, video: Workload, device: str) -> Cost:
+        """A rough estimate, which sizes the jobs and fills the dry run's table."""
+
+
+class VideoStep(Step):
+    """Gives one result for each video. It raises `VideoError` for a video that it cannot use."""
+
+    # Whether the segments of one file have results of their own.
+    per_segment = True
+    # Whether the result depends on the video's `boxes` file.
+    reads_boxes = False
+
+    def videos_at_once(self, machine: Machine) -> int:
+        """Threads that call `compute` together. They share the job's cores between them."""
+        return 1
+
+    @abstractmethod
+    def load(self, fits: Inputs, machine: Machine) -> Compute:
+        """Load the model once. `fits` has the fits among `inputs()`; `compute` gets the rest."""
+
+
+class FitStep(Step):
+    """Gives one result for each fold. Its `cost` is for each training video."""
+
+    @abstractmethod
+    def fit(self, training: Training, machine: Machine) -> Arrays: ...
