@@ -1,0 +1,1 @@
+"""Sub-streams, the classifier, how they are fitted and how they are scored."""
