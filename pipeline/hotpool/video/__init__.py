@@ -1,0 +1,1 @@
+"""Decoding, windows, crops, person boxes and optical flow."""

@@ -1,0 +1,90 @@
+"""A stretch of a video at a chosen frame rate, whose frames are decoded when asked for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from hotpool.errors import VideoError
+from hotpool.video.isolation import isolated
+from hotpool.video.record import Record
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    path: Path
+    record: Record
+    fps: float
+    # The source frame that each frame shows.
+    source_frames: np.ndarray
+    # Time in the source at which each frame begins, and then that at which the last one ends.
+    edges: np.ndarray
+    decoder: str = "auto"
+    timeout_seconds: float = 60
+
+    @classmethod
+    def cut(
+        cls,
+        path: str | Path,
+        record: Record,
+        fps: float | None = None,
+        start_seconds: float | None = None,
+        end_seconds: float | None = None,
+    ) -> "Clip":
+        """Resample by timestamps to `fps`, or keep the source's frames. It has at least one."""
+        start = start_seconds or 0.0
+        end = record.duration_seconds
+        if start >= end:
+            raise VideoError(f"the segment starts at {start:g} s, but the video ends at {end:g} s")
+        if end_seconds is not None:
+            end = min(end, end_seconds)
+        own_fps = len(record) / record.duration_seconds
+        # Half a frame of slack absorbs rounded timestamps.
+        slack = 0.499 / max(own_fps, fps or 0)
+        if fps is None:
+            first = np.searchsorted(record.seconds, start + slack, side="right") - 1
+            stop = max(np.searchsorted(record.seconds, end - slack), first + 1)
+            numbers = np.arange(first, len(record) if end == record.duration_seconds else stop)
+            times = record.seconds[numbers]
+        else:
+            times = start + np.arange(max(round((end - start) * fps), 1)) / fps
+            numbers = np.searchsorted(record.seconds, times + slack, side="right") - 1
+        return cls(Path(path).absolute(), record, fps or own_fps, numbers, np.append(times, end))
+
+    def __len__(self) -> int:
+        return len(self.source_frames)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height as displayed."""
+        return self.record.width, self.record.height
+
+    def resized(self, short_side: int) -> tuple[int, int]:
+        scale = short_side / min(self.size)
+        return round(self.record.width * scale), round(self.record.height * scale)
+
+    def take(self, frames: np.ndarray) -> "Clip":
+        """Only these frames, given in increasing order. Each lasts until the next."""
+        return replace(
+            self,
+            fps=self.fps * len(frames) / len(self),
+            source_frames=self.source_frames[frames],
+            edges=np.append(self.edges[frames], self.edges[-1]),
+        )
+
+    def frames(
+        self, size: tuple[int, int] | None = None, grey: bool = False
+    ) -> Iterator[np.ndarray]:
+        """Stream uint8 frames of `size` (width, height): (H, W, 3) RGB, or (H, W) if `grey`."""
+        return isolated(
+            "hotpool.video.decoders:read_frames",
+            *(self.path, self.record, self.source_frames, size or self.size, grey, self.decoder),
+            timeout_seconds=self.timeout_seconds,
+        )
+
+    def seconds(self, windows: np.ndarray) -> np.ndarray:
+        """Start and end in the source, (N, 2), of rows of (first frame, length, rate)."""
+        first, length, rate = np.asarray(windows).T
+        stop = np.minimum(first + length * rate, len(self))
+        return np.stack([self.edges[first], self.edges[stop]], axis=1)

@@ -1,0 +1,131 @@
+"""Chosen frames of a video, upright and resized. Runs in a decoder process.
+
+Each reader yields an RGB image for each wanted frame number, and None for a frame that it had
+to decode on the way, which shows that it has not hung.
+"""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from itertools import chain
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from hotpool.errors import VideoError
+from hotpool.video import folders
+from hotpool.video.containers import open_video
+from hotpool.video.record import FOLDER, Record
+
+TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+
+
+def read_frames(
+    path: Path,
+    record: Record,
+    numbers: np.ndarray,
+    size: tuple[int, int],
+    grey: bool,
+    decoder: str,
+) -> Iterator[np.ndarray | None]:
+    """`numbers` never decrease, and may repeat."""
+    wanted, repeats = np.unique(numbers, return_counts=True)
+    rotation = record.rotation
+    images: Iterator[np.ndarray | None]
+    if record.container == FOLDER:
+        images = folders.read_frames(path, wanted)
+    elif decoder == "decord" or (decoder == "auto" and suits_decord(record, wanted[0])):
+        images = _with_decord(path, wanted)
+        # decord turns frames by itself.
+        rotation = 0
+    else:
+        images = _with_pyav(path, record, wanted)
+    done = 0
+    for image in images:
+        if image is None:
+            yield None
+            continue
+        yield from [_displayed(image, rotation, size, grey)] * repeats[done]
+        done += 1
+        if done == len(wanted):
+            return
+    raise VideoError(f"frame {wanted[done]} is gone since the video was checked", transient=True)
+
+
+def suits_decord(record: Record, first_frame: int) -> bool:
+    """Whether decord gives the same frames as PyAV, with no seek: its seeks can silently miss."""
+    return (
+        record.container in ("avi", "mov")
+        and record.codec in ("h264", "mpeg4")
+        and record.pixel_format == "yuv420p"
+        and record.regular
+        and record.rotation == 0
+        and not len(_keyframes_before(record, first_frame))
+        and find_spec("decord") is not None
+    )
+
+
+def _with_decord(path: Path, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
+    remedy = "set video.decoder to auto or pyav"
+    if find_spec("decord") is None:
+        raise VideoError(f"decord is not installed; {remedy}", transient=True)
+    import decord
+
+    keep = set(wanted.tolist())
+    try:
+        reader = decord.VideoReader(str(path), num_threads=1)
+        for number in range(len(reader)):
+            image = reader.next()
+            yield image.asnumpy() if number in keep else None
+    except (decord.DECORDError, RuntimeError, AssertionError):
+        raise VideoError(f"decord cannot read it; {remedy}", transient=True) from None
+
+
+def _with_pyav(path: Path, record: Record, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
+    keep = set(wanted.tolist())
+    converter = VideoReformatter()
+    for number, frame in _numbered_frames(path, record, wanted[0]):
+        if number in keep:
+            yield converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+        else:
+            yield None
+
+
+def _keyframes_before(record: Record, frame: int) -> np.ndarray:
+    """Those that are worth seeking to, on the way to `frame`."""
+    numbers = record.keyframes[:, 0]
+    return record.keyframes[(numbers > 0) & (numbers <= frame)]
+
+
+def _numbered_frames(path: Path, record: Record, first: int) -> Iterator[tuple[int, av.VideoFrame]]:
+    """Frames from `first` or earlier. A seek counts only if it meets a recorded keyframe."""
+    keyframes = _keyframes_before(record, first)
+    stamps = record.keyframes[:, 1]
+    # Joined recordings reuse timestamps, which then do not tell where a seek has landed.
+    if np.all(np.diff(stamps) > 0):
+        number_at = {stamp: number for number, stamp in keyframes.tolist()}
+        # Some containers land after the time that was asked for, so try an earlier one too.
+        for _, target in keyframes[:-3:-1].tolist():
+            with open_video(path) as (container, stream):
+                container.seek(target, stream=stream)
+                frames = container.decode(stream)
+                frame = next((frame for frame in frames if frame.key_frame), None)
+                if frame is not None and frame.pts in number_at:
+                    yield from enumerate(chain([frame], frames), number_at[frame.pts])
+                    return
+    with open_video(path) as (container, stream):
+        yield from enumerate(container.decode(stream))
+
+
+def _displayed(image: np.ndarray, rotation: int, size: tuple[int, int], grey: bool) -> np.ndarray:
+    width, height = size[::-1] if rotation % 180 else size
+    # Bilinear sampling skips pixels beyond a factor of two, and the aliasing would look like motion.
+    while image.shape[1] > 2 * width and image.shape[0] > 2 * height:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    if image.shape[:2] != (height, width):
+        image = cv2.resize(image, (width, height))
+    if grey:
+        image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    return cv2.rotate(image, TURNS[rotation]) if rotation else np.ascontiguousarray(image)

@@ -1,0 +1,29 @@
+"""Check a video and measure it, without risk to the calling process."""
+
+from pathlib import Path
+
+from hotpool.errors import VideoError
+from hotpool.video.isolation import isolated
+from hotpool.video.record import Record
+
+GLANCE_SECONDS = 10
+
+
+def probe(path: str | Path, timeout_seconds: float = 60) -> Record:
+    """Decode every frame of a file or a folder of frames. Raises `VideoError` with the cause."""
+    [record] = isolated(_task(path, "scan"), Path(path).absolute(), timeout_seconds=timeout_seconds)
+    return record
+
+
+def glance(path: str | Path) -> tuple[float, int, int, int] | None:
+    """(seconds, frames, width, height) as the header has them, or None. Good for estimates only."""
+    task = _task(path, "glance")
+    try:
+        found = list(isolated(task, Path(path).absolute(), timeout_seconds=GLANCE_SECONDS))
+    except VideoError:
+        return None
+    return found[0] if found else None
+
+
+def _task(path: str | Path, name: str) -> str:
+    return f"hotpool.video.{'folders' if Path(path).is_dir() else 'scanning'}:{name}"

@@ -1,0 +1,84 @@
+"""Read a whole file with PyAV, since headers cannot be trusted. Runs in a decoder process."""
+
+from array import array
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video import VideoFrame, VideoStream
+
+from hotpool.errors import VideoError
+from hotpool.video.containers import open_video
+from hotpool.video.limits import check_duration, check_size
+from hotpool.video.record import Record
+
+DEFAULT_FPS = 25
+
+
+def scan(path: Path) -> Iterator[Record | None]:
+    """Yield None for each frame, then the record."""
+    stamps = array("d")
+    keyframes = array("q")
+    layouts = set()
+    hidden = False
+    with open_video(path) as (container, stream):
+        try:
+            for packet in container.demux(stream):
+                hidden |= packet.is_discard
+                for frame in packet.decode():
+                    if not stamps:
+                        rotation = round(frame.rotation / 90) % 4 * 90
+                        aspect = float(stream.sample_aspect_ratio or 1)
+                        width, height = _displayed(frame, aspect, rotation)
+                        pixel_format = frame.format.name
+                    if frame.key_frame and frame.pts is not None:
+                        keyframes.extend((len(stamps), frame.pts))
+                    stamps.append(np.nan if frame.pts is None else frame.pts)
+                    layouts.add((frame.width, frame.height, frame.format.name))
+                    yield None
+        except av.InvalidDataError:
+            raise VideoError(f"damaged after frame {len(stamps)}") from None
+        if not stamps:
+            raise VideoError("no frame can be decoded")
+        seconds, duration = _timing(np.array(stamps), stream)
+        check_duration(duration)
+        yield Record(
+            seconds=seconds,
+            duration_seconds=duration,
+            width=width,
+            height=height,
+            rotation=rotation,
+            pixel_aspect=aspect,
+            container=container.format.name.split(",")[0],
+            codec=stream.codec_context.codec.canonical_name,
+            pixel_format=pixel_format,
+            keyframes=np.array(keyframes).reshape(-1, 2),
+            regular=len(layouts) == 1 and not hidden,
+        )
+
+
+def glance(path: Path) -> Iterator[tuple[float, int, int, int]]:
+    with open_video(path) as (container, stream):
+        if container.duration:
+            seconds = container.duration / av.time_base
+            frames = round(seconds * (stream.guessed_rate or DEFAULT_FPS))
+            yield seconds, max(frames, 1), stream.width, stream.height
+
+
+def _displayed(frame: VideoFrame, aspect: float, rotation: int) -> tuple[int, int]:
+    width, height = max(round(frame.width * aspect), 1), frame.height
+    check_size(width, height)
+    return (height, width) if rotation % 180 else (width, height)
+
+
+def _timing(stamps: np.ndarray, stream: VideoStream) -> tuple[np.ndarray, float]:
+    """When each frame appears, and when the last one ends."""
+    # Frames come in display order, but AVI stamps them in the order in which they are stored.
+    seconds = np.sort(stamps) * float(stream.time_base or np.nan)
+    gaps = np.diff(seconds)
+    if len(gaps) and np.all(gaps > 0):
+        seconds -= seconds[0]
+        return seconds, float(seconds[-1] + np.median(gaps))
+    fps = float(stream.guessed_rate or DEFAULT_FPS)
+    return np.arange(len(stamps)) / fps, len(stamps) / fps
