@@ -1,0 +1,36 @@
+"""The sizes of I3D, and its padding rule."""
+
+# Channels out of b0, b1a, b1b, b2a, b2b and b3b.
+MIXED = {
+    "Mixed_3b": (64, 96, 128, 16, 32, 32),
+    "Mixed_3c": (128, 128, 192, 32, 96, 64),
+    "Mixed_4b": (192, 96, 208, 16, 48, 64),
+    "Mixed_4c": (160, 112, 224, 24, 64, 64),
+    "Mixed_4d": (128, 128, 256, 24, 64, 64),
+    "Mixed_4e": (112, 144, 288, 32, 64, 64),
+    "Mixed_4f": (256, 160, 320, 32, 128, 128),
+    "Mixed_5b": (256, 160, 320, 32, 128, 128),
+    "Mixed_5c": (384, 192, 384, 48, 128, 128),
+}
+# Side of the max pool, of stride 2, that comes before a block.
+POOL_BEFORE = {"Mixed_4b": 3, "Mixed_5b": 2}
+LAST_BLOCK = "Mixed_5c"
+
+BATCH_NORM_EPS = 1e-3
+FRAMES_PER_STEP = 8
+PIXELS_PER_CELL = 32
+MAP_CHANNELS = 832
+FEATURES = 1024
+CLASSES = 400
+WHOLE_CLIP_FRAMES = 64
+
+
+def strided(size: int, stride: int) -> int:
+    """Size of an axis after a layer with SAME padding."""
+    return -(-size // stride)
+
+
+def same_padding(size: int, kernel: int, stride: int) -> tuple[int, int]:
+    """TensorFlow's SAME padding, before and after. An odd extra goes at the end."""
+    total = max((strided(size, stride) - 1) * stride + kernel - size, 0)
+    return total // 2, total - total // 2

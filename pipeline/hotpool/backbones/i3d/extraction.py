@@ -1,0 +1,160 @@
+"""From one reading of a video's frames to the features of its windows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hotpool.backbones.i3d.folding import State
+from hotpool.backbones.i3d.hardware import batch_size
+from hotpool.backbones.i3d.kernels import Kernels
+from hotpool.backbones.i3d.last_block import mean_over_time
+from hotpool.backbones.i3d.merging import Merger
+from hotpool.backbones.i3d.network import Layer, Network, Step
+from hotpool.backbones.i3d.passes import Engine, Feed, Pass
+from hotpool.backbones.i3d.plan import Plan, Span
+from hotpool.backbones.i3d.spool import Spool
+
+Piece = dict[str, np.ndarray]
+
+_ROWS_IN_A_PIECE = 64
+
+
+class Extractor:
+    """One stream of I3D. Threads may call `features` together; a GPU batches their work."""
+
+    def __init__(self, state: State, kernels: Kernels, crop: int) -> None:
+        self.network = Network(state, kernels)
+        self.engine = Engine(self.network.layers, batch_size(kernels, crop))
+        on_cpu = kernels.device.type == "cpu"
+        self.advance = self.engine.advance if on_cpu else Merger(self.engine.advance)
+        self.frames_in_a_round = 32 if on_cpu else 128
+
+    def features(
+        self,
+        frames: Iterable[np.ndarray],
+        frame_count: int,
+        windows: np.ndarray,
+        mode: str,
+        *,
+        time_steps: bool = False,
+        whole_clip: bool = False,
+        maps: bool = False,
+    ) -> Iterator[Piece]:
+        """Arrays in pieces, to be joined by name.
+
+        Each frame is (views, height, width, channels): uint8 pixels, int8 flow, or floats in
+        [-1, 1]. `windows` is (N, 3): first frame, length and rate.
+        """
+        plan = Plan(frame_count, windows, mode)
+        sequences = plan.add_time_steps() if time_steps else []
+        clip_rows = plan.add_whole_clip() if whole_clip else None
+        with closing(Spool()) as step_table, closing(Spool()) as map_table:
+            for row, views in self._stream(frames, plan.spans):
+                features = torch.stack([step[0] for view in views for step in view])
+                step_table.write(
+                    row, features.unflatten(0, (len(views), -1)).cpu().numpy().swapaxes(0, 1)
+                )
+                if maps and row < plan.map_count:
+                    first_view = torch.stack([step[1] for step in views[0]])
+                    map_table.write(row, first_view.half().cpu().numpy())
+
+            for start, stop in _pieces(0, len(windows)):
+                yield self._window_features(step_table, plan.window_rows[start:stop])
+            for row, positions in sequences:
+                yield {"step_windows": positions}
+                for rows in _pieces(row, len(positions)):
+                    yield {"steps": step_table.read(*rows).mean(1).astype(np.float16)}
+            if clip_rows:
+                yield {"whole_clip": _pooled(step_table, *clip_rows).mean(0).numpy()}
+            if maps:
+                yield {"map_rows": plan.window_rows}
+                for rows in _pieces(0, plan.map_count):
+                    yield {"maps": map_table.read(*rows)}
+
+    def _window_features(self, step_table: Spool, window_rows: np.ndarray) -> Piece:
+        by_view = torch.stack([_pooled(step_table, *rows) for rows in window_rows])
+        pooled = by_view.mean(1)
+        piece = {"logits": self.network.logits(pooled).numpy(), "pooled": pooled.numpy()}
+        if by_view.shape[1] > 1:
+            piece["view_pooled"] = by_view.numpy()
+        return piece
+
+    def _stream(
+        self, frames: Iterable[np.ndarray], spans: Sequence[Span]
+    ) -> Iterator[tuple[int, list[Sequence[Step]]]]:
+        """The last layer's steps as they come: their first row, and a list for each view."""
+        upcoming = sorted(spans, key=lambda span: -span.frames[0])
+        needed = 1 + max(_last_frame(span) for span in spans)
+        running: list[_Cursor] = []
+        frames = iter(frames)
+        for start in range(0, needed, self.frames_in_a_round):
+            numbers = range(start, min(start + self.frames_in_a_round, needed))
+            pixels = self._upload(list(islice(frames, len(numbers))))
+            arrived = {
+                number: [(view,) for view in frame]
+                for number, frame in zip(numbers, pixels, strict=True)
+            }
+            view_count = pixels.shape[1]
+            while upcoming and upcoming[-1].frames[0] in numbers:
+                running.append(_Cursor(upcoming.pop(), self.network.layers, view_count))
+            results = iter(self.advance([f for cursor in running for f in cursor.feeds(arrived)]))
+            for cursor in running:
+                views = list(islice(results, view_count))
+                if views[0]:
+                    yield cursor.row, views
+                    cursor.row += len(views[0])
+            running = [cursor for cursor in running if cursor.last_frame not in numbers]
+
+    def _upload(self, frames: list[np.ndarray]) -> Tensor:
+        """Frames cross to a GPU as bytes, from pinned memory, and are scaled there."""
+        kernels = self.network.kernels
+        dtype = getattr(torch, frames[0].dtype.name)
+        pinned = kernels.device.type == "cuda"
+        host = torch.empty(len(frames), *frames[0].shape, dtype=dtype, pin_memory=pinned)
+        np.stack(frames, out=host.numpy())
+        pixels = host.to(kernels.device, non_blocking=True).float()
+        if dtype == torch.uint8:
+            pixels.div_(127.5).sub_(1)
+        elif dtype == torch.int8:
+            pixels.div_(127)
+        return kernels.encode(pixels)
+
+
+class _Cursor:
+    """How far one span has come, with a pass for each view."""
+
+    def __init__(self, span: Span, layers: Sequence[Layer], view_count: int) -> None:
+        self.row = span.row
+        self.last_frame = _last_frame(span)
+        self._frames = span.frames
+        self._passes = [Pass(layers, len(span.frames), span.aligned) for _ in range(view_count)]
+        self._held: dict[int, list[Step]] = {}
+
+    def feeds(self, arrived: dict[int, list[Step]]) -> list[Feed]:
+        own = {number: views for number, views in arrived.items() if number in self._frames}
+        if isinstance(self._frames, range):
+            frames = list(own.values())
+        else:
+            # A looped or resampled span is short, and runs when its last frame is here. It holds
+            # copies, so as not to keep the rest of each round's frames alive.
+            self._held |= {n: [(v.clone(),) for (v,) in views] for n, views in own.items()}
+            frames = [self._held[n] for n in self._frames] if self.last_frame in own else []
+        return [(one, [frame[v] for frame in frames]) for v, one in enumerate(self._passes)]
+
+
+def _last_frame(span: Span) -> int:
+    return span.frames[-1] if isinstance(span.frames, range) else max(span.frames)
+
+
+def _pooled(step_table: Spool, start: int, stop: int) -> Tensor:
+    """(views, 1024)"""
+    return mean_over_time(torch.from_numpy(step_table.read(start, stop)).transpose(0, 1))
+
+
+def _pieces(first: int, count: int) -> Iterator[tuple[int, int]]:
+    for start in range(first, first + count, _ROWS_IN_A_PIECE):
+        yield start, min(start + _ROWS_IN_A_PIECE, first + count)

@@ -1,0 +1,122 @@
+"""I3D as a list of layers that work on time steps."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from hotpool.backbones.i3d.architecture import LAST_BLOCK, MIXED, POOL_BEFORE
+from hotpool.backbones.i3d.folding import State, fold
+from hotpool.backbones.i3d.kernels import Convolution, Kernels, Taps
+
+# One time step between layers: a tensor, or inside a Mixed block one for each branch.
+Step = tuple[Tensor, ...]
+Batch = Sequence[Sequence[Step | None]]
+
+
+class Layer(NamedTuple):
+    """`run` gives one step for each set of `kernel` taps. `kernel` and `stride` are in time."""
+
+    kernel: int
+    stride: int
+    run: Callable[[Batch], Sequence[Step]]
+
+
+class Network:
+    """The last layer's steps are float32: features (1024,), and the last block's input.
+
+    Kernels may store activations in units of their own. Those are folded into the weights, so
+    each builder below takes the units of its input, and returns those of its output.
+    """
+
+    def __init__(self, state: State, kernels: Kernels) -> None:
+        self.kernels = kernels
+        self.layers: list[Layer] = []
+        units = self._add_stem(state)
+        for name in MIXED:
+            if name in POOL_BEFORE:
+                self._add_pool(POOL_BEFORE[name])
+            units = self._add_mixed(state, name, units)
+        self._logit_weight = state["logits.conv3d.weight"].flatten(1).float()
+        self._logit_bias = state["logits.conv3d.bias"].float()
+
+    def logits(self, pooled: Tensor) -> Tensor:
+        """The layer is linear, so the logits of the mean are the mean of the logits."""
+        return torch.nn.functional.linear(pooled, self._logit_weight, self._logit_bias)
+
+    def _convolution(
+        self, state: State, names: list[str], units_in: Tensor, stride: int = 1
+    ) -> tuple[Convolution, Tensor]:
+        folded = fold(state, *names)
+        units = self.kernels.units(folded)
+        weight = folded.weight * (units_in / units[:, None])[..., None, None, None]
+        return self.kernels.convolution(weight, folded.bias / units, stride), units
+
+    def _add_stem(self, state: State) -> Tensor:
+        units = self.kernels.pixel_units(state["Conv3d_1a_7x7.conv3d.weight"].shape[1])
+        conv_1a, units = self._convolution(state, ["Conv3d_1a_7x7"], units, stride=2)
+        conv_2b, units = self._convolution(state, ["Conv3d_2b_1x1"], units)
+        conv_2c, units = self._convolution(state, ["Conv3d_2c_3x3"], units)
+
+        def halved(x: Tensor) -> Tensor:
+            return self.kernels.max_pool(_steps(x), 3, 2)
+
+        self.layers += [
+            Layer(7, 2, lambda batch: _steps(conv_2b(_steps(halved(conv_1a(_part(batch, 0))))))),
+            Layer(3, 1, lambda batch: _steps(halved(conv_2c(_part(batch, 0))))),
+        ]
+        return units
+
+    def _add_pool(self, side: int) -> None:
+        def pool(batch: Batch) -> list[Step]:
+            return _steps(self.kernels.max_pool(_part(batch, 0), side, 2))
+
+        self.layers.append(Layer(side, 2, pool))
+
+    def _add_mixed(self, state: State, name: str, units_in: Tensor) -> Tensor:
+        """Two layers, so that a step's 1×1×1 convolutions are not repeated for each reader."""
+        b0, b1a, _, b2a, _, _ = MIXED[name]
+        widths = [b0, b1a, b2a]
+        fused = [f"{name}.{branch}" for branch in ("b0", "b1a", "b2a")]
+        narrow, narrow_units = self._convolution(state, fused, units_in)
+        units_0, units_1, units_2 = narrow_units.split(widths)
+        conv_1, units_1 = self._convolution(state, [f"{name}.b1b"], units_1)
+        conv_2, units_2 = self._convolution(state, [f"{name}.b2b"], units_2)
+        conv_3, units_3 = self._convolution(state, [f"{name}.b3b"], units_in)
+        units = torch.cat([units_0, units_1, units_2, units_3])
+        device_units_in, device_units = (u.to(self.kernels.device) for u in (units_in, units))
+
+        def split(batch: Batch) -> list[Step]:
+            inputs = _part(batch, 0)
+            return _steps(*narrow(inputs).split(widths, -1), _middle(inputs))
+
+        def join(batch: Batch) -> list[Step]:
+            inputs = _part(batch, 3)
+            branches = (
+                torch.stack(_middle(_part(batch, 0))),
+                conv_1(_part(batch, 1)),
+                conv_2(_part(batch, 2)),
+                conv_3(_steps(self.kernels.max_pool(inputs, 3, 1))),
+            )
+            x = torch.cat(branches, -1)
+            if name != LAST_BLOCK:
+                return _steps(x)
+            maps = torch.stack(_middle(inputs)) * device_units_in
+            return _steps(x.float().mean((1, 2)) * device_units, maps)
+
+        self.layers += [Layer(1, 1, split), Layer(3, 1, join)]
+        return units
+
+
+def _steps(*parts: Tensor | Sequence[Tensor]) -> list[Step]:
+    return list(zip(*parts, strict=True))
+
+
+def _part(batch: Batch, index: int) -> list[Taps]:
+    return [[None if step is None else step[index] for step in taps] for taps in batch]
+
+
+def _middle(batch: Sequence[Taps]) -> list[Tensor]:
+    """Each set's own step, which at stride 1 is never padding."""
+    return [step for taps in batch if (step := taps[len(taps) // 2]) is not None]

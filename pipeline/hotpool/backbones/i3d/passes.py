@@ -1,0 +1,94 @@
+"""Streams runs of frames through the layers, computing each distinct time step once.
+
+A step is computed in the round in which its last tap arrives. Two passes that need a step with
+the same taps therefore need it in the same round, and get the same object, which lets the next
+layer share it too. Overlapping windows thus share all that their own padding does not reach,
+at any stride and length, and windows with a common edge share that edge.
+"""
+
+from collections.abc import Sequence
+
+import torch
+
+from hotpool.backbones.i3d.architecture import same_padding, strided
+from hotpool.backbones.i3d.network import Batch, Layer, Step
+
+
+class _Queue:
+    """The steps, and padding, that one layer has still to read in one pass."""
+
+    def __init__(self, layer: Layer, length: int, aligned: bool) -> None:
+        self._layer = layer
+        self._awaited = length
+        self.outputs = strided(length, layer.stride)
+        whole = self.outputs * layer.stride
+        before, self._after = same_padding(whole if aligned else length, layer.kernel, layer.stride)
+        if aligned:
+            self._after += whole - length
+        self._steps: list[Step | None] = [None] * before
+
+    def push(self, steps: Sequence[Step]) -> Batch:
+        """The taps of each output that `steps` complete."""
+        self._steps += steps
+        self._awaited -= len(steps)
+        if steps and not self._awaited:
+            self._steps += [None] * self._after
+        kernel, stride, _ = self._layer
+        starts = range(0, len(self._steps) - kernel + 1, stride)
+        batch = [self._steps[start : start + kernel] for start in starts]
+        del self._steps[: len(batch) * stride]
+        return batch
+
+
+class Pass:
+    """`length` frames on their way through the layers, with zeros beyond both ends.
+
+    SAME padding shifts the steps by up to three frames when the length is no multiple of 8.
+    An `aligned` pass puts the extra padding at the end, so step k always starts at frame 8k.
+    """
+
+    def __init__(self, layers: Sequence[Layer], length: int, aligned: bool = False) -> None:
+        self.queues = []
+        for layer in layers:
+            self.queues.append(_Queue(layer, length, aligned))
+            length = self.queues[-1].outputs
+
+
+Feed = tuple[Pass, Sequence[Step]]
+
+
+class Engine:
+    """Runs at most `batch_size` steps in a call, and half as many after running out of memory."""
+
+    def __init__(self, layers: Sequence[Layer], batch_size: int) -> None:
+        self.layers = layers
+        self.batch_size = batch_size
+
+    @torch.inference_mode()
+    def advance(self, feeds: Sequence[Feed]) -> list[Sequence[Step]]:
+        """One round: give each pass its next frames, and return the last layer's new steps."""
+        steps = [frames for _, frames in feeds]
+        for depth, layer in enumerate(self.layers):
+            wanted = [
+                one.queues[depth].push(new) for (one, _), new in zip(feeds, steps, strict=True)
+            ]
+            distinct = {_identity(taps): taps for batch in wanted for taps in batch}
+            results = dict(zip(distinct, self._run(layer, list(distinct.values())), strict=True))
+            steps = [[results[_identity(taps)] for taps in batch] for batch in wanted]
+        return steps
+
+    def _run(self, layer: Layer, batch: Batch) -> list[Step]:
+        steps: list[Step] = []
+        while len(steps) < len(batch):
+            part = batch[len(steps) : len(steps) + self.batch_size]
+            try:
+                steps += layer.run(part)
+            except torch.OutOfMemoryError:
+                if len(part) == 1:
+                    raise
+                self.batch_size = len(part) // 2
+        return steps
+
+
+def _identity(taps: Sequence[Step | None]) -> tuple[int, ...]:
+    return tuple(map(id, taps))
