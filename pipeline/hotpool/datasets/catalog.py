@@ -4,11 +4,19 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Role = Literal["train", "val", "test"]
+Source = Literal["videos", "features"]
+Folds = dict[str, dict[str, Role]]
+
+# Of a manifest, a folder or an HDF5 file. A catalog is held in memory.
+MAX_VIDEOS = 2_000_000
 
 
 @dataclass(frozen=True, slots=True)
 class Video:
-    """A file, a folder of numbered frames, or a segment of either. Paths are absolute."""
+    """A file, a folder of numbered frames, or a segment of either. Paths are absolute.
+
+    Where `path` is an HDF5 file of features, `member` is the video's place inside it.
+    """
 
     id: str
     path: str
@@ -18,6 +26,7 @@ class Video:
     boxes: str | None = None
     group: str | None = None
     line: int | None = None
+    member: str | None = None
 
 
 @dataclass
@@ -25,4 +34,4 @@ class Catalog:
     """`folds` maps a fold's name to the role of each video id that takes part in it."""
 
     videos: list[Video]
-    folds: dict[str, dict[str, Role]] = field(default_factory=dict)
+    folds: Folds = field(default_factory=dict)

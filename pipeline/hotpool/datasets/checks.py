@@ -1,0 +1,115 @@
+"""What must hold of a catalog before any work starts."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+
+from hotpool.datasets.catalog import Catalog, Role, Video
+from hotpool.datasets.csv_text import is_text
+from hotpool.errors import InputError
+
+# A video and what is wrong with it.
+Problems = Iterator[tuple[Video, str]]
+
+MAX_ID_CHARACTERS = 1000
+_SHOWN = 10
+
+
+def check_catalog(catalog: Catalog, origin: Path) -> None:
+    """Raise one `InputError` that lists the first problems, each with its line of `origin`."""
+    _report(chain(_unfit_ids(catalog.videos), _clashing_ids(catalog.videos)), origin)
+    shared_files = files_with_several_videos(catalog.videos)
+    for fold, roles in catalog.folds.items():
+        problems = chain(_leaks(shared_files, fold, roles), _bad_labels(catalog, fold, roles))
+        _report(problems, origin)
+
+
+def files_with_several_videos(videos: Iterable[Video]) -> list[list[Video]]:
+    """For each file that is listed more than once, its videos in the order of their starts."""
+    by_file = defaultdict(list)
+    for video in videos:
+        by_file[video.path, video.member].append(video)
+    return [
+        sorted(same, key=lambda video: video.start_seconds or 0)
+        for same in by_file.values()
+        if len(same) > 1
+    ]
+
+
+def overlaps(segments: Iterable[Video]) -> Iterator[tuple[Video, Video]]:
+    """Pairs that share frames, enough of them to link every run of overlapping segments.
+
+    `segments` are of one file, in the order of their starts.
+    """
+    longest, reach = None, 0.0
+    for video in segments:
+        if longest is not None and (video.start_seconds or 0) < reach:
+            yield longest, video
+        if (end := video.end_seconds or math.inf) > reach:
+            longest, reach = video, end
+
+
+def _report(problems: Problems, origin: Path) -> None:
+    lines = [
+        f"{origin}, line {video.line}: {cause}" if video.line else f"{origin}: {cause}"
+        for video, cause in islice(problems, _SHOWN)
+    ]
+    if more := sum(1 for _ in problems):
+        lines.append(f"and {more:,} more")
+    if lines:
+        raise InputError("\n".join(lines))
+
+
+def _name(video: Video) -> str:
+    return f"{video.id!r} (line {video.line})" if video.line else repr(video.id)
+
+
+def _unfit_ids(videos: Sequence[Video]) -> Problems:
+    for video in videos:
+        path = f"/{video.id}/"
+        if len(video.id) > MAX_ID_CHARACTERS:
+            yield video, f"the id is longer than the limit of {MAX_ID_CHARACTERS:,} characters"
+        elif not is_text(video.id):
+            yield video, f"the name {video.id!r} is not UTF-8, so HDF5 cannot hold it. Rename it"
+        elif "//" in path or "/./" in path or "/../" in path:
+            cause = "ids are HDF5 paths, with no empty, `.` or `..` part between slashes"
+            yield video, f"{video.id!r} cannot be an id: {cause}"
+        elif path.startswith("/_ids/"):
+            yield video, f"{video.id!r} cannot be an id: `_ids` is each HDF5 file's list of ids"
+
+
+def _clashing_ids(videos: Sequence[Video]) -> Problems:
+    by_id: dict[str, Video] = {}
+    for video in videos:
+        if (first := by_id.setdefault(video.id, video)) is not video:
+            yield video, f"repeats {_name(first)}. Remove one, or give each its own `id`"
+    for video in videos:
+        parent = video.id
+        while parent := parent.rpartition("/")[0]:
+            if parent in by_id:
+                cause = "Ids are HDF5 paths, so give one of them another `id`"
+                yield video, f"the id {video.id!r} lies inside {_name(by_id[parent])}. {cause}"
+                break
+
+
+def _leaks(shared_files: list[list[Video]], fold: str, roles: dict[str, Role]) -> Problems:
+    for segments in shared_files:
+        for first, video in overlaps(video for video in segments if video.id in roles):
+            if roles[first.id] != roles[video.id]:
+                cause = f"shares frames with {_name(first)}, which is {roles[first.id]}"
+                yield video, f"{video.id!r} is {roles[video.id]} in {fold}, but {cause}"
+
+
+def _bad_labels(catalog: Catalog, fold: str, roles: dict[str, Role]) -> Problems:
+    known = {video.label for video in catalog.videos if roles.get(video.id) == "train"}
+    for video in catalog.videos:
+        if video.id not in roles:
+            continue
+        if video.label is None:
+            remedy = f"Give it one, or leave its {fold} cell empty"
+            yield video, f"{video.id!r} is {roles[video.id]} in {fold}, but has no label. {remedy}"
+        elif video.label not in known:
+            known.add(video.label)
+            yield video, f"the class {video.label!r} has no training video in {fold}"

@@ -1,0 +1,88 @@
+"""Text files as people save them, and CSV that a spreadsheet opens without running any of it."""
+
+import csv
+import os
+import re
+import uuid
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from hotpool.errors import InputError
+
+MAX_BYTES = 1_000_000_000
+MAX_LINE_CHARACTERS = 100_000
+
+# Text that gets an apostrophe before it: a formula's start, or outer spaces, which readers trim.
+# Apostrophes before such text get one more, so that reading can always take one off.
+_FRAGILE = re.compile(r"'*[=+\-@\s]|.*\s\Z", re.DOTALL)
+
+
+def read_lines(path: Path) -> Generator[str, None, None]:
+    """The lines of a UTF-8 file, with their ends, one in memory at a time."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: is larger than the limit of {MAX_BYTES:,} bytes")
+        with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+            lines = iter(partial(file.readline, MAX_LINE_CHARACTERS + 1), "")
+            for number, line in enumerate(lines, 1):
+                if not is_text(line):
+                    raise InputError(
+                        f"{path}, line {number}: is not UTF-8 text. "
+                        'Save it as UTF-8 ("CSV UTF-8" in a spreadsheet)'
+                    )
+                if len(line) > MAX_LINE_CHARACTERS:
+                    raise InputError(
+                        f"{path}, line {number}: is longer than the limit of "
+                        f"{MAX_LINE_CHARACTERS:,} characters"
+                    )
+                yield line
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def is_text(text: str) -> bool:
+    """False for NUL, and for the surrogates that stand for bytes which were not UTF-8."""
+    return "\0" not in text and (text.isascii() or not re.search("[\ud800-\udfff]", text))
+
+
+def read_rows(path: Path, delimiter: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
+    """The line number and the trimmed cells of each row that has any, after `skip` lines."""
+    lines = (line if number >= skip else "" for number, line in enumerate(read_lines(path)))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for row in reader:
+            cells = [_unescaped(cell) if cell[:1] == "'" else cell.strip() for cell in row]
+            if any(cells):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {line}: a quoted cell does not end at a separator ({error}). "
+            "Inside quotes, write a quote twice"
+        ) from error
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write by rename. Numbers stay numbers, None is an empty cell, and text stays text."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(map(escaped, header))
+            writer.writerows(map(escaped, row) for row in rows)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def escaped(cell: object) -> object:
+    """A cell as `write_csv` writes it, for CSV that goes to a terminal or a pipe."""
+    return f"'{cell}" if isinstance(cell, str) and _FRAGILE.match(cell) else cell
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if _FRAGILE.match(cell, 1) else cell

@@ -1,0 +1,72 @@
+"""A folder of videos or of `.npy` features, whose subfolders are the classes."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from hotpool.datasets.catalog import MAX_VIDEOS, Catalog, Role, Source, Video
+from hotpool.datasets.manifest import ROLES
+from hotpool.errors import InputError
+
+VIDEO_SUFFIXES = (
+    *(".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
+    *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m"),
+)
+_FRAME = re.compile(r".*\d\D*\.(bmp|jpe?g|png|tiff?|webp)", re.IGNORECASE)
+# What archivers and file servers leave beside the data.
+_LITTER = ("__MACOSX", "@eaDir")
+
+
+def find_files(folder: Path, source: Source) -> list[Video]:
+    """Unlabelled videos, in the order of their ids, which are their paths inside `folder`."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    root = folder.resolve()
+    found = list(islice(_walk(str(root), source, frozenset()), MAX_VIDEOS + 1))
+    if len(found) > MAX_VIDEOS:
+        raise InputError(f"{folder}: holds more than the limit of {MAX_VIDEOS:,} videos")
+    # The folder may itself be one video's frames.
+    return [Video(path[len(str(root)) + 1 :] or root.name, path) for path in sorted(found)]
+
+
+def label_by_folder(videos: list[Video]) -> Catalog:
+    """The first part of an id is its class, or the second under `train`, `val` and `test`."""
+    tops = {video.id.partition("/")[0].lower() for video in videos}
+    is_split = tops <= ROLES.keys() and "train" in map(ROLES.get, tops)
+    labelled = []
+    roles: dict[str, Role] = {}
+    for video in videos:
+        folders = video.id.split("/")[:-1]
+        label = folders[is_split] if len(folders) > is_split else None
+        labelled.append(replace(video, label=label))
+        if is_split and label is not None:
+            roles[video.id] = ROLES[folders[0].lower()]
+    return Catalog(labelled, {"split": roles} if "test" in roles.values() else {})
+
+
+def _walk(folder: str, source: Source, above: frozenset[tuple[int, int]]) -> Iterator[str]:
+    """Follows links, but not one that leads back to a folder `above`."""
+    try:
+        status = Path(folder).stat()
+        if (identity := (status.st_dev, status.st_ino)) in above:
+            return
+        with os.scandir(folder) as listing:
+            entries = [e for e in listing if not e.name.startswith(".") and e.name not in _LITTER]
+        subfolders = {entry.path for entry in entries if entry.is_dir()}
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from error
+    suffixes = VIDEO_SUFFIXES if source == "videos" else ".npy"
+    files = [entry for entry in entries if entry.path not in subfolders]
+    found = [entry.path for entry in files if entry.name.lower().endswith(suffixes)]
+    yield from found
+    holds_more = bool(found)
+    for subfolder in subfolders:
+        for path in _walk(subfolder, source, above | {identity}):
+            holds_more = True
+            yield path
+    # Images beside videos are their thumbnails.
+    if source == "videos" and not holds_more and any(_FRAME.fullmatch(e.name) for e in files):
+        yield folder

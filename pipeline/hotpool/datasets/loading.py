@@ -1,0 +1,90 @@
+"""From a run's INPUT to its checked catalog."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from hotpool.datasets.catalog import Catalog, Source, Video
+from hotpool.datasets.checks import check_catalog
+from hotpool.datasets.features import list_members
+from hotpool.datasets.folder import VIDEO_SUFFIXES, find_files, label_by_folder
+from hotpool.datasets.manifest import read_manifest
+from hotpool.errors import InputError
+
+_HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
+_FEATURE_SUFFIXES = (".npy", *_HDF5_SUFFIXES)
+
+
+def load_catalog(
+    path: Path | str, source: Source | Literal["auto"] = "auto"
+) -> tuple[Catalog, Source]:
+    """Read a manifest, a folder or an HDF5 file, and say whether it holds videos or features.
+
+    A video whose file is missing stays in the catalog, so that the run can name it and go on.
+    """
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    if path.is_dir():
+        catalog, source = _from_folder(path, source)
+    elif path.suffix.lower() in _HDF5_SUFFIXES:
+        catalog, source = _from_hdf5(path, source), "features"
+    elif path.suffix.lower() in (*VIDEO_SUFFIXES, ".npy"):
+        raise InputError(f"{path}: is a single video. Give its folder, or a manifest that lists it")
+    else:
+        catalog, source = _from_manifest(path, source)
+    check_catalog(catalog, path)
+    return catalog, source
+
+
+def _from_folder(path: Path, source: Source | Literal["auto"]) -> tuple[Catalog, Source]:
+    kinds: tuple[Source, ...] = ("videos", "features") if source == "auto" else (source,)
+    for kind in kinds:
+        if videos := find_files(path, kind):
+            return label_by_folder(videos), kind
+    sought = {"videos": "video files or folders of numbered frames", "features": ".npy files"}
+    raise InputError(f"{path}: holds no {' and no '.join(sought[kind] for kind in kinds)}")
+
+
+def _from_hdf5(path: Path, source: Source | Literal["auto"]) -> Catalog:
+    if source == "videos":
+        raise InputError(f"{path}: an HDF5 file holds features, but the setting `source` is videos")
+    if not (videos := list_members(path)):
+        raise InputError(f"{path}: holds no arrays")
+    return label_by_folder(videos)
+
+
+def _from_manifest(path: Path, source: Source | Literal["auto"]) -> tuple[Catalog, Source]:
+    catalog = read_manifest(path)
+    if source == "auto":
+        first = catalog.videos[0]
+        source = _kind(first)
+        for video in catalog.videos:
+            if _kind(video) != source:
+                raise InputError(
+                    f"{path}, line {video.line}: lists {_kind(video)}, but line {first.line} "
+                    f"lists {source}. A run takes one kind"
+                )
+    if source == "features":
+        catalog.videos = [_as_features(video, path) for video in catalog.videos]
+    return catalog, source
+
+
+def _kind(video: Video) -> Source:
+    return "features" if video.path.lower().endswith(_FEATURE_SUFFIXES) else "videos"
+
+
+def _as_features(video: Video, manifest: Path) -> Video:
+    if video.start_seconds is not None or video.end_seconds is not None:
+        raise InputError(
+            f"{manifest}, line {video.line}: your own features have no times, so `start` and "
+            "`end` cannot cut them. Save each segment as an array of its own"
+        )
+    if not video.path.lower().endswith(_HDF5_SUFFIXES):
+        return video
+    if video.path.endswith(f"/{video.id}"):
+        raise InputError(
+            f"{manifest}, line {video.line}: a row for an HDF5 file needs an `id`: "
+            "the path of the video's array inside the file"
+        )
+    return replace(video, member=video.id)

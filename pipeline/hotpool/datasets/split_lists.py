@@ -1,0 +1,81 @@
+"""What the readers of published datasets share: finding their split lists and their videos."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from hotpool.datasets.catalog import Role, Video
+from hotpool.datasets.csv_text import read_lines
+from hotpool.datasets.folder import find_files
+from hotpool.errors import InputError
+
+
+def find_lists(splits: Path, pattern: str, example: str) -> list[tuple[Path, re.Match[str]]]:
+    """The files at, in or one folder below `splits` whose names match, each with its match."""
+    if not splits.exists():
+        raise InputError(f"{splits}: no such file or folder")
+    paths = [splits] if splits.is_file() else [*splits.glob("*"), *splits.glob("[!.]*/*")]
+    found = [
+        (path, match)
+        for path in sorted(paths)
+        if not path.name.startswith(".") and (match := re.fullmatch(pattern, path.name, re.I))
+    ]
+    if not found:
+        raise InputError(f"{splits}: no file named like {example}. Give its folder as --splits")
+    return found
+
+
+def read_entries(path: Path, pattern: str, example: str) -> Iterator[tuple[str, re.Match[str]]]:
+    """For each line that is not blank, where it is and its match."""
+    entry = re.compile(pattern, re.IGNORECASE)
+    empty = True
+    for number, line in enumerate(read_lines(path), 1):
+        if line := line.strip():
+            where = f"{path}, line {number}"
+            if not (match := entry.fullmatch(line)):
+                raise InputError(f"{where}: {line[:200]!r} is not a line like {example!r}")
+            empty = False
+            yield where, match
+    if empty:
+        raise InputError(f"{path}: is empty")
+
+
+class Listing:
+    """The videos in a folder, and the roles that split lists give them.
+
+    A list finds a video whatever its extension and case, since people convert datasets to MP4
+    or to frames, and UCF-101 spells one class in two ways.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.videos = find_files(folder, "videos")
+        if not self.videos:
+            raise InputError(f"{folder}: holds no videos")
+        self.folds: dict[str, dict[str, Role]] = {}
+        self._listed: dict[tuple[str, str], str] = {}
+        self._by_name: dict[str, list[Video]] = {}
+        for video in self.videos:
+            parts = _bare(video.id).split("/")
+            for name in {parts[-1], "/".join(parts[-2:])}:
+                self._by_name.setdefault(name, []).append(video)
+
+    def find(self, name: str, where: str) -> Video:
+        """The video that a list calls `clip` or `class/clip`."""
+        found = self._by_name.get(_bare(name.replace("\\", "/")), [])
+        if not found:
+            raise InputError(f"{where}: no video {name!r} under {self.folder}")
+        if len(found) > 1:
+            raise InputError(f"{where}: {name!r} could be {found[0].id!r} or {found[1].id!r}")
+        return found[0]
+
+    def assign(self, video: Video, fold: str, role: Role | None, where: str) -> None:
+        if first := self._listed.get((fold, video.id)):
+            raise InputError(f"{where}: {video.id!r} is listed in {fold} already ({first})")
+        self._listed[fold, video.id] = where
+        if role is not None:
+            self.folds.setdefault(fold, {})[video.id] = role
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"\.(avi|mp4|mkv|mov|webm)$", "", name.lower())

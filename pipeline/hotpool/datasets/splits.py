@@ -1,0 +1,143 @@
+"""Seeded, stratified splits that keep related videos on one side."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from hotpool.datasets.catalog import Folds, Role, Video
+from hotpool.datasets.checks import files_with_several_videos, overlaps
+from hotpool.errors import InputError
+
+# A split deals videos into numbered parts. Fold i tests part i, and this part is never tested.
+_TRAINING = -1
+
+
+def make_folds(
+    videos: Sequence[Video],
+    saved: Mapping[str, Mapping[str, Role]],
+    *,
+    folds: int,
+    test_fraction: float,
+    seed: int,
+) -> Folds:
+    """Give each labelled video a role in `split`, or in `split1` to `split<folds>`.
+
+    `saved` is an earlier result. If it has the same folds, its videos keep their roles, and new
+    videos join their group. A class that has only one video or group is never tested.
+    """
+    names = ["split"] if folds == 1 else [f"split{number + 1}" for number in range(folds)]
+    if folds == 1:
+        shares = {_TRAINING: 1 - test_fraction, 0: test_fraction}
+    else:
+        shares = dict.fromkeys(range(folds), 1 / folds)
+    settled: dict[str, int] = {}
+    if saved.keys() == set(names):
+        settled = dict.fromkeys(saved[names[0]], _TRAINING)
+        for part, name in enumerate(names):
+            settled.update((id_, part) for id_, role in saved[name].items() if role == "test")
+    parts = _deal(videos, shares, settled, seed)
+    if folds > 1 and parts and not settled and (empty := shares.keys() - parts.values()):
+        raise InputError(
+            f"there are too few labelled videos or groups for {folds} folds: {names[min(empty)]} "
+            "would test none. Lower `split.folds`"
+        )
+    return {
+        name: {id_: "test" if part == tested else "train" for id_, part in parts.items()}
+        for tested, name in enumerate(names)
+    }
+
+
+def validation_ids(videos: Sequence[Video], fraction: float, seed: int) -> set[str]:
+    """Which of a fold's training videos to hold out for choosing settings."""
+    parts = _deal(videos, {_TRAINING: 1 - fraction, 0: fraction}, {}, seed)
+    return {id_ for id_, part in parts.items() if part != _TRAINING}
+
+
+def _deal(
+    videos: Sequence[Video], shares: dict[int, float], settled: Mapping[str, int], seed: int
+) -> dict[str, int]:
+    """The part of each labelled video. The result does not depend on the order of `videos`."""
+    labelled = [video for video in videos if video.label is not None]
+    balance = _Balance(labelled, shares)
+    parts: dict[str, int] = {}
+    free = []
+    for unit in _units(labelled):
+        if earlier := [video.id for video in unit if video.id in settled]:
+            followed = settled[min(earlier)]
+            for video in unit:
+                parts[video.id] = settled.get(video.id, followed)
+                balance.add(video, parts[video.id])
+        else:
+            free.append(unit)
+
+    # Large units go first, so that small ones can even out what they leave.
+    def turn(unit: list[Video]) -> tuple[int, bytes]:
+        name = min(video.id for video in unit)
+        return -len(unit).bit_length(), hashlib.sha256(f"{seed} {name}".encode()).digest()
+
+    for unit in sorted(free, key=turn):
+        part = balance.neediest(unit)
+        for video in unit:
+            parts[video.id] = part
+            balance.add(video, part)
+    return {video.id: parts[video.id] for video in labelled}
+
+
+def _units(videos: Sequence[Video]) -> list[list[Video]]:
+    """The sets that must stay together: videos linked by a group, or by frames that they share."""
+    leaders: dict[str, str] = {}
+
+    def leader(id_: str) -> str:
+        while id_ in leaders:
+            # Halving the path keeps long chains of segments linear.
+            leaders[id_] = leaders.get(leaders[id_], leaders[id_])
+            id_ = leaders[id_]
+        return id_
+
+    def link(first: Video, second: Video) -> None:
+        if (kept := leader(first.id)) != (joined := leader(second.id)):
+            leaders[joined] = kept
+
+    first_of_group: dict[str, Video] = {}
+    for video in videos:
+        if video.group is not None:
+            link(first_of_group.setdefault(video.group, video), video)
+    for segments in files_with_several_videos(videos):
+        for first, second in overlaps(segments):
+            link(first, second)
+    units = defaultdict(list)
+    for video in videos:
+        units[leader(video.id)].append(video)
+    return list(units.values())
+
+
+class _Balance:
+    """How much of each class each part has been dealt."""
+
+    def __init__(self, videos: Sequence[Video], shares: dict[int, float]) -> None:
+        self.shares = shares
+        self.totals = Counter(video.label for video in videos)
+        self.dealt: dict[int, Counter[str | None]] = defaultdict(Counter)
+        self.sizes: Counter[int] = Counter()
+
+    def add(self, video: Video, part: int) -> None:
+        self.dealt[part][video.label] += 1
+        self.sizes[part] += 1
+
+    def neediest(self, unit: list[Video]) -> int:
+        """The part where `unit` adds least to the chi-square distance from the wanted shares.
+
+        No part gets the whole of a class, so each class is both trained on and tested.
+        """
+        labels = Counter(video.label or "" for video in unit)
+        counts = sorted(labels.items())
+        choices = []
+        for part, share in self.shares.items():
+            dealt, fill = self.dealt[part], 0.0
+            for label, count in counts:
+                if dealt[label] + count == self.totals[label]:
+                    break
+                fill += count * (dealt[label] + count / 2) / self.totals[label]
+            else:
+                choices.append((fill / share, self.sizes[part] / share, part))
+        return min(choices)[2] if choices else _TRAINING
