@@ -1,6 +1,8 @@
 """The base of every group of settings."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
 
 class Section(BaseModel):
@@ -9,3 +11,23 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_typed(cls, value: Any, info: ValidationInfo) -> Any:
+        """Take a choice in any letter case, and a list without its brackets."""
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        if get_origin(annotation) is tuple and isinstance(value, str | int):
+            value = [part.strip() for part in str(value).split(",")]
+        choices = _choices(annotation)
+
+        def choose(typed: Any) -> Any:
+            return choices.get(typed.strip().lower(), typed) if isinstance(typed, str) else typed
+
+        return [choose(item) for item in value] if isinstance(value, list) else choose(value)
+
+
+def _choices(annotation: Any) -> dict[str, Any]:
+    if get_origin(annotation) is Literal:
+        return {str(choice).lower(): choice for choice in get_args(annotation)}
+    return {text: c for part in get_args(annotation) for text, c in _choices(part).items()}

@@ -76,7 +76,7 @@ class Step(ABC):
     stage: str
     # Raise it when the same inputs and settings would give another result.
     version = 1
-    # File name under DIR/features, or under DIR/folds/<fold> once a fit is upstream.
+    # File name under DIR/features, or DIR/folds/<fold> for a stage that runs for each fold.
     public: str | None = None
     # Arrays that are worth compressing.
     compressed: tuple[str, ...] = ()
@@ -87,6 +87,10 @@ class Step(ABC):
     def inputs(self) -> tuple[str, ...]:
         """Names of the steps whose results this one reads."""
         return ()
+
+    def derives_from(self) -> tuple[str, ...]:
+        """Its inputs, and any step whose work it does itself instead of reading the result."""
+        return self.inputs()
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
@@ -127,6 +131,9 @@ class VideoStep(Step):
 
 class FitStep(Step):
     """Gives one result for each fold. Its `cost` is for each training video."""
+
+    # Whether the result depends on labels and groups. If not, its examples carry none.
+    supervised = True
 
     @abstractmethod
     def fit(self, training: Training, machine: Machine) -> Arrays: ...

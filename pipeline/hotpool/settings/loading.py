@@ -1,0 +1,155 @@
+"""Settings from presets, files and `KEY=VALUE` flags, each remembering where it was typed."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from hotpool.bundled import PRESETS
+from hotpool.errors import InputError
+from hotpool.settings import Settings
+from hotpool.settings.section import Section
+
+# Keys of a configuration file that say what to run, rather than how.
+RUN_KEYS = ("input", "out", "preset")
+LARGEST_FILE_BYTES = 1 << 20
+
+
+class Typed(NamedTuple):
+    value: Any
+    place: str
+
+
+# By dotted key. A later layer replaces an earlier one's values.
+Layer = dict[str, Typed]
+
+
+def fields(section: type[Section] = Settings, prefix: str = "") -> dict[str, FieldInfo]:
+    """Every setting, by dotted key."""
+    found = {}
+    for name, field in section.model_fields.items():
+        if isinstance(field.default, Section):
+            found.update(fields(type(field.default), f"{prefix}{name}."))
+        else:
+            found[prefix + name] = field
+    return found
+
+
+def from_file(path: Path) -> Layer:
+    """A YAML or JSON file."""
+    try:
+        if path.stat().st_size > LARGEST_FILE_BYTES:
+            raise InputError(f"{path}: larger than 1 MiB, so not a configuration")
+        root = yaml.compose(path.read_text(encoding="utf-8-sig"), yaml.SafeLoader)
+        if root is not None and not isinstance(root, yaml.MappingNode):
+            raise InputError(f"{path}, line {root.start_mark.line + 1}: expected `key: value`")
+        return _layer(_walk_nodes(root, "", path)) if root else {}
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text (save it as UTF-8)") from error
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: not valid YAML: {error}") from error
+
+
+def from_mapping(values: Mapping[str, Any], place: str) -> Layer:
+    """Nested or dotted keys."""
+    return _layer(_walk_mapping(values, "", place))
+
+
+def from_flags(assignments: Iterable[str]) -> Layer:
+    layer: Layer = {}
+    for assignment in assignments:
+        place = f"--set {assignment}"
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"{place}: expected KEY=VALUE, such as pooling.order=3")
+        try:
+            layer |= from_mapping({key: yaml.safe_load(text)}, place)
+        except yaml.YAMLError as error:
+            raise InputError(f"{place}: cannot read the value (lists look like [a,b])") from error
+    return layer
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def from_preset(name: str) -> Layer:
+    """A preset, on top of the one that its own `preset` key names."""
+    if name.lower() not in preset_names():
+        raise InputError(f"no preset {name!r} (there are {', '.join(preset_names())})")
+    layer = from_file(PRESETS / f"{name.lower()}.yaml")
+    parent = layer.pop("preset", None)
+    return from_preset(parent.value) | layer if parent else layer
+
+
+def validate(layer: Layer) -> Settings:
+    nested: dict[str, Any] = {}
+    for key, (value, _) in layer.items():
+        if key not in RUN_KEYS:
+            section, _, name = key.rpartition(".")
+            (nested.setdefault(section, {}) if section else nested)[name] = value
+    try:
+        return Settings.model_validate(nested)
+    except ValidationError as error:
+        causes: dict[str, list[str]] = {}
+        for problem in error.errors():
+            key = ".".join(map(str, problem["loc"][:2]))
+            typed = layer.get(key)
+            subject = f"{typed.place}: {key} is {typed.value!r}" if typed else key or "settings"
+            causes.setdefault(subject, []).append(problem["msg"].removeprefix("Value error, "))
+        lines = [f"{subject}: {'; or '.join(found)}" for subject, found in causes.items()]
+        raise InputError("\n".join(lines)) from error
+
+
+def changed(settings: Settings, values: Mapping[str, Any], place: str) -> Settings:
+    """The same settings, but for these values."""
+    return validate(from_mapping(settings.model_dump(), place) | from_mapping(values, place))
+
+
+def _layer(entries: Iterable[tuple[str, Typed]]) -> Layer:
+    known = [*fields(), *RUN_KEYS]
+    layer: Layer = {}
+    for typed_key, typed in entries:
+        key = typed_key.strip().lower().replace("-", "_")
+        if key not in known:
+            if members := [k for k in known if k.startswith(f"{key}.")]:
+                if typed.value is None:
+                    continue
+                raise InputError(f"{typed.place}: {key} is a group; set {', '.join(members)}")
+            misplaced = [k for k in known if k.endswith(f".{key.rpartition('.')[2]}")]
+            nearest = get_close_matches(key, known, 1, 0.8) or misplaced
+            nearest = nearest or get_close_matches(key, known, 1, 0)
+            raise InputError(
+                f"{typed.place}: no setting {typed_key!r} (did you mean {' or '.join(nearest)}?)"
+            )
+        if key in layer and layer[key].value != typed.value:
+            raise InputError(f"{typed.place}: {key} is already set at {layer[key].place}")
+        layer[key] = typed
+    return layer
+
+
+def _walk_mapping(values: Mapping[str, Any], prefix: str, place: str) -> Iterator[tuple[str, Typed]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _walk_mapping(value, f"{prefix}{key}.", place)
+        else:
+            yield f"{prefix}{key}", Typed(value, place)
+
+
+def _walk_nodes(node: yaml.MappingNode, prefix: str, path: Path) -> Iterator[tuple[str, Typed]]:
+    for key, value in node.value:
+        # Settings nest one level deep, and stopping there also stops a mapping that holds itself.
+        if isinstance(value, yaml.MappingNode) and not prefix:
+            yield from _walk_nodes(value, f"{key.value}.", path)
+        else:
+            built = yaml.SafeLoader("").construct_document(value)
+            yield f"{prefix}{key.value}", Typed(built, f"{path}, line {key.start_mark.line + 1}")

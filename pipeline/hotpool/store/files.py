@@ -1,0 +1,72 @@
+"""Files that appear whole or not at all, and say which format they are in."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hotpool import __version__
+from hotpool.errors import InputError
+
+FORMAT_VERSION = 1
+STAMP = {"format_version": FORMAT_VERSION, "hotpool_version": __version__}
+UNFINISHED = ".unfinished"
+
+
+def check_format(path: Path, stamp: Mapping[str, Any]) -> None:
+    if "format_version" not in stamp:
+        raise InputError(f"{path}: not written by hotpool (it has no format version)")
+    if int(stamp["format_version"]) > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: format version {stamp['format_version']} is newer than version"
+            f" {FORMAT_VERSION}, which hotpool {__version__} reads (upgrade hotpool)"
+        )
+
+
+@contextmanager
+def scratch_file(folder: Path) -> Iterator[Path]:
+    """A fresh name in `folder`. What is still under it afterwards is removed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f".{uuid.uuid4().hex}{UNFINISHED}"
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def flush(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Write to the yielded name, which becomes `path` if all goes well."""
+    with scratch_file(path.parent) as scratch:
+        yield scratch
+        flush(scratch)
+        scratch.replace(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Leave the file alone if it holds this text already."""
+    data = text.encode()
+    if not (path.is_file() and path.read_bytes() == data):
+        with replacing(path) as scratch:
+            scratch.write_bytes(data)
+
+
+def write_json(path: Path, content: Mapping[str, Any], indent: int | None = None) -> None:
+    write_text(path, json.dumps({**STAMP, **content}, indent=indent) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path}: damaged ({error}); restore it or delete it") from error
+    check_format(path, content)
+    return content

@@ -1,0 +1,99 @@
+"""Hashes of settings and of files."""
+
+import hashlib
+import json
+import os
+import stat
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from hotpool.store.files import read_json, write_json
+
+LENGTH = 32
+READERS = 8
+SAVE_EVERY_SECONDS = 60
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:LENGTH]
+
+
+def digest(value: Any) -> str:
+    return text_digest(json.dumps(value, sort_keys=True))
+
+
+def checksum(path: Path) -> str:
+    """SHA-256 of a file, or a hash of the names and bytes of the files in a folder."""
+    if path.is_dir():
+        return digest([(file.name, checksum(file)) for file in _members(path)])
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _members(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.iterdir() if p.is_file() and not p.name.startswith("."))
+
+
+def _appearance(path: str) -> tuple[int, str]:
+    """Size, and a mark that changes whenever the contents may have."""
+    status = os.stat(path)  # noqa: PTH116 (a Path for each of 250,000 videos doubles the time)
+    if stat.S_ISDIR(status.st_mode):
+        members = [(file.name, *_appearance(str(file))) for file in _members(Path(path))]
+        return sum(size for _, size, _ in members), digest(members)
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(0, "not a regular file")
+    return status.st_size, f"{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+class FileHashes:
+    """Checksums, remembered by path, size and times, so that each file is read once."""
+
+    def __init__(self, memory: Path) -> None:
+        self._memory = memory
+        self._known: dict[str, list[Any]] = read_json(memory)["files"] if memory.exists() else {}
+        self.checksums: dict[str, str] = {}
+        self.sizes: dict[str, int] = {}
+        self.errors: dict[str, OSError] = {}
+
+    def look(self, paths: Iterable[str]) -> dict[str, str]:
+        """Note each file's size and remembered checksum. Returns the marks of those to read."""
+        unread = {}
+        for path in dict.fromkeys(paths):
+            try:
+                self.sizes[path], mark = _appearance(path)
+            except OSError as error:
+                self.errors[path] = error
+                continue
+            known = self._known.get(path)
+            if known and known[:2] == [self.sizes[path], mark]:
+                self.checksums[path] = known[2]
+            else:
+                unread[path] = mark
+        return unread
+
+    def read(self, unread: dict[str, str], remember: bool) -> Iterable[str]:
+        """Checksum the files, yielding each path when it is done."""
+        paths = list(unread)
+        saved_at = time.monotonic()
+        with ThreadPoolExecutor(READERS) as readers:
+            for start in range(0, len(paths), 1024):
+                batch = paths[start : start + 1024]
+                slices = [batch[i::READERS] for i in range(READERS)]
+                list(readers.map(lambda part: self._read(part, unread), slices))
+                yield from batch
+                last = start + len(batch) == len(paths)
+                if remember and (last or time.monotonic() - saved_at > SAVE_EVERY_SECONDS):
+                    write_json(self._memory, {"files": self._known})
+                    saved_at = time.monotonic()
+
+    def _read(self, paths: list[str], marks: dict[str, str]) -> None:
+        for path in paths:
+            try:
+                self.checksums[path] = checksum(Path(path))
+            except OSError as error:
+                self.errors[path] = error
+            else:
+                self._known[path] = [self.sizes[path], marks[path], self.checksums[path]]
