@@ -15,6 +15,7 @@ from hotpool.pooling.arguments import (
     row_mask,
     same_kind,
 )
+from hotpool.pooling.batching import group_by_length
 from hotpool.pooling.decomposition import decompose, map_core, scale_core
 from hotpool.pooling.expansion import expand
 from hotpool.pooling.operators import spectral_function
@@ -57,11 +58,17 @@ def pool(
     function = check_options(order, operator, strength, normalize)
     sequences = as_sequences(features)
     length = descriptor_size(sequences.shape[-1], order)
+    if sequences.numel() == 0:
+        return same_kind(sequences.new_empty(*sequences.shape[:-2], length), features)
     dtype = torch.promote_types(sequences.dtype, torch.float32)
+    cores, bases, members = [], [], []
     with torch.autocast(sequences.device.type, enabled=False):
-        core, basis = decompose(_terms(sequences, order, weights, center, mask), order)
-        core = map_core(scale_core(core, normalize), function)
-        descriptors = expand(core.to(dtype), basis.to(dtype))
+        for places, rows in group_by_length(_terms(sequences, order, weights, center, mask), order):
+            core, basis = decompose(rows, order)
+            cores.append(map_core(scale_core(core, normalize), function).to(dtype))
+            bases.append(basis.to(dtype))
+            members.append(places)
+        descriptors = expand(cores, bases, members)
     return same_kind(descriptors.view(*sequences.shape[:-2], length).to(sequences.dtype), features)
 
 

@@ -1,66 +1,74 @@
 """From a core and its basis to the descriptor: the only step that works at the full size."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from hotpool.pooling.batching import tensors_at_once
 from hotpool.pooling.packing import descriptor_places, distinct_entries
 
-# Entries of whole tensors held at once: on a CPU they should stay in its cache, and a GPU
-# wants few, large calls.
-_CPU_ENTRIES = 2**18
-_GPU_ENTRIES = 2**26
 
+def expand(cores: Sequence[Tensor], bases: Sequence[Tensor], members: Sequence[Tensor]) -> Tensor:
+    """Descriptors of symmetric cores (b, k, …, k) times bases (b, d, k) along every mode.
 
-def expand(core: Tensor, basis: Tensor) -> Tensor:
-    """Descriptors (B, D) of a symmetric `core` (B, k, …, k) times `basis` (B, d, k) on each mode."""
-    return _Expand.apply(core, basis)
+    Each core and basis is that of a group, whose `members` (b,) are its rows in the result.
+    """
+    return _Expand.apply(members, *cores, *bases)
 
 
 class _Expand(torch.autograd.Function):
     """Keeps no whole tensor for the gradient, which by symmetry costs one pass and not two."""
 
     @staticmethod
-    def forward(ctx: Any, core: Tensor, basis: Tensor) -> Tensor:
-        ctx.save_for_backward(core, basis)
-        order, size = core.ndim - 1, basis.shape[1]
-        positions, factors = distinct_entries(size, order, core.device, core.dtype)
-        descriptors = core.new_empty(len(core), len(positions))
-        for part in _parts(core, size):
-            whole = _multiply_modes(core[part], basis[part], order)
-            descriptors[part] = _select(whole.flatten(1), positions) * factors
+    def forward(ctx: Any, members: Sequence[Tensor], *factors: Tensor) -> Tensor:
+        ctx.save_for_backward(*factors)
+        ctx.members = members
+        cores, bases = factors[: len(members)], factors[len(members) :]
+        order, size = cores[0].ndim - 1, bases[0].shape[1]
+        positions, scales = distinct_entries(size, order, cores[0].device, cores[0].dtype)
+        descriptors = scales.new_empty(sum(map(len, members)), len(scales))
+        for group in zip(cores, bases, members, strict=True):
+            for core, basis, rows in _parts(*group):
+                whole = _multiply_modes(core, basis, order).flatten(1)
+                descriptors.index_copy_(0, rows, _select(whole, positions).mul_(scales))
         return descriptors
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
-        core, basis = ctx.saved_tensors
-        order, (_, size, rank) = core.ndim - 1, basis.shape
-        _, factors = distinct_entries(size, order, core.device, core.dtype)
-        places = descriptor_places(size, order, core.device)
-        core_grad, basis_grad = core.new_empty(core.shape), basis.new_empty(basis.shape)
-        with torch.autocast(core.device.type, enabled=False):
-            for part in _parts(core, size):
-                whole = _select(grad[part] / factors, places)
-                reduced = _multiply_modes(whole, basis[part].mT, order - 1)
-                reduced = reduced.view(len(whole), -1, size)
-                core_grad[part] = (reduced @ basis[part]).view_as(core[part])
-                basis_grad[part] = order * (reduced.mT @ core[part].reshape(len(whole), -1, rank))
-        return core_grad, basis_grad
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        factors, groups = ctx.saved_tensors, len(ctx.members)
+        core_grads, basis_grads = [], []
+        with torch.autocast(grad.device.type, enabled=False):
+            for group in zip(factors[:groups], factors[groups:], ctx.members, strict=True):
+                parts = [
+                    _gradients(core, basis, grad.index_select(0, rows))
+                    for core, basis, rows in _parts(*group)
+                ]
+                core_grads.append(torch.cat([core_grad for core_grad, _ in parts]))
+                basis_grads.append(torch.cat([basis_grad for _, basis_grad in parts]))
+        return None, *core_grads, *basis_grads
 
 
-def _parts(core: Tensor, size: int) -> list[slice]:
-    entries = _CPU_ENTRIES if core.is_cpu else _GPU_ENTRIES
-    step = max(1, entries // size ** (core.ndim - 1))
-    return [slice(start, start + step) for start in range(0, len(core), step)]
+def _gradients(core: Tensor, basis: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
+    order, (batch, size, rank) = core.ndim - 1, basis.shape
+    _, scales = distinct_entries(size, order, core.device, core.dtype)
+    whole = _select(grad / scales, descriptor_places(size, order, core.device))
+    reduced = _multiply_modes(whole, basis.mT, order - 1).view(batch, -1, size)
+    return (reduced @ basis).view_as(core), order * (reduced.mT @ core.reshape(batch, -1, rank))
+
+
+def _parts(core: Tensor, basis: Tensor, members: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    step = tensors_at_once(basis.shape[1], core.ndim - 1, core.device)
+    return zip(core.split(step), basis.split(step), members.split(step), strict=True)
 
 
 def _multiply_modes(tensor: Tensor, matrix: Tensor, modes: int) -> Tensor:
     """Multiplies the last `modes` modes by `matrix` (B, new, old), moving each to the front."""
     for _ in range(modes):
-        tensor = matrix @ tensor.reshape(len(matrix), -1, matrix.shape[-1]).mT
+        tensor = matrix.bmm(tensor.reshape(len(matrix), -1, matrix.shape[-1]).mT)
     return tensor
 
 
