@@ -86,9 +86,13 @@ def _estimate(frames: Iterator[np.ndarray], method: str, machine: Machine) -> It
         from hotpool.video.flow.dis import dis_fields
 
         return dis_fields(frames)
-    from hotpool.video.flow.tvl1 import tvl1_fields
+    if machine.device == "cpu":
+        from hotpool.video.flow.tvl1 import tvl1_fields
 
-    return tvl1_fields(frames, machine.threads)
+        return tvl1_fields(frames, machine.threads)
+    from hotpool.video.flow.tvl1_batched import batched_tvl1_fields
+
+    return batched_tvl1_fields(frames, machine.device)
 
 
 def stored_fields(result: Result) -> Iterator[np.ndarray]:
