@@ -31,10 +31,21 @@ class Timed:
 
 
 @dataclass(frozen=True)
+class Rate:
+    """How much work one call of ours does, for a row that also reports a rate."""
+
+    count: int
+    unit: str
+    # Least count a second.
+    target: float | None = None
+
+
+@dataclass(frozen=True)
 class Row:
     """Each side is a function that sets up, untimed, and returns the call to time.
 
     The harness runs each side in a process of its own, so that peak memory is that side's.
+    A function that several rows name is measured once.
     """
 
     work: str
@@ -50,3 +61,6 @@ class Row:
     repeats: int = 3
     # Targets that differ on a GPU.
     cuda_target: float | None = None
+    # Most our peak memory / the baseline's, child processes included.
+    memory_target: float | None = None
+    rate: Rate | None = None
