@@ -1,0 +1,138 @@
+"""The `i3d` stage: frozen I3D features of each window, for the RGB and flow streams."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hotpool.backbones import weights
+from hotpool.backbones.i3d import architecture
+from hotpool.datasets.catalog import Video
+from hotpool.settings import Settings
+from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
+from hotpool.steps.decode import open_clip
+from hotpool.steps.flow import Flow, flow_fields, stored_fields
+from hotpool.steps.views import clip_views, view_identity, view_inputs
+from hotpool.store.result import Arrays
+from hotpool.video.windows import plan_windows
+
+if TYPE_CHECKING:
+    from hotpool.video.clip import Clip
+
+# For one 224 × 224 frame, measured on one Zen 5 core.
+CPU_SECONDS_PER_FRAME = {"float32": 0.03, "bfloat16": 0.016, "float16": 0.5, "int8": 0.009}
+# An assumption, not a measurement: decoding limits a GPU to about 1,000 frames a second.
+CUDA_SECONDS_PER_FRAME = 0.001
+# What `exact` spends on a frame that another window has already seen, as a share of a new one.
+OVERLAP_COST = 0.3
+# More videos than this would need more memory than a job asks for.
+MOST_VIDEOS_AT_ONCE = 8
+
+
+class I3D(VideoStep):
+    stage = "i3d"
+
+    def __init__(self, settings: Settings, stream: str) -> None:
+        super().__init__(settings)
+        self.stream = stream
+        self.name = f"i3d_{stream}"
+        self.public = f"{self.name}.h5"
+        self._reads_flow = stream == "flow" and settings.flow.keep
+        self._computes_flow = stream == "flow" and not settings.flow.keep
+
+    def inputs(self) -> tuple[str, ...]:
+        return view_inputs(self.settings) + (("flow",) if self._reads_flow else ())
+
+    def identity(self) -> dict[str, Any]:
+        identity = {
+            **view_identity(self.settings),
+            **self.settings.i3d.model_dump(mode="json", exclude={"streams"}),
+            "maps": self.settings.adapt.finetune,
+        }
+        if self._computes_flow:
+            identity["flow"] = {**Flow(self.settings).identity(), "version": Flow.version}
+        return identity
+
+    def model_files(self, download: bool) -> list[Path]:
+        return [weights.locate(self.stream, download)]
+
+    def uses_gpu(self) -> bool:
+        return True
+
+    def memory_mb(self) -> int:
+        return 4000
+
+    def videos_at_once(self, machine: Machine) -> int:
+        # Cores scale better over videos than inside one; on a GPU the videos share batches.
+        return min(machine.threads, MOST_VIDEOS_AT_ONCE)
+
+    def cost(self, video: Workload, device: str) -> Cost:
+        seen, i3d = self.settings.video, self.settings.i3d
+        count = max(round(video.frames if seen.fps == "native" else video.seconds * seen.fps), 1)
+        windows = self._windows(count)
+        views = (seen.crops if seen.region == "center" else 1) * (2 if seen.flip else 1)
+        shortest = min(self.settings.windows.lengths)
+        once = sum(max(count / rate, shortest) for rate in set(self.settings.windows.rates))
+        in_windows = int(windows[:, 1].sum())
+        exact = i3d.mode == "exact"
+
+        frames = once + exact * OVERLAP_COST * max(in_windows - once, 0)
+        frames += i3d.whole_clip * architecture.WHOLE_CLIP_FRAMES
+        pace = CPU_SECONDS_PER_FRAME[i3d.precision] if device == "cpu" else CUDA_SECONDS_PER_FRAME
+        seconds = frames * views * pace * (seen.crop / 224) ** 2
+        if self._computes_flow:
+            seconds += Flow(self.settings).cost(video, device).seconds
+
+        vectors = 1 + (views if views > 1 else 0)
+        size: float = 4 * len(windows) * (vectors * architecture.FEATURES + architecture.CLASSES)
+        size += i3d.time_steps * 2 * architecture.FEATURES * once / architecture.FRAMES_PER_STEP
+        if self.settings.adapt.finetune:
+            cells = architecture.strided(seen.crop, architecture.PIXELS_PER_CELL) ** 2
+            rows = (in_windows if exact else once) / architecture.FRAMES_PER_STEP
+            size += 2 * rows * cells * architecture.MAP_CHANNELS
+        return Cost(seconds, size)
+
+    def load(self, fits: Inputs, machine: Machine) -> Compute:
+        from hotpool.backbones.i3d.extraction import Extractor
+        from hotpool.backbones.i3d.hardware import choose_kernels
+
+        settings = self.settings
+        kernels = choose_kernels(settings.i3d.precision, machine.device)
+        state = weights.load(weights.locate(self.stream, download=False), self.stream)
+        extractor = Extractor(state, kernels, settings.video.crop)
+        share = Machine(machine.device, machine.threads // self.videos_at_once(machine))
+
+        def compute(video: Video, inputs: Inputs) -> Iterator[Arrays]:
+            clip = open_clip(video, inputs, settings)
+            windows = self._windows(len(clip))
+            yield from extractor.features(
+                self._frames(clip, inputs, share),
+                len(clip),
+                windows,
+                settings.i3d.mode,
+                time_steps=settings.i3d.time_steps,
+                whole_clip=settings.i3d.whole_clip,
+                maps=settings.adapt.finetune,
+            )
+            yield {"windows": windows, "seconds": clip.seconds(windows)}
+
+        return compute
+
+    def _windows(self, frame_count: int) -> np.ndarray:
+        windows = self.settings.windows
+        return plan_windows(frame_count, windows.lengths, windows.rates, windows.stride)
+
+    def _frames(self, clip: "Clip", inputs: Inputs, machine: Machine) -> Iterator[np.ndarray]:
+        views = clip_views(clip, inputs, self.settings)
+        if self._reads_flow:
+            return map(views.flow, stored_fields(inputs["flow"]))
+        if self._computes_flow:
+            return map(views.flow, flow_fields(clip, self.settings, machine))
+        return map(views, clip.frames(clip.resized(self.settings.video.short_side)))
+
+
+def steps(settings: Settings) -> list[Step]:
+    if settings.source != "videos":
+        return []
+    return [I3D(settings, stream) for stream in ("rgb", "flow") if stream in settings.i3d.streams]
