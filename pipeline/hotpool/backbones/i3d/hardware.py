@@ -2,11 +2,11 @@
 
 import torch
 
+from hotpool.backbones.i3d.int8 import Int8Kernels
 from hotpool.backbones.i3d.kernels import Kernels
-from hotpool.backbones.i3d.onednn import OneDnnKernels
+from hotpool.backbones.i3d.onednn import STEPS, OneDnnKernels
+from hotpool.errors import InputError
 
-# Small enough for a layer's input and output to stay in the CPU's cache.
-_CPU_STEPS = 4
 # Beyond this a GPU is full anyway.
 _MOST_STEPS = 256
 # The first layer needs most: its gathered taps, its output, and a padded copy of each.
@@ -14,16 +14,22 @@ _VALUES_PER_PIXEL = 100
 
 
 def choose_kernels(precision: str, device: str) -> Kernels:
+    on_x86 = device == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    if precision == "int8":
+        if not on_x86:
+            raise InputError(
+                "i3d.precision: int8 runs only on x86 CPUs with AVX2; "
+                "use auto, or set device=cpu on a machine that has one"
+            )
+        return Int8Kernels()
     dtype = getattr(torch, precision)
-    if torch.device(device).type == "cpu" and _onednn_runs(dtype):
-        return OneDnnKernels(dtype)
-    return Kernels(dtype, device)
+    return OneDnnKernels(dtype) if on_x86 and _onednn_has(dtype) else Kernels(dtype, device)
 
 
 def batch_size(kernels: Kernels, crop: int) -> int:
     """Time steps in one call."""
     if kernels.device.type == "cpu":
-        return _CPU_STEPS
+        return STEPS
     free_bytes, _ = torch.cuda.mem_get_info(kernels.device)
     return steps_that_fit(free_bytes, crop, kernels.dtype)
 
@@ -34,9 +40,7 @@ def steps_that_fit(free_bytes: int, crop: int, dtype: torch.dtype) -> int:
     return min(max(free_bytes // 2 // step_bytes, 1), _MOST_STEPS)
 
 
-def _onednn_runs(dtype: torch.dtype) -> bool:
-    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
-        return False
+def _onednn_has(dtype: torch.dtype) -> bool:
     if dtype == torch.bfloat16:
         return torch.ops.mkldnn._is_mkldnn_bf16_supported()
     if dtype == torch.float16:

@@ -1,6 +1,7 @@
 """Kernels for x86 CPUs: oneDNN convolutions with packed weights and fused ReLU."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -8,6 +9,9 @@ from torch import Tensor
 from hotpool.backbones.i3d import loops
 from hotpool.backbones.i3d.architecture import same_padding, strided
 from hotpool.backbones.i3d.kernels import Convolution, Kernels, Taps, flatten_time, present
+
+# Time steps in a call: few enough for a layer's input and output to stay in the cache.
+STEPS = 4
 
 
 class OneDnnKernels(Kernels):
@@ -21,12 +25,11 @@ class OneDnnKernels(Kernels):
         side = weight.shape[-1]
         reads_frames = stride > 1
         weight = flatten_time(weight)
-        channels = weight.shape[1]
         run = self._packed(weight, bias, stride, 0 if reads_frames else side // 2)
 
         def convolve(batch: Sequence[Taps]) -> Tensor:
             if reads_frames:
-                x = self._padded_frames(batch, side, stride, channels)
+                x = self._padded_frames(batch, side, stride)
             else:
                 x = _side_by_side(batch)
             return run(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
@@ -48,22 +51,22 @@ class OneDnnKernels(Kernels):
     ) -> Callable[[Tensor], Tensor]:
         """A 2-d convolution and ReLU, with the weights already in the order oneDNN reads them."""
         geometry = [padding] * 2, [stride] * 2, [1, 1], 1
-        typical_input = [4, weight.shape[1], 28, 28]
-        packed = torch.ops.mkldnn._reorder_convolution_weight(
-            weight.to(self.dtype).contiguous(), *geometry, typical_input
-        )
-        bias = bias.to(self.dtype)
+        weight, bias = weight.to(self.dtype).contiguous(), bias.to(self.dtype)
+
+        # The order depends on the input's size, and a wrong one is redone, slowly, at each call.
+        @cache
+        def packed(size: torch.Size) -> Tensor:
+            return torch.ops.mkldnn._reorder_convolution_weight(weight, *geometry, [STEPS, *size])
+
         return lambda x: torch.ops.mkldnn._convolution_pointwise(
-            x, packed, bias, *geometry, "relu", [], ""
+            x, packed(x.shape[1:]), bias, *geometry, "relu", [], ""
         )
 
-    def _padded_frames(
-        self, batch: Sequence[Taps], side: int, stride: int, channels: int
-    ) -> Tensor:
+    def _padded_frames(self, batch: Sequence[Taps], side: int, stride: int) -> Tensor:
         blank = torch.full_like(present(batch[0])[0], self.blank_pixel)
-        height, width, _ = blank.shape
+        height, width, channels = blank.shape
         rows, columns = (same_padding(size, side, stride) for size in (height, width))
-        shape = len(batch), height + sum(rows), width + sum(columns), channels
+        shape = len(batch), height + sum(rows), width + sum(columns), len(batch[0]) * channels
         x = torch.full(shape, self.blank_pixel, dtype=self.dtype)
         for taps, out in zip(batch, loops.bits(x), strict=True):
             frames = tuple(loops.bits(blank if frame is None else frame) for frame in taps)
