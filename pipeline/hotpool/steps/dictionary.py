@@ -1,0 +1,63 @@
+"""Fit a fold's dictionary on trajectories drawn evenly from its training videos."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hotpool.settings import Settings
+from hotpool.steps import idt
+from hotpool.steps.base import Cost, Example, FitStep, Machine, Step, Training, Workload
+from hotpool.store.result import Arrays, Result
+from hotpool.trajectories.dictionary import even_shares, fit_dictionary
+from hotpool.trajectories.layout import DESCRIPTOR_SIZE
+
+READ_ROWS = 512
+
+
+class DictionaryStep(FitStep):
+    name = stage = "dictionary"
+
+    def inputs(self) -> tuple[str, ...]:
+        return ("idt",)
+
+    def identity(self) -> dict[str, Any]:
+        return {**self.settings.dictionary.model_dump(), "seed": self.settings.seed}
+
+    def memory_mb(self) -> int:
+        dictionary = self.settings.dictionary
+        # Copies of the sample, and scikit-learn's arrays of one value a point and Gaussian.
+        return 1000 + dictionary.sample * (4000 + 32 * dictionary.components) // 2**20
+
+    def cost(self, video: Workload, device: str) -> Cost:
+        return Cost(0.03, 0)
+
+    def fit(self, training: Training, machine: Machine) -> Arrays:
+        dictionary = self.settings.dictionary
+        random = np.random.default_rng(self.settings.seed)
+        sample = draw_sample(training.train, dictionary.sample, random)
+        seed = int(random.integers(2**32))
+        return fit_dictionary(sample, dictionary.words, dictionary.components, seed)._asdict()
+
+
+def draw_sample(examples: Sequence[Example], size: int, random: np.random.Generator) -> np.ndarray:
+    """At most `size` descriptors, with no more than those and one read in memory."""
+    available = np.array([example.inputs["idt"].shape("descriptors")[0] for example in examples])
+    shares = even_shares(available, size, random)
+    sample = np.empty((shares.sum(), DESCRIPTOR_SIZE), np.float16)
+    for video, stop in zip(np.flatnonzero(shares), np.cumsum(shares[shares > 0]), strict=True):
+        rows = np.sort(random.choice(available[video], shares[video], replace=False))
+        sample[stop - len(rows) : stop] = _read_rows(examples[video].inputs["idt"], rows)
+    return sample
+
+
+def _read_rows(result: Result, rows: np.ndarray) -> np.ndarray:
+    """Read sorted rows, those that lie close together at once."""
+    runs = np.split(rows, np.flatnonzero(np.diff(rows // READ_ROWS)) + 1)
+    return np.concatenate(
+        [result.rows("descriptors", run[0], run[-1] + 1)[run - run[0]] for run in runs]
+    )
+
+
+def steps(settings: Settings) -> list[Step]:
+    return [DictionaryStep(settings)] if idt.steps(settings) else []

@@ -1,0 +1,62 @@
+"""Each video's bag of words and sketched Fisher vector, under a fold's dictionary."""
+
+from typing import Any
+
+import numpy as np
+
+from hotpool.datasets.catalog import Video
+from hotpool.settings import Settings
+from hotpool.steps import idt
+from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
+from hotpool.store.result import Arrays
+from hotpool.trajectories.layout import REDUCED_SIZE
+
+READ_ROWS = 1024
+
+
+class EncodeStep(VideoStep):
+    name = stage = "encode"
+    public = "encoded.h5"
+
+    def inputs(self) -> tuple[str, ...]:
+        return ("idt", "dictionary")
+
+    def identity(self) -> dict[str, Any]:
+        return {"size": self.settings.encode.size, "seed": self.settings.seed}
+
+    def cost(self, video: Workload, device: str) -> Cost:
+        dictionary = self.settings.dictionary
+        trajectories = idt.IdtStep(self.settings).cost(video, device).bytes / idt.TRAJECTORY_BYTES
+        seconds = trajectories * (2e-6 + 4e-9 * (dictionary.words + 2 * dictionary.components))
+        values = dictionary.words + (self.settings.encode.size or self._fisher_size())
+        return Cost(seconds, 4 * values)
+
+    def load(self, fits: Inputs, machine: Machine) -> Compute:
+        from hotpool.pooling.buckets import sketch_table
+        from hotpool.trajectories.dictionary import Dictionary
+        from hotpool.trajectories.encoding import encode
+
+        dictionary = Dictionary(**fits["dictionary"])
+        asked, size = self.settings.dictionary, self.settings.encode.size
+        if size:
+            buckets, signs = sketch_table(self._fisher_size(), size, self.settings.seed)
+
+        def compute(video: Video, inputs: Inputs) -> Arrays:
+            stored = inputs["idt"]
+            pieces = (
+                stored.rows("descriptors", start, start + READ_ROWS)
+                for start in range(0, stored.shape("descriptors")[0], READ_ROWS)
+            )
+            words, fisher = encode(pieces, dictionary, asked.words, asked.components)
+            if size:
+                fisher = np.bincount(buckets, signs * fisher, size).astype(np.float32)
+            return {"words": words, "fisher": fisher, "count": stored["count"]}
+
+        return compute
+
+    def _fisher_size(self) -> int:
+        return 2 * self.settings.dictionary.components * REDUCED_SIZE
+
+
+def steps(settings: Settings) -> list[Step]:
+    return [EncodeStep(settings)] if idt.steps(settings) else []

@@ -1,0 +1,76 @@
+"""Improved dense trajectories of each video, at its own frame rate."""
+
+import zlib
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from hotpool.datasets.catalog import Video
+from hotpool.settings import Settings
+from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
+from hotpool.steps.boxes import clip_boxes
+from hotpool.steps.decode import clip_identity, open_clip
+from hotpool.store.result import Arrays
+
+SECONDS_PER_PIXEL = {"farneback": 3e-7, "dis": 2e-7}
+# In each frame. It varies tenfold with how much of the scene moves.
+TRAJECTORIES_PER_PIXEL = 2e-3
+TRAJECTORY_BYTES = 956
+
+
+class IdtStep(VideoStep):
+    name = stage = "idt"
+    public = "idt.h5"
+
+    def inputs(self) -> tuple[str, ...]:
+        return ("decode", "boxes")
+
+    def identity(self) -> dict[str, Any]:
+        # `video.fps` says which frames of an image folder a segment's seconds mean.
+        return {**self.settings.idt.model_dump(exclude={"enabled"}), **clip_identity(self.settings)}
+
+    def cost(self, video: Workload, device: str) -> Cost:
+        idt = self.settings.idt
+        shrink = min(1, idt.short_side / min(video.width, video.height))
+        pixels = video.frames * video.width * video.height * shrink**2
+        kept = min(pixels * TRAJECTORIES_PER_PIXEL, idt.max_trajectories or np.inf)
+        return Cost(pixels * SECONDS_PER_PIXEL[idt.flow], kept * TRAJECTORY_BYTES)
+
+    def videos_at_once(self, machine: Machine) -> int:
+        return machine.threads
+
+    def load(self, fits: Inputs, machine: Machine) -> Compute:
+        from hotpool.trajectories.extraction import Trajectories, extract_trajectories
+        from hotpool.trajectories.sampling import Reservoir
+
+        idt = self.settings.idt
+
+        def compute(video: Video, inputs: Inputs) -> Iterator[Arrays]:
+            clip = open_clip(video, inputs, self.settings, native=True)
+            size = clip.resized(idt.short_side) if min(clip.size) > idt.short_side else clip.size
+            people = clip_boxes(clip, inputs)
+            frames = clip.frames(size, grey=True)
+            first = next(frames)
+            boxes = (people[number] for number in range(len(clip)))
+            batches = extract_trajectories(chain([first], frames), size, len(clip), idt.flow, boxes)
+            count = 0
+            if idt.max_trajectories is None:
+                for batch in chain([Trajectories.empty()], batches):
+                    count += len(batch.info)
+                    yield batch._asdict()
+            else:
+                # Seeded by pixels, so that a renamed or copied video keeps its sample.
+                reservoir = Reservoir(idt.max_trajectories, seed=zlib.crc32(first.tobytes()))
+                for batch in batches:
+                    count += len(batch.info)
+                    reservoir.add(batch)
+                yield reservoir.sample()._asdict()
+            yield {"count": np.array(count)}
+
+        return compute
+
+
+def steps(settings: Settings) -> list[Step]:
+    return [IdtStep(settings)] if settings.idt.enabled and settings.source != "features" else []

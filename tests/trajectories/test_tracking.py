@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from hotpool.trajectories.scales import Level
+from hotpool.trajectories.tracking import Tracker, is_motion
+from tests.trajectories.scenes import texture
+
+
+@pytest.mark.parametrize(
+    ("steps", "shift", "kept"),
+    [
+        pytest.param([1] * 15, 1.1, True, id="steady"),
+        pytest.param([0.3] * 15, 1.1, False, id="still"),
+        pytest.param([12] * 15, 12, False, id="erratic"),
+        pytest.param([0.5] * 14 + [25], 25, False, id="one jump"),
+        pytest.param([2] * 14 + [25], 25, True, id="a jump within motion"),
+        pytest.param([3] * 15, 1, False, id="camera"),
+    ],
+)
+def test_pruning(steps, shift, kept):
+    points, shifts = np.zeros((1, 16, 2), np.float32), np.zeros((1, 15, 2), np.float32)
+    points[0, 1:, 1], shifts[0, 7, 0] = np.cumsum(steps), shift
+
+    assert is_motion(points, shifts).tolist() == [kept]
+
+
+def test_each_cell_starts_one_track_and_those_that_leave_are_dropped():
+    tracker, image = Tracker(Level(2, 60, 40)), texture(60, 40)
+    flow = np.zeros((2, 40, 60), np.float32)
+    flow[0] = 2
+
+    tracker.seed(image)
+    tracker.seed(image)
+    finished = [tracker.advance(image, flow, flow / 2) for _ in range(16)]
+
+    assert [len(tracks.points) for tracks in finished] == [0] * 14 + [6 * 8, 0]
+    assert set(finished[14].points[:, 0, 0] / 2) == {2, 7, 12, 17, 22, 27}
+    assert (np.diff(finished[14].points, axis=1) == (4, 0)).all()
+    assert (finished[14].shifts == (2, 0)).all()
