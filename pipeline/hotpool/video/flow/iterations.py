@@ -11,8 +11,8 @@ from numpy import float32, uint64
 
 from hotpool.video.flow.parameters import EPSILON, FLAT, INNER_ITERATIONS, LAMBDA, TAU, THETA
 
-# Both halves of an iteration visit this many pixels in turn, while they are in the L1 cache.
-BAND_PIXELS = 1024
+# Both halves of an iteration visit this many pixels in turn, while they are in the L2 cache.
+BAND_PIXELS = 8192
 
 Planes = tuple[np.ndarray, ...]
 

@@ -19,11 +19,16 @@ SORT_FIVE = ((0, 3), (1, 4), (0, 2), (1, 3), (0, 1), (2, 4), (1, 2), (3, 4), (2,
 
 
 def texture(frames: Tensor) -> Tensor:
-    """Each frame's x derivative, y derivative and brightness, as channels."""
+    """Each frame's x derivative, y derivative and brightness, as channels.
+
+    Zeros extend each side to a power of two, so that `grid_sample`'s coordinates in [-1, 1] hit
+    pixel centres exactly. TV-L1 would amplify their rounding into motion on a still scene.
+    """
     padded = functional.pad(frames, (1, 1, 1, 1), mode="replicate")
     dx = padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]
     dy = padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]
-    return torch.cat([dx / 2, dy / 2, frames], 1)
+    below, right = (2 ** (side - 1).bit_length() - side for side in frames.shape[-2:])
+    return functional.pad(torch.cat([dx / 2, dy / 2, frames], 1), (0, right, 0, below))
 
 
 def linearize(first: Tensor, second: Tensor, flow: Tensor) -> Tensor:
@@ -34,7 +39,7 @@ def linearize(first: Tensor, second: Tensor, flow: Tensor) -> Tensor:
     height, width = first.shape[-2:]
     x = flow[:, 0] + torch.arange(width, device=flow.device)
     y = flow[:, 1] + torch.arange(height, device=flow.device)[:, None]
-    grid = torch.stack([(2 * x + 1) / width - 1, (2 * y + 1) / height - 1], -1)
+    grid = torch.stack([(2 * x + 1) / second.shape[3] - 1, (2 * y + 1) / second.shape[2] - 1], -1)
     warped = functional.grid_sample(second, grid, mode="bicubic", align_corners=False)
     gradient = warped[:, :2]
     offset = warped[:, 2:] - first - (gradient * flow).sum(1, keepdim=True)

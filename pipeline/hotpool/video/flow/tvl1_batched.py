@@ -80,7 +80,7 @@ def _batch_flow(frames: Tensor) -> np.ndarray:
 
 
 def _shrink(frames: Tensor) -> Tensor:
-    """Resize as OpenCV does: by exactly SCALE_STEP, to the nearest size, which torch would floor."""
+    """Resize as OpenCV does: by exactly SCALE_STEP, to a rounded size. torch would floor it."""
     height, width = (round(side * SCALE_STEP) for side in frames.shape[-2:])
     padded = functional.pad(frames, (0, 2, 0, 2), mode="replicate")
     resized = functional.interpolate(padded, scale_factor=SCALE_STEP, mode="bilinear")

@@ -1,5 +1,7 @@
 """TV-L1's warp on the CPU: one bicubic look-up gives a frame's brightness and its gradient."""
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numba
@@ -14,6 +16,8 @@ BORDER = 4
 CHANNELS = 4
 # The slope of the cubic kernel at ±1 that OpenCV and torch use.
 CUBIC = -0.75
+# How LLVM numbers the elements of a vector.
+LANE = ir.IntType(32)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -90,28 +94,29 @@ def _blend(_typing: Any, pixels: Any, corner: Any, stride: Any, across: Any, dow
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array, start, row_stride, x_weights, y_weights = arguments
         data = context.make_array(signature.args[0])(context, builder, array).data
-        pixel = ir.VectorType(ir.FloatType(), CHANNELS)
-        index = ir.IntType(32)
-        first_lane = ir.VectorType(index, CHANNELS)(None)
-
-        def weighted_sum(values: list[Any], weights: Any) -> Any:
-            total = pixel(None)
-            for n, value in enumerate(values):
-                weight = builder.extract_value(weights, n)
-                lanes = builder.insert_element(pixel(None), weight, index(0))
-                lanes = builder.shuffle_vector(lanes, lanes, first_lane)
-                total = builder.fadd(total, builder.fmul(value, lanes))
-            return total
-
+        four_pixels = ir.VectorType(ir.FloatType(), 4 * CHANNELS).as_pointer()
         rows = []
         for _ in range(4):
-            row = builder.bitcast(builder.gep(data, [start]), pixel.as_pointer())
-            taps = [builder.load(builder.gep(row, [index(n)]), align=4) for n in range(4)]
-            rows.append(weighted_sum(taps, x_weights))
+            address = builder.bitcast(builder.gep(data, [start]), four_pixels)
+            rows.append(builder.load(address, align=4))
             start = builder.add(start, row_stride)
-        total = weighted_sum(rows, y_weights)
-        channels = [builder.extract_element(total, index(n)) for n in range(3)]
+        row = _weighted_sum(builder, rows, y_weights)
+        taps = [_pick(builder, row, range(n * CHANNELS, (n + 1) * CHANNELS)) for n in range(4)]
+        total = _weighted_sum(builder, taps, x_weights)
+        channels = [builder.extract_element(total, LANE(n)) for n in range(3)]
         return context.make_tuple(builder, signature.return_type, channels)
 
     result = numba.types.UniTuple(numba.float32, 3)
     return result(pixels, numba.int64, numba.int64, across, down), generate
+
+
+def _weighted_sum(builder: ir.IRBuilder, vectors: list[ir.Value], weights: ir.Value) -> ir.Value:
+    products = []
+    for n, vector in enumerate(vectors):
+        weight = builder.insert_element(vector, builder.extract_value(weights, n), LANE(0))
+        products.append(builder.fmul(vector, _pick(builder, weight, [0] * vector.type.count)))
+    return reduce(builder.fadd, products)
+
+
+def _pick(builder: ir.IRBuilder, vector: ir.Value, lanes: Sequence[int]) -> ir.Value:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(LANE, len(lanes))(list(lanes)))

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from hotpool.datasets.catalog import Video
+from hotpool.settings import Settings
+from hotpool.steps.base import Machine
+from hotpool.steps.decode import Decode
+from hotpool.steps.flow import PIECE_FRAMES, Flow, steps, stored_fields
+from hotpool.store.result import Result
+from tests.video.flow.scenes import panning
+from tests.video.writing import write_video
+
+
+def flow_pieces(tmp_path, shifts, method="tvl1"):
+    """The step's output for a 128x96 video, which it sees at half that size."""
+    frames = [np.dstack([frame] * 3) for frame in panning(shifts, (128, 96))]
+    video = Video("pan", str(write_video(tmp_path / "pan.avi", frames)))
+    settings = Settings(video={"short_side": 48, "crop": 48}, flow={"method": method})
+    record = Result.gather(Decode(settings).load({}, Machine())(video, {}))
+    return list(Flow(settings).load({}, Machine(threads=2))(video, {"decode": record}))
+
+
+@pytest.mark.parametrize("method", ["tvl1", "dis"])
+def test_flow_is_measured_after_the_resize_and_the_last_field_repeats(tmp_path, method):
+    flow = Result.gather(flow_pieces(tmp_path, [(4, 0), (0, -4)], method))["flow"]
+    assert (flow.shape, flow.dtype) == ((3, 48, 64, 2), np.int8)
+    pixels = np.median(flow, axis=(1, 2)) / 127 * 20
+    np.testing.assert_allclose(pixels, [(2, 0), (0, -2), (0, -2)], atol=0.25)
+    np.testing.assert_array_equal(flow[2], flow[1])
+
+
+def test_a_single_frame_has_one_field_of_zeros(tmp_path):
+    flow = Result.gather(flow_pieces(tmp_path, []))["flow"]
+    np.testing.assert_array_equal(flow, np.zeros((1, 48, 64, 2)))
+
+
+def test_a_long_video_is_written_in_pieces_and_read_back_whole(tmp_path):
+    pieces = flow_pieces(tmp_path, [(1, 0)] * (PIECE_FRAMES + 2))
+    assert [len(piece["flow"]) for piece in pieces] == [PIECE_FRAMES, 3]
+    result = Result.gather(pieces)
+    np.testing.assert_array_equal(list(stored_fields(result)), result["flow"])
+
+
+@pytest.mark.parametrize(
+    ("change", "matters"),
+    [
+        ({"flow": {"method": "dis"}}, True),
+        ({"video": {"fps": 10}}, True),
+        ({"video": {"short_side": 240}}, True),
+        ({"video": {"crop": 112, "flip": True}}, False),
+        ({"flow": {"keep": False}}, False),
+    ],
+)
+def test_only_settings_that_change_the_flow_change_its_key(change, matters):
+    assert (Flow(Settings(**change)).identity() != Flow(Settings()).identity()) == matters
+
+
+def test_the_step_exists_for_videos_and_not_for_imported_features():
+    assert [step.name for step in steps(Settings(source="videos"))] == ["flow"]
+    assert steps(Settings(source="features")) == []
