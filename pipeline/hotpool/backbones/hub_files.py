@@ -1,11 +1,12 @@
 """Hugging Face models on disk: configuration and safetensors only, never code or pickles."""
 
+import json
 from importlib.util import find_spec
 from pathlib import Path
 
 from hotpool.errors import InputError
 
-_PATTERNS = ["config.json", "*processor_config.json", "model*.safetensors*"]
+_PATTERNS = ["config.json", "*preprocessor_config.json", "model*.safetensors*"]
 _ANSWER_SECONDS = 10
 
 
@@ -28,6 +29,16 @@ def locate(name: str, download: bool) -> Path:
 def model_files(folder: Path) -> list[Path]:
     """The files that decide what the model computes."""
     return sorted({path for pattern in _PATTERNS for path in folder.glob(pattern)})
+
+
+def frames_per_input(folder: Path) -> int | None:
+    """How many frames a video model takes at once. None for an image model."""
+    path = folder / "config.json"
+    try:
+        config = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path}: is not JSON ({error})") from error
+    return config.get("num_frames") or config.get("frames_per_clip")
 
 
 def _lacking(folder: Path) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from hotpool.datasets.catalog import MAX_VIDEOS, Catalog, Role, Source, Video
 from hotpool.datasets.manifest import ROLES
@@ -15,9 +16,19 @@ VIDEO_SUFFIXES = (
     *(".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
     *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m"),
 )
-_FRAME = re.compile(r".*\d\D*\.(bmp|jpe?g|png|tiff?|webp)", re.IGNORECASE)
+_FRAME = re.compile(r".*\d\D*\.(bmp|jpe?g|pgm|png|ppm|tiff?|webp)", re.IGNORECASE)
 # What archivers and file servers leave beside the data.
 _LITTER = ("__MACOSX", "@eaDir")
+
+
+def read_folder(path: Path, source: Source | Literal["auto"] = "auto") -> tuple[Catalog, Source]:
+    """`auto` looks for features only where there are no videos."""
+    kinds: tuple[Source, ...] = ("videos", "features") if source == "auto" else (source,)
+    for kind in kinds:
+        if videos := find_files(path, kind):
+            return label_by_folder(videos), kind
+    sought = {"videos": "video files or folders of numbered frames", "features": ".npy files"}
+    raise InputError(f"{path}: holds no {' and no '.join(sought[kind] for kind in kinds)}")
 
 
 def find_files(folder: Path, source: Source) -> list[Video]:

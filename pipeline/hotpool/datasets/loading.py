@@ -7,7 +7,7 @@ from typing import Literal
 from hotpool.datasets.catalog import Catalog, Source, Video
 from hotpool.datasets.checks import check_catalog
 from hotpool.datasets.features import list_members
-from hotpool.datasets.folder import VIDEO_SUFFIXES, find_files, label_by_folder
+from hotpool.datasets.folder import VIDEO_SUFFIXES, label_by_folder, read_folder
 from hotpool.datasets.manifest import read_manifest
 from hotpool.errors import InputError
 
@@ -26,7 +26,7 @@ def load_catalog(
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if path.is_dir():
-        catalog, source = _from_folder(path, source)
+        catalog, source = read_folder(path, source)
     elif path.suffix.lower() in _HDF5_SUFFIXES:
         catalog, source = _from_hdf5(path, source), "features"
     elif path.suffix.lower() in (*VIDEO_SUFFIXES, ".npy"):
@@ -35,15 +35,6 @@ def load_catalog(
         catalog, source = _from_manifest(path, source)
     check_catalog(catalog, path)
     return catalog, source
-
-
-def _from_folder(path: Path, source: Source | Literal["auto"]) -> tuple[Catalog, Source]:
-    kinds: tuple[Source, ...] = ("videos", "features") if source == "auto" else (source,)
-    for kind in kinds:
-        if videos := find_files(path, kind):
-            return label_by_folder(videos), kind
-    sought = {"videos": "video files or folders of numbered frames", "features": ".npy files"}
-    raise InputError(f"{path}: holds no {' and no '.join(sought[kind] for kind in kinds)}")
 
 
 def _from_hdf5(path: Path, source: Source | Literal["auto"]) -> Catalog:

@@ -79,7 +79,10 @@ def write_manifest(path: Path, catalog: Catalog) -> None:
     for fold, roles in catalog.folds.items():
         columns[fold] = [roles.get(video.id) for video in videos]
     used = {name: cells for name, cells in columns.items() if any(c is not None for c in cells)}
-    write_csv(path, list(used), zip(*used.values(), strict=True))
+    try:
+        write_csv(path, list(used), zip(*used.values(), strict=True))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror})") from error
 
 
 def segment_id(name: str, start: float | None, end: float | None) -> str:

@@ -1,8 +1,19 @@
 """Settings for Hugging Face backbones."""
 
-from pydantic import PositiveInt
+import re
+from pathlib import Path
+
+from pydantic import PositiveInt, field_validator
 
 from hotpool.settings.section import Section
+
+# The other files in DIR/features.
+_TAKEN = ("boxes", "decode", "flow", "i3d_flow", "i3d_rgb", "idt", "imported")
+
+
+def short_name(model: str) -> str:
+    """What a model's step and file are called: `dinov2-small` for `facebook/dinov2-small`."""
+    return re.sub(r"[^A-Za-z0-9_.-]", "_", Path(model).name).lstrip(".")
 
 
 class HubSettings(Section):
@@ -10,3 +21,20 @@ class HubSettings(Section):
     """Hugging Face image or video models, by name or folder. Needs the `hub` extra."""
     frame_step: PositiveInt = 8
     """An image model sees one frame in this many."""
+
+    @field_validator("models")
+    @classmethod
+    def _each_has_its_own_file(cls, models: tuple[str, ...]) -> tuple[str, ...]:
+        # Jobs and later commands run in other folders.
+        models = tuple(str(Path(m).resolve()) if m and Path(m).is_dir() else m for m in models)
+        taken = set(_TAKEN)
+        for model in models:
+            if not (name := short_name(model)):
+                raise ValueError(f"{model!r} is neither a model's name nor its folder")
+            if name in taken:
+                raise ValueError(
+                    f"{model} would write features/{name}.h5, which is taken. "
+                    "List it once, or copy it to a folder with another name"
+                )
+            taken.add(name)
+        return models

@@ -1,0 +1,40 @@
+"""The `i3d` stage for a user's own features, which take the place of every video stage."""
+
+from typing import Any
+
+import numpy as np
+
+from hotpool.datasets.catalog import Video
+from hotpool.datasets.features import read_features
+from hotpool.settings import Settings
+from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
+from hotpool.store.result import Arrays
+
+
+class Imported(VideoStep):
+    name = "imported"
+    stage = "i3d"
+    public = "imported.h5"
+
+    def identity(self) -> dict[str, Any]:
+        return {}
+
+    def memory_mb(self) -> int:
+        return 4000
+
+    def cost(self, video: Workload, device: str) -> Cost:
+        # Planning opens no array, so this is for one of 100 windows of 1024 features.
+        return Cost(seconds=0.002, bytes=410_000)
+
+    def load(self, fits: Inputs, machine: Machine) -> Compute:
+        def compute(video: Video, inputs: Inputs) -> Arrays:
+            pooled = read_features(video)
+            windows = np.ones((len(pooled), 3), np.int64)
+            windows[:, 0] = np.arange(len(pooled))
+            return {"pooled": pooled, "windows": windows}
+
+        return compute
+
+
+def steps(settings: Settings) -> list[Step]:
+    return [Imported(settings)] if settings.source == "features" else []
