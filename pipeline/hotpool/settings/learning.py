@@ -1,22 +1,128 @@
-"""Settings for the sub-streams, the descriptor and the classifier."""
+"""Settings for the sub-streams, the descriptor and the classifier. Defaults are the paper's."""
 
-from typing import Literal
+from math import comb
+from typing import Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from hotpool.settings.section import Section
 
+DEFAULT_SIZES = {2: 400, 3: 80, 4: 24}
+LARGEST_SIZES = {2: 2048, 3: 256, 4: 64}
+
+# Checked here as well as in `pooling`, so that a run stops before it extracts anything.
+STRENGTHS = {
+    "gamma": ("above 0 and at most 1", lambda strength: strength <= 1),
+    "maxexp": ("at least 1", lambda strength: strength >= 1),
+    "sigme": ("at least 1", lambda strength: strength >= 1),
+    "grassmann": ("a whole number", lambda strength: strength % 1 == 0),
+}
+
 
 class AdaptSettings(Section):
+    enabled: bool = True
+    """Train the sub-streams and the attention unit. If not, pool the frozen features alone."""
+    attention: bool = True
+    """Learn a weight for each group of windows of one length and rate."""
     finetune: bool = False
     """Also train each sub-stream's last inception block, from a large cache of its input."""
+    weight: PositiveFloat = 1.0
+    """Length of a sub-stream's scores beside a frozen vector of length 1, before pooling."""
+    dropout: float = Field(0.5, ge=0, lt=1)
+    """Share of a sub-stream's inputs that training hides, so that it does not learn by heart."""
+    epochs: PositiveInt = 50
+    """Passes over the training videos."""
+    learning_rate: PositiveFloat = 1e-4
+    """Adam's first learning rate. The batches and the halving are the head's."""
 
 
 class PoolingSettings(Section):
+    features: Literal["logits", "pooled", "steps"] = "logits"
+    """The frozen vectors to pool. A backbone that lacks them gives its `pooled` features."""
+    method: Literal["tensor", "mean", "max"] = "tensor"
+    """`mean` and `max` are for comparison, and ignore the order and the operator."""
     order: Literal[2, 3, 4] = 2
     """Order of the tensor."""
+    size: PositiveInt | None = None
+    """Sketched length d, shared equally by the joined vectors. By order: 400, 80 or 24."""
     operator: Literal["none", "gamma", "maxexp", "asinhe", "sigme", "hdp", "grassmann"] = "sigme"
     """Function applied to the spectrum."""
+    strength: PositiveFloat | None = None
+    """The operator's parameter. By default, that of `hotpool.pool`."""
+    normalize: Literal["sum", "kappa", "none"] = "kappa"
+    """What the spectrum is divided by before the operator."""
+    center: bool = False
+    """Subtract each video's mean vector first."""
+
+    @property
+    def joined_size(self) -> int:
+        return self.size or DEFAULT_SIZES[self.order]
+
+    @property
+    def descriptor_size(self) -> int:
+        """An upper bound: a vector that is shorter than its share keeps its own length."""
+        order = self.order if self.method == "tensor" else 1
+        return comb(self.joined_size + order - 1, order)
+
+    @model_validator(mode="after")
+    def _check_tensor(self) -> Self:
+        if self.method != "tensor":
+            return self
+        if self.joined_size > LARGEST_SIZES[self.order]:
+            raise ValueError(
+                f"order {self.order} takes a size of at most {LARGEST_SIZES[self.order]}, got "
+                f"{self.size}; set pooling.size={DEFAULT_SIZES[self.order]}, say"
+            )
+        if self.operator == "grassmann" and self.order != 2:
+            raise ValueError(f"the grassmann operator needs order 2, got order {self.order}")
+        if self.strength is not None and self.operator in STRENGTHS:
+            requirement, accepts = STRENGTHS[self.operator]
+            if not accepts(self.strength):
+                raise ValueError(
+                    f"the strength of {self.operator} must be {requirement}, got {self.strength:g}"
+                )
+        return self
+
+
+class PartWeights(Section):
+    descriptor: NonNegativeFloat = 1.0
+    """Length of the tensor descriptor in the head's input. 0 leaves a part out."""
+    fisher: NonNegativeFloat = 1.0
+    """Length of the trajectories' Fisher vector, with `idt.enabled`."""
+    words: NonNegativeFloat = 1.0
+    """Length of the trajectories' bag of words, with `idt.enabled`."""
+    mean: NonNegativeFloat = 0.0
+    """Length of the mean of the `pooled` features."""
+    whole_clip: NonNegativeFloat = 1.0
+    """Length of the whole clip's features, with `i3d.whole_clip`."""
 
 
 class HeadSettings(Section):
+    solver: Literal["adam", "logistic"] = "adam"
+    """`logistic` is scikit-learn's logistic regression, which holds all videos in memory."""
+    weights: PartWeights = PartWeights()
+    balanced: bool = False
+    """Weigh each class equally, however few its training videos."""
+    c: PositiveFloat = 10.0
+    """Inverse of the L2 penalty, as scikit-learn's C. Not for `adam`."""
     layers: Literal[1, 2] = 2
-    """Linear layers, with a ReLU between two."""
+    """Linear layers that Adam trains, with a ReLU between two."""
+    hidden: PositiveInt = 256
+    """Units between two layers."""
+    epochs: PositiveInt = 50
+    """Passes over the training videos. With validation videos, the best epoch is kept."""
+    learning_rate: PositiveFloat = 1e-4
+    """Adam's first learning rate."""
+    halve_every: PositiveInt = 10
+    """Epochs after which the learning rate is halved."""
+    batch_size: PositiveInt = 32
+    """Videos in one step of Adam."""
+    memory_mb: NonNegativeInt = 1500
+    """Training videos are held in memory up to this size; the rest are read again each epoch."""

@@ -1,0 +1,219 @@
+"""The `adapt` stage: train the sub-streams and the attention unit, and apply them to each video."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hotpool.datasets.catalog import Video
+from hotpool.settings import Settings
+from hotpool.steps import i3d
+from hotpool.steps.base import (
+    Compute,
+    Cost,
+    FitStep,
+    Inputs,
+    Machine,
+    Step,
+    Training,
+    VideoStep,
+    Workload,
+)
+from hotpool.steps.describe import backbone_names, make_describer, pooling_identity
+from hotpool.steps.train import (
+    adam_identity,
+    head_seconds,
+    hidden_units,
+    labelled_samples,
+    part_inputs,
+    part_reader,
+    part_weights,
+)
+from hotpool.store.result import Arrays, Result
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from hotpool.learning.adapter import Adapter, JointSample
+
+# Training sees this many evenly spaced rows of a long video, which bounds a batch's memory.
+MOST_TRAINING_ROWS = 64
+# Windows that pass through the last block together.
+PIECE_WINDOWS = 16
+
+
+class FitAdapter(FitStep):
+    name = "adapter"
+    stage = "adapt"
+
+    def inputs(self) -> tuple[str, ...]:
+        auxiliary = part_inputs(self.settings, self._auxiliary_weights())
+        return tuple(dict.fromkeys(backbone_names(self.settings) + auxiliary))
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            **self.settings.adapt.model_dump(exclude={"enabled"}),
+            **adam_identity(self.settings),
+            "pooling": pooling_identity(self.settings),
+            "weights": part_weights(self.settings),
+        }
+
+    def uses_gpu(self) -> bool:
+        return True
+
+    def memory_mb(self) -> int:
+        return (6000 if self.settings.adapt.finetune else 2000) + self.settings.head.memory_mb
+
+    def cost(self, video: Workload, device: str) -> Cost:
+        pooling = (device == "cpu") * 2e-8 * self.settings.pooling.descriptor_size
+        blocks = 4 * _block_seconds(self.settings, video, device)
+        epoch = 5e-4 + pooling + blocks + 2 * head_seconds(self.settings, device)
+        return Cost(self.settings.adapt.epochs * epoch, 0)
+
+    def fit(self, training: Training, machine: Machine) -> Arrays:
+        import torch
+
+        from hotpool.learning.adam import Schedule, train_adam
+        from hotpool.learning.adapter import JointModel, JointSample
+        from hotpool.learning.head import Head
+        from hotpool.learning.progress import Progress, as_arrays
+        from hotpool.learning.rows import read_rows
+
+        settings, adapt, head = self.settings, self.settings.adapt, self.settings.head
+        names, tuned = backbone_names(settings), _tuned_streams(settings)
+        read_auxiliary = part_reader(settings, self._auxiliary_weights())
+
+        def read(inputs: Inputs) -> "JointSample":
+            rows, _ = read_rows([inputs[name] for name in names], settings.pooling.features)
+            rows = rows.at_most(MOST_TRAINING_ROWS)
+            windows, renumbered = rows.window.unique(return_inverse=True)
+            sources = [list(_pieces(inputs[n], windows.numpy(), n in tuned)) for n in names]
+            return JointSample(rows._replace(window=renumbered), sources, read_auxiliary(inputs))
+
+        classes, train, validation = labelled_samples(training, read, head.memory_mb)
+        describer, first = make_describer(settings), train[0]
+        joined_size, descriptor_size = describer.sizes(first.rows.frozen, len(classes))
+        sizes = [training.train[0].inputs[name].shape("pooled")[1] for name in names]
+
+        torch.manual_seed(settings.seed)
+        adapter = _make_adapter(settings, sizes, len(classes), joined_size)
+        classifier = Head(
+            descriptor_size + len(first.auxiliary), len(classes), hidden_units(settings)
+        )
+        model = JointModel(adapter, describer, classifier, head.weights.descriptor)
+        curves = train_adam(
+            model.to(machine.device),
+            model,
+            train,
+            validation,
+            train.class_weights(len(classes), head.balanced).to(machine.device),
+            Schedule(
+                adapt.epochs, adapt.learning_rate, head.halve_every, head.batch_size, settings.seed
+            ),
+            Progress(training.checkpoint.load(), training.checkpoint.save),
+        )
+        # The head is left out: `train` fits its own, on the descriptors as they are stored.
+        weights = as_arrays(adapter.state_dict())
+        return {"classes": classes, "joined_size": np.array(joined_size), **weights, **curves}
+
+    def _auxiliary_weights(self) -> dict[str, float]:
+        weights = part_weights(self.settings)
+        return {part: weight for part, weight in weights.items() if part != "descriptor"}
+
+
+class Adapt(VideoStep):
+    name = stage = "adapt"
+    public = "adapted.h5"
+
+    def inputs(self) -> tuple[str, ...]:
+        return (*backbone_names(self.settings), "adapter")
+
+    def identity(self) -> dict[str, Any]:
+        return {}
+
+    def uses_gpu(self) -> bool:
+        return bool(_tuned_streams(self.settings))
+
+    def cost(self, video: Workload, device: str) -> Cost:
+        return Cost(2e-3 + _block_seconds(self.settings, video, device), 2000)
+
+    def load(self, fits: Inputs, machine: Machine) -> Compute:
+        import torch
+
+        from hotpool.learning.progress import restore
+        from hotpool.learning.rows import read_rows
+
+        settings, fitted = self.settings, fits["adapter"]
+        names, tuned = backbone_names(settings), _tuned_streams(settings)
+        sizes = [fitted.shape(f"streams.{index}.output.weight")[1] for index in range(len(names))]
+        adapter = _make_adapter(settings, sizes, len(fitted["classes"]), int(fitted["joined_size"]))
+        restore(adapter, fitted).streams.to(machine.device)
+        describer = make_describer(settings)
+
+        def compute(video: Video, inputs: Inputs) -> Arrays:
+            rows, groups = read_rows([inputs[name] for name in names], settings.pooling.features)
+            scores = {
+                f"scores_{name}": stream(
+                    _pieces(inputs[name], np.arange(len(groups)), name in tuned)
+                ).cpu()
+                for name, stream in zip(names, adapter.streams, strict=True)
+            }
+            joined = describer.join(rows.frozen, [s[rows.window] for s in scores.values()])
+            weights = adapter.weigh(joined, rows.group, torch.ones(len(joined), dtype=torch.bool))
+            by_group = torch.ones(int(groups.max()) + 1).index_put((rows.group,), weights)
+            attention = by_group[groups]
+            return {
+                **{name: s.numpy() for name, s in scores.items()},
+                "attention": attention.numpy(),
+            }
+
+        return compute
+
+
+def _tuned_streams(settings: Settings) -> dict[str, str]:
+    """The I3D stream behind each backbone whose last block is trained."""
+    steps = i3d.steps(settings) if settings.adapt.finetune else []
+    return {step.name: step.name.removeprefix("i3d_") for step in steps}
+
+
+def _make_adapter(
+    settings: Settings, sizes: Iterable[int], classes: int, joined_size: int
+) -> "Adapter":
+    from hotpool.backbones import weights
+    from hotpool.backbones.i3d.last_block import LastBlock
+    from hotpool.learning.adapter import Adapter, SubStream
+
+    blocks = {
+        name: LastBlock(weights.load(weights.locate(stream, download=False), stream))
+        for name, stream in _tuned_streams(settings).items()
+    }
+    streams = [
+        SubStream(size, classes, settings.adapt.dropout, blocks.get(name))
+        for name, size in zip(backbone_names(settings), sizes, strict=True)
+    ]
+    return Adapter(streams, joined_size if settings.adapt.attention else None)
+
+
+def _pieces(features: Result, windows: np.ndarray, tuned: bool) -> Iterator["Tensor"]:
+    """A sub-stream's input for those windows: `pooled`, or maps in batches of equal length."""
+    import torch
+
+    if not tuned:
+        yield torch.tensor(features["pooled"][windows], dtype=torch.float32)
+        return
+    for _, alike in groupby(features["map_rows"][windows], lambda span: span[1] - span[0]):
+        spans = list(alike)
+        for first in range(0, len(spans), PIECE_WINDOWS):
+            maps = [features.rows("maps", *span) for span in spans[first : first + PIECE_WINDOWS]]
+            yield torch.from_numpy(np.stack(maps))
+
+
+def _block_seconds(settings: Settings, video: Workload, device: str) -> float:
+    """One pass of a video through the trained blocks, which see each frame in about 8 windows."""
+    frames = 8 * video.frames * len(_tuned_streams(settings)) * (settings.video.crop / 224) ** 2
+    return frames * (3e-4 if device == "cpu" else 5e-6)
+
+
+def steps(settings: Settings) -> list[Step]:
+    return [FitAdapter(settings), Adapt(settings)] if settings.adapt.enabled else []

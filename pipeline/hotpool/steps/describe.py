@@ -1,0 +1,90 @@
+"""The `describe` stage: one tensor descriptor for each video."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hotpool.datasets.catalog import Video
+from hotpool.settings import Settings
+from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
+from hotpool.steps.graph import backbone_steps
+from hotpool.store.result import Arrays
+
+if TYPE_CHECKING:
+    from hotpool.learning.describer import Describer
+
+# The spectrum is stored for plots, which need only its largest entries.
+SPECTRUM_ENTRIES = 256
+
+
+class Describe(VideoStep):
+    name = stage = "describe"
+    public = "descriptors.h5"
+
+    def inputs(self) -> tuple[str, ...]:
+        return backbone_names(self.settings) + (("adapt",) if self.settings.adapt.enabled else ())
+
+    def identity(self) -> dict[str, Any]:
+        return pooling_identity(self.settings)
+
+    def cost(self, video: Workload, device: str) -> Cost:
+        size = self.settings.pooling.descriptor_size
+        return Cost(2e-3 + 2e-8 * size, 2 * size + 8 * SPECTRUM_ENTRIES)
+
+    def load(self, fits: Inputs, machine: Machine) -> Compute:
+        import torch
+        from torch.nn.functional import normalize
+
+        from hotpool.learning.rows import as_floats, read_rows
+
+        settings, names = self.settings, backbone_names(self.settings)
+        describer = make_describer(settings)
+
+        def compute(video: Video, inputs: Inputs) -> Arrays:
+            rows, _ = read_rows([inputs[name] for name in names], settings.pooling.features)
+            scores, weights = [], torch.ones(len(rows.window))
+            if settings.adapt.enabled:
+                adapted = inputs["adapt"]
+                scores = [as_floats(adapted[f"scores_{name}"])[rows.window] for name in names]
+                weights = as_floats(adapted["attention"])[rows.window]
+            joined = describer.join(rows.frozen, scores)
+            descriptor = describer.pool(joined, weights, torch.ones_like(weights, dtype=torch.bool))
+            # At unit length, half precision keeps dot products to four digits.
+            result = {"descriptor": normalize(descriptor, dim=0).numpy().astype(np.float16)}
+            if settings.pooling.method == "tensor":
+                before, after = describer.spectra(joined, weights)
+                result["spectrum"] = before[:SPECTRUM_ENTRIES].numpy()
+                result["normalized_spectrum"] = after[:SPECTRUM_ENTRIES].numpy()
+            return result
+
+        return compute
+
+
+def backbone_names(settings: Settings) -> tuple[str, ...]:
+    return tuple(step.name for step in backbone_steps(settings))
+
+
+def make_describer(settings: Settings) -> "Describer":
+    from hotpool.learning.describer import Describer
+
+    return Describer(**_describer_arguments(settings))
+
+
+def pooling_identity(settings: Settings) -> dict[str, Any]:
+    return {"features": settings.pooling.features, **_describer_arguments(settings)}
+
+
+def _describer_arguments(settings: Settings) -> dict[str, Any]:
+    pooling = settings.pooling
+    options = pooling.model_dump(include={"order", "operator", "strength", "normalize", "center"})
+    return {
+        "method": pooling.method,
+        "options": options if pooling.method == "tensor" else {},
+        "size": pooling.joined_size,
+        "score_weight": settings.adapt.weight if settings.adapt.enabled else 0.0,
+        "seed": settings.seed,
+    }
+
+
+def steps(settings: Settings) -> list[Step]:
+    return [Describe(settings)]

@@ -1,0 +1,193 @@
+"""The `train` stage: fit the head on cached descriptors, and classify each video with it."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hotpool.datasets.catalog import Video
+from hotpool.errors import InputError
+from hotpool.settings import Settings
+from hotpool.steps import encode, i3d
+from hotpool.steps.base import (
+    Compute,
+    Cost,
+    Example,
+    FitStep,
+    Inputs,
+    Machine,
+    Step,
+    Training,
+    VideoStep,
+    Workload,
+)
+from hotpool.steps.describe import backbone_names
+from hotpool.store.result import Arrays
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from hotpool.learning.samples import Sample, Samples
+
+# The step that stores each part of the head's input. The other parts come from the backbones.
+STORED_BY = {"descriptor": "describe", "fisher": "encode", "words": "encode"}
+
+
+class Head(FitStep):
+    name = "head"
+    stage = "train"
+
+    def inputs(self) -> tuple[str, ...]:
+        return part_inputs(self.settings, part_weights(self.settings))
+
+    def identity(self) -> dict[str, Any]:
+        head = self.settings.head
+        identity = {"weights": part_weights(self.settings), "solver": head.solver}
+        if head.solver == "adam":
+            identity |= adam_identity(self.settings)
+            return identity | {"epochs": head.epochs, "learning_rate": head.learning_rate}
+        return identity | {"c": head.c, "balanced": head.balanced}
+
+    def uses_gpu(self) -> bool:
+        return self.settings.head.solver == "adam"
+
+    def memory_mb(self) -> int:
+        return 2000 + self.settings.head.memory_mb
+
+    def cost(self, video: Workload, device: str) -> Cost:
+        return Cost(self.settings.head.epochs * head_seconds(self.settings, device), 0)
+
+    def fit(self, training: Training, machine: Machine) -> Arrays:
+        import torch
+
+        from hotpool.learning import head as heads
+        from hotpool.learning.adam import Schedule, train_adam
+        from hotpool.learning.logistic import fit_logistic
+        from hotpool.learning.progress import Progress, as_arrays
+
+        settings, head = self.settings, self.settings.head
+        read = part_reader(settings, part_weights(settings))
+        classes, train, validation = labelled_samples(training, read, head.memory_mb)
+        class_weights = train.class_weights(len(classes), head.balanced).to(machine.device)
+        progress = Progress(training.checkpoint.load(), training.checkpoint.save)
+
+        if head.solver == "logistic":
+            model, curves = fit_logistic(train, class_weights, head.c), {}
+        else:
+            torch.manual_seed(settings.seed)
+            model = heads.Head(len(train[0]), len(classes), hidden_units(settings))
+            curves = train_adam(
+                model.to(machine.device),
+                lambda vectors: [model(torch.stack(vectors).to(machine.device))],
+                train,
+                validation,
+                class_weights,
+                Schedule(
+                    head.epochs,
+                    head.learning_rate,
+                    head.halve_every,
+                    head.batch_size,
+                    settings.seed,
+                ),
+                progress,
+            )
+        return {"classes": classes, **as_arrays(model.state_dict()), **curves}
+
+
+class Classify(VideoStep):
+    name = "classify"
+    stage = "train"
+
+    def inputs(self) -> tuple[str, ...]:
+        return (*Head(self.settings).inputs(), "head")
+
+    def identity(self) -> dict[str, Any]:
+        return {}
+
+    def cost(self, video: Workload, device: str) -> Cost:
+        return Cost(1e-3 + 3 * head_seconds(self.settings, "cpu"), 400)
+
+    def load(self, fits: Inputs, machine: Machine) -> Compute:
+        from hotpool.learning import head as heads
+
+        model = heads.Head.from_arrays(fits["head"])
+        read = part_reader(self.settings, part_weights(self.settings))
+
+        def compute(video: Video, inputs: Inputs) -> Arrays:
+            return {"probabilities": model(read(inputs)).softmax(0).numpy()}
+
+        return compute
+
+
+def part_weights(settings: Settings) -> dict[str, float]:
+    """The parts of the head's input that are both wanted and computed, with their lengths."""
+    weights = settings.head.weights.model_dump()
+    if not encode.steps(settings):
+        weights |= {"fisher": 0, "words": 0}
+    if not (settings.i3d.whole_clip and i3d.steps(settings)):
+        weights["whole_clip"] = 0
+    if not any(weights.values()):
+        raise InputError("head.weights leaves the head no input: give `descriptor` a weight")
+    return {part: weight for part, weight in weights.items() if weight}
+
+
+def part_inputs(settings: Settings, weights: dict[str, float]) -> tuple[str, ...]:
+    """The steps that give those parts."""
+    stored = dict.fromkeys(STORED_BY[part] for part in weights if part in STORED_BY)
+    return (*stored, *(backbone_names(settings) if weights.keys() - STORED_BY else ()))
+
+
+def part_reader(settings: Settings, weights: dict[str, float]) -> Callable[[Inputs], "Tensor"]:
+    """Reads those parts of one video, as one vector."""
+    from hotpool.learning.head import join_parts
+
+    names = backbone_names(settings)
+
+    def vectors(inputs: Inputs, part: str) -> list[np.ndarray]:
+        if part in STORED_BY:
+            return [inputs[STORED_BY[part]][part]]
+        if part == "mean":
+            return [inputs[name]["pooled"].mean(0, dtype=np.float32) for name in names]
+        return [inputs[name][part] for name in names if part in inputs[name]]
+
+    return lambda inputs: join_parts((weights[part], vectors(inputs, part)) for part in weights)
+
+
+def labelled_samples(
+    training: Training, read: Callable[[Inputs], "Sample"], memory_mb: int
+) -> tuple[np.ndarray, "Samples[Sample]", "Samples[Sample]"]:
+    """The training videos' classes, those videos, and the validation videos of those classes."""
+    from hotpool.learning.samples import Samples
+
+    classes = sorted({example.label for example in training.train})
+    if len(classes) < 2:
+        raise InputError(f"training needs videos of two classes or more, got only {classes}")
+    numbers = {label: number for number, label in enumerate(classes)}
+    validation = [example for example in training.validation if example.label in numbers]
+    bytes_each = memory_mb * 1e6 / (len(training.train) + len(validation))
+
+    def samples(examples: list[Example]) -> "Samples[Sample]":
+        labels = [numbers[example.label] for example in examples]
+        return Samples(lambda i: read(examples[i].inputs), labels, bytes_each * len(examples))
+
+    return np.array(classes), samples(list(training.train)), samples(validation)
+
+
+def hidden_units(settings: Settings) -> int | None:
+    return settings.head.hidden if settings.head.layers == 2 else None
+
+
+def adam_identity(settings: Settings) -> dict[str, Any]:
+    """What the joint training in `adapt` shares with the head's own."""
+    shared = settings.head.model_dump(include={"balanced", "halve_every", "batch_size"})
+    return {**shared, "hidden": hidden_units(settings), "seed": settings.seed}
+
+
+def head_seconds(settings: Settings, device: str) -> float:
+    """For one video and epoch. A GPU is assumed to wait for the batches, which is not measured."""
+    size = settings.pooling.descriptor_size
+    return size * (2e-9 + (device == "cpu") * 1e-10 * (hidden_units(settings) or 10))
+
+
+def steps(settings: Settings) -> list[Step]:
+    return [Head(settings), Classify(settings)]
