@@ -86,12 +86,14 @@ def _match(
 ) -> np.ndarray:
     """For each new keypoint, the most similar old one nearby, or -1."""
     nearest = np.full(len(new_points), -1)
+    by_x = np.argsort(old_points[:, 0], kind="mergesort")
+    xs = old_points[by_x, 0]
+    starts = np.searchsorted(xs, new_points[:, 0] - MATCH_RADIUS, side="right")
+    stops = np.searchsorted(xs, new_points[:, 0] + MATCH_RADIUS)
     for new in range(len(new_points)):
         least = np.inf
-        for old in range(len(old_points)):
-            dx = abs(new_points[new, 0] - old_points[old, 0])
-            dy = abs(new_points[new, 1] - old_points[old, 1])
-            if max(dx, dy) < MATCH_RADIUS:
+        for old in by_x[starts[new] : stops[new]]:
+            if abs(new_points[new, 1] - old_points[old, 1]) < MATCH_RADIUS:
                 distance = 0
                 for byte in range(new_codes.shape[1]):
                     distance += _BIT_COUNTS[new_codes[new, byte] ^ old_codes[old, byte]]

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numba import njit
 
-from hotpool.trajectories.scales import Level
+from hotpool.trajectories.scales import Level, rescale_flow
 
 FIT_RADIUS = 7
 FIT_SIGMA = 1.5
@@ -62,13 +62,12 @@ class FarnebackFlow:
         return [_fit_quadratics(image, level) for level in self._levels]
 
     def between(self, first: list[np.ndarray], second: list[np.ndarray]) -> list[np.ndarray]:
-        fields: list[np.ndarray] = []
-        for level, before, after in reversed(list(zip(self._levels, first, second, strict=True))):
-            flow = np.zeros((2, level.height, level.width), f32)
-            if fields:
-                for coarse, fine in zip(fields[-1], flow, strict=True):
-                    cv2.resize(coarse * f32(2**0.5), level.size, dst=fine)
-            fields.append(_refine(before, after, flow))
+        levels = self._levels
+        still = np.zeros((2, levels[-1].height, levels[-1].width), f32)
+        fields = [_refine(first[-1], second[-1], still)]
+        for k in reversed(range(len(levels) - 1)):
+            guess = rescale_flow(fields[-1], levels[k + 1], levels[k])
+            fields.append(_refine(first[k], second[k], guess))
         return fields[::-1]
 
 

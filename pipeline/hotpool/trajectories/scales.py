@@ -37,3 +37,12 @@ def pyramid(image: np.ndarray, levels: Sequence[Level]) -> list[np.ndarray]:
     for level in levels[1:]:
         images.append(cv2.resize(images[-1], level.size))
     return images
+
+
+def rescale_flow(flow: np.ndarray, source: Level, target: Level) -> np.ndarray:
+    """A (2, H, W) field at another level, in that level's pixels."""
+    resized = np.empty((2, target.height, target.width), np.float32)
+    for plane, out in zip(flow, resized, strict=True):
+        cv2.resize(plane, target.size, dst=out)
+    resized *= source.scale / target.scale
+    return resized

@@ -41,10 +41,12 @@ class Tracker:
 
     def __init__(self, level: Level) -> None:
         self._level = level
-        self._ages = np.empty(0, np.int64)
-        self._points = np.empty((0, STEPS + 1, 2), np.float32)
-        self._shifts = np.empty((0, STEPS, 2), np.float32)
-        self._sums = np.empty((0, PERIODS, STEP_SIZE), np.float32)
+        # Tracks drift into shared cells, so there are often more tracks than cells.
+        slots = 2 * level.width * level.height // SPACING**2
+        self._ages = np.full(slots, FREE)
+        self._points = np.empty((slots, STEPS + 1, 2), np.float32)
+        self._shifts = np.empty((slots, STEPS, 2), np.float32)
+        self._sums = np.empty((slots, PERIODS, STEP_SIZE), np.float32)
 
     def seed(self, image: np.ndarray) -> None:
         """Start a track in each textured cell that has none."""
@@ -80,7 +82,7 @@ class Tracker:
     def _free_slots(self, count: int) -> np.ndarray:
         missing = count - np.count_nonzero(self._ages == FREE)
         if missing > 0:
-            extra = missing + (len(self._ages) + missing) // 4
+            extra = missing + len(self._ages) // 8
             self._ages = np.append(self._ages, np.full(extra, FREE))
             self._points, self._shifts, self._sums = (
                 np.pad(array, ((0, extra), (0, 0), (0, 0)))
