@@ -32,12 +32,21 @@ def same_kind(result: Tensor, given: Array) -> Array:
     return result if isinstance(given, Tensor) else result.detach().numpy()
 
 
+def check_order(order: int) -> None:
+    if not isinstance(order, Integral) or order not in (2, 3, 4):
+        raise ValueError(f"order must be 2, 3 or 4, got {order!r}")
+
+
+def check_power(power: float) -> None:
+    if not 0 < power <= 1:
+        raise ValueError(f"power must be above 0 and at most 1, got {power!r}")
+
+
 def check_options(
     order: int, operator: str, strength: float | None, normalize: str
 ) -> Callable[[Tensor], Tensor]:
     """Refuses options that `pool` does not take, and returns the operator as a function."""
-    if not isinstance(order, Integral) or order not in (2, 3, 4):
-        raise ValueError(f"order must be 2, 3 or 4, got {order!r}")
+    check_order(order)
     if normalize not in ("sum", "kappa", "none"):
         raise ValueError(f"normalize must be 'sum', 'kappa' or 'none', got {normalize!r}")
     if operator == "grassmann" and order != 2:

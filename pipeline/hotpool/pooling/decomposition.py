@@ -15,7 +15,7 @@ def decompose(rows: Tensor, order: int) -> tuple[Tensor, Tensor]:
     """Core (B, k, …, k) and singular vectors (B, d, k) for `rows` (B, N, d); k = min(N, d)."""
     coordinates, basis = row_span(rows)
     if order == 2:
-        return coordinates.mT @ coordinates, basis
+        return coordinates.mT.bmm(coordinates), basis
     rotation = eigenvectors(_unfolding_gram(coordinates, order))
     core = _sum_of_powers(coordinates @ rotation, order)
     # Terms can cancel (φ and −φ do at order 3), so noise is judged against the terms.

@@ -1,5 +1,6 @@
 """From a sequence of vectors to one descriptor. docs/method.md gives the formulas."""
 
+import math
 from itertools import count
 from typing import Any
 
@@ -11,6 +12,8 @@ from hotpool.pooling.arguments import (
     as_sequences,
     as_tensor,
     check_options,
+    check_order,
+    check_power,
     per_row,
     row_mask,
     same_kind,
@@ -18,7 +21,7 @@ from hotpool.pooling.arguments import (
 from hotpool.pooling.batching import group_by_length
 from hotpool.pooling.decomposition import decompose, map_core, scale_core
 from hotpool.pooling.expansion import expand
-from hotpool.pooling.operators import spectral_function
+from hotpool.pooling.operators import gamma
 from hotpool.pooling.packing import descriptor_places, descriptor_size, distinct_entries
 
 
@@ -107,40 +110,44 @@ def spectrum(
 
 def power_normalize(descriptors: Array, power: float = 0.5) -> Array:
     """Element-wise power normalisation: sign(x) |x|^power, for 0 < power ≤ 1."""
-    if not 0 < power <= 1:
-        raise ValueError(f"power must be above 0 and at most 1, got {power!r}")
-    gamma = spectral_function("gamma", power)
-    return same_kind(gamma(as_tensor(descriptors, "descriptors")), descriptors)
+    check_power(power)
+    values = as_tensor(descriptors, "descriptors")
+    # Half precision has too few small numbers for `gamma`'s guard at zero.
+    widened = values.to(torch.promote_types(values.dtype, torch.float32))
+    return same_kind(gamma(widened, power).to(values.dtype), descriptors)
 
 
 def unpack(descriptors: Array, order: int = 2) -> Array:
     """The whole symmetric tensors (..., d, …, d) that `descriptors` (..., D) stand for."""
+    check_order(order)
     packed = as_tensor(descriptors, "descriptors")
-    length = packed.shape[-1]
+    length = packed.shape[-1] if packed.ndim else 0
     size = next(size for size in count(1) if descriptor_size(size, order) >= length)
     if descriptor_size(size, order) != length:
         raise ValueError(f"no descriptor of order {order} has {length} entries")
-    _, factors = distinct_entries(size, order, packed.device, packed.dtype)
-    whole = (packed / factors).index_select(-1, descriptor_places(size, order, packed.device))
+    _, scales = distinct_entries(size, order, packed.device, packed.dtype)
+    whole = (packed / scales).index_select(-1, descriptor_places(size, order, packed.device))
     return same_kind(whole.unflatten(-1, (size,) * order), descriptors)
 
 
 def _terms(sequences: Tensor, order: int, weights: Any, center: bool, mask: Any) -> Tensor:
     """Rows (B, N, d) in float64 whose outer powers add up to the tensor; masked rows are zero."""
     rows = sequences.reshape(-1, *sequences.shape[-2:]).double()
-    if mask is None:
-        counted = rows.new_ones(*rows.shape[:2], 1, dtype=torch.bool)
-    else:
-        counted = row_mask(mask, sequences)[..., None]
-        rows = rows.where(counted, 0)
-    counts = counted.sum(1, keepdim=True, dtype=rows.dtype).clamp(min=1)
+    counted = None if mask is None else row_mask(mask, sequences)[..., None]
+    counts = rows.shape[1] if counted is None else counted.sum(1, keepdim=True).clamp(1).double()
+
+    def masked(values: Tensor) -> Tensor:
+        return values if counted is None else values.where(counted, 0)
+
+    rows = masked(rows)
     if center:
         # Equal rows must cancel exactly, or normalising would blow up the rounding of the mean.
-        first = rows.detach().take_along_dim(counted.byte().argmax(1, keepdim=True), dim=1)
-        rows = (rows - first) * counted
-        rows = (rows - rows.sum(1, keepdim=True) / counts) * counted
+        # They do once one of their values is subtracted first.
+        largest = rows if counted is None else rows.where(counted, -math.inf)
+        rows = masked(rows - largest.detach().amax(1, keepdim=True))
+        rows = masked(rows - rows.sum(1, keepdim=True) / counts)
     if weights is not None:
-        rows = rows * per_row(weights, "weights", sequences)[..., None].where(counted, 0)
-    if not rows.detach().sum().isfinite():
+        rows = rows * masked(per_row(weights, "weights", sequences)[..., None])
+    if not math.isfinite(rows.sum().item()):
         raise ValueError("features or weights hold NaN or infinity in rows that are not masked")
     return rows * counts ** (-1 / order)

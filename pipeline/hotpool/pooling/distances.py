@@ -2,7 +2,7 @@
 
 The matrix distances take symmetric positive semi-definite matrices (..., d, d), such as
 `unpack(pool(features, operator="none"))`. Leading axes broadcast everywhere, so
-`distance(many[:, None], many[None])` compares all pairs and maps each item only twice.
+`distance(many[:, None], many[None])` compares all pairs without decomposing each pair.
 """
 
 import math
@@ -12,10 +12,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hotpool.pooling.arguments import Array, as_sequences, as_tensor, same_kind
+from hotpool.pooling.arguments import Array, as_sequences, as_tensor, check_power, same_kind
 from hotpool.pooling.descriptor import pool
 from hotpool.pooling.eigen import map_diagonal
-from hotpool.pooling.operators import spectral_function
+from hotpool.pooling.operators import gamma
 
 # Asymmetry or negative eigenvalues above this share of the whole are not rounding.
 _TOLERANCE = 1e-2
@@ -38,10 +38,10 @@ def tensor_distance(first: Array, second: Array, **options: Any) -> Array:
 
 def power_euclidean(first: Array, second: Array, power: float = 0.5, ridge: float = 0) -> Array:
     """‖X^γ − Y^γ‖ / γ, after adding `ridge` to both diagonals; 0 < γ ≤ 1."""
-    gamma = spectral_function("gamma", power)
+    check_power(power)
 
     def embed(matrix: Tensor, eps: float) -> Tensor:
-        return _map_eigenvalues(matrix, eps, lambda values: gamma(values + ridge) / power)
+        return _map_eigenvalues(matrix, eps, lambda values: gamma(values + ridge, power) / power)
 
     return _matrix_distance(first, second, ridge, embed)
 

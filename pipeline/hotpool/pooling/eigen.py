@@ -46,11 +46,11 @@ class _RowSpan(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor) -> tuple[Tensor, Tensor]:
         wide = rows.shape[-2] < rows.shape[-1]
-        values, vectors = torch.linalg.eigh(rows @ rows.mT if wide else rows.mT @ rows)
+        values, vectors = torch.linalg.eigh(rows.bmm(rows.mT) if wide else rows.mT.bmm(rows))
         kept = values > NOISE * values.sum(-1, keepdim=True)
         inverse = values.reciprocal().where(kept, 0)[:, None]
-        basis = rows.mT @ (vectors * inverse.sqrt()) if wide else vectors * kept[:, None]
-        coordinates = rows @ basis
+        basis = rows.mT.bmm(vectors * inverse.sqrt()) if wide else vectors * kept[:, None]
+        coordinates = rows.bmm(basis)
         ctx.save_for_backward(coordinates, basis, inverse)
         return coordinates, basis
 

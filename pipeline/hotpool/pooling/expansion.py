@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hotpool.pooling.batching import tensors_at_once
-from hotpool.pooling.packing import descriptor_places, distinct_entries
+from hotpool.pooling.packing import descriptor_places, descriptor_size, distinct_entries
 
 
 def expand(cores: Sequence[Tensor], bases: Sequence[Tensor], members: Sequence[Tensor]) -> Tensor:
@@ -27,13 +27,15 @@ class _Expand(torch.autograd.Function):
         ctx.save_for_backward(*factors)
         ctx.members = members
         cores, bases = factors[: len(members)], factors[len(members) :]
-        order, size = cores[0].ndim - 1, bases[0].shape[1]
-        positions, scales = distinct_entries(size, order, cores[0].device, cores[0].dtype)
-        descriptors = scales.new_empty(sum(map(len, members)), len(scales))
+        count = sum(map(len, members))
+        if count == 1:
+            # A lone descriptor is in its place already, and a copy would show in `pool`'s time.
+            return _descriptors(cores[0], bases[0])
+        length = descriptor_size(bases[0].shape[1], cores[0].ndim - 1)
+        descriptors = cores[0].new_empty(count, length)
         for group in zip(cores, bases, members, strict=True):
             for core, basis, rows in _parts(*group):
-                whole = _multiply_modes(core, basis, order).flatten(1)
-                descriptors.index_copy_(0, rows, _select(whole, positions).mul_(scales))
+                descriptors.index_copy_(0, rows, _descriptors(core, basis))
         return descriptors
 
     @staticmethod
@@ -50,6 +52,12 @@ class _Expand(torch.autograd.Function):
                 core_grads.append(torch.cat([core_grad for core_grad, _ in parts]))
                 basis_grads.append(torch.cat([basis_grad for _, basis_grad in parts]))
         return None, *core_grads, *basis_grads
+
+
+def _descriptors(core: Tensor, basis: Tensor) -> Tensor:
+    order = core.ndim - 1
+    positions, scales = distinct_entries(basis.shape[1], order, core.device, core.dtype)
+    return _select(_multiply_modes(core, basis, order).flatten(1), positions).mul_(scales)
 
 
 def _gradients(core: Tensor, basis: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
@@ -73,5 +81,5 @@ def _multiply_modes(tensor: Tensor, matrix: Tensor, modes: int) -> Tensor:
 
 
 def _select(values: Tensor, positions: Tensor) -> Tensor:
-    # A CPU selects from a vector several times faster than from a matrix of one row.
-    return values.squeeze(0).index_select(-1, positions).view(len(values), -1)
+    # On a CPU this is faster than indexing, or than `index_select`.
+    return values.gather(1, positions.expand(values.shape[0], -1))

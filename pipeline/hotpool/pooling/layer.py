@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from hotpool.pooling.arguments import check_options
+from hotpool.pooling.arguments import check_options, check_power
 from hotpool.pooling.descriptor import pool, power_normalize
 from hotpool.pooling.packing import descriptor_size
 
@@ -22,8 +22,7 @@ class TensorPool(nn.Module):
     ) -> None:
         super().__init__()
         check_options(order, operator, strength, normalize)
-        if not 0 < power <= 1:
-            raise ValueError(f"power must be above 0 and at most 1, got {power!r}")
+        check_power(power)
         self.order = order
         self.operator = operator
         self.strength = strength

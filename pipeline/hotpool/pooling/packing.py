@@ -14,7 +14,7 @@ MAX_ENTRIES = 2**26
 
 def descriptor_size(size: int, order: int) -> int:
     """Length of the descriptor of `size`-d vectors. Refuses one that is too large to compute."""
-    if size**order > MAX_ENTRIES:
+    if int(size) ** int(order) > MAX_ENTRIES:
         raise ValueError(
             f"order {order} takes vectors of at most {int(MAX_ENTRIES ** (1 / order))} numbers, "
             f"got {size}: sketch them to a smaller size, or lower the order"
@@ -35,7 +35,7 @@ def distinct_entries(
         copies /= run
     positions = np.ravel_multi_index(indices, (size,) * order)
     return (
-        torch.from_numpy(positions).to(device, torch.int32),
+        torch.from_numpy(positions).to(device),
         torch.from_numpy(np.sqrt(copies)).to(device, dtype),
     )
 
@@ -44,7 +44,7 @@ def distinct_entries(
 def descriptor_places(size: int, order: int, device: torch.device) -> Tensor:
     """For each entry of the flattened tensor, its place in the descriptor."""
     indices = _sorted_indices(size, order)
-    places = np.empty((size,) * order, np.int32)
+    places = np.empty((size,) * order, np.int64)
     for permuted in permutations(indices):
         places[permuted] = np.arange(len(indices[0]))
     return torch.from_numpy(places).flatten().to(device)
