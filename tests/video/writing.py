@@ -5,6 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 
 BITS = 16
@@ -75,3 +76,12 @@ def write_video(
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def write_folder(folder, frames, name="{}.png"):
+    """Write frames as images that are numbered from 1, and return the folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, frame in enumerate(frames, 1):
+        path = folder / name.format(number)
+        path.write_bytes(cv2.imencode(path.suffix, frame[..., ::-1])[1].tobytes())
+    return folder

@@ -1,20 +1,20 @@
 """Settings for which frames and pixels the networks see."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from hotpool.settings.section import Section
 
 
 class VideoSettings(Section):
     decoder: Literal["auto", "decord", "pyav"] = "auto"
-    """`auto` takes decord, and PyAV for the files that decord gets wrong."""
-    fps: PositiveFloat | Literal["native"] = 25.0
-    """Frame rate that videos are resampled to."""
-    short_side: int = Field(256, ge=32)
+    """`auto` takes decord, and PyAV for long videos and those that decord gets wrong."""
+    fps: Annotated[float, Field(gt=0, le=1000)] | Literal["native"] = 25.0
+    """Frame rate that videos are resampled to, and that folders of frames are taken to have."""
+    short_side: int = Field(256, ge=32, le=2160)
     """Frames are resized so that their short side has this many pixels."""
-    crop: int = Field(224, ge=32)
+    crop: int = Field(224, ge=32, le=2160)
     """Side of the square that the networks see."""
     region: Literal["center", "full", "person"] | tuple[float, float, float, float] = "center"
     """A crop, the whole frame, the people, or `[left, top, right, bottom]` as fractions."""
@@ -24,6 +24,18 @@ class VideoSettings(Section):
     """Also see each crop mirrored."""
     timeout_seconds: PositiveFloat = 60.0
     """A decoder that gives no frame for this long has hung."""
+
+    @model_validator(mode="after")
+    def _crops_fit(self) -> Self:
+        if self.region == "center" and self.crop > self.short_side:
+            raise ValueError(f"crop ({self.crop}) cannot exceed short_side ({self.short_side})")
+        if self.region != "center" and self.crops > 1:
+            raise ValueError("several crops need region: center")
+        if isinstance(self.region, tuple):
+            left, top, right, bottom = self.region
+            if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+                raise ValueError("region must be [left, top, right, bottom], as fractions of 1")
+        return self
 
 
 class WindowSettings(Section):

@@ -1,13 +1,28 @@
-"""Person boxes for each video: from its file if it has one, or else from a detector."""
+"""Person boxes for each video: from its file if it has one, or else from a detector.
 
+The result is `boxes` (K, 4), as fractions of the frame, and `spans` (K, 2), the first source
+frame that each box holds for and the one after its last.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hotpool.backbones import hub_files
+from hotpool.datasets.catalog import Video
+from hotpool.errors import InputError, VideoError
 from hotpool.settings import Settings
 from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
+from hotpool.steps.decode import clip_identity, open_clip
+from hotpool.store.result import Arrays
+from hotpool.video.boxes import read_boxes
 from hotpool.video.clip import Clip
 from hotpool.video.people import People
+
+# Detectors see no more than this, so larger frames need not leave the decoder.
+DETECTOR_SHORT_SIDE = 800
 
 
 class Boxes(VideoStep):
@@ -19,16 +34,50 @@ class Boxes(VideoStep):
         return ("decode",)
 
     def identity(self) -> dict[str, Any]:
-        return {}
+        boxes = self.settings.boxes
+        # The detector counts by the bytes of its files, and not by its name.
+        detection = (
+            boxes.model_dump(include={"threshold", "every_seconds"}) if boxes.enabled else {}
+        )
+        return clip_identity(self.settings) | detection
+
+    def model_files(self, download: bool) -> list[Path]:
+        boxes = self.settings.boxes
+        if not boxes.enabled:
+            return []
+        return hub_files.model_files(hub_files.locate(boxes.detector, download))
+
+    def uses_gpu(self) -> bool:
+        return self.settings.boxes.enabled
+
+    def memory_mb(self) -> int:
+        return 3000 if self.settings.boxes.enabled else 1000
 
     def cost(self, video: Workload, device: str) -> Cost:
-        return Cost(0.002, 1000)
+        if not self.settings.boxes.enabled:
+            return Cost(seconds=0.001, bytes=1000)
+        looks = max(video.seconds / self.settings.boxes.every_seconds, 1)
+        # The time on a GPU is a guess.
+        return Cost(seconds=looks * (3.0 if device == "cpu" else 0.05), bytes=1000 + 50 * looks)
 
     def load(self, fits: Inputs, machine: Machine) -> Compute:
-        return lambda video, inputs: {
-            "boxes": np.empty((0, 4), np.float32),
-            "spans": np.empty((0, 2), np.int32),
-        }
+        boxes = self.settings.boxes
+        detector = None
+        if boxes.enabled:
+            folder = hub_files.locate(boxes.detector, download=False)
+            from hotpool.video.detector import PersonDetector
+
+            detector = PersonDetector(folder, boxes.threshold, machine.device)
+
+        def compute(video: Video, inputs: Inputs) -> Arrays:
+            if video.boxes:
+                return _from_file(video.boxes, open_clip(video, inputs, self.settings, native=True))
+            if detector is not None:
+                clip = open_clip(video, inputs, self.settings, native=True)
+                return _detected(detector, clip, boxes.every_seconds)
+            return _result(np.empty((0, 4)), np.empty((0, 2)))
+
+        return compute
 
 
 def steps(settings: Settings) -> list[Step]:
@@ -37,3 +86,31 @@ def steps(settings: Settings) -> list[Step]:
 
 def clip_boxes(clip: Clip, inputs: Inputs) -> People:
     return People(inputs["boxes"]["boxes"], inputs["boxes"]["spans"], clip.source_frames)
+
+
+def _from_file(path: str, clip: Clip) -> Arrays:
+    try:
+        file = read_boxes(path)
+        boxes = file.fractions(clip.size, len(clip.record))
+    except InputError as error:
+        raise VideoError(str(error)) from None
+    # At another frame rate, the segment may reach one frame further at either end.
+    kept = (file.frames >= clip.source_frames[0] - 1) & (file.frames <= clip.source_frames[-1] + 1)
+    return _result(boxes[kept], file.frames[kept, None] + [0, 1])
+
+
+def _detected(
+    detector: Callable[[np.ndarray], np.ndarray], clip: Clip, every_seconds: float
+) -> Arrays:
+    """Each frame takes the boxes of the nearest frame that the detector saw."""
+    step = min(max(round(every_seconds * clip.fps), 1), len(clip))
+    seen = clip.take(np.arange(step // 2, len(clip), step))
+    size = clip.resized(min(*clip.size, DETECTOR_SHORT_SIDE))
+    found = [detector(frame) for frame in seen.frames(size)]
+    halfway = (seen.source_frames[:-1] + seen.source_frames[1:] + 1) // 2
+    spans = np.column_stack([[0, *halfway], [*halfway, len(clip.record)]])
+    return _result(np.concatenate(found), spans.repeat([len(boxes) for boxes in found], axis=0))
+
+
+def _result(boxes: np.ndarray, spans: np.ndarray) -> Arrays:
+    return {"boxes": boxes.astype(np.float32), "spans": spans.astype(np.int32)}

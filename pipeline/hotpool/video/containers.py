@@ -1,5 +1,6 @@
 """Open a video file with PyAV, or say why it is not one."""
 
+import errno
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from av.video import VideoStream
 
 from hotpool.errors import VideoError
 from hotpool.video.limits import MAX_PIXELS, check_size
+from hotpool.video.truncation import is_truncated
 
 # FFmpeg also plays text, playlists and file name patterns, which lead to other files or hosts.
 CONTAINERS = (
@@ -22,26 +24,37 @@ CONTAINERS = (
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     """The container and its video stream, set to decode on one thread."""
-    head = _head(path)
-    try:
-        container = av.open(
-            f"file:{path}",
-            options={"format_whitelist": CONTAINERS, "max_pixels": str(MAX_PIXELS), "threads": "1"},
-            metadata_errors="ignore",
-        )
-    except av.FFmpegError as error:
-        if isinstance(error, OSError | MemoryError):
-            raise
-        raise VideoError(_why_unreadable(head)) from None
-    with container:
+    with _open(path) as container:
         stream = _video_stream(container)
+        if not stream.width:
+            # A decoder that refuses a size also forgets it, so ask again with none allowed.
+            with _open(path, codec_whitelist="none") as header:
+                stated = _video_stream(header)
+                check_size(stated.width, stated.height)
         check_size(stream.width, stream.height)
         stream.thread_count = 1
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         yield container, stream
 
 
-def _head(path: Path) -> bytes:
+def _open(path: Path, **options: str) -> InputContainer:
+    head = _checked_head(path)
+    options |= {"format_whitelist": CONTAINERS, "max_pixels": str(MAX_PIXELS), "threads": "1"}
+    try:
+        return av.open(f"file:{path}", options=options, metadata_errors="ignore")
+    except av.FFmpegError as error:
+        if is_systems_fault(error):
+            raise
+        raise VideoError(_why_unreadable(head)) from None
+
+
+def is_systems_fault(error: av.FFmpegError) -> bool:
+    """Decoders report bad data under all sorts of codes, even "operation not permitted"."""
+    return error.errno in (errno.EIO, errno.ENOMEM, errno.ESTALE)
+
+
+def _checked_head(path: Path) -> bytes:
+    """The first bytes of a file that is there and whole."""
     try:
         mode = path.stat().st_mode
     except FileNotFoundError:
@@ -50,6 +63,8 @@ def _head(path: Path) -> bytes:
         raise VideoError("not a regular file")
     with path.open("rb") as file:
         head = file.read(512)
+        if is_truncated(file):
+            raise VideoError("truncated: the file ends before its frames do; copy it again")
     if not head:
         raise VideoError("the file is empty")
     return head

@@ -19,6 +19,8 @@ from hotpool.video import folders
 from hotpool.video.containers import open_video
 from hotpool.video.record import FOLDER, Record
 
+# decord reads ahead without bound, and may hold every frame of the video.
+DECORD_MAX_BYTES = 48 << 20
 TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 
 
@@ -61,6 +63,8 @@ def suits_decord(record: Record, first_frame: int) -> bool:
         and record.codec in ("h264", "mpeg4")
         and record.pixel_format == "yuv420p"
         and record.regular
+        and not record.damaged_frames
+        and len(record) * record.width * record.height * 3 <= DECORD_MAX_BYTES
         and record.rotation == 0
         and not len(_keyframes_before(record, first_frame))
         and find_spec("decord") is not None
@@ -75,7 +79,9 @@ def _with_decord(path: Path, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
 
     keep = set(wanted.tolist())
     try:
-        reader = decord.VideoReader(str(path), num_threads=1)
+        # Given a name, decord would need it to be UTF-8.
+        with path.open("rb") as file:
+            reader = decord.VideoReader(file, num_threads=1)
         for number in range(len(reader)):
             image = reader.next()
             yield image.asnumpy() if number in keep else None
@@ -106,8 +112,9 @@ def _numbered_frames(path: Path, record: Record, first: int) -> Iterator[tuple[i
     # Joined recordings reuse timestamps, which then do not tell where a seek has landed.
     if np.all(np.diff(stamps) > 0):
         number_at = {stamp: number for number, stamp in keyframes.tolist()}
-        # Some containers land after the time that was asked for, so try an earlier one too.
-        for _, target in keyframes[:-3:-1].tolist():
+        # Some containers land after the time that was asked for, so try ever earlier ones.
+        for power in range(len(keyframes).bit_length()):
+            target = int(keyframes[-(2**power), 1])
             with open_video(path) as (container, stream):
                 container.seek(target, stream=stream)
                 frames = container.decode(stream)
@@ -121,7 +128,7 @@ def _numbered_frames(path: Path, record: Record, first: int) -> Iterator[tuple[i
 
 def _displayed(image: np.ndarray, rotation: int, size: tuple[int, int], grey: bool) -> np.ndarray:
     width, height = size[::-1] if rotation % 180 else size
-    # Bilinear sampling skips pixels beyond a factor of two, and the aliasing would look like motion.
+    # Bilinear sampling skips pixels beyond a factor of two, and aliasing looks like motion.
     while image.shape[1] > 2 * width and image.shape[0] > 2 * height:
         image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
     if image.shape[:2] != (height, width):

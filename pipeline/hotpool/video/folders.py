@@ -11,7 +11,7 @@ from hotpool.errors import VideoError
 from hotpool.video.limits import check_size
 from hotpool.video.record import FOLDER, Record
 
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 FPS = 25
 
 
@@ -54,6 +54,7 @@ def scan(folder: Path) -> Iterator[Record | None]:
         codec=files[0].suffix[1:].lower(),
         pixel_format="rgb24",
         keyframes=np.empty((0, 2), np.int64),
+        damaged_frames=0,
         regular=True,
     )
 

@@ -45,7 +45,7 @@ class Worker:
         self.receive(START_SECONDS)
 
     def alive(self) -> bool:
-        return self._process.poll() is None
+        return not self._replies.closed and self._process.poll() is None
 
     def send(self, message: Any) -> None:
         # If the worker has died, the next `receive` says how.

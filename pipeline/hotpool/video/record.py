@@ -25,7 +25,10 @@ class Record:
     pixel_format: str
     # Rows of (frame number, timestamp in the stream's own units), where decoding can begin.
     keyframes: np.ndarray
-    # Whether all frames have one stored size and format, and none is hidden by an edit list.
+    # Frames with errors that the decoder concealed.
+    damaged_frames: int
+    # Whether the frames have one stored size and format, the header counts them all, and no
+    # edit list hides any.
     regular: bool
 
     def __len__(self) -> int:

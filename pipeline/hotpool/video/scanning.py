@@ -9,17 +9,20 @@ import numpy as np
 from av.video import VideoFrame, VideoStream
 
 from hotpool.errors import VideoError
-from hotpool.video.containers import open_video
+from hotpool.video.containers import is_systems_fault, open_video
 from hotpool.video.limits import check_duration, check_size
 from hotpool.video.record import Record
 
 DEFAULT_FPS = 25
+# Public datasets have clips with a glitch or two, and their protocols count on those clips.
+MAX_DAMAGED_SHARE = 0.05
 
 
 def scan(path: Path) -> Iterator[Record | None]:
     """Yield None for each frame, then the record."""
     stamps = array("d")
     keyframes = array("q")
+    damaged = []
     layouts = set()
     hidden = False
     with open_video(path) as (container, stream):
@@ -34,13 +37,17 @@ def scan(path: Path) -> Iterator[Record | None]:
                         pixel_format = frame.format.name
                     if frame.key_frame and frame.pts is not None:
                         keyframes.extend((len(stamps), frame.pts))
+                    if frame.is_corrupt:
+                        damaged.append(len(stamps))
                     stamps.append(np.nan if frame.pts is None else frame.pts)
                     layouts.add((frame.width, frame.height, frame.format.name))
                     yield None
-        except av.InvalidDataError:
-            raise VideoError(f"damaged after frame {len(stamps)}") from None
-        if not stamps:
-            raise VideoError("no frame can be decoded")
+        except av.FFmpegError as error:
+            if is_systems_fault(error):
+                raise
+            raise VideoError(f"damaged: decoding fails after {len(stamps)} frames") from None
+        name = container.format.name.split(",")[0]
+        _check_damage(damaged, len(stamps), name)
         seconds, duration = _timing(np.array(stamps), stream)
         check_duration(duration)
         yield Record(
@@ -50,11 +57,12 @@ def scan(path: Path) -> Iterator[Record | None]:
             height=height,
             rotation=rotation,
             pixel_aspect=aspect,
-            container=container.format.name.split(",")[0],
+            container=name,
             codec=stream.codec_context.codec.canonical_name,
             pixel_format=pixel_format,
             keyframes=np.array(keyframes).reshape(-1, 2),
-            regular=len(layouts) == 1 and not hidden,
+            damaged_frames=len(damaged),
+            regular=len(layouts) == 1 and not hidden and stream.frames >= len(stamps),
         )
 
 
@@ -64,6 +72,17 @@ def glance(path: Path) -> Iterator[tuple[float, int, int, int]]:
             seconds = container.duration / av.time_base
             frames = round(seconds * (stream.guessed_rate or DEFAULT_FPS))
             yield seconds, max(frames, 1), stream.width, stream.height
+
+
+def _check_damage(damaged: list[int], frame_count: int, container: str) -> None:
+    if not frame_count:
+        raise VideoError("no frame can be decoded")
+    # These three state their length, which has been checked. The last frame that is stored
+    # may be shown a few frames before the end.
+    if container not in ("avi", "matroska", "mov") and damaged and damaged[-1] >= frame_count - 4:
+        raise VideoError("truncated: its last frame is incomplete; copy it again")
+    if len(damaged) > MAX_DAMAGED_SHARE * frame_count:
+        raise VideoError(f"damaged: {len(damaged)} of its {frame_count} frames have errors")
 
 
 def _displayed(frame: VideoFrame, aspect: float, rotation: int) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 import os
 import pickle
 import pkgutil
+import resource
 import signal
 import socket
 import threading
@@ -67,6 +68,8 @@ class Line:
 def serve() -> None:
     # Ctrl-C reaches the whole process group, and must not look like a decoder's crash.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A core dump for each bad file could fill a shared disk.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     line = Line(socket.socket(fileno=0))
     line.send(Signal.READY)
     while True:

@@ -1,0 +1,85 @@
+"""Find files that end before their structure does. FFmpeg plays most of them without complaint.
+
+Byte lengths tell a cut-off download from a header that only overstates its frame count.
+"""
+
+import os
+import struct
+from typing import BinaryIO
+
+MP4_BOXES = (b"ftyp", b"moov", b"moof", b"mdat", b"wide", b"free")
+MATROSKA_SEGMENT = 0x18538067
+
+
+def is_truncated(file: BinaryIO) -> bool:
+    size = file.seek(0, os.SEEK_END)
+    head = _read(file, 0, 12)
+    if head.startswith(b"RIFF") and head[8:] == b"AVI ":
+        return _avi_is_cut(file, size)
+    if head[4:8] in MP4_BOXES:
+        return _mp4_is_cut(file, size)
+    if head.startswith(b"\x1a\x45\xdf\xa3"):
+        return _matroska_is_cut(file, size)
+    if head.startswith(b"GIF8"):
+        return not _read(file, max(size - 512, 0), 512).rstrip(b"\0\r\n").endswith(b";")
+    return False
+
+
+def _read(file: BinaryIO, offset: int, count: int) -> bytes:
+    file.seek(offset)
+    return file.read(count)
+
+
+def _avi_is_cut(file: BinaryIO, size: int) -> bool:
+    """The frames are in LIST chunks. A file that lacks only the index after them is whole."""
+    offset = 0
+    inside_riff = False
+    while offset + 8 <= size:
+        name, length = struct.unpack("<4sI", _read(file, offset, 8))
+        end = offset + 8 + length
+        # A writer that cannot seek leaves the length open.
+        if length == 0xFFFFFFFF or not (inside_riff or name == b"RIFF"):
+            return False
+        if end <= size:
+            offset = end + length % 2
+        elif name == b"RIFF":
+            offset, inside_riff = offset + 12, True
+        else:
+            return name == b"LIST"
+    return False
+
+
+def _mp4_is_cut(file: BinaryIO, size: int) -> bool:
+    offset = 0
+    while offset + 16 <= size:
+        length, name, long_length = struct.unpack(">I4sQ", _read(file, offset, 16))
+        if length == 1:
+            length = long_length
+        # Zero stands for the rest of the file.
+        if length < 8:
+            return False
+        offset += length
+        if offset > size:
+            # Some cameras append data of their own, which is not a box.
+            return name in MP4_BOXES
+    return False
+
+
+def _matroska_is_cut(file: BinaryIO, size: int) -> bool:
+    offset = 0
+    while offset < size:
+        header = _read(file, offset, 16).ljust(16, b"\x80")
+        # The leading zeros of an element's id, and then of its length, give the field's width.
+        id_width = 9 - header[0].bit_length()
+        length_width = 9 - header[id_width].bit_length()
+        if id_width > 4 or length_width > 8:
+            return False
+        unknown = (1 << 7 * length_width) - 1
+        length = int.from_bytes(header[id_width : id_width + length_width]) & unknown
+        offset += id_width + length_width
+        # A live recording leaves lengths open; its children follow, and have theirs.
+        if length != unknown:
+            offset += length
+            if int.from_bytes(header[:id_width]) == MATROSKA_SEGMENT:
+                break
+    return offset > size

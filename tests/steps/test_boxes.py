@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+
+from hotpool.datasets.catalog import Video
+from hotpool.errors import InputError, VideoError
+from hotpool.settings import Settings
+from hotpool.steps.base import Machine
+from hotpool.steps.boxes import Boxes, clip_boxes
+from hotpool.steps.decode import open_clip
+from hotpool.video.probe import probe
+from tests.video.writing import numbered_frames, write_video
+
+
+@pytest.fixture
+def people_in(tmp_path):
+    """The people in one second of 64x48 video at 50 fps, as seen at 25 fps."""
+    path = write_video(tmp_path / "a.avi", numbered_frames(50), 50)
+
+    def people_in(text=None, start=None, **boxes):
+        file = tmp_path / "a.bb"
+        file.write_text(text or "")
+        video = Video("a", str(path), start_seconds=start, boxes=text and str(file))
+        settings = Settings(boxes=boxes)
+        inputs = {"decode": probe(path).to_arrays()}
+        inputs["boxes"] = Boxes(settings).load({}, Machine())(video, inputs)
+        return clip_boxes(open_clip(video, inputs, settings), inputs)
+
+    return people_in
+
+
+def save_detector(folder, labels):
+    """A tiny DETR whose three queries always find the last of `labels`."""
+    transformers = pytest.importorskip("transformers")
+    import torch
+
+    torch.manual_seed(0)
+    config = transformers.DetrConfig(
+        backbone_config=transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1]),
+        id2label=dict(enumerate(labels)),
+        num_queries=3,
+        d_model=16,
+        encoder_layers=1,
+        decoder_layers=1,
+        encoder_ffn_dim=8,
+        decoder_ffn_dim=8,
+        init_std=0.3,
+    )
+    model = transformers.DetrForObjectDetection(config)
+    model.class_labels_classifier.bias.data[len(labels) - 1] = 100
+    model.save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text(
+        '{"image_processor_type": "DetrImageProcessor", "size": {"height": 32, "width": 32}}'
+    )
+    return {"enabled": True, "detector": str(folder), "every_seconds": 0.4}
+
+
+def test_without_a_file_or_a_detector_nobody_is_there(people_in):
+    people = people_in()
+    assert [people[frame].shape for frame in range(len(people))] == [(0, 4)] * 25
+
+
+def test_a_files_boxes_follow_the_source_frames_of_a_segment(people_in):
+    people = people_in("".join(f"{n} {n} 12 64 36 1\n" for n in range(50)), start=0.8)
+    found = np.concatenate([people[frame] for frame in range(len(people))])
+    np.testing.assert_allclose(found, [[n / 64, 0.25, 1, 0.75] for n in range(40, 50, 2)])
+    assert len(people.boxes) == 11
+
+
+def test_a_file_that_does_not_fit_fails_its_video(people_in):
+    with pytest.raises(VideoError, match=r"a\.bb, line 2: the video has only 50 frames"):
+        people_in("0\n500 1 2 3 4 1\n")
+
+
+def test_each_frame_takes_the_people_of_the_nearest_detection(people_in, tmp_path):
+    people = people_in(**save_detector(tmp_path / "detr", ["cat", "Person"]))
+    assert np.unique(people.spans, axis=0).tolist() == [[0, 20], [20, 50]]
+    assert [people[frame].shape for frame in range(25)] == [(3, 4)] * 25
+    assert 0 <= people.boxes.min() < people.boxes.max() <= 1
+    assert not np.array_equal(people[9], people[10])
+
+
+def test_other_objects_are_not_people_and_a_file_overrides_the_detector(people_in, tmp_path):
+    detector = save_detector(tmp_path / "detr", ["person", "cat"])
+    assert len(people_in(**detector).boxes) == 0
+    assert people_in("0 0 0 32 24 1", **detector)[0].tolist() == [[0, 0, 0.5, 0.5]]
+
+
+def test_a_detector_that_cannot_find_people_is_refused(people_in, tmp_path):
+    detector = save_detector(tmp_path / "detr", ["cat", "dog"])
+    with pytest.raises(InputError, match="no class called person"):
+        people_in(**detector)
+    (tmp_path / "detr" / "model.safetensors").write_bytes(b"cut off")
+    with pytest.raises(InputError, match="cannot be loaded as an object detector"):
+        people_in(**detector)
+
+
+def test_detector_settings_count_only_when_it_is_on():
+    def identity(**boxes):
+        return Boxes(Settings(boxes=boxes)).identity()
+
+    assert identity(threshold=0.1) == identity()
+    assert identity(enabled=True, threshold=0.1) != identity(enabled=True)

@@ -1,0 +1,57 @@
+import subprocess
+import sys
+
+import h5py
+import numpy as np
+import pytest
+
+from hotpool.datasets.catalog import Video
+from hotpool.settings import Settings
+from hotpool.steps.base import Machine
+from hotpool.steps.decode import Decode, open_clip
+from hotpool.store.result import Result
+from tests.video.writing import frame_number, numbered_frames, write_folder, write_video
+
+
+def decoded(video):
+    return {"decode": Result.gather(Decode(Settings()).load({}, Machine())(video, {}))}
+
+
+def numbers(clip):
+    return [frame_number(frame) for frame in clip.frames()]
+
+
+def test_a_stored_record_opens_the_segment_at_either_rate(tmp_path):
+    path = write_video(tmp_path / "a.mp4", numbered_frames(100), 50)
+    video = Video("a", str(path), start_seconds=1, end_seconds=1.2)
+    with h5py.File(tmp_path / "decode.h5", "w") as file:
+        for name, array in decoded(video)["decode"].items():
+            file[name] = array.item() if array.dtype.kind == "U" else array
+        inputs = {"decode": Result(file)}
+        clip = open_clip(video, inputs, Settings())
+        native = open_clip(video, inputs, Settings(), native=True)
+        by_setting = open_clip(video, inputs, Settings(video={"fps": "native"}))
+    assert numbers(clip) == [50, 52, 54, 56, 58]
+    assert numbers(native) == numbers(by_setting) == [*range(50, 60)]
+    assert (clip.fps, native.fps) == pytest.approx((25, 50))
+
+
+def test_two_files_with_one_stem_stay_apart(tmp_path):
+    for suffix, count in (("avi", 3), ("mp4", 5)):
+        video = Video(suffix, str(write_video(tmp_path / f"a.{suffix}", numbered_frames(count))))
+        assert numbers(open_clip(video, decoded(video), Settings())) == [*range(count)]
+
+
+@pytest.mark.parametrize(("fps", "seconds"), [("native", 0.4), (25, 0.4), (5, 2)])
+def test_a_folder_is_taken_to_be_at_the_wanted_rate(tmp_path, fps, seconds):
+    video = Video("a", str(write_folder(tmp_path, numbered_frames(10))))
+    clip = open_clip(video, decoded(video), Settings(video={"fps": fps}))
+    assert numbers(clip) == [*range(10)]
+    np.testing.assert_allclose(clip.seconds([[0, 10, 1]]), [[0, seconds]])
+
+
+def test_planning_imports_no_decoder():
+    code = (
+        "import sys, hotpool.steps.views; print({'av', 'cv2', 'decord', 'torch'} & {*sys.modules})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
