@@ -12,8 +12,11 @@ i3d:
   time_steps: true
 idt:
   flow: dis
+  short_side: 240
   max_trajectories: 4000
 dictionary:
   words: 256
   components: 64
   sample: 30000
+encode:
+  size: 0
