@@ -11,6 +11,5 @@ pooling:
   size: 520
 head:
   layers: 1
-  weights:
-    mean: 1
-    whole_clip: 1
+  mean_weight: 1
+  whole_clip_weight: 1

@@ -35,15 +35,12 @@ def settings_with(**changes):
         "pooling": {"size": 16},
     }
     for key, value in changes.items():
-        *sections, name = key.split("__")
-        place = values
-        for section in sections:
-            place = place.setdefault(section, {})
-        place[name] = value
+        section, _, name = key.rpartition("__")
+        (values.setdefault(section, {}) if section else values)[name] = value
     return Settings.model_validate(values)
 
 
-def examples(counts=(4, 4, 4), seed=0, noise=0.3, informative=None, frames=(9, 200)):
+def examples(counts=(4, 4, 4), seed=0, informative=None, noise=0.3, frames=(9, 200), rates=(1, 2)):
     """Videos with `counts` of each class. Only the `informative` arrays tell the class."""
     rng = np.random.default_rng(seed)
 
@@ -54,8 +51,8 @@ def examples(counts=(4, 4, 4), seed=0, noise=0.3, informative=None, frames=(9, 2
 
     def example(label):
         count = int(rng.integers(*frames))
-        windows = plan_windows(count, (48, 64), (1, 2))
-        steps = np.array([(f, 8, r) for r in (1, 2) for f in range(0, max(count, 48), 8 * r)])
+        windows = plan_windows(count, (48, 64), rates)
+        steps = np.array([(f, 8, r) for r in rates for f in range(0, max(count, 48), 8 * r)])
         network = {
             "windows": windows,
             "logits": features("logits", label, len(windows), 20),

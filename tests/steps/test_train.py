@@ -1,6 +1,25 @@
+import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
 
-from tests.learning.fitting import accuracy, examples, run, settings_with
+from hotpool.errors import InputError
+from hotpool.steps import train
+from hotpool.steps.base import Example
+from tests.learning.fitting import (
+    MemoryCheckpoint,
+    accuracy,
+    examples,
+    probabilities,
+    run,
+    settings_with,
+)
+
+SOLVERS = ["adam", "logistic"]
+
+
+def head_only(**changes):
+    return settings_with(adapt__enabled=False, **changes)
 
 
 @pytest.mark.parametrize(
@@ -18,6 +37,7 @@ from tests.learning.fitting import accuracy, examples, run, settings_with
         {"head__layers": 1},
         {"head__solver": "logistic"},
         {"i3d__streams": ["rgb", "flow"]},
+        {"hub__models": ["tiny"], "pooling__features": "steps"},
         {"source": "features"},
     ],
     ids=str,
@@ -26,3 +46,124 @@ def test_the_descriptor_alone_learns_from_a_dozen_videos(changes):
     tests = examples(seed=1)
     run(settings_with(idt__enabled=False, **changes), examples(), tests)
     assert accuracy(tests) > 0.9
+    np.testing.assert_allclose(probabilities(tests).sum(1), 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize("order", [2, 3])
+def test_videos_of_one_window_are_enough(order):
+    training, tests = (examples(seed=seed, frames=(9, 10), rates=(1,)) for seed in (0, 1))
+    run(settings_with(pooling__order=order, idt__enabled=False), training, tests)
+    assert tests[0].inputs["adapt"].shape("attention") == (1,)
+    assert accuracy(tests) > 0.9
+
+
+@pytest.mark.parametrize("part", ["fisher", "words", "mean", "whole_clip"])
+def test_each_auxiliary_descriptor_reaches_the_head_unless_its_weight_is_zero(part):
+    def score(weight):
+        informative = {"pooled" if part == "mean" else part}
+        training, tests = (examples((10, 10, 10), seed, informative) for seed in (0, 1))
+        changes = {"i3d__whole_clip": True, f"head__{part}_weight": weight}
+        run(head_only(head__solver="logistic", **changes), training, tests)
+        return accuracy(tests)
+
+    assert score(2) > 0.9
+    assert score(0) < 0.6
+
+
+@pytest.mark.parametrize("counts", [(5, 5), (4, 4, 4)])
+def test_the_baseline_is_logistic_regression_on_unit_means(counts):
+    training, tests = examples(counts, noise=2), examples(counts, seed=1, noise=2)
+    changes = {
+        "head__solver": "logistic",
+        "head__c": 30,
+        "head__descriptor_weight": 0,
+        "head__mean_weight": 1,
+    }
+    run(head_only(idt__enabled=False, **changes), training, tests)
+
+    def means(videos):
+        return normalize([video.inputs["i3d_rgb"]["pooled"].mean(0) for video in videos])
+
+    expected = LogisticRegression(C=30).fit(means(training), [video.label for video in training])
+    np.testing.assert_allclose(
+        probabilities(tests), expected.predict_proba(means(tests)), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_class_weights_cancel_the_rarity_of_a_class(solver):
+    def share_of_rare(balanced):
+        blank = examples((27, 3), informative=(), noise=0)
+        changes = {"head__solver": solver, "head__learning_rate": 0.1, "head__layers": 1}
+        run(head_only(head__balanced=balanced, **changes), blank)
+        return probabilities(blank)[0, 1]
+
+    assert share_of_rare(True) == pytest.approx(0.5, abs=0.05)
+    assert share_of_rare(False) < 0.2
+
+
+def test_classes_come_from_training_labels_only():
+    fits = run(settings_with(), examples((4, 4)), validation=examples((1, 1, 1), seed=1))
+    assert fits["head"]["classes"].tolist() == fits["adapter"]["classes"].tolist() == ["007", "NA"]
+
+
+def test_the_best_epoch_on_validation_videos_is_kept():
+    # With every label wrong, training only makes the validation videos worse.
+    swapped = {"007": "NA", "NA": "007"}
+    validation = [Example(swapped[e.label], None, e.inputs) for e in examples((4, 4), seed=1)]
+    head = run(head_only(), examples((4, 4)), validation=validation)["head"]
+    first = run(head_only(head__epochs=1), examples((4, 4)))["head"]
+
+    assert head.shape("loss") == head.shape("validation_accuracy") == (12,)
+    assert head["validation_loss"].argmin() == 0
+    np.testing.assert_array_equal(head["output.weight"], first["output.weight"])
+
+
+@pytest.mark.parametrize("name", ["adapter", "head"])
+def test_a_resumed_fit_equals_an_undisturbed_one(name):
+    settings = settings_with(head__batch_size=5, head__halve_every=2)
+
+    def fit(checkpoint):
+        validation = examples(seed=1, noise=3)
+        return run(settings, examples(), validation=validation, checkpoints={name: checkpoint})
+
+    whole = MemoryCheckpoint()
+    expected = fit(whole)[name]
+    resumed = MemoryCheckpoint(whole.saved[-1])
+    fitted = fit(resumed)[name]
+
+    assert all(len(s["history"]) > len(resumed.state["history"]) for s in resumed.saved)
+    for array in expected:
+        np.testing.assert_array_equal(fitted[array], expected[array])
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_reading_from_disk_changes_nothing(solver):
+    held, read = (
+        run(settings_with(head__solver=solver, head__memory_mb=size), examples())["head"]
+        for size in (100, 0)
+    )
+    np.testing.assert_array_equal(held["output.weight"], read["output.weight"])
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_cuda_fits_as_well_as_the_cpu(cuda, solver):
+    tests = examples(seed=1)
+    run(settings_with(head__solver=solver), examples(), tests, examples(seed=2), device=cuda)
+    assert accuracy(tests) > 0.9
+
+
+def test_one_class_is_refused():
+    with pytest.raises(InputError, match=r"two classes or more.*007"):
+        run(settings_with(), examples((4,)))
+
+
+def test_a_head_with_no_input_is_refused_while_planning():
+    head, _ = train.steps(settings_with(idt__enabled=False, head__descriptor_weight=0))
+    with pytest.raises(InputError, match=r"descriptor_weight"):
+        head.inputs()
+
+
+def test_divergence_names_the_remedy():
+    with pytest.raises(InputError, match="learning_rate"):
+        run(head_only(head__learning_rate=1e30), examples())

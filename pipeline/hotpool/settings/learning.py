@@ -91,23 +91,19 @@ class PoolingSettings(Section):
         return self
 
 
-class PartWeights(Section):
-    descriptor: NonNegativeFloat = 1.0
-    """Length of the tensor descriptor in the head's input. 0 leaves a part out."""
-    fisher: NonNegativeFloat = 1.0
-    """Length of the trajectories' Fisher vector, with `idt.enabled`."""
-    words: NonNegativeFloat = 1.0
-    """Length of the trajectories' bag of words, with `idt.enabled`."""
-    mean: NonNegativeFloat = 0.0
-    """Length of the mean of the `pooled` features."""
-    whole_clip: NonNegativeFloat = 1.0
-    """Length of the whole clip's features, with `i3d.whole_clip`."""
-
-
 class HeadSettings(Section):
     solver: Literal["adam", "logistic"] = "adam"
     """`logistic` is scikit-learn's logistic regression, which holds all videos in memory."""
-    weights: PartWeights = PartWeights()
+    descriptor_weight: NonNegativeFloat = 1.0
+    """Length of the tensor descriptor in the head's input. 0 leaves a part out."""
+    fisher_weight: NonNegativeFloat = 1.0
+    """Length of the trajectories' Fisher vector, with `idt.enabled`."""
+    words_weight: NonNegativeFloat = 1.0
+    """Length of the trajectories' bag of words, with `idt.enabled`."""
+    mean_weight: NonNegativeFloat = 0.0
+    """Length of the mean of the `pooled` features."""
+    whole_clip_weight: NonNegativeFloat = 1.0
+    """Length of the whole clip's features, with `i3d.whole_clip`."""
     balanced: bool = False
     """Weigh each class equally, however few its training videos."""
     c: PositiveFloat = 10.0

@@ -101,7 +101,7 @@ class FitAdapter(FitStep):
         classifier = Head(
             descriptor_size + len(first.auxiliary), len(classes), hidden_units(settings)
         )
-        model = JointModel(adapter, describer, classifier, head.weights.descriptor)
+        model = JointModel(adapter, describer, classifier, head.descriptor_weight)
         curves = train_adam(
             model.to(machine.device),
             model,

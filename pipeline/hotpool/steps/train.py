@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
     from hotpool.learning.samples import Sample, Samples
 
-# The step that stores each part of the head's input. The other parts come from the backbones.
+# What the head reads, and the step that stores each part that does not come from the backbones.
+PARTS = ("descriptor", "fisher", "words", "mean", "whole_clip")
 STORED_BY = {"descriptor": "describe", "fisher": "encode", "words": "encode"}
 
 
@@ -121,13 +122,13 @@ class Classify(VideoStep):
 
 def part_weights(settings: Settings) -> dict[str, float]:
     """The parts of the head's input that are both wanted and computed, with their lengths."""
-    weights = settings.head.weights.model_dump()
+    weights = {part: getattr(settings.head, f"{part}_weight") for part in PARTS}
     if not encode.steps(settings):
         weights |= {"fisher": 0, "words": 0}
     if not (settings.i3d.whole_clip and i3d.steps(settings)):
         weights["whole_clip"] = 0
     if not any(weights.values()):
-        raise InputError("head.weights leaves the head no input: give `descriptor` a weight")
+        raise InputError("the head has no input: set head.descriptor_weight above 0")
     return {part: weight for part, weight in weights.items() if weight}
 
 
