@@ -4,7 +4,6 @@ import torch
 
 from hotpool.backbones import weights
 from hotpool.backbones.i3d.last_block import LastBlock
-from hotpool.errors import InputError, VideoError
 from hotpool.steps import adapt, describe, train
 from hotpool.store.result import Result
 from tests.learning.fitting import CLASSES, examples, run, settings_with
