@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 import torch
 
-from hotpool.video.flow import tensor_steps, tvl1_batched
-from hotpool.video.flow.iterations import BAND_PIXELS
+from hotpool.video.flow import iterations, tensor_steps, tvl1_batched
+from hotpool.video.flow.parameters import INNER_ITERATIONS
 from hotpool.video.flow.tvl1 import tvl1_fields
 from hotpool.video.flow.tvl1_batched import batched_tvl1_fields
 from tests.video.flow.scenes import endpoint_error, panning
@@ -22,13 +22,22 @@ def fields(frames):
 
 
 def test_tensors_give_the_flow_of_the_cpu_kernels(frames, fields):
-    assert endpoint_error(fields, list(tvl1_fields(frames))) < 0.005
+    # Rounding can change the iteration at which a pair settles, and each moves it about 0.01 px.
+    assert endpoint_error(fields, list(tvl1_fields(frames))) < 0.02
 
 
-def test_they_also_agree_where_the_cpu_kernels_work_in_several_bands():
-    frames = panning([(1, 2)], (BAND_PIXELS // 40, 90))
-    (field,) = batched_tvl1_fields(frames, "cpu")
-    assert endpoint_error(field, next(tvl1_fields(frames))) < 0.001
+def test_a_round_of_iterations_is_the_same_in_bands_as_on_whole_tensors():
+    height, width = 90, iterations.BAND_PIXELS // 40
+    rng = np.random.default_rng(0)
+    flow = rng.normal(size=(2, height + 1, width)).astype(np.float32)
+    terms = rng.normal(scale=5, size=(3, height, width)).astype(np.float32)
+    state = [torch.tensor(flow[None, :, :height]), *torch.zeros(2, 1, 2, height, width)]
+    moving = torch.tensor([True])
+    for _ in range(INNER_ITERATIONS // tensor_steps.FUSED_ITERATIONS):
+        *state, moving = tensor_steps.iterate(*state, torch.tensor(terms[None]), moving)
+    settled = iterations.iterate(flow, np.zeros((4, height + 1, width), np.float32), terms)
+    assert settled != moving.item()
+    np.testing.assert_allclose(flow[:, :height], state[0][0], atol=1e-3)
 
 
 def test_cuda_gives_the_flow_of_the_cpu_kernels(frames, cuda):

@@ -33,7 +33,7 @@ def iterate(flow: np.ndarray, dual: np.ndarray, terms: np.ndarray) -> bool:
     has_right[width - 1 :: width] = 0
 
     for _ in range(INNER_ITERATIONS):
-        moved = 0.0
+        moved = float32(0)
         for start in range(0, size, band):
             stop = min(start + band, size)
             moved += _update_flow(flows, duals, data, start, stop, width)

@@ -19,7 +19,7 @@ def tvl1_fields(frames: Iterable[np.ndarray], threads: int = 1) -> Iterator[np.n
 
 def _pyramid(frame: np.ndarray) -> list[np.ndarray]:
     """The frame at each scale, coarsest first."""
-    levels = [frame.astype(np.float32, order="C")]
+    levels: list[np.ndarray] = [frame.astype(np.float32, order="C")]
     for _ in range(scale_count(*frame.shape) - 1):
         levels.append(cv2.resize(levels[-1], None, fx=SCALE_STEP, fy=SCALE_STEP))
     return levels[::-1]

@@ -92,7 +92,7 @@ def _settle(state: tuple[Tensor, ...], terms: Tensor) -> None:
 
     The host waits for the device once for each FUSED_ITERATIONS, to drop the settled pairs.
     """
-    smooth, advance = (_fused(step) if terms.is_cuda else step for step in (median, iterate))
+    smooth, advance = _fused(median, terms.is_cuda), _fused(iterate, terms.is_cuda)
     pairs = torch.arange(len(terms), device=terms.device)
     moving = torch.ones_like(pairs, dtype=torch.bool)
     active = list(state)
@@ -115,6 +115,6 @@ def _write_back(state: tuple[Tensor, ...], pairs: Tensor, active: list[Tensor]) 
 
 
 @cache
-def _fused(step: Callable[..., Any]) -> Callable[..., Any]:
+def _fused(step: Callable[..., Any], on_cuda: bool) -> Callable[..., Any]:
     # Sizes change with every scale, and whenever a pair settles.
-    return torch.compile(step, dynamic=True)
+    return torch.compile(step, dynamic=True) if on_cuda else step

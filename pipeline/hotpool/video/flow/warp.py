@@ -84,8 +84,7 @@ def _place_taps(
         weights[3, i] = a * t * t * s
 
 
-@intrinsic
-def _blend(_typing: Any, pixels: Any, corner: Any, stride: Any, across: Any, down: Any) -> Any:
+def _blend_code(_typing: Any, pixels: Any, corner: Any, stride: Any, across: Any, down: Any) -> Any:
     """The weighted sum of 4x4 pixels of a texture; `corner` and `stride` count floats.
 
     It is written as LLVM vectors because numba vectorises loops, but not a pixel's channels.
@@ -108,6 +107,9 @@ def _blend(_typing: Any, pixels: Any, corner: Any, stride: Any, across: Any, dow
 
     result = numba.types.UniTuple(numba.float32, 3)
     return result(pixels, numba.int64, numba.int64, across, down), generate
+
+
+_blend: Any = intrinsic(_blend_code)
 
 
 def _weighted_sum(builder: ir.IRBuilder, vectors: list[ir.Value], weights: ir.Value) -> ir.Value:
