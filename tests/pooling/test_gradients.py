@@ -3,7 +3,7 @@ import torch
 from torch.autograd import gradcheck
 from torch.testing import assert_close
 
-from hotpool.pooling import TensorPool, batching, pool
+from hotpool.pooling import TensorPool, batching, pool, unpack
 from tests.pooling.reference import SMOOTH_OPERATORS, unit_vectors
 
 ROTATION = torch.linalg.qr(unit_vectors(5, 5)).Q
@@ -85,6 +85,13 @@ def test_autocast_changes_neither_descriptor_nor_gradient(order):
     with torch.autocast("cpu", torch.bfloat16):
         cast = descriptor_and_gradient(vectors, order=order)
     assert_close(cast, descriptor_and_gradient(vectors, order=order), rtol=0, atol=0)
+
+
+def test_gradients_work_after_a_first_call_in_inference_mode():
+    vectors = unit_vectors(2, 11)
+    with torch.inference_mode():
+        unpack(pool(vectors))
+    assert gradcheck(lambda rows: unpack(pool(rows)), vectors.requires_grad_())
 
 
 @pytest.mark.parametrize("order", [2, 3])

@@ -13,7 +13,7 @@ NOISE = 1e-13
 # Below this relative gap, a difference quotient is less exact than the slope.
 _TIED_VALUES = 1e-6
 # Below this relative gap, the turning of two eigenvectors into each other is damped.
-_TIED_VECTORS = 1e-4
+_TIED_VECTORS = 1e-5
 
 
 def row_span(rows: Tensor) -> tuple[Tensor, Tensor]:

@@ -22,7 +22,9 @@ def descriptor_size(size: int, order: int) -> int:
     return math.comb(size + order - 1, order)
 
 
+# A table that was cached in inference mode could not take part in a later gradient.
 @lru_cache(maxsize=16)
+@torch.inference_mode(False)
 def distinct_entries(
     size: int, order: int, device: torch.device, dtype: torch.dtype
 ) -> tuple[Tensor, Tensor]:
@@ -41,6 +43,7 @@ def distinct_entries(
 
 
 @lru_cache(maxsize=4)
+@torch.inference_mode(False)
 def descriptor_places(size: int, order: int, device: torch.device) -> Tensor:
     """For each entry of the flattened tensor, its place in the descriptor."""
     indices = _sorted_indices(size, order)
