@@ -8,6 +8,7 @@ import numpy as np
 
 from hotpool.backbones import weights
 from hotpool.backbones.i3d import architecture
+from hotpool.backbones.i3d.read_ahead import read_ahead
 from hotpool.datasets.catalog import Video
 from hotpool.settings import Settings
 from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from hotpool.video.clip import Clip
 
 # For one 224 × 224 frame, measured on one Zen 5 core.
-CPU_SECONDS_PER_FRAME = {"float32": 0.03, "bfloat16": 0.016, "float16": 0.5, "int8": 0.009}
+CPU_SECONDS_PER_FRAME = {"float32": 0.022, "bfloat16": 0.011, "float16": 0.5, "int8": 0.0065}
 # An assumption, not a measurement: decoding limits a GPU to about 1,000 frames a second.
 CUDA_SECONDS_PER_FRAME = 0.001
 # What `exact` spends on a frame that another window has already seen, as a share of a new one.
@@ -106,8 +107,12 @@ class I3D(VideoStep):
         def compute(video: Video, inputs: Inputs) -> Iterator[Arrays]:
             clip = open_clip(video, inputs, settings)
             windows = self._windows(len(clip))
+            frames = self._frames(clip, inputs, share)
+            # Computing flow ahead would take more threads than the job has.
+            if not self._computes_flow:
+                frames = read_ahead(frames, extractor.frames_in_a_round)
             yield from extractor.features(
-                self._frames(clip, inputs, share),
+                frames,
                 len(clip),
                 windows,
                 settings.i3d.mode,

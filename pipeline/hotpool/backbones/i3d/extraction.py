@@ -48,6 +48,12 @@ class Extractor:
 
         Each frame is (views, height, width, channels): uint8 pixels, int8 flow, or floats in
         [-1, 1]. `windows` is (N, 3): first frame, length and rate.
+
+        `logits` (N, 400) and `pooled` (N, 1024) are means over the views; if there are several,
+        `view_pooled` (N, views, 1024) has each. `time_steps` adds `steps` (S, 1024) and
+        `step_windows` (S, 3), from one pass for each rate in either mode. `whole_clip` adds
+        `whole_clip` (1024,). `maps` adds `maps` (T, h, w, 832), the first view's input to the last
+        block, and `map_rows` (N, 2), each window's start and stop in it.
         """
         plan = Plan(frame_count, windows, mode)
         sequences = plan.add_time_steps() if time_steps else []
@@ -55,9 +61,8 @@ class Extractor:
         with closing(Spool()) as step_table, closing(Spool()) as map_table:
             for row, views in self._stream(frames, plan.spans):
                 features = torch.stack([step[0] for view in views for step in view])
-                step_table.write(
-                    row, features.unflatten(0, (len(views), -1)).cpu().numpy().swapaxes(0, 1)
-                )
+                by_view = features.unflatten(0, (len(views), -1)).cpu().numpy()
+                step_table.write(row, by_view.swapaxes(0, 1))
                 if maps and row < plan.map_count:
                     first_view = torch.stack([step[1] for step in views[0]])
                     map_table.write(row, first_view.half().cpu().numpy())
@@ -94,7 +99,7 @@ class Extractor:
         for start in range(0, needed, self.frames_in_a_round):
             numbers = range(start, min(start + self.frames_in_a_round, needed))
             pixels = self._upload(list(islice(frames, len(numbers))))
-            arrived = {
+            arrived: dict[int, list[Step]] = {
                 number: [(view,) for view in frame]
                 for number, frame in zip(numbers, pixels, strict=True)
             }

@@ -29,6 +29,8 @@ def flatten_time(weight: Tensor) -> Tensor:
 
 
 class Kernels:
+    """Subclasses replace the arithmetic, or store activations in units of their own."""
+
     def __init__(self, dtype: torch.dtype, device: str) -> None:
         self.dtype = dtype
         self.device = torch.device(device)
@@ -46,16 +48,20 @@ class Kernels:
         return torch.ones_like(folded.bias)
 
     def convolution(self, weight: Tensor, bias: Tensor, stride: int) -> Convolution:
+        """`weight` is (out, in, time, height, width). `stride` and SAME padding are in space."""
         side = weight.shape[-1]
         weight = flatten_time(weight).to(self.device, self.dtype, memory_format=torch.channels_last)
         bias = bias.to(self.device, self.dtype)
 
         def convolve(batch: Sequence[Taps]) -> Tensor:
-            x = torch.cat(_columns(batch), -1) if len(batch[0]) > 1 else _columns(batch)[0]
+            columns = _columns(batch)
+            x = torch.cat(columns, -1) if len(columns) > 1 else columns[0]
             if stride > 1:
                 x = _padded(x, side, stride)
             padding = 0 if stride > 1 else side // 2
-            y = F.conv2d(x.permute(0, 3, 1, 2), weight, bias, stride, padding)
+            # By default cuDNN would round float32 to the ten bits of TF32.
+            with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                y = F.conv2d(x.permute(0, 3, 1, 2), weight, bias, stride, padding)
             return y.relu_().permute(0, 2, 3, 1)
 
         return convolve

@@ -23,15 +23,12 @@ class OneDnnKernels(Kernels):
 
     def convolution(self, weight: Tensor, bias: Tensor, stride: int) -> Convolution:
         side = weight.shape[-1]
+        # Only the first layer is strided. Its padding is uneven, and its channels are few.
         reads_frames = stride > 1
-        weight = flatten_time(weight)
-        run = self._packed(weight, bias, stride, 0 if reads_frames else side // 2)
+        run = self._packed(flatten_time(weight), bias, stride, 0 if reads_frames else side // 2)
 
         def convolve(batch: Sequence[Taps]) -> Tensor:
-            if reads_frames:
-                x = self._padded_frames(batch, side, stride)
-            else:
-                x = _side_by_side(batch)
+            x = self._padded_frames(batch, side, stride) if reads_frames else _side_by_side(batch)
             return run(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
         return convolve

@@ -32,7 +32,8 @@ class Plan:
         self._sequences: dict[tuple[int, int], int] = {}
         place = self._add_window if mode == "exact" else self._share_window
         starts = np.fromiter((place(*map(int, window)) for window in windows), np.int64)
-        self.window_rows = np.column_stack([starts, starts - (-windows[:, 1] // FRAMES_PER_STEP)])
+        counts = np.ceil(windows[:, 1] / FRAMES_PER_STEP).astype(np.int64)
+        self.window_rows = np.column_stack([starts, starts + counts])
         self.map_count = self._row_count
 
     def add_time_steps(self) -> list[tuple[int, np.ndarray]]:
