@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 PIECE_FRAMES = 16
 
 # Measured on HMDB-51 clips, on one core.
-CPU_SECONDS_PER_PIXEL = {"tvl1": 6e-7, "dis": 8e-8}
-STORED_BYTES_PER_PIXEL = 0.4
+CPU_SECONDS_PER_PIXEL = {"tvl1": 4.6e-7, "dis": 1e-7}
+STORED_BYTES_PER_PIXEL = 0.25
 # An assumption, not a measurement: about 200 pairs a second at 340x256.
 CUDA_SECONDS_PER_PIXEL = 6e-8
 
