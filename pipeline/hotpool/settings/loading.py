@@ -137,7 +137,9 @@ def _layer(entries: Iterable[tuple[str, Typed]]) -> Layer:
     return layer
 
 
-def _walk_mapping(values: Mapping[str, Any], prefix: str, place: str) -> Iterator[tuple[str, Typed]]:
+def _walk_mapping(
+    values: Mapping[str, Any], prefix: str, place: str
+) -> Iterator[tuple[str, Typed]]:
     for key, value in values.items():
         if isinstance(value, Mapping):
             yield from _walk_mapping(value, f"{prefix}{key}.", place)

@@ -29,6 +29,16 @@ def published_digest(path: Path) -> str | None:
         return None
 
 
+def is_intact(path: Path) -> bool:
+    """Whether the file's links are still those that were published."""
+    try:
+        with h5py.File(path, "r") as file:
+            found = [(name, file.get(name, getlink=True)) for name in file[IDS].asstr()[()]]
+            return published_digest(path) == digest([(n, to.filename, to.path) for n, to in found])
+    except (OSError, KeyError, AttributeError, ValueError, RuntimeError):
+        return False
+
+
 def publish(path: Path, links: Links, provenance: Mapping[str, Any]) -> None:
     """Replace the file, unless it has these links already. Without links there is no file."""
     targets = {pack: os.path.relpath(pack, path.parent) for pack in {p for p, _ in links.values()}}

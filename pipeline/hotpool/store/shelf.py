@@ -67,14 +67,14 @@ class Shelf:
         if not path.exists():
             write_json(path, provenance, indent=2)
 
+    def holds(self, key: str) -> bool:
+        """Whether the result is here, packed or loose. A damaged loose file is dropped."""
+        if key in self.loose and not packs.is_intact(self.loose[key]):
+            self.loose.pop(key).unlink()
+        return key in self.loose or self.is_settled(key)
+
     def compute(self, key: str, work: Callable[[], Output], compressed: Collection[str]) -> None:
-        """Save what `work` gives, or its `VideoError`, unless the result is here already."""
-        if self.is_settled(key):
-            return
-        if left := self.loose.get(key):
-            if packs.is_intact(left):
-                return
-            left.unlink()
+        """Save what `work` gives, or its `VideoError`."""
         began = time.perf_counter()
         with scratch_file(self.loose_folder) as scratch:
             with packs.create(scratch) as pack:

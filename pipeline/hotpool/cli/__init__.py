@@ -1,0 +1,53 @@
+"""The `hotpool` command. Each subcommand imports the library only when it runs."""
+
+import errno
+from typing import Any
+
+import click
+
+from hotpool import __version__
+from hotpool.cli import cache, manifest, running
+from hotpool.errors import InputError, VideoError
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (InputError, VideoError) as error:
+            raise BadInput(str(error)) from error
+        except OSError as error:
+            # click ends quietly when a pipe closes.
+            if error.errno == errno.EPIPE:
+                raise
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="hotpool")
+def main() -> None:
+    """Videos in; cached features, tensor descriptors and a trained classifier out.
+
+    \b
+    Example:
+      hotpool run videos/ --out runs/first
+
+    Exit status: 0 when all is done, 2 for bad input or settings, 3 when a run finished without
+    some videos, 1 otherwise.
+    """
+
+
+for command in (
+    running.run,
+    running.demo,
+    running.weights,
+    manifest.manifest,
+    cache.status,
+    cache.verify,
+    cache.clean,
+):
+    main.add_command(command)

@@ -1,0 +1,89 @@
+"""`hotpool status`, `verify` and `clean`."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from hotpool.cli import options
+
+
+@click.command()
+@options.run_folder
+@options.as_json
+def status(folder: Path, as_json: bool) -> None:
+    """Show what is done, pending and failed in each stage, and why.
+
+    \b
+    Example:
+      hotpool status runs/first
+    """
+    from rich.filesize import decimal
+
+    from hotpool.console import console, duration, print_table
+    from hotpool.workflow.status import refreshed, report_status, stage_statuses
+
+    run, unreachable = refreshed(folder)
+    stages, failures = stage_statuses(run) | {"report": report_status(run)}, run.failures()
+    if unreachable:
+        click.echo(f"Showing the input as the last run saw it, because {unreachable}", err=True)
+    if as_json:
+        content = {
+            "preset": run.preset,
+            "videos": len(run.videos),
+            "stages": {name: asdict(stage) for name, stage in stages.items()},
+            "failures": {name: failure._asdict() for name, failure in failures.items()},
+        }
+        click.echo(json.dumps(content, indent=2))
+        return
+    console.print(f"Preset {run.preset}, {len(run.videos)} videos from {run.input}.")
+    print_table(
+        ("stage", "done", "pending", "failed", "time", "disk", "why pending"),
+        [
+            (name, s.done, s.pending, s.failed, duration(s.seconds), decimal(s.bytes), why)
+            for name, s in stages.items()
+            for why in ["; ".join(s.why_pending)]
+        ],
+    )
+    for name, failure in failures.items():
+        console.print(f"{name} failed in {failure.stage}: {failure.cause}")
+
+
+@click.command()
+@options.run_folder
+def verify(folder: Path) -> None:
+    """Find truncated or altered cache files, and set them aside for the next run to rebuild.
+
+    The exit status is 1 if there are any.
+
+    \b
+    Example:
+      hotpool verify runs/first
+    """
+    from hotpool.workflow import upkeep
+
+    checked, damaged = upkeep.verify(folder)
+    for path in damaged:
+        click.echo(f"{path}: damaged (truncated or altered); the next run rebuilds it")
+    click.echo(f"{checked} files checked, {len(damaged)} damaged.")
+    sys.exit(1 if damaged else 0)
+
+
+@click.command()
+@options.run_folder
+@click.option("--dry-run", is_flag=True, help="Only say how much would be freed.")
+def clean(folder: Path, dry_run: bool) -> None:
+    """Free the cache that the last run's settings and videos do not use.
+
+    \b
+    Example:
+      hotpool clean runs/first
+    """
+    from rich.filesize import decimal
+
+    from hotpool.workflow import upkeep
+
+    freed = decimal(upkeep.clean(folder, dry_run))
+    click.echo(f"Would free at least {freed}." if dry_run else f"Freed {freed}.")

@@ -1,0 +1,62 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from hotpool.settings.loading import Layer
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+PATH = click.Path(path_type=Path)
+run_folder = click.argument(
+    "folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+
+def together(*options: Decorator) -> Decorator:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def _all_cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+settings = together(
+    click.option("--preset", metavar="NAME", help="Such as laptop, gpu, features or hmdb51."),
+    click.option("--config", type=PATH, metavar="FILE", help="YAML settings, over the preset's."),
+    click.option(
+        "--set", "flags", multiple=True, metavar="KEY=VALUE", help="One setting, over all."
+    ),
+)
+execution = together(
+    click.option(
+        "--cores",
+        type=click.IntRange(1),
+        metavar="N",
+        default=_all_cores,
+        help="Cores to use on this machine; all by default.",
+    ),
+    click.option("--profile", metavar="NAME", help="`slurm`, or a Snakemake profile of your own."),
+)
+
+
+def typed_settings(
+    preset: str | None, config: Path | None, flags: Sequence[str], **paths: Path
+) -> "Layer":
+    from hotpool.settings import loading
+
+    named = {"preset": preset, **paths} if preset else paths
+    from_file = loading.from_file(config) if config else {}
+    return from_file | loading.from_flags(flags) | loading.from_mapping(named, "the command line")

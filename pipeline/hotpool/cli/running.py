@@ -1,0 +1,90 @@
+"""`hotpool run`, `demo` and `weights`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from hotpool.cli import options
+
+STAGE = click.Choice(
+    "decode boxes flow i3d idt dictionary encode adapt describe train report".split(),  # noqa: SIM905
+    case_sensitive=False,
+)
+
+
+@click.command()
+@click.argument("source", metavar="INPUT", type=options.PATH)
+@click.argument("snakemake", metavar="[-- SNAKEMAKE ARGS]", nargs=-1)
+@click.option("--out", required=True, type=options.PATH, metavar="DIR", help="The run folder.")
+@options.settings
+@click.option("--until", type=STAGE, multiple=True, help="Run this stage and what it needs.")
+@click.option("--force", type=STAGE, multiple=True, help="Redo this stage and what follows it.")
+@options.execution
+@click.option("--dry-run", is_flag=True, help="Estimate time and disk space; compute nothing.")
+def run(
+    source: Path,
+    snakemake: tuple[str, ...],
+    out: Path,
+    preset: str | None,
+    config: Path | None,
+    flags: tuple[str, ...],
+    until: tuple[str, ...],
+    force: tuple[str, ...],
+    cores: int,
+    profile: str | None,
+    dry_run: bool,
+) -> None:
+    """Compute what DIR lacks, from videos to a scored classifier.
+
+    INPUT is a manifest, or a folder of videos whose subfolders are the classes. It may also hold
+    features of your own. The same command resumes an interrupted run.
+
+    \b
+    Example:
+      hotpool run videos/ --out runs/first --set pooling.order=3
+    """
+    from hotpool.workflow.launch import Engine, launch
+    from hotpool.workflow.request import Request
+
+    typed = options.typed_settings(preset, config, flags, input=source, out=out)
+    engine = Engine.choose(cores, profile, snakemake)
+    request = Request(typed, until, force, cores, engine.on_cluster, dry_run or engine.dry_run)
+    sys.exit(launch(request, engine))
+
+
+@click.command()
+@click.option("--out", default="runs/demo", type=options.PATH, metavar="DIR", show_default=True)
+@click.option("--set", "flags", multiple=True, metavar="KEY=VALUE", help="One setting.")
+@options.execution
+@click.argument("snakemake", metavar="[-- SNAKEMAKE ARGS]", nargs=-1)
+def demo(
+    out: Path, flags: tuple[str, ...], cores: int, profile: str | None, snakemake: tuple[str, ...]
+) -> None:
+    """Run every stage on generated clips whose classes differ only in motion.
+
+    \b
+    Example:
+      hotpool demo --out runs/demo
+    """
+    from hotpool.demo.running import run_demo
+    from hotpool.workflow.launch import Engine
+
+    sys.exit(run_demo(out, flags, Engine.choose(cores, profile, snakemake)))
+
+
+@click.command()
+@options.settings
+def weights(preset: str | None, config: Path | None, flags: tuple[str, ...]) -> None:
+    """Fetch every pretrained model that the settings use, for machines that are offline.
+
+    With no preset, that includes both I3D streams. They go to the folder that HOTPOOL_WEIGHTS
+    names, or else to your cache folder.
+
+    \b
+    Example:
+      hotpool weights --preset hmdb51
+    """
+    from hotpool.workflow.models import fetch_models
+
+    fetch_models(options.typed_settings(preset, config, flags))

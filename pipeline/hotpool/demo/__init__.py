@@ -1,0 +1,1 @@
+"""`hotpool demo`: generated clips, and a run of every stage on them."""

@@ -1,0 +1,51 @@
+"""The demo's settings, and the one place where a backbone may stand in for another."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hotpool.backbones import weights
+from hotpool.console import console
+from hotpool.demo.clips import MOTIONS, write_clips
+from hotpool.errors import InputError
+from hotpool.settings import loading
+from hotpool.workflow.launch import Engine, launch
+from hotpool.workflow.request import Request
+
+STAND_IN = "microsoft/resnet-50"
+SETTINGS = {
+    "preset": "laptop",
+    "video": {"short_side": 120, "crop": 112},
+    "flow.method": "tvl1",
+    "i3d.streams": ["rgb", "flow"],
+    "dictionary": {"words": 64, "components": 16, "sample": 10_000},
+}
+
+
+def run_demo(out: Path, flags: Sequence[str], engine: Engine) -> int:
+    typed = loading.from_flags(flags)
+    clips = out / "clips"
+    console.print(f"Writing clips of a disc that may {', '.join(MOTIONS)} to {clips}.")
+    write_clips(clips)
+    values = {**SETTINGS, **({} if "i3d.streams" in typed else _backbone())}
+    typed = loading.from_mapping({**values, "input": clips, "out": out}, "the demo") | typed
+    # Flow is named so that it runs even when no stream reads it.
+    stages = ("flow", "report")
+    return launch(
+        Request(typed, stages, (), engine.cores, engine.on_cluster, engine.dry_run), engine
+    )
+
+
+def _backbone() -> dict[str, Any]:
+    streams = []
+    for stream in ("rgb", "flow"):
+        try:
+            weights.locate(stream, download=True)
+        except InputError as error:
+            console.print(f"The I3D {stream} weights could not be fetched. {error}")
+            break
+        streams.append(stream)
+    if streams:
+        return {"i3d.streams": streams}
+    console.print(f"The demo uses the hub backbone {STAND_IN} instead.")
+    return {"i3d.streams": [], "hub.models": [STAND_IN]}

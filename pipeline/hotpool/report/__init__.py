@@ -1,0 +1,1 @@
+"""Scores, predictions and pages made from a finished run."""

@@ -1,0 +1,87 @@
+"""The `report` stage: `metrics.json`, each fold's `predictions.csv`, and `report.html`."""
+
+from pathlib import Path
+
+from hotpool.datasets.csv_text import write_csv
+from hotpool.report.metrics import Predictions, averages, fold_scores, predictions
+from hotpool.steps.graph import CLASSIFY
+from hotpool.store.files import read_json, write_json
+from hotpool.store.hashing import digest
+from hotpool.workflow.run import Run
+
+METRICS, PAGE, PREDICTIONS = "metrics.json", "report.html", "predictions.csv"
+# Says which results the files were made from.
+RECEIPT = Path("work", "report.json")
+# Raise it when the same results would give other files.
+VERSION = 1
+
+
+def write(run: Run) -> None:
+    predicted = {fold: predictions(run, fold) for fold in run.folds}
+    for fold, of_fold in predicted.items():
+        _write_predictions(run.folder / "folds" / fold / PREDICTIONS, of_fold)
+    failures = run.failures()
+    folds = {fold: fold_scores(of_fold) for fold, of_fold in predicted.items()}
+    metrics = {
+        **averages(folds),
+        "videos": len(run.videos),
+        "failed_videos": len(failures),
+        "folds": folds,
+        "failures": {name: failure.cause for name, failure in failures.items()},
+    }
+    if run.folds:
+        write_json(run.folder / METRICS, metrics, indent=2)
+    write_json(run.folder / RECEIPT, {"digest": _digest(run)})
+
+
+def are_current(run: Run) -> bool:
+    files = [RECEIPT, *([METRICS] if run.folds else [])]
+    files += [Path("folds", fold, PREDICTIONS) for fold in run.folds]
+    written = all((run.folder / name).exists() for name in files)
+    return written and read_json(run.folder / RECEIPT)["digest"] == _digest(run)
+
+
+def withdraw(run: Run) -> None:
+    """Scores of other settings or other videos must not pass for this run's."""
+    stale = [run.folder / name for name in (RECEIPT, METRICS, PAGE)]
+    for path in [*stale, *run.folder.glob(f"folds/*/{PREDICTIONS}")]:
+        path.unlink(missing_ok=True)
+
+
+def summary(run: Run) -> list[str]:
+    lines = []
+    if (run.folder / METRICS).exists():
+        metrics = read_json(run.folder / METRICS)
+        if metrics["accuracy"] is not None:
+            folds = f", the mean of {len(run.folds)} folds" if len(run.folds) > 1 else ""
+            lines.append(
+                f"Accuracy {metrics['accuracy']:.1%}, mAP {metrics['mean_ap']:.1%}{folds}."
+            )
+    elif not run.folds:
+        lines.append("There are no labels, so nothing was trained.")
+    page = run.folder / PAGE
+    return [*lines, f"Report: {page}" if page.exists() else f"Results: {run.folder}"]
+
+
+def _digest(run: Run) -> str:
+    return digest(
+        [
+            VERSION,
+            run.generations.get("report", 0),
+            [run.lineage[name].settings_hash for name in run.needed()],
+            [(v.id, v.label, v.start_seconds, v.end_seconds) for v in run.videos],
+            [(run.checksums.get(v.path), run.checksums.get(v.boxes or "")) for v in run.videos],
+            run.folds,
+            [[run.fit_key(fit, fold) for fit in run.lineage[CLASSIFY].fits] for fold in run.folds],
+            list(run.failures()),
+        ]
+    )
+
+
+def _write_predictions(path: Path, predicted: Predictions) -> None:
+    rows: list[tuple[object, ...]] = [
+        (video.id, video.label, str(predicted.classes[row.argmax()]), round(float(row.max()), 6))
+        for video, row in zip(predicted.videos, predicted.probabilities, strict=True)
+    ]
+    rows += [(video.id, video.label, None, None) for video in predicted.failed]
+    write_csv(path, ("id", "label", "prediction", "probability"), rows)

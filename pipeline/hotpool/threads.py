@@ -1,0 +1,27 @@
+"""Keeping every library to the threads that a job was given."""
+
+import os
+import sys
+
+from threadpoolctl import threadpool_limits
+
+VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+)
+
+
+def limit_threads(count: int) -> None:
+    """Limit the libraries that are loaded, and through the environment those that load later.
+
+    OpenMP keeps its limit for each thread, so a new thread calls this too. Our numba kernels
+    start no threads of their own.
+    """
+    os.environ.update(dict.fromkeys(VARIABLES, str(count)))
+    threadpool_limits(count)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(count)
+    if cv2 := sys.modules.get("cv2"):
+        cv2.setNumThreads(count)

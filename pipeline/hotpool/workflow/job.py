@@ -1,0 +1,70 @@
+"""What a rule runs, in its plan's folder: `STAGE SHARD THREADS`, or `STAGE` to publish."""
+
+import os
+import sys
+import time
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+from hotpool.errors import InputError
+from hotpool.report import outputs
+from hotpool.steps.base import FitStep, Machine
+from hotpool.store.files import write_text
+from hotpool.workflow import locks, publishing, runner
+from hotpool.workflow.plan import Plan
+from hotpool.workflow.progress import Counter
+from hotpool.workflow.request import gpu_count
+from hotpool.workflow.run import Run
+
+
+def run_shard(plan: Plan, run: Run, stage: str, shard: int, threads: int) -> None:
+    variant = cache(lambda number: plan.variant(run, number))
+    with ExitStack() as stack:
+        counter = stack.enter_context(Counter(plan.progress_file(stage, shard)))
+        device = "cpu"
+        if plan.stage(stage).gpus:
+            if not gpu_count():
+                raise InputError(f"the {stage} job was given no GPU (check the cluster settings)")
+            # A cluster shows each job only its own GPU.
+            slot = 0 if plan.on_cluster else stack.enter_context(locks.gpu_slot(plan, gpu_count()))
+            device = f"cuda:{slot}"
+        if stage == "report":
+            outputs.write(run)
+            counter.advance(1)
+        for task in plan.tasks(stage, shard):
+            began, varied = time.perf_counter(), variant(task.variant)
+            step = varied.steps[task.step]
+            machine = Machine(device if step.uses_gpu() else "cpu", threads)
+            if isinstance(step, FitStep):
+                runner.run_fit(varied, task.step, task.fold, machine)
+                counter.advance(1)
+            else:
+                videos = [run.by_id[name] for name in task.ids]
+                runner.run_videos(varied, task.step, task.fold, videos, machine, counter.advance)
+            what = f"{len(task.ids)} videos" if task.ids else f"fold {task.fold}"
+            print(f"{task.step}: {what} in {time.perf_counter() - began:.1f} s", flush=True)
+
+
+def main(arguments: list[str]) -> int:
+    # Compute nodes may be offline, and a job must never wait on a download.
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    plan = Plan.load(Path.cwd())
+    with locks.working_for(plan):
+        try:
+            run = Run.load(plan.run_folder)
+            stage, *numbers = arguments
+            if numbers:
+                run_shard(plan, run, stage, *map(int, numbers))
+            else:
+                publishing.publish(run, [stage])
+                publishing.stop_on_many_failures(run)
+        except InputError as error:
+            print(error, flush=True)
+            write_text(plan.stop_file, str(error))
+            return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,28 @@
+"""Fetching pretrained models ahead of a run."""
+
+from hotpool.backbones import weights
+from hotpool.console import console
+from hotpool.errors import InputError
+from hotpool.settings import loading
+from hotpool.settings.loading import Layer
+from hotpool.steps.graph import all_steps
+
+
+def fetch_models(typed: Layer) -> None:
+    """Tries every model before it reports those that failed. I3D's weights are also checked."""
+    preset = loading.from_preset(str(typed["preset"].value) if "preset" in typed else "gpu")
+    values = {"source": "videos", "i3d.precision": "float32"}
+    settings = loading.changed(loading.validate(preset | typed), values, "resolved settings")
+    problems = []
+    for name, step in all_steps(settings, fitted=False).items():
+        try:
+            for path in step.model_files(download=True):
+                if name.startswith("i3d_"):
+                    weights.load(path, name.removeprefix("i3d_"))
+                console.print(f"{name}: {path}")
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError("\n".join(problems))
+    if settings.i3d.streams and weights.class_names(download=True) is None:
+        console.print("The Kinetics class names could not be fetched; numbers will stand for them.")

@@ -1,0 +1,122 @@
+"""Making the plan for a run: what is missing, in which jobs, at what cost."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+
+import psutil
+from rich.filesize import decimal
+
+from hotpool.console import console, duration, print_table
+from hotpool.report import outputs
+from hotpool.steps.graph import STAGES
+from hotpool.store.files import UNFINISHED
+from hotpool.workflow import locks, publishing
+from hotpool.workflow.estimate import Estimator
+from hotpool.workflow.plan import Plan, StagePlan, time_limit_minutes
+from hotpool.workflow.request import Request, gpu_count, prepare, wanted_steps
+from hotpool.workflow.run import Run
+from hotpool.workflow.shards import Batch, StageWork, cut, gather, shard_count
+
+REPORT_MEMORY_MB = 4000
+
+
+def plan_run(request: Request) -> Plan | None:
+    """The caller owns the folder. A dry run prints the estimate, and gives no plan."""
+    run, sizes = prepare(request)
+    settings = run.settings
+    precision = f", I3D in {settings.i3d.precision}" * any(s.startswith("i3d") for s in run.steps)
+    console.print(
+        f"Preset {run.preset}, {len(run.videos)} videos, on {settings.device}{precision}."
+    )
+    if not request.dry_run:
+        run.save()
+    work = gather([(run, wanted_steps(run, request.until))], Estimator(run, sizes))
+    outdated = bool(work) or not outputs.are_current(run)
+    if outdated and (not request.until or "report" in request.until):
+        writing = Batch(seconds=3 + len(run.videos) / 1000)
+        work["report"] = StageWork([writing], 1, 1e6, REPORT_MEMORY_MB, after=set(work))
+    if request.dry_run:
+        _announce(run, work, _shard(run, work, request.cores, request.on_cluster)[0], True)
+        return None
+    _tidy(run)
+    publishing.withdraw_others(run)
+    publishing.publish(run, set(STAGES) - set(work))
+    if not outputs.are_current(run):
+        outputs.withdraw(run)
+    if not any(failure.transient for failure in run.failures().values()):
+        publishing.stop_on_many_failures(run)
+    return freeze([run], work, request.cores, request.on_cluster)
+
+
+def freeze(runs: Sequence[Run], work: dict[str, StageWork], cores: int, on_cluster: bool) -> Plan:
+    stages, shards = _shard(runs[0], work, cores, on_cluster)
+    _announce(runs[0], work, stages, False)
+    plan = Plan.create(runs, stages, shards, on_cluster)
+    locks.activate(plan)
+    return plan
+
+
+def _shard(
+    run: Run, work: Mapping[str, StageWork], cores: int, on_cluster: bool
+) -> tuple[dict[str, StagePlan], dict[str, list[Batch]]]:
+    stages, shards = {}, {}
+    for name in (name for name in STAGES if name in work):
+        stage, threads = work[name], run.settings.cluster.threads
+        if on_cluster:
+            slots, speed = 1, 1 if stage.uses_gpu else threads
+        else:
+            fitting = psutil.virtual_memory().total // 2**20 // stage.memory_mb
+            slots, speed = max(1, min(cores, gpu_count() if stage.uses_gpu else fitting)), 1
+        count = shard_count(stage.seconds / speed, slots, run.settings.jobs)
+        shards[name] = cut(stage.batches, count) or [Batch()]
+        stages[name] = StagePlan(
+            shards=len(shards[name]),
+            results=stage.results,
+            after=[other for other in stages if other in stage.after],
+            threads=threads if on_cluster else cores // min(slots, len(shards[name])),
+            memory_mb=stage.memory_mb,
+            minutes=time_limit_minutes(max(shard.seconds for shard in shards[name]) / speed),
+            gpus=int(stage.uses_gpu),
+        )
+    return stages, shards
+
+
+def _announce(
+    run: Run, work: Mapping[str, StageWork], stages: Mapping[str, StagePlan], dry_run: bool
+) -> None:
+    if not work:
+        console.print("Everything is cached; nothing to compute.")
+        return
+    seconds, size = sum(w.seconds for w in work.values()), sum(w.bytes for w in work.values())
+    rows = [
+        (
+            name,
+            stage.results,
+            stage.shards,
+            f"{duration(work[name].seconds)} on one {'GPU' if stage.gpus else 'core'}",
+            decimal(int(work[name].bytes)),
+        )
+        for name, stage in stages.items()
+    ]
+    total = ("total", "", sum(row[2] for row in rows), duration(seconds), decimal(int(size)))
+    print_table(["stage", "results", "jobs", "estimated time", "estimated disk"], [*rows, total])
+    if run.settings.adapt.finetune and "i3d" in work:
+        console.print(
+            "adapt.finetune caches the input of I3D's last block, which brings the i3d stage to"
+            f" about {decimal(int(work['i3d'].bytes))} (all of HMDB-51 takes about 140 GB)."
+        )
+    free = shutil.disk_usage(next(p for p in (run.folder, *run.folder.parents) if p.exists())).free
+    if size > free:
+        console.print(f"Warning: only {decimal(free)} is free on the disk of {run.folder}.")
+    if dry_run:
+        console.print("This was a dry run; nothing was computed.")
+
+
+def _tidy(run: Run) -> None:
+    """Remove what killed jobs left: half-written files, and loose results that were merged."""
+    for path in run.folder.rglob(f".*{UNFINISHED}"):
+        path.unlink()
+    for name in run.steps:
+        shelf = run.shelf(name)
+        for key in [key for key in shelf.loose if shelf.is_settled(key)]:
+            shelf.loose.pop(key).unlink()

@@ -1,0 +1,66 @@
+"""Bringing the public HDF5 files in line with the cache."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from hotpool.errors import InputError
+from hotpool.store import links
+from hotpool.workflow.run import Run
+
+NAMED_FAILURES = 20
+
+
+def public_files(run: Run) -> dict[Path, tuple[str, str | None]]:
+    """The step and the fold of each."""
+    return {
+        fold_folder(run, fold) / step.public: (name, fold)
+        for name, step in run.steps.items()
+        if step.public
+        for fold in run.folds_of(name)
+    }
+
+
+def fold_folder(run: Run, fold: str | None) -> Path:
+    return run.folder / "features" if fold is None else run.folder / "folds" / fold
+
+
+def publish(run: Run, stages: Collection[str]) -> None:
+    for path, (name, fold) in public_files(run).items():
+        if run.steps[name].stage in stages:
+            members = run.members(fold) if run.shelf(name).packed else []
+            found = {v.id: place for v in members if (place := run.locate(name, v, fold))}
+            links.publish(path, found, run.provenance(name))
+
+
+def found_public_files(folder: Path) -> list[Path]:
+    return sorted([*folder.glob("features/*.h5"), *folder.glob("folds/*/*.h5")])
+
+
+def withdraw_others(run: Run) -> None:
+    """Remove the public files that earlier settings made. Their packs stay in the cache."""
+    current = public_files(run)
+    for path in found_public_files(run.folder):
+        if path not in current and links.published_digest(path):
+            path.unlink()
+    for folder in run.folder.glob("folds/*"):
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def failure_lines(run: Run) -> list[str]:
+    failures = run.failures()
+    lines = [f"  {name}: {failure.cause}" for name, failure in failures.items()]
+    if len(lines) > NAMED_FAILURES:
+        more = f"  and {len(lines) - NAMED_FAILURES} more; `hotpool status` lists them all"
+        lines = [*lines[:NAMED_FAILURES], more]
+    return [f"{len(failures)} of {len(run.videos)} videos failed:", *lines] if failures else []
+
+
+def stop_on_many_failures(run: Run) -> None:
+    failed, limits = len(run.failures()), run.settings.failures
+    if failed == len(run.videos):
+        raise InputError("\n".join([*failure_lines(run), "No video is left to work on."]))
+    if failed > max(limits.tolerated, limits.fraction * len(run.videos)):
+        advice = "Too many failures: mend the files, or raise failures.fraction to go on."
+        raise InputError("\n".join([*failure_lines(run), advice]))
