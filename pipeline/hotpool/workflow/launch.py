@@ -1,5 +1,6 @@
 """Handing a plan to Snakemake, and saying how it ended."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ class Engine:
     cores: int
     on_cluster: bool = False
     dry_run: bool = False
+    verbose: bool = False
 
     @classmethod
     def choose(cls, cores: int, profile: str | None = None, extra: Sequence[str] = ()) -> "Engine":
@@ -48,7 +50,7 @@ class Engine:
             flags = parse_args(arguments)[1]
             on_cluster, dry_run = is_remote(flags.executor), flags.dryrun
         arguments += ["--local-cores" if on_cluster else "--cores", str(cores)]
-        return cls(arguments, cores, on_cluster, dry_run)
+        return cls(arguments, cores, on_cluster, dry_run, verbose=bool(profile or extra))
 
 
 def is_remote(executor: str | None) -> bool:
@@ -76,12 +78,15 @@ def execute(plan: Plan, engine: Engine) -> bool:
     if not plan.stages:
         return True
     from snakemake.cli import main
+    from snakemake.logging import logger
 
-    quiet = ["--quiet", "rules", "progress", "host", "--scheduler", "greedy"]
+    if not engine.verbose:
+        # Snakemake's own --quiet would hide its errors too.
+        logger.addFilter(_is_trouble)
     os.environ[PLAN_VARIABLE], previous = str(plan.folder), Path.cwd()
     try:
         with progress.showing(plan):
-            main([*quiet, "--directory", str(plan.folder), *engine.arguments])
+            main(["--scheduler", "greedy", "--directory", str(plan.folder), *engine.arguments])
     except SystemExit:
         pass
     finally:
@@ -91,6 +96,10 @@ def execute(plan: Plan, engine: Engine) -> bool:
         return True
     explain_failure(plan)
     return False
+
+
+def _is_trouble(record: logging.LogRecord) -> bool:
+    return record.levelno >= logging.WARNING
 
 
 def explain_failure(plan: Plan) -> None:
