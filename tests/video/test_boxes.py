@@ -26,7 +26,7 @@ def read(tmp_path):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n") + ",,,,\r\n",
         CLEAN.replace(",", ";").replace(".", ","),
-        "# people\n\n" + CLEAN.replace(",", "\t"),
+        "People in each frame, checked\n\n" + CLEAN.replace(",", "\t"),
         HEADER + "2,5,6,7,8\n1,,,,\n0,10,20,30.5,40\n0,1,2,3,4",
         'id, X_min, Y_min, X_max, Y_max, Frame\n"a,b",10,20,30.5,40,0\nc,1,2,3,4,0\nd,5,6,7,8,2.0',
         "0 10 20 30.5 40 0.9 1 2 3 4 -0.2\n1\n2 5 6 7 8 1\n",
@@ -39,7 +39,7 @@ def test_ways_of_saving_the_same_boxes_read_alike(read, text):
     assert file.boxes.tolist() == [[10, 20, 30.5, 40], [1, 2, 3, 4], [5, 6, 7, 8]]
 
 
-@pytest.mark.parametrize("text", ["", "\n", HEADER, "0\n1\n"])
+@pytest.mark.parametrize("text", [HEADER, "0\n1\n"])
 def test_a_file_may_have_nobody_in_it(read, text):
     assert read(text).fractions((64, 48), 2).shape == (0, 4)
 
@@ -47,7 +47,8 @@ def test_a_file_may_have_nobody_in_it(read, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("0,10,20,30,40\n", "line 1: the header needs one `frame` column"),
+        ("0,10,20,30,40\n", "line 1: expected the header frame,left,top,right,bottom"),
+        ("", "line 1: expected the header"),
         ("frame,x,y,width,height\n", "line 1: the header needs one `left` column"),
         (HEADER + "\n0,30,20,10,40\n", "line 3: right must exceed left"),
         (HEADER + "0,10,20,30\n", "line 2: has 4 cells"),

@@ -75,6 +75,14 @@ def test_a_rotation_tag_makes_frames_upright(tmp_path, rotation):
     assert difference(clip.frames(), upright) < 5
 
 
+@pytest.mark.parametrize("rotation", [0, 90, 180, 270])
+def test_a_mirroring_tag_is_applied_too(tmp_path, rotation):
+    upright = list(numbered_frames(3, (64, 96)))
+    stored = [np.rot90(frame[:, ::-1], -rotation // 90) for frame in upright]
+    clip = cut(write_video(tmp_path / "a.mp4", stored, rotation=rotation, mirror=True))
+    assert difference(clip.frames(), upright) < 5
+
+
 def test_wide_pixels_are_stretched_before_turning(tmp_path):
     path = write_video(
         tmp_path / "a.mp4", numbered_frames(2), pixel_aspect=Fraction(2), rotation=90
@@ -145,7 +153,7 @@ def test_segments_have_at_least_one_frame_and_must_start_inside_the_video(tmp_pa
 )
 def test_a_segment_is_exact_and_skips_most_of_what_precedes_it(tmp_path, name, codec, options):
     path = write_video(
-        tmp_path / name, numbered_frames(300), 25, codec, options={"g": "12"} | options
+        tmp_path / name, numbered_frames(300, (256, 192)), 25, codec, options={"g": "12"} | options
     )
     record = probe(path)
     for first in (1, 12, 143, 144, 145, 290):

@@ -41,6 +41,7 @@ def write_video(
     *,
     milliseconds=None,
     rotation=0,
+    mirror=False,
     pixel_aspect=None,
     options=None,
     container_options=None,
@@ -49,7 +50,7 @@ def write_video(
     """Encode uint8 RGB frames in the container that the suffix names, and return the path.
 
     `milliseconds` gives each frame's time, for a variable rate. `rotation` is the tag that tells
-    players to turn the frames counter-clockwise.
+    players to turn the frames counter-clockwise, and `mirror` to then swap left and right.
     """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -66,8 +67,8 @@ def write_video(
             stream.codec_context.qmax = 3
         if milliseconds is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirror:
+            stream.set_display_rotation(rotation, hflip=mirror)
         if pixel_aspect:
             stream.codec_context.sample_aspect_ratio = pixel_aspect
         for number, image in enumerate(chain([first], frames)):

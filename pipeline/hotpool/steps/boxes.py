@@ -58,7 +58,7 @@ class Boxes(VideoStep):
             return Cost(seconds=0.001, bytes=1000)
         looks = max(video.seconds / self.settings.boxes.every_seconds, 1)
         # The time on a GPU is a guess.
-        return Cost(seconds=looks * (3.0 if device == "cpu" else 0.05), bytes=1000 + 50 * looks)
+        return Cost(seconds=looks * (3.5 if device == "cpu" else 0.05), bytes=1000 + 50 * looks)
 
     def load(self, fits: Inputs, machine: Machine) -> Compute:
         boxes = self.settings.boxes

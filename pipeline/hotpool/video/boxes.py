@@ -56,7 +56,7 @@ class LineError(Exception):
 
 
 def read_boxes(path: str | Path) -> BoxFile:
-    """Raises `InputError` with the line and the cause. An empty file means that nobody is there."""
+    """Raises `InputError` with the line and the cause."""
     path = Path(path)
     values = array("d")
     try:
@@ -75,13 +75,18 @@ def read_boxes(path: str | Path) -> BoxFile:
 
 
 def _rows(path: Path) -> Iterator[Row]:
-    """The first line with any content tells the format: numbers alone, or a header."""
+    """Whichever comes first tells the format: a header, or a number followed by a space."""
     for number, line in enumerate(read_lines(path), 1):
-        if re.fullmatch(r"\s*[\d.eE+]+(\s.*)?", line.rstrip()):
+        if re.match(r"\s*\d[\d.eE+]*(\s|$)", line):
             return _idt_rows(path)
-        if re.search(r"\w", line) and not line.startswith("#"):
-            return _csv_rows(path, delimiter=max(",;\t", key=line.count), header_line=number)
-    return iter(())
+        delimiter = max(",;\t", key=line.count)
+        if "frame" in (cell.strip().strip('"').lower() for cell in line.split(delimiter)):
+            return _csv_rows(path, delimiter, header_line=number)
+    raise LineError(
+        1,
+        f"expected the header {','.join(COLUMNS)}, or for each frame its number and then "
+        "`left top right bottom confidence` for each person, separated by spaces",
+    )
 
 
 def _idt_rows(path: Path) -> Iterator[Row]:

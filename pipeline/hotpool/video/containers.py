@@ -2,13 +2,14 @@
 
 import errno
 import stat
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import av
 from av.container import InputContainer
-from av.video import VideoStream
+from av.video import VideoFrame, VideoStream
 
 from hotpool.errors import VideoError
 from hotpool.video.limits import MAX_PIXELS, check_size
@@ -35,6 +36,15 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         stream.thread_count = 1
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         yield container, stream
+
+
+def is_mirrored(frame: VideoFrame) -> bool:
+    """Whether players flip it top to bottom, before they turn it by `frame.rotation`."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False
+    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+    return a * d < b * c
 
 
 def _open(path: Path, **options: str) -> InputContainer:

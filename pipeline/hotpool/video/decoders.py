@@ -16,7 +16,7 @@ from av.video.reformatter import VideoReformatter
 
 from hotpool.errors import VideoError
 from hotpool.video import folders
-from hotpool.video.containers import open_video
+from hotpool.video.containers import is_mirrored, open_video
 from hotpool.video.record import FOLDER, Record
 
 # decord reads ahead without bound, and may hold every frame of the video.
@@ -93,8 +93,11 @@ def _with_pyav(path: Path, record: Record, wanted: np.ndarray) -> Iterator[np.nd
     keep = set(wanted.tolist())
     converter = VideoReformatter()
     for number, frame in _numbered_frames(path, record, wanted[0]):
+        if number == wanted[0]:
+            mirrored = is_mirrored(frame)
         if number in keep:
-            yield converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+            image = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+            yield image[::-1] if mirrored else image
         else:
             yield None
 

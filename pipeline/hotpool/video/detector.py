@@ -60,12 +60,11 @@ def _load_model(folder: Path) -> Any:
     options = {"config": config, "dtype": torch.float32, "output_loading_info": True}
     if depths := _timm_resnet_depths(config):
         # The published DETR needs timm and torchvision, for a ResNet that transformers has too.
-        config.backbone_config = transformers.ResNetConfig(depths=depths, out_indices=[1, 2, 3, 4])
+        config.backbone_config = transformers.ResNetConfig(depths=depths)
         weights = load_file(folder / "model.safetensors")
         renamed = {_resnet_name(name): weights[name] for name in weights if "tracked" not in name}
-        model, report = transformers.DetrForObjectDetection.from_pretrained(
-            None, state_dict=renamed, **options
-        )
+        detr: Any = transformers.DetrForObjectDetection
+        model, report = detr.from_pretrained(None, state_dict=renamed, **options)
     else:
         model, report = transformers.AutoModelForObjectDetection.from_pretrained(
             folder, use_safetensors=True, trust_remote_code=False, **options

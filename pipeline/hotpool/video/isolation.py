@@ -36,7 +36,7 @@ class Worker:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", "from hotpool.video.worker import serve; serve()"],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 # FFmpeg remarks on many healthy files.
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

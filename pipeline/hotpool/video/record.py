@@ -28,7 +28,7 @@ class Record:
     # Frames with errors that the decoder concealed.
     damaged_frames: int
     # Whether the frames have one stored size and format, the header counts them all, and no
-    # edit list hides any.
+    # tag hides or mirrors any.
     regular: bool
 
     def __len__(self) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from av.video import VideoFrame, VideoStream
 
 from hotpool.errors import VideoError
-from hotpool.video.containers import is_systems_fault, open_video
+from hotpool.video.containers import is_mirrored, is_systems_fault, open_video
 from hotpool.video.limits import check_duration, check_size
 from hotpool.video.record import Record
 
@@ -24,17 +24,18 @@ def scan(path: Path) -> Iterator[Record | None]:
     keyframes = array("q")
     damaged = []
     layouts = set()
-    hidden = False
+    regular = True
     with open_video(path) as (container, stream):
         try:
             for packet in container.demux(stream):
-                hidden |= packet.is_discard
+                regular &= not packet.is_discard
                 for frame in packet.decode():
                     if not stamps:
                         rotation = round(frame.rotation / 90) % 4 * 90
                         aspect = float(stream.sample_aspect_ratio or 1)
                         width, height = _displayed(frame, aspect, rotation)
                         pixel_format = frame.format.name
+                        regular &= not is_mirrored(frame)
                     if frame.key_frame and frame.pts is not None:
                         keyframes.extend((len(stamps), frame.pts))
                     if frame.is_corrupt:
@@ -62,7 +63,7 @@ def scan(path: Path) -> Iterator[Record | None]:
             pixel_format=pixel_format,
             keyframes=np.array(keyframes).reshape(-1, 2),
             damaged_frames=len(damaged),
-            regular=len(layouts) == 1 and not hidden and stream.frames >= len(stamps),
+            regular=regular and len(layouts) == 1 and stream.frames >= len(stamps),
         )
 
 
