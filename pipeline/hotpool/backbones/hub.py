@@ -132,11 +132,9 @@ def _load(folder: Path, takes_video: bool) -> tuple[Any, bool, bool]:
     # transformers and safetensors raise many kinds of error for a folder they cannot use.
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"{folder}: transformers cannot load this model without running its code ({cause})"
-            if "trust_remote_code" in str(error)
-            else f"{folder}: transformers cannot load this model ({cause})"
-        ) from error
+        if "trust_remote_code" in str(error):
+            cause = "it brings its own code, which hotpool never runs"
+        raise InputError(f"{folder}: transformers cannot load this model ({cause})") from error
     missing = sorted(key for key in loading["missing_keys"] if not key.endswith("mask_token"))
     if random := [key for key in missing if classifies or "pooler" not in key]:
         raise InputError(f"{folder}: has no weights for {random[0]}, which would stay random")

@@ -3,6 +3,7 @@
 import json
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from hotpool.errors import InputError
 
@@ -33,12 +34,15 @@ def model_files(folder: Path) -> list[Path]:
 
 def frames_per_input(folder: Path) -> int | None:
     """How many frames a video model takes at once. None for an image model."""
-    path = folder / "config.json"
+    config = read_config(folder / "config.json")
+    return config.get("num_frames") or config.get("frames_per_clip")
+
+
+def read_config(path: Path) -> dict[str, Any]:
     try:
-        config = json.loads(path.read_bytes())
+        return json.loads(path.read_bytes())
     except ValueError as error:
         raise InputError(f"{path}: is not JSON ({error})") from error
-    return config.get("num_frames") or config.get("frames_per_clip")
 
 
 def _lacking(folder: Path) -> str | None:

@@ -4,12 +4,12 @@ Its preprocessor's configuration is applied here with torch, because the library
 processors need torchvision, and its image processors would crop a second time.
 """
 
-import json
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor, nn
+
+from hotpool.backbones.hub_files import read_config
 
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 
@@ -20,7 +20,8 @@ class Preprocessor:
     def __init__(self, folder: Path, image_size: Any) -> None:
         """`image_size` is the model's own, for a folder whose preprocessor names none."""
         files = sorted(folder.glob("*preprocessor_config.json"))
-        self._config = config = json.loads(files[0].read_bytes()) if files else _IMAGENET
+        config = read_config(files[0]) if files else {"do_normalize": True}
+        self._config: dict[str, Any] = _IMAGENET | config
         crop = config.get("crop_size") if config.get("do_center_crop", True) else None
         self.size = _height_and_width(crop or config.get("size") or image_size or 224)
 
@@ -33,7 +34,7 @@ class Preprocessor:
             pixels = pixels * config.get("rescale_factor", 1 / 255)
             if config.get("offset") or config.get("rescale_offset"):
                 pixels = pixels - 1
-        if config.get("do_normalize", True) and config.get("image_mean") is not None:
+        if config.get("do_normalize"):
             mean = pixels.new_tensor(config["image_mean"]).view(-1, 1, 1)
             std = pixels.new_tensor(config["image_std"]).view(-1, 1, 1)
             # EfficientNet's checkpoints were trained on pixels that were divided twice.

@@ -45,6 +45,8 @@ def manifest(dataset: str, videos: Path, splits: Path | None, out: Path) -> None
         raise InputError("a folder has no split lists. Add a `split` column to its manifest")
     check_catalog(catalog, splits or videos)
     write_manifest(out, catalog)
+    if missing := [video.id for video in catalog.videos if not Path(video.path).exists()]:
+        click.echo(f"{len(missing):,} listed video(s) not found, such as {missing[0]}", err=True)
     classes = {video.label for video in catalog.videos} - {None}
     folds = ", ".join(catalog.folds) or "none, so a run makes its own"
     click.echo(f"{out}: {len(catalog.videos):,} videos in {len(classes)} classes; folds: {folds}")

@@ -1,6 +1,7 @@
 """What must hold of a catalog before any work starts."""
 
 import math
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -104,6 +105,7 @@ def _leaks(shared_files: list[list[Video]], fold: str, roles: dict[str, Role]) -
 
 def _bad_labels(catalog: Catalog, fold: str, roles: dict[str, Role]) -> Problems:
     known = {video.label for video in catalog.videos if roles.get(video.id) == "train"}
+    spellings = {_letters(label): label for label in known if label is not None}
     for video in catalog.videos:
         if video.id not in roles:
             continue
@@ -112,4 +114,12 @@ def _bad_labels(catalog: Catalog, fold: str, roles: dict[str, Role]) -> Problems
             yield video, f"{video.id!r} is {roles[video.id]} in {fold}, but has no label. {remedy}"
         elif video.label not in known:
             known.add(video.label)
-            yield video, f"the class {video.label!r} has no training video in {fold}"
+            cause = f"the class {video.label!r} has no training video in {fold}"
+            if twin := spellings.get(_letters(video.label)):
+                cause += f". Labels stay as typed, and {video.label!a} is not {twin!a}"
+            yield video, cause
+
+
+def _letters(label: str) -> str:
+    """The label without case, accents, spaces or punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", label.casefold()))) or label

@@ -1,6 +1,8 @@
 """A user's own features: one (windows, d) array for each video, in `.npy` files or in HDF5."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from hotpool.datasets.catalog import MAX_VIDEOS, Video
 from hotpool.errors import InputError, VideoError
 
 MAX_VALUES = 250_000_000
+_SAMPLE = 2000
 
 
 def list_members(path: Path) -> list[Video]:
@@ -29,16 +32,41 @@ def list_members(path: Path) -> list[Video]:
 
 def read_features(video: Video) -> np.ndarray:
     """The video's (windows, d) array, as float32."""
+    with _opened(video) as stored, np.errstate(over="ignore"):
+        features = np.array(stored[()], dtype=np.float32, order="C")
+    if not (finite := np.isfinite(features).all(axis=1)).all():
+        raise VideoError(f"row {finite.argmin()} holds NaN, infinity or a value beyond float32")
+    return features
+
+
+def check_widths(videos: Sequence[Video], origin: Path) -> None:
+    """Refuse arrays that differ in d. Of a large set, only an even sample is opened."""
+    shapes: dict[int, str] = {}
+    for video in videos[:: math.ceil(len(videos) / _SAMPLE)]:
+        # The run names an unreadable array, and goes on.
+        with suppress(VideoError), _opened(video) as stored:
+            shapes.setdefault(stored.shape[1], f"{video.id!r} is {stored.shape}")
+    if len(shapes) > 1:
+        first, second, *_ = shapes.values()
+        raise InputError(
+            f"{origin}: features are (windows, d) with one d, but {first} and {second}"
+        )
+
+
+@contextmanager
+def _opened(video: Video) -> Iterator[Any]:
+    """The array, not yet read."""
     try:
         if video.member is None:
-            return _checked(np.lib.format.open_memmap(video.path, mode="r"))
+            yield _checked(np.lib.format.open_memmap(video.path, mode="r"))
+            return
         with h5py.File(video.path, locking=False) as file:
             node = file.get(video.member)
             if isinstance(node, h5py.Group):
                 node = node.get("pooled")
             if not isinstance(node, h5py.Dataset):
                 raise VideoError(f"the HDF5 file has no array at {video.member!r}")
-            return _checked(node)
+            yield _checked(node)
     except (OSError, ValueError) as error:
         kind = "a .npy array of numbers" if video.member is None else "HDF5"
         raise VideoError(
@@ -59,15 +87,11 @@ def _members(group: h5py.Group, prefix: str, above: tuple[h5py.Group, ...]) -> I
             yield prefix + name
 
 
-def _checked(stored: Any) -> np.ndarray:
+def _checked(stored: Any) -> Any:
     if stored.ndim != 2 or not stored.size:
         raise VideoError(f"has shape {stored.shape}, and features must be (windows, d), not empty")
     if stored.dtype.kind not in "biuf":
         raise VideoError(f"holds {stored.dtype} values, and features must be real numbers")
     if stored.size > MAX_VALUES:
         raise VideoError(f"has shape {stored.shape}, more than the limit of {MAX_VALUES:,} values")
-    with np.errstate(over="ignore"):
-        features = np.array(stored[()], dtype=np.float32, order="C")
-    if not (finite := np.isfinite(features).all(axis=1)).all():
-        raise VideoError(f"row {finite.argmin()} holds NaN, infinity or a value beyond float32")
-    return features
+    return stored

@@ -6,7 +6,7 @@ from typing import Literal
 
 from hotpool.datasets.catalog import Catalog, Source, Video
 from hotpool.datasets.checks import check_catalog
-from hotpool.datasets.features import list_members
+from hotpool.datasets.features import check_widths, list_members
 from hotpool.datasets.folder import VIDEO_SUFFIXES, label_by_folder, read_folder
 from hotpool.datasets.manifest import read_manifest
 from hotpool.errors import InputError
@@ -23,7 +23,7 @@ def load_catalog(
     A video whose file is missing stays in the catalog, so that the run can name it and go on.
     """
     path = Path(path)
-    if not path.exists():
+    if not (path.is_file() or path.is_dir()):
         raise InputError(f"{path}: no such file or folder")
     if path.is_dir():
         catalog, source = read_folder(path, source)
@@ -34,6 +34,8 @@ def load_catalog(
     else:
         catalog, source = _from_manifest(path, source)
     check_catalog(catalog, path)
+    if source == "features":
+        check_widths(catalog.videos, path)
     return catalog, source
 
 

@@ -26,6 +26,8 @@ ROLES: dict[str, Role] = {
 MAX_FOLDS = 100
 
 _FOLD = re.compile(r"split(\d+|_\w+)?", re.ASCII)
+# Words in the name of another column that suggest one of ours.
+_HINTS = {"class": "label", "start": "start", "end": "end", "subset": "split"}
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 20
 # Not 1,500: its comma could mark thousands as well as decimals.
@@ -132,9 +134,11 @@ def _columns(header: list[str], where: str) -> dict[str, int]:
 
 def _probably_meant(name: str, names: list[str]) -> str | None:
     """Ignoring `lable` or `start_time` would silently give a run without labels or segments."""
-    absent = [known for known in (*COLUMNS, "split") if known not in names and known != "id"]
-    timed = [known for known in absent if known in ("start", "end") and known in name.split("_")]
-    return next(iter(timed or difflib.get_close_matches(name, absent, cutoff=0.8)), None)
+    absent = [known for known in COLUMNS if known not in names and known != "id"]
+    if not any(map(_FOLD.fullmatch, names)):
+        absent.append("split")
+    hinted = [_HINTS[word] for word in name.split("_") if _HINTS.get(word) in absent]
+    return next(iter(hinted or difflib.get_close_matches(name, absent, cutoff=0.8)), None)
 
 
 def _video(row: dict[str, str], base: str, line: int) -> Video:

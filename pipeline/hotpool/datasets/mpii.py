@@ -29,7 +29,7 @@ def read_mpii(videos: Path, splits: Path) -> Catalog:
         subject, name, first, last, activity, label = _row(cells, where)
         if activity == _BACKGROUND:
             continue
-        video = listing.find(name, where)
+        video = listing.find(name, f"{name}.avi", where)
         # Frames count from 1, and the last one belongs to the segment.
         start, end = (round(frame / frame_rate(video.path), 4) for frame in (first - 1, last))
         id_ = segment_id(video.id, start, end)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from hotpool.datasets.catalog import Role, Video
+from hotpool.datasets.catalog import Catalog, Folds, Role, Video
 from hotpool.datasets.csv_text import read_lines
 from hotpool.datasets.folder import find_files
 from hotpool.errors import InputError
@@ -48,23 +48,22 @@ class Listing:
     """
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.videos = find_files(folder, "videos")
-        if not self.videos:
-            raise InputError(f"{folder}: holds no videos")
-        self.folds: dict[str, dict[str, Role]] = {}
+        self._folder = folder.resolve()
+        self._clips: dict[str, Video] = {}
+        self._folds: Folds = {}
         self._listed: dict[tuple[str, str], str] = {}
         self._by_name: dict[str, list[Video]] = {}
-        for video in self.videos:
+        for video in find_files(folder, "videos"):
             parts = _bare(video.id).split("/")
             for name in {parts[-1], "/".join(parts[-2:])}:
                 self._by_name.setdefault(name, []).append(video)
 
-    def find(self, name: str, where: str) -> Video:
-        """The video that a list calls `clip` or `class/clip`."""
-        found = self._by_name.get(_bare(name.replace("\\", "/")), [])
-        if not found:
-            raise InputError(f"{where}: no video {name!r} under {self.folder}")
+    def find(self, name: str, shipped: str, where: str) -> Video:
+        """The video that a list calls `clip` or `class/clip`.
+
+        One that is missing gets the path that it is `shipped` at, for the run to name it.
+        """
+        found = self._by_name.get(_bare(name), [Video(shipped, f"{self._folder}/{shipped}")])
         if len(found) > 1:
             raise InputError(f"{where}: {name!r} could be {found[0].id!r} or {found[1].id!r}")
         return found[0]
@@ -73,8 +72,18 @@ class Listing:
         if first := self._listed.get((fold, video.id)):
             raise InputError(f"{where}: {video.id!r} is listed in {fold} already ({first})")
         self._listed[fold, video.id] = where
+        self._clips[video.id] = video
         if role is not None:
-            self.folds.setdefault(fold, {})[video.id] = role
+            self._folds.setdefault(fold, {})[video.id] = role
+
+    def catalog(self) -> Catalog:
+        """The videos that were assigned."""
+        clips = [self._clips[id_] for id_ in sorted(self._clips)]
+        if not any(Path(clip.path).exists() for clip in clips):
+            raise InputError(
+                f"{self._folder}: holds none of the listed videos, such as {clips[0].id}"
+            )
+        return Catalog(clips, dict(sorted(self._folds.items())))
 
 
 def _bare(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from hotpool.backbones import hub_files
 from hotpool.datasets.catalog import Video
+from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.settings.hub import short_name
 from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
@@ -21,6 +23,8 @@ PIECE_WINDOWS = 256
 
 # For one image and one megabyte of weights: ResNet-50, DINOv2-S and ViT-B on one core.
 CPU_SECONDS_PER_MB = 1.5e-3
+# The weights of ViT-B.
+TYPICAL_MB = 350
 # An assumption, not a measurement.
 CUDA_SPEEDUP = 100
 # 2048 features and 1000 logits, as ResNet-50 has.
@@ -50,17 +54,17 @@ class Hub(VideoStep):
 
     def memory_mb(self) -> int:
         # Weights saved in half precision double, and exist twice while they load.
-        return 2000 + round(4 * self._weights_mb())
+        return 2000 + round(4 * self._size[0])
 
     def cost(self, video: Workload, device: str) -> Cost:
         settings = self.settings
         fps = settings.video.fps
         frames = max(round(video.frames if fps == "native" else video.seconds * fps), 1)
         windows = len(self._windows(frames))
-        taken = hub_files.frames_per_input(hub_files.locate(self.model, download=False))
+        megabytes, taken = self._size
         images = windows * taken if taken else frames / settings.hub.frame_step
         views = settings.video.crops * (2 if settings.video.flip else 1)
-        seconds = images * views * self._weights_mb() * CPU_SECONDS_PER_MB
+        seconds = images * views * megabytes * CPU_SECONDS_PER_MB
         return Cost(seconds / (1 if device == "cpu" else CUDA_SPEEDUP), windows * BYTES_PER_WINDOW)
 
     def load(self, fits: Inputs, machine: Machine) -> Compute:
@@ -85,8 +89,16 @@ class Hub(VideoStep):
         windows = self.settings.windows
         return plan_windows(frame_count, windows.lengths, windows.rates, windows.stride)
 
-    def _weights_mb(self) -> float:
-        return sum(path.stat().st_size for path in self.model_files(download=False)) / 1e6
+    @cached_property
+    def _size(self) -> tuple[float, int | None]:
+        """Megabytes of weights, and frames in one input if it is a video model."""
+        try:
+            folder = hub_files.locate(self.model, download=False)
+        except InputError:
+            # A dry run estimates before anything is downloaded.
+            return TYPICAL_MB, None
+        megabytes = sum(path.stat().st_size for path in hub_files.model_files(folder)) / 1e6
+        return megabytes, hub_files.frames_per_input(folder)
 
 
 def steps(settings: Settings) -> list[Step]:

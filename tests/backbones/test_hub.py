@@ -1,0 +1,127 @@
+import json
+import weakref
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from hotpool.backbones.hub import HubBackbone, gather_windows
+from hotpool.backbones.hub_pixels import Preprocessor
+from hotpool.errors import InputError
+from tests.backbones.tiny_models import save_model
+
+FRAMES = np.random.default_rng(0).integers(0, 256, (4, 1, 32, 32, 3), np.uint8)
+PIXELS = torch.from_numpy(FRAMES[:, 0]).permute(0, 3, 1, 2) / 127.5 - 1
+
+
+def features(folder, frames=FRAMES, device="cpu"):
+    [(_, found)] = HubBackbone(folder, device).features(frames, [np.arange(4)])
+    return found
+
+
+def assert_close(array, tensor):
+    np.testing.assert_allclose(array, tensor.detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("family", "head", "arguments", "pool"),
+    [
+        ("ResNet", "Model", {}, lambda model: model(PIXELS).pooler_output.flatten(1)),
+        ("Dinov2", "Model", {}, lambda model: model(PIXELS).pooler_output),
+        ("CLIP", "Model", {}, lambda model: model.vision_model(PIXELS).pooler_output),
+        ("ViT", "Model", {"add_pooling_layer": False}, lambda model: model(PIXELS)[0].mean(1)),
+        ("VideoMAE", "ForPreTraining", {}, lambda model: model.videomae(PIXELS[None])[0].mean(1)),
+        ("Timesformer", "Model", {}, lambda model: model(PIXELS[None])[0].mean(1)),
+        ("VJEPA2", "Model", {}, lambda model: model(PIXELS[None])[0].mean(1)),
+    ],
+)
+def test_features_equal_the_models_own(tmp_path, family, head, arguments, pool):
+    model = save_model(tmp_path, family, head, **arguments)
+    found = features(tmp_path)
+    assert list(found) == ["pooled"]
+    assert_close(found["pooled"], pool(model).mean(0))
+
+
+@pytest.mark.parametrize(
+    ("family", "kind"),
+    [("ResNet", "Image"), ("ViT", "Image"), ("VideoMAE", "Video"), ("Vivit", "Video")],
+)
+def test_a_classifier_gives_its_logits_and_the_features_they_come_from(tmp_path, family, kind):
+    model = save_model(tmp_path, family, f"For{kind}Classification")
+    found = features(tmp_path)
+    assert_close(found["logits"], model(PIXELS[None] if kind == "Video" else PIXELS).logits.mean(0))
+    assert_close(found["logits"], model.classifier(torch.from_numpy(found["pooled"])[None])[0])
+
+
+def test_a_masked_autoencoder_sees_every_patch(tmp_path):
+    save_model(tmp_path, "ViTMAE")
+    np.testing.assert_allclose(
+        features(tmp_path)["pooled"], features(tmp_path)["pooled"], atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("family", ["ResNet", "VideoMAE"])
+def test_views_are_averaged(tmp_path, family):
+    save_model(tmp_path, family)
+    views = [FRAMES, FRAMES[:, :, :, ::-1], 255 - FRAMES]
+    alone = np.mean([features(tmp_path, view)["pooled"] for view in views], axis=0)
+    together = features(tmp_path, np.concatenate(views, axis=1))["pooled"]
+    np.testing.assert_allclose(together, alone, atol=1e-5)
+
+
+def test_cuda_gives_the_features_of_the_cpu(tmp_path, cuda):
+    save_model(tmp_path, "ViT", "ForImageClassification")
+    on_gpu = features(tmp_path, device=cuda)
+    np.testing.assert_allclose(on_gpu["pooled"], features(tmp_path)["pooled"], atol=1e-2)
+
+
+@pytest.mark.parametrize("family", ["ViT", "ConvNext", "MobileViT", "EfficientNet"])
+def test_pixels_are_scaled_as_the_models_own_processor_does(tmp_path, family):
+    processor = getattr(transformers, f"{family}ImageProcessorPil")(
+        size={"height": 32, "width": 32}, do_resize=False, do_center_crop=False
+    )
+    processor.save_pretrained(tmp_path)
+    expected = processor(list(FRAMES[:, 0]), return_tensors="pt").pixel_values
+    torch.testing.assert_close(Preprocessor(tmp_path, None)(torch.tensor(FRAMES[:, 0])), expected)
+
+
+def test_frames_are_resized_to_the_processors_crop_not_the_models_largest_size(tmp_path):
+    config = {"crop_size": {"height": 48, "width": 64}, "size": {"shortest_edge": 256}}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(config))
+    assert Preprocessor(tmp_path, 518)(torch.tensor(FRAMES)).shape == (4, 1, 3, 48, 64)
+
+
+def test_only_frames_within_a_windows_reach_are_held():
+    alive = weakref.WeakValueDictionary()
+    frames = (alive.setdefault(n, np.array(n)) for n in range(1000))
+    windows = [np.arange(first, first + 10, 3) for first in range(990, -1, -5)]
+    numbers = []
+    for number, held in gather_windows(frames, windows):
+        np.testing.assert_array_equal(held, windows[number])
+        assert len(alive) <= 14
+        numbers.append(number)
+    assert sorted(numbers) == list(range(len(windows)))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"num_hidden_layers": 2}, "would stay random"),
+        ({"hidden_size": 24}, "cannot load this model"),
+        ({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}, "its own code"),
+    ],
+)
+def test_a_model_that_cannot_be_loaded_as_it_is_gets_refused(tmp_path, change, cause):
+    save_model(tmp_path, "ViT")
+    (tmp_path / "own.py").write_text("raise SystemExit('the code of the model ran')")
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    with pytest.raises(InputError, match=cause):
+        HubBackbone(tmp_path)
+
+
+def test_a_text_model_is_refused(tmp_path):
+    save_model(tmp_path, "Bert")
+    with pytest.raises(InputError, match="takes neither images nor video"):
+        HubBackbone(tmp_path)

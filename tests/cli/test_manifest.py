@@ -1,0 +1,42 @@
+import subprocess
+import sys
+
+from click.testing import CliRunner
+
+from hotpool.cli.manifest import manifest
+from hotpool.errors import InputError
+from tests.datasets.files import touch
+
+
+def write(*arguments):
+    return CliRunner().invoke(manifest, list(map(str, arguments)))
+
+
+def test_paths_are_relative_to_the_manifest_and_ids_to_the_videos(tmp_path):
+    touch(tmp_path, "videos/run/a.avi", "videos/=x/b.avi")
+    result = write("folder", tmp_path / "videos", "--out", tmp_path / "lists/m.csv")
+    assert "2 videos in 2 classes" in result.output
+    assert (tmp_path / "lists/m.csv").read_text().splitlines() == [
+        "video,id,label",
+        "../videos/=x/b.avi,'=x/b.avi,'=x",
+        "../videos/run/a.avi,run/a.avi,run",
+    ]
+
+
+def test_missing_videos_are_counted(tmp_path):
+    (touch(tmp_path, "hit/a.avi") / "hit_test_split1.txt").write_text("a.avi 1\nb.avi 2\n")
+    result = write("hmdb51", tmp_path, "--out", tmp_path / "m.csv")
+    assert "1 listed video(s) not found, such as hit/b.avi" in result.stderr
+    assert "hit/b.avi,hit/b.avi,hit,test" in (tmp_path / "m.csv").read_text()
+
+
+def test_nothing_is_written_without_the_split_lists(tmp_path):
+    result = write("hmdb51", touch(tmp_path, "run/a.avi"), "--out", tmp_path / "m.csv")
+    assert isinstance(result.exception, InputError)
+    assert "--splits" in str(result.exception)
+    assert not (tmp_path / "m.csv").exists()
+
+
+def test_the_command_imports_no_heavy_library():
+    code = "import sys, hotpool.cli.manifest; print({'torch', 'av', 'cv2'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

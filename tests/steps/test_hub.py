@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+import torch
+from pydantic import ValidationError
+
+from hotpool.datasets.catalog import Video
+from hotpool.settings import Settings
+from hotpool.steps import hub
+from hotpool.steps.base import Machine, Workload
+from hotpool.steps.decode import Decode, open_clip
+from hotpool.store.result import Result
+from hotpool.video.windows import plan_windows, window_frames
+from tests.backbones.tiny_models import save_model
+from tests.video.writing import numbered_frames, write_video
+
+
+def settings_for(*models):
+    return Settings(
+        source="videos",
+        hub={"models": models, "frame_step": 4},
+        video={"short_side": 32, "crop": 32},
+        windows={"lengths": [8, 16], "rates": [1, 2]},
+    )
+
+
+def extract(folder, frame_count):
+    """The step's result, and the pixels of all the clip's frames."""
+    settings = settings_for(str(folder))
+    path = write_video(folder / "a.mp4", numbered_frames(frame_count, (32, 32)))
+    video = Video("a", str(path))
+    inputs = {"decode": Result.gather(Decode(settings).load({}, Machine())(video, {}))}
+    [step] = hub.steps(settings)
+    frames = np.stack(list(open_clip(video, inputs, settings).frames()))
+    pixels = torch.from_numpy(frames).permute(0, 3, 1, 2) / 127.5 - 1
+    return Result.gather(step.load({}, Machine())(video, inputs)), pixels
+
+
+@pytest.mark.parametrize("frame_count", [1, 43])
+def test_an_image_model_averages_the_sampled_frames_of_each_window(
+    tmp_path, frame_count, monkeypatch
+):
+    monkeypatch.setattr(hub, "PIECE_WINDOWS", 5)
+    model = save_model(tmp_path, "ViT", "ForImageClassification")
+    result, pixels = extract(tmp_path, frame_count)
+    windows = plan_windows(frame_count, [8, 16], [1, 2])
+    logits = model(pixels).logits.detach()
+    expected = [logits[first : first + size * rate : 4].mean(0) for first, size, rate in windows]
+    np.testing.assert_array_equal(result["windows"], windows)
+    np.testing.assert_allclose(result["logits"], torch.stack(expected), atol=1e-5)
+    assert result.shape("pooled") == (len(windows), 12)
+    assert result.shape("seconds") == (len(windows), 2)
+
+
+@pytest.mark.parametrize("frame_count", [3, 43])
+def test_a_video_model_sees_frames_spread_over_each_window(tmp_path, frame_count):
+    model = save_model(tmp_path, "VideoMAE")
+    result, pixels = extract(tmp_path, frame_count)
+    chosen = [window_frames(w, frame_count)[w[1] // 8 :: w[1] // 4] for w in result["windows"]]
+    expected = model(pixels[np.stack(chosen)]).last_hidden_state.mean(1).detach()
+    np.testing.assert_allclose(result["pooled"], expected, atol=1e-5)
+
+
+def test_each_model_has_its_own_step_and_file():
+    found = hub.steps(settings_for("microsoft/resnet-50", "lab/net"))
+    assert [(step.name, step.public) for step in found] == [
+        ("hub_resnet-50", "resnet-50.h5"),
+        ("hub_net", "net.h5"),
+    ]
+
+
+@pytest.mark.parametrize("models", [("a/net", "b/net"), ("lab/flow",)])
+def test_two_outputs_with_one_name_are_refused(models):
+    with pytest.raises(ValidationError, match="is taken"):
+        settings_for(*models)
+
+
+def test_a_dry_run_can_estimate_before_the_model_is_there(tmp_path):
+    [step] = hub.steps(settings_for(str(tmp_path / "absent")))
+    short, long = (step.cost(Workload(s, 25 * s, 320, 240), "cpu") for s in (4, 40))
+    assert long.seconds == pytest.approx(10 * short.seconds)
+    assert short.seconds > 0
