@@ -5,3 +5,4 @@ from pathlib import Path
 SNAKEFILE = (Path(__file__).parent / "Snakefile").resolve()
 PRESETS = (Path(__file__).parent / "manifests").resolve()
 SLURM_PROFILE = PRESETS / "slurm"
+GRIDS = PRESETS / "grids"

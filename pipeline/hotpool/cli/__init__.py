@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from hotpool import __version__
-from hotpool.cli import cache, manifest, running
+from hotpool.cli import cache, compare, manifest, running
 from hotpool.errors import InputError, VideoError
 
 
@@ -46,6 +46,7 @@ for command in (
     running.demo,
     running.weights,
     manifest.manifest,
+    compare.compare,
     cache.status,
     cache.verify,
     cache.clean,

@@ -41,13 +41,26 @@ def fields(section: type[Section] = Settings, prefix: str = "") -> dict[str, Fie
 
 def from_file(path: Path) -> Layer:
     """A YAML or JSON file."""
+    root = compose(path)
+    if root is not None and not isinstance(root, yaml.MappingNode):
+        raise InputError(f"{path}, line {root.start_mark.line + 1}: expected `key: value`")
+    return _layer(_walk_nodes(root, "", path)) if root else {}
+
+
+def construct(node: yaml.Node) -> Any:
+    return yaml.SafeLoader("").construct_document(node)
+
+
+def compose(path: Path) -> yaml.Node | None:
+    """A YAML file as nodes, which know their lines and can be constructed."""
     try:
         if path.stat().st_size > LARGEST_FILE_BYTES:
             raise InputError(f"{path}: larger than 1 MiB, so not a configuration")
-        root = yaml.compose(path.read_text(encoding="utf-8-sig"), yaml.SafeLoader)
-        if root is not None and not isinstance(root, yaml.MappingNode):
-            raise InputError(f"{path}, line {root.start_mark.line + 1}: expected `key: value`")
-        return _layer(_walk_nodes(root, "", path)) if root else {}
+        root: yaml.Node | None = yaml.compose(path.read_text("utf-8-sig"), yaml.SafeLoader)
+        if root is not None:
+            # This also expands merge keys.
+            construct(root)
+        return root
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -153,5 +166,5 @@ def _walk_nodes(node: yaml.MappingNode, prefix: str, path: Path) -> Iterator[tup
         if isinstance(value, yaml.MappingNode) and not prefix:
             yield from _walk_nodes(value, f"{key.value}.", path)
         else:
-            built = yaml.SafeLoader("").construct_document(value)
+            built = construct(value)
             yield f"{prefix}{key.value}", Typed(built, f"{path}, line {key.start_mark.line + 1}")

@@ -59,7 +59,8 @@ def freeze(runs: Sequence[Run], work: dict[str, StageWork], cores: int, on_clust
 def _shard(
     run: Run, work: Mapping[str, StageWork], cores: int, on_cluster: bool
 ) -> tuple[dict[str, StagePlan], dict[str, list[Batch]]]:
-    stages, shards = {}, {}
+    stages: dict[str, StagePlan] = {}
+    shards = {}
     for name in (name for name in STAGES if name in work):
         stage, threads = work[name], run.settings.cluster.threads
         if on_cluster:

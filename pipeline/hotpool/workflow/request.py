@@ -108,7 +108,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
         preset,
         settings,
         catalog.videos,
-        catalog.folds or _made_folds(catalog, settings, folder, request.dry_run),
+        _folds(catalog, settings, folder, request.dry_run) if settings.classify else {},
         checksums={},
         generations=generations,
         auto_precision=precision,
@@ -169,10 +169,10 @@ def _model_files(run: Run, request: Request) -> dict[str, list[str]]:
     return found
 
 
-def _made_folds(catalog: Catalog, settings: Settings, folder: Path, dry_run: bool) -> Folds:
-    """Folds for an input that has none. Each number of folds keeps its own saved assignment."""
-    if not any(video.label is not None for video in catalog.videos):
-        return {}
+def _folds(catalog: Catalog, settings: Settings, folder: Path, dry_run: bool) -> Folds:
+    """The input's own, or made ones. Each number of folds keeps its own saved assignment."""
+    if catalog.folds or all(video.label is None for video in catalog.videos):
+        return catalog.folds
     path, count = folder / "splits.json", str(settings.split.folds)
     saved = read_json(path)["splits"] if path.exists() else {}
     before = saved.get(count, {})

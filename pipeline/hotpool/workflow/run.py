@@ -117,6 +117,18 @@ class Run:
             )
         return found
 
+    def fingerprint(self) -> str:
+        """Changes with any setting, video, id, label or fold that a result depends on."""
+        return digest(
+            [
+                [self.lineage[name].settings_hash for name in self.needed()],
+                [(v.id, v.label, v.group, v.start_seconds, v.end_seconds) for v in self.videos],
+                [[self.checksums.get(p or "") for p in (v.path, v.boxes)] for v in self.videos],
+                self.folds,
+                list(self.failures()),
+            ]
+        )
+
     def provenance(self, name: str) -> dict[str, Any]:
         """What made a step's results: itself and each step that it reads."""
         steps = [self._identity(self.steps[other]) for other in with_inputs(self.steps, {name})]

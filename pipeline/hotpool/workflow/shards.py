@@ -117,6 +117,6 @@ def cut(batches: Sequence[Batch], count: int) -> list[Batch]:
 
 def _joined(tasks: list[Task]) -> list[Task]:
     return [
-        Task(*same, [name for task in run for name in task.ids])
-        for same, run in groupby(tasks, lambda task: task[:3])
+        same._replace(ids=[name for task in stretch for name in task.ids])
+        for same, stretch in groupby(tasks, lambda task: task._replace(ids=[]))
     ]

@@ -47,7 +47,8 @@ def stage_statuses(run: Run) -> dict[str, StageStatus]:
         if name not in run.needed() and not shelf.packed:
             continue
         stage = stages.setdefault(run.steps[name].stage, StageStatus())
-        pending_before, used = stage.pending, set()
+        pending_before = stage.pending
+        used: set[str] = set()
         for fold in run.folds_of(name):
             if isinstance(run.steps[name], FitStep):
                 keys = [run.fit_key(name, fold)]

@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+CONTRIB := .venv-contrib
+
+.PHONY: install demo test test-cluster lint bench docs
+
+install: $(VENV)/installed
+
+$(VENV)/installed: setup.cfg constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[hub,slurm,dev]'
+	touch $@
+
+demo: install
+	$(BIN)/hotpool demo
+
+test: install
+	$(BIN)/pytest
+
+# Needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
+test-cluster: install
+	$(BIN)/pytest -m cluster tests/cluster
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# OpenCV's contrib build has the TV-L1 baseline, and cannot be installed beside our OpenCV.
+$(CONTRIB)/installed: benchmarks/contrib-requirements.txt
+	$(PYTHON) -m venv $(CONTRIB)
+	$(CONTRIB)/bin/pip install --quiet --requirement $<
+	touch $@
+
+# CLIPS is a folder of real videos, such as HMDB-51's.
+CLIPS ?= ../shared/hmdb10/videos
+bench: install $(CONTRIB)/installed
+	mkdir -p runs
+	$(BIN)/python -m benchmarks --clips '$(CLIPS)' --contrib-python $(CONTRIB)/bin/python \
+		--json runs/bench.json $(BENCH)
+
+docs: install
+	$(BIN)/python -m hotpool.settings.manual > docs/settings.md

@@ -1,0 +1,56 @@
+"""`hotpool compare`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from hotpool.cli import options
+
+
+@click.command()
+@options.run_folder
+@click.argument("snakemake", metavar="[-- SNAKEMAKE ARGS]", nargs=-1)
+@click.option("--grid", metavar="NAME|FILE", help="`default`, `paper`, or a YAML file of rows.")
+@click.option("--vary", multiple=True, metavar="KEY=A,B", help="Make a grid of these values.")
+@click.option("--seeds", type=click.IntRange(1), default=5, show_default=True)
+@click.option(
+    "--metric",
+    type=click.Choice(["accuracy", "balanced_accuracy", "mean_ap"]),
+    default="accuracy",
+    show_default=True,
+)
+@options.execution
+def compare(
+    folder: Path,
+    snakemake: tuple[str, ...],
+    grid: str | None,
+    vary: tuple[str, ...],
+    seeds: int,
+    metric: str,
+    cores: int,
+    profile: str | None,
+) -> None:
+    """Score a grid of settings on DIR's cached features, for several seeds.
+
+    Each row is fitted once without some validation videos, and once on all training videos for
+    its test score. The table and its chart go to DIR/compare. The same command resumes.
+
+    \b
+    Example:
+      hotpool compare runs/first --vary pooling.order=2,3 --seeds 3
+    """
+    from hotpool.compare import grids, running
+    from hotpool.console import console, print_table
+    from hotpool.report.comparison import printable
+    from hotpool.workflow.launch import FAILED, Engine
+
+    if grid and vary:
+        raise click.UsageError("give --grid or --vary, not both")
+    name, rows = ("varied", grids.varied_rows(vary)) if vary else grids.read_grid(grid or "default")
+    engine = Engine.choose(cores, profile, snakemake)
+    table = running.compare(folder, running.Grid(name, rows, seeds, metric), engine)
+    if table is None:
+        sys.exit(FAILED)
+    print_table(*printable(table))
+    console.print(f"Table and chart: {folder / 'compare' / name}.csv and .svg")

@@ -1,0 +1,1 @@
+"""`hotpool compare`: a grid of settings over the cached features, for several seeds."""

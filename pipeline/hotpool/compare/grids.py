@@ -1,0 +1,67 @@
+"""The rows of a comparison."""
+
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import Field, TypeAdapter, ValidationError
+
+from hotpool.bundled import GRIDS
+from hotpool.errors import InputError
+from hotpool.settings import loading
+from hotpool.settings.section import Section
+
+
+class Row(Section):
+    name: str = Field(coerce_numbers_to_str=True)
+    settings: dict[str, Any] = Field({})
+    """What differs from the run's own settings."""
+    choose: dict[str, list[Any]] = Field({})
+    """Values for some settings, among which the validation videos decide."""
+    paper: dict[str, float] | None = None
+    """The paper's figures in percent, by fold and as `mean`."""
+
+    def candidates(self) -> list[dict[str, Any]]:
+        return [self.settings | chosen for chosen in _combinations(self.choose)]
+
+
+def read_grid(grid: str) -> tuple[str, list[Row]]:
+    """The name and rows of a named grid or a YAML file."""
+    named = {path.stem: path for path in sorted(GRIDS.glob("*.yaml"))}
+    path = named.get(grid.lower(), Path(grid))
+    if not path.is_file():
+        raise InputError(f"{grid}: neither a file nor a named grid ({', '.join(named)})")
+    root = loading.compose(path)
+    if not isinstance(root, yaml.SequenceNode) or not root.value:
+        raise InputError(f"{path}: expected a list of rows, each with `name` and `settings`")
+    rows = []
+    for node in root.value:
+        try:
+            rows.append(TypeAdapter(Row).validate_python(loading.construct(node)))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            subject = ".".join(map(str, problem["loc"])) or "the row"
+            place = f"{path}, line {node.start_mark.line + 1}"
+            raise InputError(f"{place}: {subject}: {problem['msg']}") from error
+    return path.stem, rows
+
+
+def varied_rows(flags: Sequence[str]) -> list[Row]:
+    """A row for each combination of `KEY=A,B,C` flags."""
+    values = {}
+    for flag in flags:
+        key, _, listed = flag.partition("=")
+        if not listed:
+            raise InputError(f"--vary {flag}: expected KEY=A,B, such as pooling.order=2,3")
+        [(key, typed)] = loading.from_flags([f"{key}=[{listed}]"]).items()
+        values[key] = typed.value
+    return [
+        Row(name=", ".join(f"{key}={value}" for key, value in settings.items()), settings=settings)
+        for settings in _combinations(values)
+    ]
+
+
+def _combinations(values: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(values, chosen, strict=True)) for chosen in product(*values.values())]

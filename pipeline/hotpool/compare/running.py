@@ -1,0 +1,135 @@
+"""Fitting every row as ordinary jobs, and scoring it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hotpool.compare.grids import Row
+from hotpool.datasets.catalog import Folds, Role
+from hotpool.datasets.splits import validation_ids
+from hotpool.errors import InputError
+from hotpool.report import comparison, outputs
+from hotpool.report.metrics import fold_scores, predictions
+from hotpool.settings import loading
+from hotpool.workflow import launch, locks, planning
+from hotpool.workflow.estimate import Estimator
+from hotpool.workflow.request import resolve_device
+from hotpool.workflow.run import Run
+from hotpool.workflow.shards import gather
+
+VALIDATION = " (validation)"
+
+
+class Grid(NamedTuple):
+    name: str
+    rows: Sequence[Row]
+    seeds: int
+    metric: str
+
+
+def compare(folder: Path, grid: Grid, engine: launch.Engine) -> dict[str, Any] | None:
+    """The table, which is also written under DIR/compare. None if the jobs did not finish."""
+    with locks.owning(Run.load(folder).folder):
+        run = Run.load(folder)
+        if not run.folds:
+            raise InputError(f"{folder}: has no labelled folds, so there is nothing to compare")
+        device = resolve_device(
+            run.settings.model_copy(update={"device": "auto"}), engine.on_cluster
+        )
+        runs = [v for row in _variants(run, grid, device) for seeds in row for v in seeds]
+        work = gather([(v, v.needed()) for v in runs], Estimator(run, {}))
+        if not launch.execute(planning.freeze(runs, work, engine.cores, engine.on_cluster), engine):
+            return None
+        run = Run.load(folder)
+        table = _table(run, grid, _variants(run, grid, device))
+        finished = (run.folder / outputs.METRICS).exists()
+        comparison.write(run.folder, table)
+        if finished:
+            outputs.write(run)
+        return table
+
+
+def _variants(run: Run, grid: Grid, device: str) -> list[list[list[Run]]]:
+    """By row, candidate and seed."""
+    seeds = range(run.settings.seed, run.settings.seed + grid.seeds)
+    folds = {seed: run.folds | _validation_folds(run, seed) for seed in seeds}
+
+    def variant(row: Row, values: dict[str, Any], seed: int) -> Run:
+        settings = loading.changed(run.settings, values, f"row {row.name!r}")
+        varied = run.variant(
+            settings.model_copy(update={"seed": seed, "device": device}), folds[seed]
+        )
+        for name in varied.needed():
+            if name not in run.models and varied.steps[name].model_files(download=False):
+                raise InputError(f"row {row.name!r} needs {name}, which {run.folder} did not run")
+        return varied
+
+    return [
+        [[variant(row, values, seed) for seed in seeds] for values in row.candidates()]
+        for row in grid.rows
+    ]
+
+
+def _validation_folds(run: Run, seed: int) -> Folds:
+    """For each fold, one without its test videos, in which validation videos take their place."""
+    folds: Folds = {}
+    for fold, roles in run.folds.items():
+        held = {name for name, role in roles.items() if role == "val"}
+        training = [run.by_id[name] for name, role in roles.items() if role == "train"]
+        held = held or validation_ids(training, run.settings.split.validation_fraction, seed)
+        if not held:
+            raise InputError(f"{run.input}: fold {fold} has too few training videos to validate on")
+        inner: dict[str, Role] = {video.id: "train" for video in training}
+        folds[fold + VALIDATION] = inner | dict.fromkeys(held, "test")
+    return folds
+
+
+def _table(run: Run, grid: Grid, variants: list[list[list[Run]]]) -> dict[str, Any]:
+    """Every choice is made for each fold alone: its training videos may be another's tests."""
+    folds = list(run.folds)
+
+    def scores(seeds: list[Run], fold: str) -> list[float]:
+        found = [fold_scores(predictions(varied, fold)) for varied in seeds]
+        if not all(scores["test_videos"] for scores in found):
+            raise InputError(f"{run.input}: fold {fold} has no readable video to score")
+        return [scores[grid.metric] for scores in found]
+
+    rows: list[dict[str, Any]] = []
+    validated = []
+    for row, candidates in zip(grid.rows, variants, strict=True):
+        # Candidate, fold, seed.
+        tried = np.array([[scores(c, fold + VALIDATION) for fold in folds] for c in candidates])
+        best = tried.mean(axis=2).argmax(axis=0)
+        validation = tried[best, range(len(folds))]
+        test = np.array([scores(candidates[b], fold) for b, fold in zip(best, folds, strict=True)])
+        validated.append(validation.mean(axis=1))
+        picked = [row.candidates()[b] for b in best]
+        rows.append(
+            {
+                "name": row.name,
+                "settings": row.settings | {k: _per_fold(k, picked) for k in row.choose},
+                "validation": _spread(validation.mean(axis=0)),
+                "test": _spread(test.mean(axis=0)),
+                "folds": {fold: _spread(seeds) for fold, seeds in zip(folds, test, strict=True)},
+                "paper": row.paper and {fold: value / 100 for fold, value in row.paper.items()},
+            }
+        )
+    winners = np.argmax(validated, axis=0)
+    for number, scored in enumerate(rows):
+        chosen_for = [fold for fold, won in zip(folds, winners, strict=True) if won == number]
+        scored |= {"chosen": bool(chosen_for), "chosen_for": chosen_for}
+    about = {"grid": grid.name, "seeds": grid.seeds, "metric": grid.metric}
+    return about | {"run_digest": run.fingerprint(), "rows": rows}
+
+
+def _per_fold(key: str, picked: list[dict[str, Any]]) -> Any:
+    values = [settings[key] for settings in picked]
+    return values[0] if all(value == values[0] for value in values) else values
+
+
+def _spread(by_seed: np.ndarray) -> dict[str, float]:
+    values = by_seed.tolist()
+    return {"mean": fmean(values), "std": stdev(values) if len(values) > 1 else 0.0}

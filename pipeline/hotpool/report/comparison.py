@@ -1,0 +1,86 @@
+"""The tables of `hotpool compare`, as JSON, CSV and a chart under DIR/compare."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from hotpool.datasets.csv_text import write_csv
+from hotpool.store.files import read_json, replacing, write_json
+from hotpool.workflow.run import Run
+
+Table = dict[str, Any]
+
+
+def current_tables(run: Run) -> list[Table]:
+    """Those that were made from the run's present videos and settings."""
+    tables = [read_json(path) for path in sorted(run.folder.glob("compare/*.json"))]
+    fingerprint = run.fingerprint() if tables else None
+    return [table for table in tables if table["run_digest"] == fingerprint]
+
+
+def write(run_folder: Path, table: Table) -> None:
+    folder, name = run_folder / "compare", table["grid"]
+    records = [_record(row) for row in table["rows"]]
+    header = list(dict.fromkeys(column for record in records for column in record))
+    write_csv(folder / f"{name}.csv", header, [[r.get(c) for c in header] for r in records])
+    _draw(folder / f"{name}.svg", table)
+    write_json(folder / f"{name}.json", table, indent=2)
+
+
+def printable(table: Table) -> tuple[list[str], list[list[str]]]:
+    """A header and rows, in percent. The paper's figures stand beside ours, fold by fold."""
+
+    def cell(spread: dict[str, float], paper: float | None = None) -> str:
+        ours = f"{100 * spread['mean']:.1f} ± {100 * spread['std']:.1f}"
+        return ours if paper is None else f"{ours} (paper: {100 * paper:.1f})"
+
+    folds = list(table["rows"][0]["folds"])
+    folds = folds if len(folds) > 1 else []
+    lines = []
+    for row in table["rows"]:
+        paper = row["paper"] or {}
+        by_fold = [cell(row["folds"][fold], paper.get(fold)) for fold in folds]
+        scores = [cell(row["validation"]), *by_fold, cell(row["test"], paper.get("mean"))]
+        lines.append([row["name"], *scores, ", ".join(row["chosen_for"])])
+    return ["settings", "validation", *folds, "test", "best on validation in"], lines
+
+
+def _record(row: dict[str, Any]) -> dict[str, Any]:
+    spreads = {"validation": row["validation"], "test": row["test"], **row["folds"]}
+    return {
+        "name": row["name"],
+        **{f"{part}_{k}": round(v, 6) for part, s in spreads.items() for k, v in s.items()},
+        "chosen_for": " ".join(row["chosen_for"]),
+        "settings": json.dumps(row["settings"]),
+        **{f"paper_{fold}": round(value, 6) for fold, value in (row["paper"] or {}).items()},
+    }
+
+
+def _draw(path: Path, table: Table) -> None:
+    from matplotlib.figure import Figure
+
+    rows = table["rows"]
+    figure = Figure(figsize=(8, 1.2 + 0.34 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    for part, shift, colour in (("validation", -0.14, "#9aa5b1"), ("test", 0.14, "#c2410c")):
+        axes.errorbar(
+            [100 * row[part]["mean"] for row in rows],
+            [number + shift for number in range(len(rows))],
+            xerr=[100 * row[part]["std"] for row in rows],
+            fmt="o",
+            color=colour,
+            label=part,
+        )
+    paper = {
+        n: 100 * r["paper"]["mean"] for n, r in enumerate(rows) if "mean" in (r["paper"] or {})
+    }
+    if paper:
+        axes.plot(list(paper.values()), list(paper), "x", color="#1d4ed8", label="the paper's")
+    axes.set_yticks(range(len(rows)), [row["name"] for row in rows], parse_math=False)
+    axes.invert_yaxis()
+    axes.set_xlabel(f"{table['metric']} (%), mean and deviation over {table['seeds']} seeds")
+    axes.grid(axis="x", alpha=0.3)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper right", ncols=3, frameon=False)
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format="svg", metadata={"Date": None})
