@@ -1,0 +1,78 @@
+import pytest
+
+from hotpool.errors import InputError
+from hotpool.settings import loading
+from hotpool.steps.graph import all_steps
+from hotpool.workflow.request import resolve_settings
+
+CLEAN = "pooling:\n  order: 3\n  operator: none\ni3d:\n  streams: [rgb, flow]\n"
+
+
+def read(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "my.yaml").write_bytes(text.encode(encoding))
+    return loading.validate(loading.from_file(tmp_path / "my.yaml"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.upper(),
+        "# Title\n\n---\npooling.order: '3'\npooling.operator: None\ni3d.streams: rgb, flow\nidt:\n",
+        '{"pooling": {"order": 3, "operator": "none"}, "i3d.streams": ["rgb", "flow"]}',
+    ],
+)
+def test_a_file_as_people_type_it_equals_the_clean_one(tmp_path, text):
+    assert read(tmp_path, text) == read(tmp_path, CLEAN)
+    assert read(tmp_path, text).pooling.order == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed: 1\npooling:\n  ordr: 3\n", r"line 3: .*did you mean pooling\.order\?"),
+        ("order: 3\n", r"line 1: .*did you mean pooling\.order\?"),
+        ("pooling:\n  order: 7\n", r"line 2: pooling\.order is 7: .*2, 3 or 4"),
+        ("seed: 1\nseed: 2\n", "line 2: seed is already set at .*line 1"),
+        ("pooling: 3\n", "line 1: pooling is a group"),
+        ("pooling:\n\torder: 3\n", "line 2: not valid YAML"),
+        ("just a title\n", "line 1: expected `key: value`"),
+        ("video: {short_side: 100, crop: 224}\n", "crop"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text)
+
+
+def test_another_encoding_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"my\.yaml: not UTF-8"):
+        read(tmp_path, CLEAN, "utf-16")
+
+
+def test_flags_override_the_preset():
+    typed = loading.from_flags(["i3d.streams=[rgb,flow]", "i3d.precision=float32", "preset=Laptop"])
+    settings, preset, _ = resolve_settings(typed)
+    assert (settings.i3d.streams, settings.i3d.mode, preset) == (
+        ("rgb", "flow"),
+        "shared",
+        "laptop",
+    )
+
+
+def test_auto_precision_follows_the_compute_nodes_and_is_then_remembered():
+    typed = loading.from_flags(["cluster.gpu_partition=gpu"])
+    settings, preset, precision = resolve_settings(typed, on_cluster=True)
+    assert (settings.device, preset, precision) == ("cuda", "gpu", "float16")
+    later = resolve_settings({}, preset=preset, precision=precision)[0]
+    assert later.i3d == settings.i3d
+
+
+@pytest.mark.parametrize("preset", loading.preset_names())
+def test_every_preset_gives_steps_whose_inputs_come_first(preset):
+    typed = loading.from_flags([f"preset={preset}", "source=videos", "boxes.enabled=false"])
+    seen = []
+    for name, step in all_steps(resolve_settings(typed, on_cluster=True)[0]).items():
+        assert set(step.inputs()) <= set(seen)
+        seen.append(name)
+    assert "i3d_rgb" in seen
