@@ -124,12 +124,14 @@ def test_rounds_and_batches_do_not_change_the_result(mode):
     assert_allclose(result["pooled"], features(frames, windows, mode)["pooled"], atol=1e-4)
 
 
-def test_videos_that_are_batched_together_get_their_own_features():
-    merged = fresh_extractor()
-    merged.advance = Merger(merged.engine.advance)
+@pytest.mark.parametrize("batched_together", [False, True])
+def test_videos_that_run_at_once_get_their_own_features(batched_together):
+    common = fresh_extractor()
+    if batched_together:
+        common.advance = Merger(common.engine.advance)
     videos, windows = [noise(40, seed=seed) for seed in range(3)], [(0, 32, 1), (8, 32, 1)]
     with ThreadPoolExecutor(3) as threads:
-        results = list(threads.map(lambda video: features(video, windows, using=merged), videos))
+        results = list(threads.map(lambda video: features(video, windows, using=common), videos))
     for video, result in zip(videos, results, strict=True):
         assert_allclose(result["pooled"], features(video, windows)["pooled"], atol=1e-4)
 

@@ -21,10 +21,10 @@ class Sums:
 
 def run(engine, *windows):
     results = engine.advance([(Pass(engine.layers, len(frames)), frames) for frames in windows])
-    return [[value for (value,) in steps] for steps in results]
+    return [[int(value) for (value,) in steps] for steps in results]
 
 
-FRAMES = [(number,) for number in range(1, 21)]
+FRAMES = [(number,) for number in torch.arange(1, 21)]
 
 
 def test_only_steps_that_a_windows_own_padding_reaches_are_computed_again():

@@ -31,7 +31,7 @@ class Extractor:
         self.engine = Engine(self.network.layers, batch_size(kernels, crop))
         on_cpu = kernels.device.type == "cpu"
         self.advance = self.engine.advance if on_cpu else Merger(self.engine.advance)
-        self.frames_in_a_round = 32 if on_cpu else 128
+        self.frames_in_a_round = 16 if on_cpu else 128
 
     def features(
         self,

@@ -25,18 +25,18 @@ class _Queue:
         before, self._after = same_padding(whole if aligned else length, layer.kernel, layer.stride)
         if aligned:
             self._after += whole - length
-        self._steps: list[Step | None] = [None] * before
+        self.waiting: list[Step | None] = [None] * before
 
     def push(self, steps: Sequence[Step]) -> Batch:
         """The taps of each output that `steps` complete."""
-        self._steps += steps
+        self.waiting += steps
         self._awaited -= len(steps)
         if steps and not self._awaited:
-            self._steps += [None] * self._after
+            self.waiting += [None] * self._after
         kernel, stride, _ = self._layer
-        starts = range(0, len(self._steps) - kernel + 1, stride)
-        batch = [self._steps[start : start + kernel] for start in starts]
-        del self._steps[: len(batch) * stride]
+        starts = range(0, len(self.waiting) - kernel + 1, stride)
+        batch = [self.waiting[start : start + kernel] for start in starts]
+        self.waiting = self.waiting[len(batch) * stride :] if self._awaited else []
         return batch
 
 
@@ -74,6 +74,7 @@ class Engine:
             ]
             distinct = {_identity(taps): taps for batch in wanted for taps in batch}
             results = dict(zip(distinct, self._run(layer, list(distinct.values())), strict=True))
+            _copy_waiting([one.queues[depth] for one, _ in feeds], steps)
             steps = [[results[_identity(taps)] for taps in batch] for batch in wanted]
         return steps
 
@@ -88,6 +89,15 @@ class Engine:
                     raise
                 self.batch_size = len(part) // 2
         return steps
+
+
+def _copy_waiting(queues: Sequence[_Queue], arrivals: Sequence[Sequence[Step]]) -> None:
+    """Steps are views, so one that waits for the next round would keep its whole batch alive."""
+    arrived = {id(step) for steps in arrivals for step in steps}
+    kept = {id(s): s for queue in queues for s in queue.waiting if s and id(s) in arrived}
+    copies = {key: tuple(part.clone() for part in step) for key, step in kept.items()}
+    for queue in queues:
+        queue.waiting = [copies.get(id(step), step) for step in queue.waiting]
 
 
 def _identity(taps: Sequence[Step | None]) -> tuple[int, ...]:
