@@ -37,3 +37,19 @@ def test_each_cell_starts_one_track_and_those_that_leave_are_dropped():
     assert set(finished[14].points[:, 0, 0] / 2) == {2, 7, 12, 17, 22, 27}
     assert (np.diff(finished[14].points, axis=1) == (4, 0)).all()
     assert (finished[14].shifts == (2, 0)).all()
+
+
+def test_tracks_that_pile_up_in_few_cells_all_finish():
+    tracker, image = Tracker(Level(1, 60, 40)), texture(60, 40)
+    # Everything goes to one corner at once, which empties the other cells for new seeds.
+    rows, columns = np.indices((40, 60), np.float32)
+    flow = np.stack([np.maximum(1 - columns, -10), np.maximum(1 - rows, -10)])
+
+    finished = []
+    for _ in range(17):
+        tracker.seed(image)
+        finished.append(tracker.advance(image, flow, flow))
+
+    assert min(len(tracks.points) for tracks in finished[14:]) > 20
+    assert np.allclose(finished[-1].points[:, -1], 1)
+    assert np.allclose((finished[-1].histograms[:, :96] ** 2).sum(axis=1), 3, atol=0.2)

@@ -13,6 +13,8 @@ from hotpool.trajectories.dictionary import even_shares, fit_dictionary
 from hotpool.trajectories.layout import DESCRIPTOR_SIZE
 
 READ_ROWS = 512
+# A fit's time is set by its sample, but a cost is for each video.
+TYPICAL_TRAINING_VIDEOS = 1000
 
 
 class DictionaryStep(FitStep):
@@ -30,7 +32,11 @@ class DictionaryStep(FitStep):
         return 1000 + dictionary.sample * (4000 + 32 * dictionary.components) // 2**20
 
     def cost(self, video: Workload, device: str) -> Cost:
-        return Cost(0.03, 0)
+        dictionary = self.settings.dictionary
+        seconds = dictionary.sample * (
+            2e-5 + 6e-8 * dictionary.words + 8e-7 * dictionary.components
+        )
+        return Cost(seconds / TYPICAL_TRAINING_VIDEOS, 0)
 
     def fit(self, training: Training, machine: Machine) -> Arrays:
         dictionary = self.settings.dictionary
@@ -45,7 +51,9 @@ def draw_sample(examples: Sequence[Example], size: int, random: np.random.Genera
     available = np.array([example.inputs["idt"].shape("descriptors")[0] for example in examples])
     shares = even_shares(available, size, random)
     sample = np.empty((shares.sum(), DESCRIPTOR_SIZE), np.float16)
-    for video, stop in zip(np.flatnonzero(shares), np.cumsum(shares[shares > 0]), strict=True):
+    for video, stop in enumerate(np.cumsum(shares)):
+        if not shares[video]:
+            continue
         rows = np.sort(random.choice(available[video], shares[video], replace=False))
         sample[stop - len(rows) : stop] = _read_rows(examples[video].inputs["idt"], rows)
     return sample

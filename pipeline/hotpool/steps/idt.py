@@ -14,9 +14,9 @@ from hotpool.steps.boxes import clip_boxes
 from hotpool.steps.decode import clip_identity, open_clip
 from hotpool.store.result import Arrays
 
-SECONDS_PER_PIXEL = {"farneback": 3e-7, "dis": 2e-7}
+SECONDS_PER_PIXEL = {"farneback": 3.4e-7, "dis": 2e-7}
 # In each frame. It varies tenfold with how much of the scene moves.
-TRAJECTORIES_PER_PIXEL = 2e-3
+TRAJECTORIES_PER_PIXEL = 1e-3
 TRAJECTORY_BYTES = 956
 
 

@@ -3,31 +3,37 @@
 import numpy as np
 from numba import njit
 
-# Points whose likelihoods are held at once, few enough to stay in the processor's cache.
+from hotpool.trajectories.distances import padded, squared_distances
+
+# Points that are scored at once, few enough to stay in the processor's cache.
 BLOCK = 512
-# A Gaussian this far below a point's best, in log likelihood, has a posterior near float32's
-# rounding. In 213 dimensions that is nearly all of them.
-NEGLIGIBLE = 16
+# A Gaussian that costs a point this much more than its best, in −2 log likelihood, has a
+# posterior near float32's rounding. In 213 dimensions that is nearly all of them.
+NEGLIGIBLE = 32
 
 
 class FisherSums:
     """Takes points in pieces. `weights` is (K,); `means` and `variances` are (K, d)."""
 
     def __init__(self, weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
-        self._weights, self._means, self._variances = weights, means, variances
-        # The log likelihood is linear in [x, x²], so one product gives it for every Gaussian.
-        self._slopes = np.hstack([means / variances, -0.5 / variances]).T
-        spread = (means**2 / variances + np.log(variances)).sum(axis=1)
-        self._intercepts = np.log(weights) - spread / 2
-        self._mass = np.zeros(len(weights))
-        self._moments = np.zeros((2, *means.shape))
+        self._weights, self._size = weights, means.shape[1]
+        deviations = np.sqrt(variances)
+        self._gains, self._shifts = padded(1 / deviations), padded(means / deviations)
+        self._bases = np.zeros(len(self._gains), np.float32)
+        self._bases[: len(weights)] = np.log(variances).sum(axis=1) - 2 * np.log(weights)
+        self._moments = np.zeros((2, len(weights), self._gains.shape[1]))
 
     def add(self, points: np.ndarray) -> None:
+        # Single precision is enough within a piece, and twice as quick.
+        first, second = (padded(np.zeros_like(self._gains)) for _ in range(2))
         for start in range(0, len(points), BLOCK):
             block = points[start : start + BLOCK]
-            scores = np.hstack([block, block * block]) @ self._slopes
-            scores += self._intercepts
-            _add_moments(block, scores, scores.max(axis=1), self._means, self._mass, self._moments)
+            rows = padded(block)
+            costs = squared_distances(rows, self._gains, self._shifts, self._bases)
+            pairs = _posteriors(costs[: len(block), : len(self._weights)])
+            _add_moments(rows, *pairs, self._gains, self._shifts, first, second)
+        self._moments[0] += first[: len(self._weights)]
+        self._moments[1] += second[: len(self._weights)]
 
     def vector(self) -> np.ndarray:
         """Gradients by the means, then by the deviations: (2, K, d), zero for no points.
@@ -35,11 +41,8 @@ class FisherSums:
         With γ the posterior and z = (x − μ)/σ, they are Σ γz / √w and Σ γ(z² − 1) / √(2w).
         Each then takes its signed square root, and the whole has unit length.
         """
-        first, second = self._moments
-        by_mean = first / np.sqrt(self._variances)
-        by_deviation = (second / self._variances - self._mass[:, None]) / np.sqrt(2)
-        gradients = np.stack([by_mean, by_deviation]) / np.sqrt(self._weights)[:, None]
-        return root_normalise(gradients)
+        norms = np.sqrt([self._weights, 2 * self._weights])
+        return root_normalise(self._moments[..., : self._size] / norms[..., None])
 
 
 def root_normalise(values: np.ndarray) -> np.ndarray:
@@ -48,28 +51,31 @@ def root_normalise(values: np.ndarray) -> np.ndarray:
     return np.copysign(np.sqrt(sizes / (sizes.sum() or 1)), values).astype(np.float32)
 
 
+def _posteriors(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The point, the Gaussian and the posterior of each pair that is not negligible."""
+    # Four times as quick as `min` on short rows.
+    least = costs[np.arange(len(costs)), costs.argmin(axis=1)]
+    near = np.flatnonzero(costs <= (least + NEGLIGIBLE)[:, None])
+    point, gaussian = np.divmod(near, costs.shape[1])
+    odds = np.exp((least[point] - costs[point, gaussian]) / 2)
+    return point, gaussian, (odds / np.bincount(point, odds)[point]).astype(np.float32)
+
+
 @njit(cache=True, nogil=True, fastmath=True)
 def _add_moments(
-    points: np.ndarray,
-    scores: np.ndarray,
-    best: np.ndarray,
-    means: np.ndarray,
-    mass: np.ndarray,
-    moments: np.ndarray,
+    rows: np.ndarray,
+    point: np.ndarray,
+    gaussian: np.ndarray,
+    posterior: np.ndarray,
+    gains: np.ndarray,
+    shifts: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
 ) -> None:
-    """Add Σγ, Σγ(x − μ) and Σγ(x − μ)² for the few Gaussians that each point is near."""
-    near, odds = np.empty(len(means), np.int64), np.empty(len(means))
-    for i in range(len(points)):
-        count, total = 0, 0.0
-        for k in range(len(means)):
-            if scores[i, k] >= best[i] - NEGLIGIBLE:
-                near[count], odds[count] = k, np.exp(scores[i, k] - best[i])
-                total += odds[count]
-                count += 1
-        for j in range(count):
-            k, posterior = near[j], odds[j] / total
-            mass[k] += posterior
-            for axis in range(points.shape[1]):
-                offset = points[i, axis] - means[k, axis]
-                moments[0, k, axis] += posterior * offset
-                moments[1, k, axis] += posterior * offset * offset
+    """Add γz to `first`, and γ(z² − 1) to `second`."""
+    for pair in range(len(point)):
+        i, k, share = point[pair], gaussian[pair], posterior[pair]
+        for j in range(rows.shape[1]):
+            z = rows[i, j] * gains[k, j] - shifts[k, j]
+            first[k, j] += share * z
+            second[k, j] += share * (z * z - np.float32(1))

@@ -90,7 +90,7 @@ def _gradient(plane: np.ndarray, y: int, out: np.ndarray) -> None:
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
-def _octants(dx: float, dy: float) -> float:
+def _octants(dx: f32, dy: f32) -> f32:
     """The direction in [0, 8], within 2e-5. Unlike `arctan2`, this polynomial vectorises."""
     ax, ay = abs(dx), abs(dy)
     t = min(ax, ay) / max(ax, ay, f32(1e-20))

@@ -80,7 +80,7 @@ class Tracker:
         return Tracks(points[kept], shifts[kept], sums.take(_ORDER, axis=1) / PERIOD_STEPS)
 
     def _free_slots(self, count: int) -> np.ndarray:
-        missing = count - np.count_nonzero(self._ages == FREE)
+        missing = count - int(np.count_nonzero(self._ages == FREE))
         if missing > 0:
             extra = missing + len(self._ages) // 8
             self._ages = np.append(self._ages, np.full(extra, FREE))
