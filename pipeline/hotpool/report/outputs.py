@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hotpool.datasets.csv_text import write_csv
+from hotpool.report.comparison import current_tables
 from hotpool.report.metrics import Predictions, averages, fold_scores, predictions
 from hotpool.steps.graph import CLASSIFY
 from hotpool.store.files import read_json, write_json
@@ -17,6 +18,9 @@ VERSION = 1
 
 
 def write(run: Run) -> None:
+    # Planning imports this module, and has no use for matplotlib or OpenCV.
+    from hotpool.report.page import write_report
+
     predicted = {fold: predictions(run, fold) for fold in run.folds}
     for fold, of_fold in predicted.items():
         _write_predictions(run.folder / "folds" / fold / PREDICTIONS, of_fold)
@@ -31,11 +35,12 @@ def write(run: Run) -> None:
     }
     if run.folds:
         write_json(run.folder / METRICS, metrics, indent=2)
+    write_report(run.folder / PAGE, run, predicted, metrics)
     write_json(run.folder / RECEIPT, {"digest": _digest(run)})
 
 
 def are_current(run: Run) -> bool:
-    files = [RECEIPT, *([METRICS] if run.folds else [])]
+    files = [RECEIPT, PAGE, *([METRICS] if run.folds else [])]
     files += [Path("folds", fold, PREDICTIONS) for fold in run.folds]
     written = all((run.folder / name).exists() for name in files)
     return written and read_json(run.folder / RECEIPT)["digest"] == _digest(run)
@@ -58,7 +63,8 @@ def summary(run: Run) -> list[str]:
                 f"Accuracy {metrics['accuracy']:.1%}, mAP {metrics['mean_ap']:.1%}{folds}."
             )
     elif not run.folds:
-        lines.append("There are no labels, so nothing was trained.")
+        why = "There are no labels" if run.settings.classify else "`classify` is off"
+        lines.append(f"{why}, so nothing was trained.")
     page = run.folder / PAGE
     return [*lines, f"Report: {page}" if page.exists() else f"Results: {run.folder}"]
 
@@ -68,12 +74,9 @@ def _digest(run: Run) -> str:
         [
             VERSION,
             run.generations.get("report", 0),
-            [run.lineage[name].settings_hash for name in run.needed()],
-            [(v.id, v.label, v.start_seconds, v.end_seconds) for v in run.videos],
-            [(run.checksums.get(v.path), run.checksums.get(v.boxes or "")) for v in run.videos],
-            run.folds,
+            run.fingerprint(),
             [[run.fit_key(fit, fold) for fit in run.lineage[CLASSIFY].fits] for fold in run.folds],
-            list(run.failures()),
+            current_tables(run),
         ]
     )
 

@@ -1,0 +1,142 @@
+"""The pages' plots, each as the address of an SVG image."""
+
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import cycle
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from hotpool.report.rendering import svg_address
+
+# Matplotlib's strong colours first, then their pale twins.
+COLOURS = [matplotlib.colormaps["tab20"](i) for i in (*range(0, 20, 2), *range(1, 20, 2))]
+GREY = "#b4bac3"
+LEGEND_CHARACTERS = 32
+STYLE = {
+    # Labels stay text: `$` starts no formula, and the browser's fonts draw every script.
+    "text.parse_math": False,
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "hotpool",
+    "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#eceef1",
+    "xtick.color": "#5b6472",
+    "ytick.color": "#5b6472",
+    "legend.frameon": False,
+}
+
+
+def training_curves(folds: Mapping[str, Mapping[str, np.ndarray]]) -> str:
+    """Each fold has `loss` and `accuracy` by epoch, and perhaps the same for validation."""
+    with _figure(10, 2.5, left=0.05, right=0.85, wspace=0.16) as figure:
+        panels = dict(zip(("loss", "accuracy"), figure.subplots(1, 2), strict=True))
+        legend = []
+        for (fold, curves), colour in zip(folds.items(), cycle(COLOURS)):
+            legend.append((Line2D([], [], color=colour), fold))
+            for name, values in curves.items():
+                line = "--" if name.startswith("validation_") else "-"
+                panels[name.removeprefix("validation_")].plot(
+                    range(1, len(values) + 1), values, line, marker=".", markersize=3, color=colour
+                )
+        if any("validation_loss" in curves for curves in folds.values()):
+            legend.insert(0, (Line2D([], [], linestyle="--", color="black"), "validation"))
+        for name, axes in panels.items():
+            axes.set(title=name.capitalize(), xlabel="epoch", ylim=(0, None))
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        panels["accuracy"].set_ylim(0, 1.03)
+        panels["accuracy"].yaxis.set_major_formatter(PercentFormatter(1))
+        _add_legend(figure, legend[:11])
+        return _address(figure)
+
+
+def scatter_map(
+    points: np.ndarray, labels: Sequence[str | None], faint: np.ndarray, named: Sequence[str]
+) -> str:
+    """(N, 2) points. The `named` labels have a colour each, and all others are grey."""
+    colours = dict(zip(named, COLOURS, strict=False))
+    right = 0.76 if named else 0.99
+    with _figure(10, 4.6, left=0.01, right=right, bottom=0.01, top=0.99) as figure:
+        axes = figure.subplots()
+        axes.set_axis_off()
+        legend = []
+        for name, colour in [(None, GREY if named else COLOURS[0]), *colours.items()]:
+            own = np.array([(label if label in colours else None) == name for label in labels])
+            axes.plot(*points[own & faint].T, "o", color=colour, ms=4, mew=0, alpha=0.45)
+            (dots,) = axes.plot(*points[own & ~faint].T, "o", color=colour, ms=7, mec="white")
+            if own.any() and named:
+                legend.append((dots, "(other, or no label)" if name is None else name))
+        _add_legend(figure, legend)
+        return _address(figure)
+
+
+def attention_timeline(
+    spans: np.ndarray, weights: np.ndarray, groups: np.ndarray, unit: str
+) -> str:
+    """A bar for each window, from its start to its end. `groups` has its length and rate."""
+    with _figure(10, 2.6, left=0.06, right=0.82) as figure:
+        axes = figure.subplots()
+        legend = []
+        for (length, rate), colour in zip(np.unique(groups, axis=0), cycle(COLOURS)):
+            own = (groups == (length, rate)).all(axis=1)
+            axes.hlines(weights[own], *spans[own].T, color=colour, linewidth=6, alpha=0.35)
+            (dots,) = axes.plot(spans[own].mean(axis=1), weights[own], "o", color=colour, ms=4)
+            legend.append((dots, f"{length} frames, rate {rate}"))
+        axes.update_datalim([(spans.min(), 0)])
+        axes.set(xlabel=unit, ylabel="weight", ymargin=0.12)
+        axes.set_ylim(bottom=0)
+        _add_legend(figure, legend)
+        return _address(figure)
+
+
+def spectra(before: np.ndarray, after: np.ndarray) -> str:
+    with _figure(10, 2.6, left=0.06, right=0.99, wspace=0.16) as figure:
+        panels = zip(figure.subplots(1, 2), ("Before", "After"), (before, after), strict=True)
+        for (axes, title, values), colour in zip(panels, COLOURS, strict=False):
+            axes.vlines(range(1, len(values) + 1), 0, values, color=colour, alpha=0.5)
+            axes.plot(range(1, len(values) + 1), values, "o", color=colour, ms=4)
+            axes.set(title=f"{title} normalisation", xlabel="direction, strongest first")
+            axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+        return _address(figure)
+
+
+@contextmanager
+def _figure(width: float, height: float, **margins: float) -> Iterator[Figure]:
+    """Margins are fixed, because a layout engine would draw everything twice."""
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure((width, height))
+        figure.subplots_adjust(**{"top": 0.9, "bottom": 0.18, **margins})
+        yield figure
+
+
+def _add_legend(figure: Figure, entries: Sequence[tuple[Line2D, str]]) -> None:
+    if entries:
+        corner = (figure.subplotpars.right + 0.01, 0.98)
+        # Texts are set afterwards, since some versions drop a label that starts with `_`.
+        marks = [mark for mark, _ in entries]
+        legend = figure.legend(marks, ["-"] * len(marks), loc="upper left", bbox_to_anchor=corner)
+        for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
+            # XML has no way to hold most control characters.
+            shown = "".join(letter if letter >= " " else " " for letter in label)
+            cut = len(shown) > LEGEND_CHARACTERS
+            text.set_text(f"{shown[: LEGEND_CHARACTERS - 1]}…" if cut else shown)
+
+
+def _address(figure: Figure) -> str:
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None})
+    return svg_address(svg.getvalue())

@@ -1,0 +1,39 @@
+"""Pages that stand alone: autoescaped templates, with every picture inside the file."""
+
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from rich.filesize import decimal
+
+from hotpool.console import duration
+from hotpool.store.files import STAMP, write_text
+
+
+def write_page(path: Path, template: str, **content: Any) -> None:
+    environment = Environment(
+        loader=PackageLoader("hotpool.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters.update(
+        percent="{:.1%}".format, thousands="{:,}".format, duration=duration, size=decimal
+    )
+    write_text(path, environment.get_template(template).render(**STAMP, **content))
+
+
+def svg_address(svg: bytes) -> str:
+    """As the source of an `img`, a drawing can neither run a script nor restyle the page."""
+    return f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
+
+
+def jpeg_address(rgb: np.ndarray, quality: int = 85) -> str:
+    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+    jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    return f"data:image/jpeg;base64,{b64encode(jpeg.tobytes()).decode()}"

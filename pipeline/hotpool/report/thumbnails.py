@@ -1,0 +1,39 @@
+"""Small pictures of clips, for the report."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+
+from hotpool.datasets.catalog import Video
+from hotpool.errors import VideoError
+from hotpool.report.rendering import jpeg_address
+from hotpool.steps.decode import open_clip
+from hotpool.workflow.run import Run
+
+MOST_THUMBNAILS = 400
+LONG_SIDE = 128
+# Large frames or a slow disk cost the report some pictures, and not its job's time limit.
+MOST_SECONDS = 30
+
+
+def thumbnails(run: Run, videos: Iterable[Video]) -> dict[str, str]:
+    """By id, the middle frame of the first few videos. One that cannot be read has none."""
+    if "decode" not in run.steps:
+        return {}
+    found: dict[str, str] = {}
+    deadline = time.monotonic() + MOST_SECONDS
+    for video in list(dict.fromkeys(videos))[:MOST_THUMBNAILS]:
+        if time.monotonic() > deadline:
+            break
+        with suppress(VideoError):
+            found[video.id] = jpeg_address(_middle_frame(run, video), quality=70)
+    return found
+
+
+def _middle_frame(run: Run, video: Video) -> np.ndarray:
+    clip = open_clip(video, {"decode": run.result("decode", video)}, run.settings)
+    size = clip.resized(max(1, LONG_SIDE * min(clip.size) // max(clip.size)))
+    (frame,) = clip.take(np.array([len(clip) // 2])).frames(size)
+    return frame
