@@ -1,0 +1,1 @@
+"""Using results: reading a run, exporting it, and applying its steps to other videos."""

@@ -1,0 +1,161 @@
+"""Copies of a run's results that stand alone: one HDF5 file, `.npy` files, or the model."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from hotpool.api.file_names import LISTING, file_names
+from hotpool.api.model import Model
+from hotpool.api.model_file import write_model
+from hotpool.api.names import choose_fold, public_steps
+from hotpool.api.reader import Reader
+from hotpool.api.refitting import refit
+from hotpool.datasets.catalog import Video
+from hotpool.datasets.csv_text import write_csv
+from hotpool.errors import InputError
+from hotpool.report.outputs import METRICS, PAGE
+from hotpool.steps.graph import FOLD_STAGES, backbone_steps
+from hotpool.store import links, packs
+from hotpool.store.files import UNFINISHED, flush, replacing
+from hotpool.workflow.run import STATE, Run
+
+RUNS_OWN = {"cache", "compare", "features", "folds", "logs", "work"}
+RUNS_OWN |= {STATE, METRICS, PAGE, "config.yaml", "splits.json"}
+# Too large, or of too little use, to export unasked.
+ON_REQUEST = ("decode", "flow", "idt")
+# Every backbone has the same ones.
+SHARED_ARRAYS = ("windows", "seconds", "step_windows")
+
+# The cause, by id.
+LeftOut = dict[str, str]
+
+
+def check_destination(run: Run, path: Path, is_folder: bool = False) -> None:
+    target = path.resolve()
+    if target.is_relative_to(run.folder):
+        inside = target.relative_to(run.folder).parts
+        if not inside or inside[0] in RUNS_OWN:
+            raise InputError(f"{path}: belongs to the run itself; export to another name")
+    if str(target) in run.checksums or target == Path(run.input).resolve():
+        raise InputError(f"{path}: is an input of the run; export to another name")
+    if is_folder and target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"{path}: exists already; name a new or empty folder")
+    if not is_folder and target.exists() and not target.is_file():
+        raise InputError(f"{path}: is not a file; name the file to write")
+
+
+def export_hdf5(run: Run, path: Path, fold: str | None, only: Collection[str] = ()) -> LeftOut:
+    """A group for each video, in which `i3d_rgb.pooled` is the `pooled` of `i3d_rgb.h5`."""
+    check_destination(run, path)
+    fold = choose_fold(run, fold) if run.folds or fold else None
+    names = _chosen_steps(run, only)
+    members = {video.id for video in run.members(fold)}
+    shared = {title: n for title, n in names.items() if run.steps[n].stage not in FOLD_STAGES}
+    wanted = {video.id: names if video.id in members else shared for video in run.videos}
+    left_out = _left_out(run, {video: list(of.values()) for video, of in wanted.items()}, fold)
+    videos = [video for video in run.videos if wanted[video.id] and video.id not in left_out]
+    with replacing(path) as scratch, packs.create(scratch) as file:
+        *others, last = (run.provenance(name) for name in names.values())
+        inputs = {s["step"]: s for one in (*others, last) for s in one.pop("inputs")}
+        inputs |= {one["step"]: one for one in others}
+        file.attrs["provenance"] = json.dumps({**last, "inputs": list(inputs.values())})
+        if fold:
+            file.attrs["fold"] = fold
+        file[links.IDS] = np.array([video.id for video in videos], dtype=h5py.string_dtype())
+        for video in videos:
+            group = file.create_group(video.id)
+            role = run.folds[fold].get(video.id) if fold else None
+            group.attrs.update({k: v for k, v in {"label": video.label, "role": role}.items() if v})
+            for title, name in wanted[video.id].items():
+                _copy(run, name, video, fold, group, title)
+    return left_out
+
+
+def export_npy(run: Run, folder: Path) -> LeftOut:
+    """For each video `NAME.npy`, the backbones' `pooled` side by side, and `NAME.csv`."""
+    check_destination(run, folder, is_folder=True)
+    backbones = [step.name for step in backbone_steps(run.settings)]
+    if not backbones:
+        raise InputError(f"{run.folder}: has no backbone, and so no features of windows")
+    left_out = _left_out(run, dict.fromkeys(run.by_id, backbones), None)
+    videos = [video for video in run.videos if video.id not in left_out]
+    reader, names = Reader(run), file_names(list(run.by_id))
+    with _new_folder(folder) as scratch:
+        for video in videos:
+            result = run.result(backbones[0], video)
+            columns = dict(zip(("first_frame", "length", "rate"), result["windows"].T, strict=True))
+            first, length, rate = columns.values()
+            order = np.lexsort((length * rate, first))
+            if "seconds" in result:
+                start, end = result["seconds"].round(6).T
+                columns = {"start": start, "end": end, **columns}
+            rows = zip(*(column[order].tolist() for column in columns.values()), strict=True)
+            write_csv(scratch / f"{names[video.id]}.csv", list(columns), rows)
+            np.save(scratch / f"{names[video.id]}.npy", reader.sequence(video.id)[order])
+            flush(scratch / f"{names[video.id]}.npy")
+        listed = [(f"{names[video.id]}.npy", video.id, video.label) for video in videos]
+        write_csv(scratch / f"{LISTING}.csv", ("video", "id", "label"), listed)
+    return left_out
+
+
+def export_model(
+    run: Run, path: Path, fold: str | None, again: bool, announce: Callable[[str], None]
+) -> None:
+    """A fold's model, or `again` one from all labelled videos, whose steps are announced."""
+    check_destination(run, path)
+    fold = choose_fold(run, fold)
+    write_model(refit(run.folder, announce) if again else Model.of_run(run, fold), path)
+
+
+def _chosen_steps(run: Run, only: Collection[str]) -> dict[str, str]:
+    """By default, those of the public files that have been computed."""
+    public = public_steps(run.steps)
+    if unknown := [title for title in only if title not in public]:
+        raise InputError(f"{run.folder}: has no {unknown[0]!r} (there are {', '.join(public)})")
+    usual = [t for t, name in public.items() if t not in ON_REQUEST and run.shelf(name).packed]
+    if not (only or usual):
+        raise InputError(f"{run.folder}: has no features yet; finish the run first")
+    return {title: name for title, name in public.items() if title in (only or usual)}
+
+
+def _left_out(run: Run, wanted: dict[str, list[str]], fold: str | None) -> LeftOut:
+    """The videos that lack a result of the steps that are wanted for them."""
+    causes = {}
+    for video in run.videos:
+        if missing := [name for name in wanted[video.id] if not run.locate(name, video, fold)]:
+            failure = run.failure(video, missing[0], fold)
+            causes[video.id] = failure.cause if failure else f"{missing[0]} is not computed yet"
+    if len(causes) == len(run.videos):
+        name, cause = next(iter(causes.items()))
+        raise InputError(f"{run.folder}: no video is ready to export ({name}: {cause})")
+    return causes
+
+
+def _copy(
+    run: Run, name: str, video: Video, fold: str | None, group: h5py.Group, title: str
+) -> None:
+    """HDF5 copies chunk by chunk, so that a long video's flow is never in memory."""
+    place = run.locate(name, video, fold)
+    assert place is not None
+    for array, dataset in packs.opened(place[0])[place[1]].items():
+        is_shared = run.steps[name].stage == "i3d" and array in SHARED_ARRAYS
+        if (target := array if is_shared else f"{title}.{array}") not in group:
+            group.copy(dataset, target)
+
+
+@contextmanager
+def _new_folder(folder: Path) -> Iterator[Path]:
+    """Write into the yielded folder, which becomes `folder` if all goes well."""
+    scratch = folder.resolve().with_name(f".{uuid.uuid4().hex}{UNFINISHED}")
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        scratch.replace(folder.resolve())
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -1,0 +1,49 @@
+"""`hotpool.extract`: from one video to its features, with no run folder."""
+
+import os
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hotpool.api.chain import Chain
+from hotpool.api.names import feature_steps, video_at
+from hotpool.settings import Settings, loading
+from hotpool.steps.graph import all_steps, with_inputs
+from hotpool.workflow.request import resolve_settings
+
+
+def extract(
+    video: str | os.PathLike[str],
+    settings: Mapping[str, Any] | None = None,
+    *,
+    preset: str | None = None,
+    **sections: Any,
+) -> dict[str, dict[str, np.ndarray]]:
+    """What `hotpool run` would cache for this video: `extract(path)["i3d_rgb"]["pooled"]`.
+
+    Settings go over the preset's, as a mapping such as `{"windows.stride": 8}` or as keywords
+    such as `windows={"stride": 8}`. The networks stay loaded until the settings change.
+    Raises `InputError` for a wrong setting, and `VideoError` for a video that cannot be used.
+    """
+    place = "hotpool.extract"
+    typed = loading.from_mapping(settings or {}, place) | loading.from_mapping(sections, place)
+    typed |= loading.from_mapping({"source": "videos"}, place)
+    resolved = resolve_settings(typed, preset=preset)[0]
+    wanted = video_at(os.fspath(video))
+    steps = all_steps(resolved, fitted=False)
+    names = feature_steps(steps)
+    files = [path for name in steps for path in steps[name].model_files(download=True)]
+    stamps = tuple((path, path.stat().st_mtime_ns) for path in files)
+    with _loaded(resolved, stamps).of_video(wanted) as results:
+        return {title: dict(results[name]) for title, name in names.items()}
+
+
+@lru_cache(maxsize=1)
+def _loaded(settings: Settings, stamps: tuple[tuple[Path, int], ...]) -> Chain:
+    """`stamps` is there so that other weights are not served from memory."""
+    steps = all_steps(settings, fitted=False)
+    needed = with_inputs(steps, set(feature_steps(steps).values()))
+    return Chain([steps[name] for name in needed], {}, settings.device)

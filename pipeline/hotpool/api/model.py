@@ -1,0 +1,92 @@
+"""What a run has learned: enough to repeat its steps on another video, on any machine."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from hotpool.api.chain import Chain
+from hotpool.errors import InputError
+from hotpool.settings import Settings, loading
+from hotpool.steps.base import FitStep, Step
+from hotpool.steps.graph import CLASSIFY, HEAD, all_steps, with_inputs
+from hotpool.store.hashing import checksum
+from hotpool.store.result import Result
+from hotpool.workflow.request import gpu_count
+from hotpool.workflow.run import Run
+
+
+@dataclass(frozen=True)
+class Model:
+    settings: Settings
+    fits: dict[str, Result]
+    # Checksums of each step's pretrained files, which are not part of the model.
+    weights: dict[str, list[str]]
+    # The d of a user's own features.
+    feature_size: int | None
+    # Whether the run's videos came with files of person boxes.
+    had_boxes: bool
+    # The step whose result it gives.
+    last: str = CLASSIFY
+
+    @classmethod
+    def of_run(cls, run: Run, fold: str | None, last: str = CLASSIFY) -> Self:
+        steps = steps_until(run.settings, last)
+        return cls(
+            run.settings,
+            {s.name: run.fit(s.name, fold) for s in steps if isinstance(s, FitStep)},
+            {s.name: run.models[s.name] for s in steps if s.name in run.models},
+            _feature_size(run),
+            any(video.boxes for video in run.videos) and any(s.name == "boxes" for s in steps),
+            last,
+        )
+
+    @property
+    def classes(self) -> list[str]:
+        return self.fits[HEAD]["classes"].tolist()
+
+    def load(self) -> Chain:
+        """Its steps, ready to run here."""
+        settings = _for_this_machine(self.settings)
+        steps = steps_until(settings, self.last)
+        for step in steps:
+            check_weights(step, self.weights.get(step.name, []))
+        return Chain(steps, self.fits, settings.device, self.feature_size)
+
+
+def steps_until(settings: Settings, last: str) -> list[Step]:
+    steps = all_steps(settings)
+    return [steps[name] for name in with_inputs(steps, {last})]
+
+
+def check_weights(step: Step, checksums: list[str]) -> None:
+    """Other weights would give features that the fits have never seen, and no error."""
+    files = step.model_files(download=True)
+    found = [checksum(path) for path in files]
+    if found != checksums:
+        other = [path for path, mark in zip(files, found, strict=True) if mark not in checksums]
+        raise InputError(
+            f"{(other or files)[0]}: not the {step.name} weights that the run used (SHA-256"
+            f" {', '.join(checksums)}). Put those in their place; I3D's are looked for in the"
+            " folder that HOTPOOL_WEIGHTS names"
+        )
+
+
+def device_here() -> str:
+    return "cuda" if gpu_count() else "cpu"
+
+
+def _for_this_machine(settings: Settings) -> Settings:
+    """The run's precision is kept, unless this machine would have to emulate it."""
+    from hotpool.backbones.precision import auto_precision
+
+    precision = settings.i3d.precision
+    device = "cpu" if precision == "int8" else device_here()
+    if device == "cpu" and "float16" in precision and precision != auto_precision(device):
+        precision = "float32"
+    return loading.changed(settings, {"device": device, "i3d.precision": precision}, "the model")
+
+
+def _feature_size(run: Run) -> int | None:
+    if run.settings.source != "features":
+        return None
+    read = (run.result("imported", v) for v in run.videos if run.locate("imported", v))
+    return next((result.shape("pooled")[1] for result in read), None)

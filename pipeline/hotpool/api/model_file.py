@@ -1,0 +1,77 @@
+"""A model as one safetensors file: numbers as tensors, and all else as JSON in its metadata."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from hotpool.api.model import Model, steps_until
+from hotpool.errors import InputError
+from hotpool.settings import loading
+from hotpool.steps.base import FitStep
+from hotpool.steps.graph import CLASSIFY
+from hotpool.store.files import STAMP, check_format, replacing
+from hotpool.store.result import Result
+
+# They change no result, and a file that is passed on should not name its maker's account.
+LEFT_OUT = {"cluster", "jobs", "failures"}
+
+
+def write_model(model: Model, path: Path) -> None:
+    arrays = {
+        f"{fit}/{name}": a for fit, of_fit in model.fits.items() for name, a in of_fit.items()
+    }
+    texts = {name: array.tolist() for name, array in arrays.items() if array.dtype.kind == "U"}
+    tensors = {name: np.array(a, order="C") for name, a in arrays.items() if name not in texts}
+    described = {
+        "classes": model.classes,
+        "settings": model.settings.model_dump(mode="json", exclude=LEFT_OUT),
+        "steps": {step.name: step.version for step in steps_until(model.settings, CLASSIFY)},
+        "weights": model.weights,
+        "feature_size": model.feature_size,
+        "had_boxes": model.had_boxes,
+        "texts": texts,
+    }
+    metadata = {name: str(value) for name, value in STAMP.items()}
+    metadata |= {name: json.dumps(value) for name, value in described.items()}
+    with replacing(path) as scratch:
+        scratch.write_bytes(save(tensors, metadata))
+
+
+def read_model(path: Path) -> Model:
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            check_format(path, metadata)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        described = {name: json.loads(text) for name, text in metadata.items() if name not in STAMP}
+        return _assembled(path, arrays, described)
+    except (SafetensorError, KeyError, ValueError) as error:
+        raise InputError(
+            f"{path}: not a whole model file as `hotpool export --model` writes it ({error})"
+        ) from error
+
+
+def _assembled(path: Path, arrays: dict[str, np.ndarray], described: dict[str, Any]) -> Model:
+    settings = loading.validate(loading.from_mapping(described["settings"], str(path)))
+    steps = steps_until(settings, CLASSIFY)
+    for step in steps:
+        if (version := described["steps"].get(step.name)) != step.version:
+            raise InputError(
+                f"{path}: trained with version {version} of the {step.name} step, and this"
+                f" hotpool has version {step.version}. Train it again, or use the hotpool that"
+                " made it"
+            )
+    by_fit: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    for key, array in (arrays | described["texts"]).items():
+        fit, _, name = key.partition("/")
+        by_fit[fit][name] = np.asarray(array)
+    stored = dict(by_fit)
+    fits = {step.name: Result(stored[step.name]) for step in steps if isinstance(step, FitStep)}
+    return Model(
+        settings, fits, described["weights"], described["feature_size"], described["had_boxes"]
+    )

@@ -1,0 +1,71 @@
+"""From what a user calls a video, a fold or a kind of feature to the thing itself."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+
+from hotpool.datasets.catalog import Video
+from hotpool.errors import InputError, VideoError
+from hotpool.steps.base import Step
+from hotpool.workflow.run import Run
+
+# Hinting at the nearest of more ids than this would take seconds.
+MOST_COMPARED = 20_000
+
+
+def public_steps(steps: Mapping[str, Step]) -> dict[str, str]:
+    """Step names, by the name of their public file without `.h5`."""
+    return {step.public.removesuffix(".h5"): name for name, step in steps.items() if step.public}
+
+
+def feature_steps(steps: Mapping[str, Step]) -> dict[str, str]:
+    """Those of `public_steps` that are a backbone or the trajectories."""
+    named = public_steps(steps).items()
+    return {title: name for title, name in named if steps[name].stage in ("i3d", "idt")}
+
+
+def choose_fold(run: Run, fold: str | None) -> str:
+    """The first one by default."""
+    if not run.folds:
+        raise InputError(f"{run.folder}: has no folds (it has no labels, or classify is false)")
+    if fold is not None and fold not in run.folds:
+        raise InputError(f"{run.folder}: no fold {fold!r} (there are {', '.join(run.folds)})")
+    return fold or next(iter(run.folds))
+
+
+def video_by_id(run: Run, name: str) -> Video:
+    if name not in run.by_id:
+        raise InputError(f"{run.folder}: no video has the id {name!r}{_hint(name, run.by_id)}")
+    return run.by_id[name]
+
+
+def video_at(path: str) -> Video:
+    """A video outside any run. Its id is the path as it was typed."""
+    if not (path and (Path(path).is_file() or Path(path).is_dir())):
+        raise VideoError(f"no file at {Path(path).absolute()}")
+    return Video(path, str(Path(path).resolve()))
+
+
+def find_video(run: Run, text: str) -> Video:
+    """The file at this path, or else the run's video with this id.
+
+    A file that the run has whole is given as the run has it, with its id and its boxes.
+    """
+    if not Path(text).exists():
+        if text not in run.by_id:
+            raise VideoError(f"is neither a file nor an id in the run{_hint(text, run.by_id)}")
+        return run.by_id[text]
+    video = video_at(text)
+    whole = (v for v in run.videos if v.path == video.path and not is_part(v))
+    return next(whole, video)
+
+
+def is_part(video: Video) -> bool:
+    return bool(video.start_seconds or video.end_seconds or video.member)
+
+
+def _hint(name: str, ids: Iterable[str]) -> str:
+    ids = list(ids)
+    nearest = [known for known in ids if Path(name).stem == known.rpartition("/")[2].split(".")[0]]
+    nearest = nearest or get_close_matches(name, ids[:MOST_COMPARED], 1)
+    return f" (did you mean {nearest[0]!r}?)" if nearest else ""

@@ -1,0 +1,80 @@
+"""Class probabilities for videos, whole or over time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hotpool.api.chain import Chain
+from hotpool.api.model import Model
+from hotpool.api.model_file import read_model
+from hotpool.api.names import choose_fold, find_video, video_at
+from hotpool.datasets.catalog import Video
+from hotpool.errors import InputError
+from hotpool.steps.base import Inputs
+from hotpool.steps.decode import open_clip
+from hotpool.steps.graph import CLASSIFY
+from hotpool.video.boxes import read_boxes
+from hotpool.workflow.run import Run
+
+
+class Prediction(NamedTuple):
+    """`seconds` is the start and end of a timeline's segment."""
+
+    probabilities: np.ndarray
+    seconds: tuple[float, float] | None = None
+
+
+class Predictor:
+    """`source` is a run folder or a model file."""
+
+    def __init__(self, source: Path, fold: str | None = None) -> None:
+        self._run = Run.load(source) if source.is_dir() else None
+        if self._run:
+            self.model = Model.of_run(self._run, choose_fold(self._run, fold))
+        elif fold is None:
+            self.model = read_model(source)
+        else:
+            raise InputError(f"{source}: a model file has no folds; choose one when you export it")
+
+    def find(self, text: str, boxes: Path | None = None) -> Video:
+        """A file, or an id if the model is a run folder."""
+        video = find_video(self._run, text) if self._run else video_at(text)
+        if boxes is None:
+            return video
+        read_boxes(boxes)
+        return replace(video, boxes=str(boxes.resolve()))
+
+    def lacks_boxes(self, video: Video) -> bool:
+        """Whether the model was trained with person boxes, and would see none in this video."""
+        return self.model.had_boxes and not (video.boxes or self.model.settings.boxes.enabled)
+
+    def whole(self, video: Video) -> Prediction:
+        with self._chain.of_video(video) as results:
+            return Prediction(results[CLASSIFY]["probabilities"])
+
+    def timeline(self, video: Video, every_seconds: float) -> Iterator[Prediction]:
+        """Each segment is scored as a run would score it if a manifest listed it."""
+        if self.model.settings.source == "features":
+            raise InputError("a timeline needs videos: your own features have no times")
+        with self._chain.of_file(video) as shared:
+            for start, end in pairwise(self._cuts(video, shared, every_seconds)):
+                segment = replace(video, start_seconds=start, end_seconds=end)
+                with self._chain.of_segment(segment, shared) as results:
+                    probabilities = results[CLASSIFY]["probabilities"]
+                yield Prediction(probabilities, (start, end))
+
+    def _cuts(self, video: Video, shared: Inputs, every_seconds: float) -> list[float]:
+        """A rest of less than half a segment joins the segment before it."""
+        end = float(open_clip(video, shared, self.model.settings).edges[-1])
+        start = video.start_seconds or 0.0
+        count = max(round((end - start) / every_seconds), 1)
+        return [*(start + number * every_seconds for number in range(count)), end]
+
+    @cached_property
+    def _chain(self) -> Chain:
+        return self.model.load()

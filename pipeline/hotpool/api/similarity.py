@@ -1,0 +1,80 @@
+"""The videos of a run that are nearest to one video, under the tensor metric."""
+
+import heapq
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hotpool.api.model import Model
+from hotpool.api.names import choose_fold, find_video
+from hotpool.datasets.catalog import Video
+from hotpool.errors import InputError, VideoError
+from hotpool.settings import loading
+from hotpool.steps.base import Machine
+from hotpool.steps.describe import Describe
+from hotpool.store.hashing import checksum
+from hotpool.store.result import Result
+from hotpool.workflow.run import Run
+
+
+class Neighbour(NamedTuple):
+    """Descriptors have unit length, so `distance` is between 0 and 2."""
+
+    id: str
+    label: str | None
+    distance: float
+
+
+def nearest(run: Run, text: str, count: int, fold: str | None = None) -> list[Neighbour]:
+    """`text` is a file or an id. One descriptor is in memory at a time."""
+    if run.folds or fold:
+        fold = choose_fold(run, fold)
+        read = _from_cache(run, fold)
+    else:
+        settings = loading.changed(run.settings, {"adapt.enabled": False}, "similar")
+        run = run.variant(settings, {})
+        read = _from_frozen_features(run)
+    failures = run.failures()
+    videos = [video for video in run.members(fold) if video.id not in failures]
+    try:
+        asked = find_video(run, text)
+        is_cached = asked in videos and (text == asked.id or _is_unchanged(run, asked))
+        wanted = read(asked) if is_cached else _computed(run, fold, asked)
+    except VideoError as error:
+        raise InputError(f"{text}: {error}") from error
+    neighbours = (
+        Neighbour(video.id, video.label, float(np.linalg.norm(read(video) - wanted)))
+        for video in videos
+        if not (is_cached and video is asked)
+    )
+    return heapq.nsmallest(count, neighbours, key=lambda neighbour: neighbour.distance)
+
+
+def _from_cache(run: Run, fold: str) -> Callable[[Video], np.ndarray]:
+    return lambda video: _descriptor(run.result(Describe.name, video, fold))
+
+
+def _from_frozen_features(run: Run) -> Callable[[Video], np.ndarray]:
+    step = Describe(run.settings)
+    compute = step.load({}, Machine())
+
+    def read(video: Video) -> np.ndarray:
+        inputs = {name: run.result(name, video) for name in step.inputs()}
+        return _descriptor(Result.gather(compute(video, inputs)))
+
+    return read
+
+
+def _computed(run: Run, fold: str | None, video: Video) -> np.ndarray:
+    with Model.of_run(run, fold, Describe.name).load().of_video(video) as results:
+        return _descriptor(results[Describe.name])
+
+
+def _descriptor(result: Result) -> np.ndarray:
+    return result["descriptor"].astype(np.float32)
+
+
+def _is_unchanged(run: Run, video: Video) -> bool:
+    return checksum(Path(video.path)) == run.checksums[video.path]

@@ -1,0 +1,67 @@
+"""`hotpool export`."""
+
+import sys
+from itertools import islice
+from pathlib import Path
+
+import click
+
+from hotpool.cli import options
+
+
+@click.command()
+@options.run_folder
+@click.option("--out", required=True, type=options.PATH, help="The file, or --npy's new folder.")
+@click.option("--npy", is_flag=True, help="Write one .npy for each video, with its timestamps.")
+@click.option("--model", is_flag=True, help="Write the trained model, for `hotpool predict`.")
+@click.option("--fold", metavar="NAME", help="The fold to take; the first by default.")
+@click.option("--refit", is_flag=True, help="With --model: train again on all labelled videos.")
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="NAME",
+    help="A file for the HDF5 export to hold, such as i3d_rgb, idt or descriptors. Repeat it.",
+)
+def export(
+    folder: Path,
+    out: Path,
+    npy: bool,
+    model: bool,
+    fold: str | None,
+    refit: bool,
+    only: tuple[str, ...],
+) -> None:
+    """Copy a run's features and descriptors into one HDF5 file that needs no cache.
+
+    Videos that failed or are not finished are named and left out, and the exit status is 3.
+
+    \b
+    Example:
+      hotpool export runs/first --out features.h5
+      hotpool export runs/first --npy --out features/
+      hotpool export runs/first --model --refit --out model.safetensors
+    """
+    for wrong, cause in (
+        (npy and model, "choose --npy or --model"),
+        (refit and not model, "--refit needs --model"),
+        (refit and fold, "choose --fold or --refit, which trains on every labelled video"),
+        (npy and fold, "--npy writes the frozen features, which belong to no --fold"),
+        (only and (npy or model), "--only is for the HDF5 export"),
+    ):
+        if wrong:
+            raise click.UsageError(cause)
+    from hotpool.api import exporting
+    from hotpool.workflow.publishing import NAMED_FAILURES
+    from hotpool.workflow.run import Run
+
+    run, left_out = Run.load(folder), {}
+    if model:
+        exporting.export_model(run, out, fold, refit, lambda step: click.echo(f"Refitting: {step}"))
+    elif npy:
+        left_out = exporting.export_npy(run, out)
+    else:
+        left_out = exporting.export_hdf5(run, out, fold, only)
+    click.echo(f"Wrote {out}" + (f", without {len(left_out)} video(s):" if left_out else "."))
+    for name, cause in islice(left_out.items(), NAMED_FAILURES):
+        click.echo(f"  {name}: {cause}")
+    sys.exit(3 if left_out else 0)

@@ -1,0 +1,29 @@
+"""`hotpool similar`."""
+
+from pathlib import Path
+
+import click
+
+from hotpool.cli import options, printing
+
+
+@click.command()
+@options.run_folder
+@click.argument("video")
+@click.option("--top", type=click.IntRange(1), default=10, metavar="K", help="10 by default.")
+@printing.formats
+@click.option("--fold", metavar="NAME", help="Whose descriptors to compare; the first by default.")
+def similar(folder: Path, video: str, top: int, style: str, fold: str | None) -> None:
+    """List the run's videos that are nearest to one, under the tensor metric.
+
+    VIDEO is an id in the run, or any video file. A run without labels has no descriptors, so its
+    frozen features are pooled with equal weights.
+
+    \b
+    Example:
+      hotpool similar runs/first catch/clip.avi --top 5
+    """
+    from hotpool.api.similarity import Neighbour, nearest
+    from hotpool.workflow.run import Run
+
+    printing.print_rows(style, Neighbour._fields, nearest(Run.load(folder), video, top, fold))
