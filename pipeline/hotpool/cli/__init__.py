@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from hotpool import __version__
-from hotpool.cli import cache, compare, export, manifest, predict, running, similar
+from hotpool.cli import cache, compare, inspect, export, manifest, predict, running, similar
 from hotpool.errors import InputError, VideoError
 
 
@@ -48,6 +48,7 @@ for command in (
     manifest.manifest,
     compare.compare,
     cache.status,
+    inspect.inspect,
     predict.predict,
     similar.similar,
     export.export,

@@ -1,0 +1,50 @@
+"""One video's page."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from hotpool.inspection import text
+from hotpool.inspection.drawing import flow_key
+from hotpool.inspection.strips import Strip, evenly
+from hotpool.inspection.video import Findings, Window, holding
+from hotpool.report import plots, rendering
+
+LISTED_WINDOWS = 200
+PLOTTED_WINDOWS = 1000
+
+
+def write_video_page(path: Path, findings: Findings, strips: Mapping[str, Strip]) -> None:
+    survey, windows = findings.survey, findings.survey.windows
+    spectra = None
+    if described := holding(findings.results, "spectrum"):
+        spectra = plots.spectra(described["spectrum"], described["normalized_spectrum"])
+    rendering.write_page(
+        path,
+        "video.html",
+        video=survey,
+        strips=strips,
+        jpeg=rendering.jpeg_address,
+        flow_key=flow_key(),
+        attention=_attention([windows[i] for i in evenly(len(windows), PLOTTED_WINDOWS)]),
+        spectra=spectra,
+        windows=text.window_table([windows[i] for i in evenly(len(windows), LISTED_WINDOWS)]),
+        datasets=text.dataset_table(survey.files),
+        warnings=text.file_warnings(survey.files),
+    )
+
+
+def _attention(windows: list[Window]) -> str | None:
+    """A user's own features have no times, so their windows stand side by side."""
+    weighed = [w for w in windows if w.attention is not None and w.first_frame is not None]
+    if not weighed:
+        return None
+    if weighed[0].start_seconds is None:
+        spans, unit = np.array([w.first_frame for w in weighed])[:, None] + [0, 1], "window"
+    else:
+        spans, unit = np.array([(w.start_seconds, w.end_seconds) for w in weighed]), "seconds"
+    weights = np.array([w.attention for w in weighed])
+    return plots.attention_timeline(
+        spans, weights, np.array([(w.length, w.rate) for w in weighed]), unit
+    )

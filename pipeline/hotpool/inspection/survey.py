@@ -1,0 +1,156 @@
+"""What a file or a whole run holds. Large files are judged by a seeded sample of their videos."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import h5py
+
+from hotpool.inspection.checks import Checker
+from hotpool.inspection.contents import Contents, Unreadable, open_contents
+from hotpool.store.links import published_digest
+from hotpool.workflow.publishing import public_files
+from hotpool.workflow.run import Run
+
+# In each file. The bytes bound the search for bad values.
+SAMPLE_VIDEOS = 500
+SAMPLE_BYTES = 200_000_000
+NAMED_VIDEOS = 20
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`videos` names the first few of the `count` that were seen to have it."""
+
+    message: str
+    count: int
+    videos: list[str]
+
+    @classmethod
+    def each_of(cls, videos_by_message: Mapping[str, list[str]]) -> list[Self]:
+        return [cls(m, len(v), sorted(v)[:NAMED_VIDEOS]) for m, v in videos_by_message.items()]
+
+
+@dataclass
+class DatasetSurvey:
+    """The least and the greatest length along each axis, and the bytes that all videos store."""
+
+    dtype: str
+    min_shape: tuple[int, ...]
+    max_shape: tuple[int, ...]
+    bytes: int = 0
+
+    def add(self, dataset: h5py.Dataset) -> None:
+        self.min_shape = tuple(map(min, self.min_shape, dataset.shape))
+        self.max_shape = tuple(map(max, self.max_shape, dataset.shape))
+        self.bytes += dataset.id.get_storage_size()
+
+
+@dataclass(frozen=True)
+class FileSurvey:
+    """Of the `opened` videos, the values of `checked` were read in full."""
+
+    path: str
+    format_version: int
+    hotpool_version: str
+    videos: int
+    opened: int
+    checked: int
+    datasets: dict[str, DatasetSurvey]
+    provenance: dict[str, Any]
+    warnings: list[Problem]
+
+
+@dataclass(frozen=True)
+class RunSurvey:
+    path: str
+    input: str
+    preset: str
+    videos: int
+    folds: list[str]
+    settings: dict[str, Any]
+    files: list[FileSurvey]
+    warnings: list[Problem]
+
+
+def survey_run(run: Run, everything: bool = False) -> RunSurvey:
+    failures = run.failures()
+    found = defaultdict(list)
+    for video, failure in failures.items():
+        found[f"failed in {failure.stage}; `hotpool status` says why"].append(video)
+    files, unread = [], []
+    for path, (step, fold) in public_files(run).items():
+        name = path.relative_to(run.folder)
+        if not path.exists():
+            if step in run.needed():
+                unread.append(f"{name} is not there yet; finish the run")
+        elif published_digest(path) is None:
+            unread.append(f"{name} is damaged; the next run writes it again")
+        else:
+            with open_contents(path) as contents:
+                files.append(survey_file(contents, contents.ids, everything))
+                present = {*contents.ids, *failures}
+            if absent := [video.id for video in run.members(fold) if video.id not in present]:
+                found[f"missing from {name}; finish the run"] = absent
+    return RunSurvey(
+        str(run.folder),
+        run.input,
+        run.preset,
+        len(run.videos),
+        list(run.folds),
+        run.settings.model_dump(mode="json"),
+        files,
+        Problem.each_of(found) + [Problem(message, 0, []) for message in unread],
+    )
+
+
+def survey_file(contents: Contents, videos: Sequence[str], everything: bool) -> FileSurvey:
+    """Of these videos in the file. Sizes are scaled up from the sample, if there is one."""
+    size = len(videos) if everything else min(len(videos), SAMPLE_VIDEOS)
+    sample = random.Random(0).sample(videos, size)
+    checker = Checker(math.inf if everything else SAMPLE_BYTES)
+    surveys: dict[str, DatasetSurvey] = {}
+    found = defaultdict(list)
+    holdings, checked = {}, 0
+    for video in sample:
+        try:
+            datasets = _datasets(contents.group(video))
+        except Unreadable as cause:
+            datasets = {}
+            found[str(cause)].append(video)
+        else:
+            holdings[video] = set(datasets)
+        for name, dataset in datasets.items():
+            if name not in surveys:
+                dtype = "str" if dataset.dtype.kind == "O" else dataset.dtype.name
+                surveys[name] = DatasetSurvey(dtype, dataset.shape, dataset.shape)
+            surveys[name].add(dataset)
+        for problem in checker.problems(datasets):
+            found[problem].append(video)
+        checked += not checker.skipped
+    for name, survey in surveys.items():
+        survey.bytes = survey.bytes * len(videos) // len(sample)
+        if lacking := [video for video, names in holdings.items() if name not in names]:
+            found[f"{name} is missing"] = lacking
+    return FileSurvey(
+        str(contents.path),
+        int(contents.file.attrs["format_version"]),
+        str(contents.file.attrs["hotpool_version"]),
+        len(videos),
+        len(sample),
+        checked,
+        surveys,
+        contents.provenance,
+        Problem.each_of(found),
+    )
+
+
+def _datasets(group: h5py.Group) -> dict[str, h5py.Dataset]:
+    datasets = dict(group.items())
+    # h5py gives None for a member that it cannot open.
+    if not all(isinstance(dataset, h5py.Dataset) for dataset in datasets.values()):
+        raise Unreadable("damaged: not all of its arrays can be opened")
+    return datasets

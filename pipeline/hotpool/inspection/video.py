@@ -1,0 +1,161 @@
+"""All that a run or a file holds about one video."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hotpool.backbones.weights import class_names
+from hotpool.errors import InputError
+from hotpool.inspection.contents import Contents, Unreadable, check_id, open_contents
+from hotpool.inspection.survey import FileSurvey, survey_file
+from hotpool.steps.base import VideoStep
+from hotpool.steps.graph import CLASSIFY, FOLD_STAGES, HEAD
+from hotpool.store.links import published_digest
+from hotpool.store.result import Result
+from hotpool.workflow.publishing import public_files
+from hotpool.workflow.run import Run
+
+TOP_CLASSES = 3
+
+
+@dataclass(frozen=True)
+class Chance:
+    name: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Window:
+    """`kinetics` has the likeliest classes by each I3D stream. What is not stored is None."""
+
+    first_frame: int | None
+    length: int | None
+    rate: int | None
+    start_seconds: float | None
+    end_seconds: float | None
+    attention: float | None
+    kinetics: dict[str, list[Chance]]
+
+
+@dataclass(frozen=True)
+class VideoSurvey:
+    id: str
+    files: list[FileSurvey]
+    windows: list[Window]
+    notes: list[str]
+    # A file alone knows none of these.
+    path: str | None = None
+    label: str | None = None
+    fold: str | None = None
+    role: str | None = None
+    prediction: list[Chance] | None = None
+
+
+class Findings(NamedTuple):
+    """`results` are by step name, and read from files that must stay open."""
+
+    survey: VideoSurvey
+    results: Mapping[str, Result]
+
+
+def video_in_file(contents: Contents, name: str, everything: bool = False) -> Findings:
+    check_id(name, contents.ids, contents.path)
+    try:
+        results = {contents.provenance.get("step", ""): Result(contents.group(name))}
+    except Unreadable:
+        # The survey gives the cause as a warning.
+        results = {}
+    files = [survey_file(contents, [name], everything)]
+    return Findings(VideoSurvey(name, files, *_windows(results)), results)
+
+
+def video_in_run(run: Run, name: str, fold: str | None, everything: bool = False) -> Findings:
+    """Without a `fold`, the first that tests the video, or else the first that has it."""
+    check_id(name, run.by_id, run.folder)
+    video, fold = run.by_id[name], _choose_fold(run, name, fold)
+    files = []
+    for path, (_, of_fold) in public_files(run).items():
+        if of_fold in (None, fold) and published_digest(path):
+            with open_contents(path) as contents:
+                if name in contents.ids:
+                    files.append(survey_file(contents, [name], everything))
+    steps = [
+        step_name
+        for step_name, step in run.steps.items()
+        if isinstance(step, VideoStep) and (fold or step.stage not in FOLD_STAGES)
+    ]
+    results = {s: run.result(s, video, fold) for s in steps if run.locate(s, video, fold)}
+    windows, notes = _windows(results)
+    if absent := [step for step in run.needed() if step in steps and step not in results]:
+        failure = next(filter(None, (run.failure(video, step, fold) for step in absent)), None)
+        unfinished = f"No result yet from {', '.join(absent)}; finish the run."
+        notes.append(f"It failed in {failure.stage}: {failure.cause}" if failure else unfinished)
+    prediction = None
+    if CLASSIFY in results:
+        prediction = _top(results[CLASSIFY]["probabilities"], run.fit(HEAD, fold)["classes"])
+    role = run.folds[fold].get(name) if fold else None
+    survey = VideoSurvey(
+        name, files, windows, notes, video.path, video.label, fold, role, prediction
+    )
+    return Findings(survey, results)
+
+
+def holding(results: Mapping[str, Result], array: str) -> Result | None:
+    """The first result that has this array."""
+    return next((result for result in results.values() if array in result), None)
+
+
+def _choose_fold(run: Run, name: str, asked: str | None) -> str | None:
+    unlabelled = run.by_id[name].label is None
+    folds = [fold for fold, roles in run.folds.items() if unlabelled or name in roles]
+    if asked is not None and asked not in folds:
+        known = ", ".join(folds) or "none"
+        raise InputError(f"{run.folder}: {name} is in no fold named {asked} (its folds: {known})")
+    testing = [fold for fold in folds if run.folds[fold].get(name) == "test"]
+    return asked or next(iter(testing + folds), None)
+
+
+def _windows(results: Mapping[str, Result]) -> tuple[list[Window], list[str]]:
+    """With notes. Every backbone has the same windows, and attention has a weight for each."""
+    # The decode record's `seconds` are of frames, so times come from beside the windows.
+    backbone: Mapping[str, np.ndarray] = holding(results, "windows") or {}
+    adapted: Mapping[str, np.ndarray] = holding(results, "attention") or {}
+    places, spans = backbone.get("windows", []), backbone.get("seconds", [])
+    weights = adapted.get("attention", [])
+    logits = {s: r["logits"] for s, r in results.items() if s.startswith("i3d_") and "logits" in r}
+    names = class_names() if logits else None
+    tops = {step: [_top(_softmax(row), names) for row in rows] for step, rows in logits.items()}
+    windows = [
+        Window(
+            *_row(places, number, 3),
+            *_row(spans, number, 2),
+            *_row(weights, number, 1),
+            kinetics={step: rows[number] for step, rows in tops.items() if number < len(rows)},
+        )
+        for number in range(max(len(places), len(weights)))
+    ]
+    unnamed = "Kinetics classes are numbered, because their names are not here: `hotpool weights`."
+    return windows, [unnamed] if logits and names is None else []
+
+
+def _row(array: Any, number: int, size: int) -> list[Any]:
+    """Plain numbers, or None where there is none: JSON has no NaN."""
+    if number >= len(array):
+        return [None] * size
+    return [value.item() if np.isfinite(value) else None for value in np.ravel(array[number])]
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(logits - logits.max())
+    return powers / powers.sum()
+
+
+def _top(probabilities: np.ndarray, names: Sequence[str] | np.ndarray | None) -> list[Chance]:
+    return [
+        Chance(f"class {i}" if names is None else str(names[i]), float(probabilities[i]))
+        for i in np.argsort(-probabilities)[:TOP_CLASSES]
+        if np.isfinite(probabilities[i])
+    ]
