@@ -22,5 +22,6 @@ rule adapt:
     log:
         "../../logs/adapt/publish.log",
     localrule: True
+    retries: 2
     shell:
         "{JOB} adapt > {log} 2>&1"

@@ -22,5 +22,6 @@ rule boxes:
     log:
         "../../logs/boxes/publish.log",
     localrule: True
+    retries: 2
     shell:
         "{JOB} boxes > {log} 2>&1"

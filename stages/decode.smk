@@ -22,5 +22,6 @@ rule decode:
     log:
         "../../logs/decode/publish.log",
     localrule: True
+    retries: 2
     shell:
         "{JOB} decode > {log} 2>&1"

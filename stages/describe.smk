@@ -22,5 +22,6 @@ rule describe:
     log:
         "../../logs/describe/publish.log",
     localrule: True
+    retries: 2
     shell:
         "{JOB} describe > {log} 2>&1"

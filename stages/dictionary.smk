@@ -22,5 +22,6 @@ rule dictionary:
     log:
         "../../logs/dictionary/publish.log",
     localrule: True
+    retries: 2
     shell:
         "{JOB} dictionary > {log} 2>&1"

@@ -22,5 +22,6 @@ rule encode:
     log:
         "../../logs/encode/publish.log",
     localrule: True
+    retries: 2
     shell:
         "{JOB} encode > {log} 2>&1"

@@ -22,5 +22,6 @@ rule flow:
     log:
         "../../logs/flow/publish.log",
     localrule: True
+    retries: 2
     shell:
         "{JOB} flow > {log} 2>&1"

@@ -22,5 +22,6 @@ rule i3d:
     log:
         "../../logs/i3d/publish.log",
     localrule: True
+    retries: 2
     shell:
         "{JOB} i3d > {log} 2>&1"

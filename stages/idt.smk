@@ -22,5 +22,6 @@ rule idt:
     log:
         "../../logs/idt/publish.log",
     localrule: True
+    retries: 2
     shell:
         "{JOB} idt > {log} 2>&1"

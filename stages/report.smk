@@ -22,5 +22,6 @@ rule report:
     log:
         "../../logs/report/publish.log",
     localrule: True
+    retries: 2
     shell:
         "{JOB} report > {log} 2>&1"

@@ -22,5 +22,6 @@ rule train:
     log:
         "../../logs/train/publish.log",
     localrule: True
+    retries: 2
     shell:
         "{JOB} train > {log} 2>&1"

@@ -1,9 +1,11 @@
 """What a rule runs, in its plan's folder: `STAGE SHARD THREADS`, or `STAGE` to publish."""
 
+import errno
 import os
+import signal
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
@@ -49,7 +51,12 @@ def run_shard(plan: Plan, run: Run, stage: str, shard: int, threads: int) -> Non
 def main(arguments: list[str]) -> int:
     # Compute nodes may be offline, and a job must never wait on a download.
     os.environ["HF_HUB_OFFLINE"] = "1"
+    # Python would finish the videos in flight first, and blame them for their decoders' deaths.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     plan = Plan.load(Path.cwd())
+    # A compute node may not see that folder.
+    with suppress(OSError):
+        os.chdir(plan.start_folder)
     with locks.working_for(plan):
         try:
             run = Run.load(plan.run_folder)
@@ -63,6 +70,10 @@ def main(arguments: list[str]) -> int:
             print(error, flush=True)
             write_text(plan.stop_file, str(error))
             return 2
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                plan.full_file.touch()
+            raise
     return 0
 
 

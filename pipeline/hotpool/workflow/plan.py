@@ -13,6 +13,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.settings.run import ClusterSettings
 from hotpool.store.files import read_json, write_json
@@ -21,6 +22,8 @@ from hotpool.workflow.shards import Batch, Task
 
 # Tells the Snakefile, in `hotpool run` and on compute nodes, that the plan is made.
 PLAN_VARIABLE = "HOTPOOL_PLAN"
+# Snakemake misquotes the first two in a job's script, and sbatch expands the last in a log's name.
+UNSUBMITTABLE = set("'\\%")
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Plan:
     stages: dict[str, StagePlan]
     cluster: ClusterSettings
     on_cluster: bool
+    # Where the command was typed, which relative paths in settings and variables start from.
+    start_folder: Path
 
     @classmethod
     def create(
@@ -56,10 +61,15 @@ class Plan:
     ) -> "Plan":
         """`runs` are the variants that the tasks name."""
         work = runs[0].folder / "work"
+        if on_cluster and (found := sorted(UNSUBMITTABLE & set(str(work)))):
+            raise InputError(
+                f"{runs[0].folder}: Snakemake cannot submit jobs from a path with {found[0]} in it;"
+                " choose another run folder"
+            )
         for old in work.glob("plan-*"):
             shutil.rmtree(old, ignore_errors=True)
         folder = work / f"plan-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-        plan = cls(folder, stages, runs[0].settings.cluster, on_cluster)
+        plan = cls(folder, stages, runs[0].settings.cluster, on_cluster, Path.cwd())
         for number, run in enumerate(runs):
             content = {"settings": run.settings.model_dump(mode="json"), "folds": run.folds}
             write_json(folder / "variants" / f"{number}.json", content)
@@ -70,6 +80,7 @@ class Plan:
             "stages": {name: asdict(stage) for name, stage in stages.items()},
             "cluster": plan.cluster.model_dump(),
             "on_cluster": on_cluster,
+            "start_folder": str(plan.start_folder),
         }
         write_json(folder / "plan.json", summary)
         return plan
@@ -78,16 +89,29 @@ class Plan:
     def load(cls, folder: Path) -> "Plan":
         saved = read_json(folder / "plan.json")
         stages = {name: StagePlan(**stage) for name, stage in saved["stages"].items()}
-        return cls(folder, stages, ClusterSettings(**saved["cluster"]), saved["on_cluster"])
+        cluster = ClusterSettings(**saved["cluster"])
+        return cls(folder, stages, cluster, saved["on_cluster"], Path(saved["start_folder"]))
 
     @property
     def run_folder(self) -> Path:
         return self.folder.parents[1]
 
     @property
+    def logs(self) -> Path:
+        return self.run_folder / "logs"
+
+    @property
     def stop_file(self) -> Path:
         """Holds the message of a job that met bad input, which no retry would mend."""
         return self.folder / "stopped.txt"
+
+    @property
+    def full_file(self) -> Path:
+        """Says that a job met a full disk. It is empty, so that it fits."""
+        return self.folder / "disk-full"
+
+    def is_stopped(self) -> bool:
+        return self.stop_file.exists() or self.full_file.exists()
 
     def progress_file(self, stage: str, shard: int) -> Path:
         return self.folder / stage / f"{shard}.progress"

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
@@ -63,7 +63,7 @@ class Display:
             if finished:
                 del self._counts[name]
                 self._log(f"{name}: done in {duration(taken)}")
-            elif due and done:
+            elif due and 0 < done < total:
                 self._log(f"{name}: {done}/{total}, {duration(taken * (total / done - 1))} left")
 
     def _count(self, name: str) -> int | None:
@@ -76,18 +76,17 @@ class Display:
         return sum(counts.values()) if counts else None
 
     def _log(self, line: str) -> None:
-        if not console.is_terminal:
+        if self._bars.disable:
             console.print(line)
 
 
 @contextmanager
-def showing(plan: Plan) -> Iterator[None]:
-    columns = ("{task.description}", BarColumn(), MofNCompleteColumn())
-    left = TimeRemainingColumn(elapsed_when_finished=False)
-    bars = Progress(
-        *columns, left, console=console, speed_estimate_period=600, disable=not console.is_terminal
-    )
-    display, finished = Display(plan, bars), threading.Event()
+def showing(plan: Plan, bars: bool = True) -> Iterator[None]:
+    """Without `bars`, or without a terminal, progress comes as lines."""
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    drawn = bars and console.is_terminal
+    progress = Progress(*columns, console=console, speed_estimate_period=600, disable=not drawn)
+    display, finished = Display(plan, progress), threading.Event()
 
     def watch() -> None:
         while not finished.wait(10 if plan.on_cluster else COUNT_SECONDS):
@@ -95,7 +94,7 @@ def showing(plan: Plan) -> Iterator[None]:
         display.refresh()
 
     watcher = threading.Thread(target=watch, daemon=True)
-    with bars:
+    with progress if drawn else nullcontext():
         watcher.start()
         try:
             yield
