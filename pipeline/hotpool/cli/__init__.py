@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from hotpool import __version__
-from hotpool.cli import cache, compare, inspect, export, manifest, predict, running, similar
+from hotpool.cli import cache, compare, export, inspect, manifest, predict, running, similar
 from hotpool.errors import InputError, VideoError
 
 
