@@ -11,6 +11,7 @@ import numpy as np
 from hotpool.api.chain import Chain
 from hotpool.api.names import feature_steps, video_at
 from hotpool.settings import Settings, loading
+from hotpool.steps.base import Step
 from hotpool.steps.graph import all_steps, with_inputs
 from hotpool.workflow.request import resolve_settings
 
@@ -18,6 +19,7 @@ from hotpool.workflow.request import resolve_settings
 def extract(
     video: str | os.PathLike[str],
     settings: Mapping[str, Any] | None = None,
+    /,
     *,
     preset: str | None = None,
     **sections: Any,
@@ -28,22 +30,24 @@ def extract(
     such as `windows={"stride": 8}`. The networks stay loaded until the settings change.
     Raises `InputError` for a wrong setting, and `VideoError` for a video that cannot be used.
     """
-    place = "hotpool.extract"
-    typed = loading.from_mapping(settings or {}, place) | loading.from_mapping(sections, place)
-    typed |= loading.from_mapping({"source": "videos"}, place)
-    resolved = resolve_settings(typed, preset=preset)[0]
+    typed: loading.Layer = {}
+    for values in (settings or {}, sections, {"preset": preset} if preset else {}):
+        typed |= loading.from_mapping(values, "hotpool.extract")
+    resolved = loading.changed(resolve_settings(typed)[0], {"source": "videos"}, "hotpool.extract")
     wanted = video_at(os.fspath(video))
-    steps = all_steps(resolved, fitted=False)
-    names = feature_steps(steps)
-    files = [path for name in steps for path in steps[name].model_files(download=True)]
-    stamps = tuple((path, path.stat().st_mtime_ns) for path in files)
-    with _loaded(resolved, stamps).of_video(wanted) as results:
-        return {title: dict(results[name]) for title, name in names.items()}
+    steps = _needed_steps(resolved)
+    files = [path for step in steps.values() for path in step.model_files(download=True)]
+    chain = _loaded(resolved, tuple((path, path.stat().st_mtime_ns) for path in files))
+    with chain.of_video(wanted) as results:
+        return {title: dict(results[name]) for title, name in feature_steps(steps).items()}
+
+
+def _needed_steps(settings: Settings) -> dict[str, Step]:
+    steps = all_steps(settings, fitted=False)
+    return {name: steps[name] for name in with_inputs(steps, set(feature_steps(steps).values()))}
 
 
 @lru_cache(maxsize=1)
 def _loaded(settings: Settings, stamps: tuple[tuple[Path, int], ...]) -> Chain:
     """`stamps` is there so that other weights are not served from memory."""
-    steps = all_steps(settings, fitted=False)
-    needed = with_inputs(steps, set(feature_steps(steps).values()))
-    return Chain([steps[name] for name in needed], {}, settings.device)
+    return Chain(list(_needed_steps(settings).values()), {}, settings.device)

@@ -1,0 +1,104 @@
+import csv
+import json
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+
+from hotpool.api import exporting
+from tests.api.commands import invoke, refusal
+
+
+def table(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_hdf5_file_needs_no_run_folder(run, run_copy, tmp_path):
+    invoke("export", run_copy, "--out", tmp_path / "all.h5")
+    shutil.rmtree(run_copy)
+    with h5py.File(tmp_path / "all.h5") as file:
+        assert file["_ids"].asstr()[()].tolist() == list(run.by_id)
+        assert (file.attrs["format_version"], file.attrs["fold"]) == (1, "split")
+        made = json.loads(file.attrs["provenance"])
+        assert {"i3d_rgb", "describe"} <= {step["step"] for step in [made, *made["inputs"]]}
+        for video in run.videos:
+            group, features = file[video.id], run.result("i3d_rgb", video)
+            assert dict(group.attrs) == {"label": video.label, "role": run.folds["split"][video.id]}
+            np.testing.assert_array_equal(group["i3d_rgb.pooled"], features["pooled"])
+            np.testing.assert_array_equal(group["seconds"], features["seconds"])
+            described = run.result("describe", video, "split")["descriptor"]
+            np.testing.assert_array_equal(group["descriptors.descriptor"], described)
+            assert "idt.descriptors" not in group
+
+
+def test_only_the_named_files_are_exported(run, tmp_path):
+    invoke("export", run.folder, "--out", tmp_path / "idt.h5", "--only", "idt")
+    with h5py.File(tmp_path / "idt.h5") as file:
+        assert set(file[run.videos[0].id]) == {f"idt.{a}" for a in run.result("idt", run.videos[0])}
+    assert "i3d_rgb" in refusal("export", run.folder, "--out", tmp_path / "x.h5", "--only", "rgb")
+
+
+def test_npy_files_are_in_time_order_with_their_timestamps(run, tmp_path):
+    invoke("export", run.folder, "--npy", "--out", tmp_path / "npy")
+    listed = table(tmp_path / "npy" / "_ids.csv")
+    assert [row["id"] for row in listed] == list(run.by_id)
+    assert listed[0]["video"] == "bounce_00.npy"
+    cached = run.result("i3d_rgb", run.videos[0])
+    assert cached["windows"].tolist() == [[0, 16, 1], [8, 16, 1], [0, 24, 1]]
+    features = np.load(tmp_path / "npy" / "bounce_00.npy")
+    np.testing.assert_array_equal(features, cached["pooled"][[0, 2, 1]])
+    times = [(row["start"], row["end"]) for row in table(tmp_path / "npy" / "bounce_00.csv")]
+    assert times == [("0.0", "0.64"), ("0.0", "0.96"), ("0.32", "0.96")]
+
+
+@pytest.mark.parametrize("flags", [[], ["--npy"]])
+def test_a_failed_video_is_named_and_left_out(own_run, tmp_path, flags):
+    result = invoke("export", own_run.folder, "--out", tmp_path / "out", *flags, status=3)
+    assert "007/broken.npy: cannot be read" in result.stdout
+    if flags:
+        assert len(list((tmp_path / "out").glob("*.npy"))) == 13
+    else:
+        with h5py.File(tmp_path / "out") as file:
+            assert len(file["_ids"]) == 13
+            assert "007/broken.npy" not in file
+
+
+@pytest.mark.parametrize(
+    "name", ["run.json", "features/i3d_rgb.h5", "cache/x.h5", ".", "../clips/sway/sway_00.mp4"]
+)
+@pytest.mark.parametrize("flags", [[], ["--npy"], ["--model"]])
+def test_the_runs_own_files_are_never_overwritten(run, tmp_path, name, flags):
+    (tmp_path / "link").symlink_to(run.folder)
+    message = refusal("export", run.folder, "--out", tmp_path / "link" / name, *flags)
+    assert "export to another name" in message
+
+
+def test_a_folder_with_files_is_not_replaced(run, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert "exists already" in refusal("export", run.folder, "--npy", "--out", tmp_path)
+    assert "not a file" in refusal("export", run.folder, "--out", tmp_path)
+
+
+@pytest.mark.parametrize(("flags", "writer"), [([], "_copy"), (["--npy"], "flush")])
+def test_a_failed_export_leaves_nothing(run, tmp_path, monkeypatch, flags, writer):
+    def full_disk(*arguments):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(exporting, writer, full_disk)
+    invoke("export", run.folder, "--out", tmp_path / "out", *flags, status=1)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--npy --model", "choose --npy or --model"),
+        ("--refit", "needs --model"),
+        ("--model --refit --fold split", "choose --fold or --refit"),
+        ("--npy --only idt", "for the HDF5 export"),
+    ],
+)
+def test_flags_that_contradict_each_other_are_refused(tmp_path, flags, cause):
+    assert cause in refusal("export", tmp_path, "--out", tmp_path / "out", *flags.split())

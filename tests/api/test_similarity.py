@@ -1,0 +1,60 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import hotpool
+from tests.api.commands import refusal, rows
+
+
+def test_neighbours_are_sorted_by_the_distance_of_their_descriptors(run):
+    reader = hotpool.open(run.folder)
+    asked, *others = reader.ids
+    distances = {
+        name: np.linalg.norm(reader.descriptor(name) - reader.descriptor(asked)) for name in others
+    }
+    found = rows("similar", run.folder, asked, "--top", 4)
+    assert [row["id"] for row in found] == sorted(others, key=distances.get)[:4]
+    assert found[0]["distance"] == pytest.approx(min(distances.values()), abs=1e-5)
+    assert rows("similar", run.folder, run.by_id[asked].path, "--top", 4) == found
+
+
+def test_a_copy_of_a_video_is_nearest_to_that_video(run, tmp_path):
+    copy = shutil.copy(run.videos[7].path, tmp_path / "new.mp4")
+    first, second = rows("similar", run.folder, copy, "--top", 2)
+    assert (first["id"], first["label"]) == (run.videos[7].id, run.videos[7].label)
+    assert first["distance"] < 1e-3 < second["distance"]
+
+
+def test_without_labels_the_frozen_features_are_pooled_with_equal_weights(unlabelled_run, tmp_path):
+    run = unlabelled_run
+    options = run.settings.pooling.model_dump(
+        include={"order", "operator", "strength", "normalize", "center"}
+    )
+
+    def described(name):
+        features = np.load(run.by_id[name].path)
+        pooled = hotpool.pool(features / np.linalg.norm(features, axis=1)[:, None], **options)
+        return pooled / np.linalg.norm(pooled)
+
+    found = rows("similar", run.folder, "loose.npy", "--top", 100)
+    assert len(found) == 12
+    assert found[0]["id"] == "007/2.npy"
+    for row in found:
+        expected = np.linalg.norm(described(row["id"]) - described("loose.npy"))
+        assert row["distance"] == pytest.approx(expected, abs=2e-3)
+    copy = shutil.copy(run.by_id["loose.npy"].path, tmp_path / "new.npy")
+    assert rows("similar", run.folder, copy, "--top", 100)[1:] == found
+
+
+def test_a_file_that_changed_since_the_run_is_read_again(own_features, make_run, tmp_path):
+    source = shutil.copytree(own_features, tmp_path / "own")
+    run = make_run(source, tmp_path / "run", {"classify": False})
+    shutil.copy(source / "=1+1" / "4.npy", source / "loose.npy")
+    [row] = rows("similar", run.folder, source / "loose.npy", "--top", 1)
+    assert (row["id"], row["distance"]) == ("=1+1/4.npy", 0)
+
+
+def test_an_unknown_or_unreadable_video_is_named(own_run):
+    assert "did you mean 'loose.npy'" in refusal("similar", own_run.folder, "loose")
+    assert "007/broken.npy: cannot be read" in refusal("similar", own_run.folder, "007/broken.npy")
