@@ -19,7 +19,8 @@ from benchmarks.row import Bench, Row, Timed
 Call = Callable[[], Any]
 
 CLIPS = 100
-SHORT_FRAMES = 200
+CORE_CLIPS = 60
+SHORT_FRAMES = 100
 TRAINING_VIDEOS = 200
 PLANNED_VIDEOS = 25_000
 # The stage and the settings, over the laptop preset, of each step that is timed.
@@ -110,7 +111,7 @@ def training(videos: int, bench: Bench) -> Call:
 def on_cores(cores: int, bench: Bench) -> Call:
     """The whole command, Snakemake included."""
     runs.pin(cores)
-    source = runs.linked(bench.clips[:CLIPS])
+    source = runs.linked(bench.clips[:CORE_CLIPS])
     runs.prepared(runs.request(source, bench, {}))
     flags = ("--preset", "laptop", "--set", "device=cpu", "--cores", cores)
     return lambda: runs.hotpool("run", source, "--out", runs.scratch_folder(), *flags)
@@ -167,7 +168,7 @@ ROWS = [
         repeats=1,
     ),
     Row(
-        f"cores: two, extracting {CLIPS} clips",
+        f"cores: two, extracting {CORE_CLIPS} clips",
         "one core",
         partial(on_cores, 1),
         partial(on_cores, 2),

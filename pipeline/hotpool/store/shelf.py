@@ -68,9 +68,15 @@ class Shelf:
             write_json(path, provenance, indent=2)
 
     def holds(self, key: str) -> bool:
-        """Whether the result is here, packed or loose. A damaged loose file is dropped."""
-        if key in self.loose and not packs.is_intact(self.loose[key]):
-            self.loose.pop(key).unlink()
+        """Whether the result is here, packed or loose.
+
+        A loose file is dropped if it is damaged, or records a failure that may have come from
+        whatever killed its job.
+        """
+        if path := self.loose.get(key):
+            index = packs.read_index(path)
+            if index is None or index[key].transient or not packs.is_intact(path):
+                self.loose.pop(key).unlink()
         return key in self.loose or self.is_settled(key)
 
     def compute(self, key: str, work: Callable[[], Output], compressed: Collection[str]) -> None:

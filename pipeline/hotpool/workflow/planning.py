@@ -18,6 +18,8 @@ from hotpool.workflow.run import Run
 from hotpool.workflow.shards import Batch, StageWork, cut, gather, shard_count
 
 REPORT_MEMORY_MB = 4000
+# Every job holds the list of videos, and the index of each step that it reads.
+VIDEOS_PER_MB = 200
 
 
 def plan_run(request: Request) -> Plan | None:
@@ -63,10 +65,11 @@ def _shard(
     shards = {}
     for name in (name for name in STAGES if name in work):
         stage, threads = work[name], run.settings.cluster.threads
+        memory_mb = stage.memory_mb + len(run.videos) // VIDEOS_PER_MB
         if on_cluster:
             slots, speed = 1, 1 if stage.uses_gpu else threads
         else:
-            fitting = psutil.virtual_memory().total // 2**20 // stage.memory_mb
+            fitting = psutil.virtual_memory().total // 2**20 // memory_mb
             slots, speed = max(1, min(cores, gpu_count() if stage.uses_gpu else fitting)), 1
         count = shard_count(stage.seconds / speed, slots, run.settings.jobs)
         shards[name] = cut(stage.batches, count) or [Batch()]
@@ -75,7 +78,7 @@ def _shard(
             results=stage.results,
             after=[other for other in stages if other in stage.after],
             threads=threads if on_cluster else cores // min(slots, len(shards[name])),
-            memory_mb=stage.memory_mb,
+            memory_mb=memory_mb,
             minutes=time_limit_minutes(max(shard.seconds for shard in shards[name]) / speed),
             gpus=int(stage.uses_gpu),
         )
