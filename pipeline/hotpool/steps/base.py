@@ -135,5 +135,9 @@ class FitStep(Step):
     # Whether the result depends on labels and groups. If not, its examples carry none.
     supervised = True
 
+    def fixed_seconds(self) -> float:
+        """The part of its time that does not grow with the number of videos."""
+        return 0.0
+
     @abstractmethod
     def fit(self, training: Training, machine: Machine) -> Arrays: ...

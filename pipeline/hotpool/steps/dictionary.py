@@ -13,12 +13,11 @@ from hotpool.trajectories.dictionary import even_shares, fit_dictionary
 from hotpool.trajectories.layout import DESCRIPTOR_SIZE
 
 READ_ROWS = 512
-# A fit's time is set by its sample, but a cost is for each video.
-TYPICAL_TRAINING_VIDEOS = 1000
 
 
 class DictionaryStep(FitStep):
     name = stage = "dictionary"
+    supervised = False
 
     def inputs(self) -> tuple[str, ...]:
         return ("idt",)
@@ -32,11 +31,11 @@ class DictionaryStep(FitStep):
         return 1000 + dictionary.sample * (4000 + 32 * dictionary.components) // 2**20
 
     def cost(self, video: Workload, device: str) -> Cost:
-        dictionary = self.settings.dictionary
-        seconds = dictionary.sample * (
-            2e-5 + 6e-8 * dictionary.words + 8e-7 * dictionary.components
-        )
-        return Cost(seconds / TYPICAL_TRAINING_VIDEOS, 0)
+        return Cost(0.002, 0)
+
+    def fixed_seconds(self) -> float:
+        fitted = self.settings.dictionary
+        return fitted.sample * (2e-5 + 6e-8 * fitted.words + 8e-7 * fitted.components)
 
     def fit(self, training: Training, machine: Machine) -> Arrays:
         dictionary = self.settings.dictionary

@@ -68,7 +68,8 @@ def gather(
             if isinstance(step, FitStep):
                 key = run.fit_key(name, fold)
                 if key not in fitting:
-                    fitting[key] = Batch([Task(number, name, fold, [])], cost.seconds * len(videos))
+                    seconds = step.fixed_seconds() + cost.seconds * len(videos)
+                    fitting[key] = Batch([Task(number, name, fold, [])], seconds)
                     work.batches.append(fitting[key])
                     work.results += 1
                     work.bytes += cost.bytes * len(videos)
