@@ -26,7 +26,7 @@ CPU_SECONDS_PER_FRAME = {"float32": 0.022, "bfloat16": 0.011, "float16": 0.25, "
 # An assumption, not a measurement: decoding limits a GPU to about 1,000 frames a second.
 CUDA_SECONDS_PER_FRAME = 0.001
 # What `exact` spends on a frame that another window has already seen, as a share of a new one.
-OVERLAP_COST = 0.3
+OVERLAP_COST = 0.25
 # More videos than this would need more memory than a job asks for.
 MOST_VIDEOS_AT_ONCE = 8
 

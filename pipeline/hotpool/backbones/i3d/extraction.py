@@ -31,7 +31,8 @@ class Extractor:
         self.engine = Engine(self.network.layers, batch_size(kernels, crop))
         on_cpu = kernels.device.type == "cpu"
         self.advance = self.engine.advance if on_cpu else Merger(self.engine.advance)
-        self.frames_in_a_round = 16 if on_cpu else 128
+        # Longer rounds hold more steps at once, and are no quicker on a CPU.
+        self.frames_in_a_round = 32 // kernels.dtype.itemsize if on_cpu else 128
 
     def features(
         self,
