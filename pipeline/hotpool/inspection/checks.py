@@ -9,7 +9,7 @@ import numpy as np
 PIECE_BYTES = 8 << 20
 # These hold times, places and weights, which may well be equal. Other floats are features.
 NOT_FEATURES = {"seconds", "points", "info", "attention", "spectrum", "normalized_spectrum"}
-ONE_ROW_A_WINDOW = ("logits", "pooled", "view_pooled", "seconds")
+ONE_ROW_A_WINDOW = ("logits", "pooled", "view_pooled", "attention")
 
 
 @dataclass
@@ -21,11 +21,14 @@ class Checker:
 
     def problems(self, datasets: Mapping[str, h5py.Dataset]) -> Iterator[str]:
         for name, dataset in datasets.items():
-            if name in ONE_ROW_A_WINDOW and len(dataset) != len(datasets.get("windows", dataset)):
+            # An exported file puts the step before the name, as in `i3d_rgb.logits`.
+            array = name.rpartition(".")[2]
+            by_window = array in ONE_ROW_A_WINDOW or name == "seconds"
+            if by_window and len(dataset) != len(datasets.get("windows", dataset)):
                 yield f"{name} has missing rows (it should have one for each window)"
             if dataset.dtype.kind == "f":
                 try:
-                    found = self._value_problems(dataset, name not in NOT_FEATURES)
+                    found = self._value_problems(dataset, array not in NOT_FEATURES)
                 except OSError:
                     found = {"cannot be read (the file is damaged)"}
                 yield from (f"{name} {problem}" for problem in sorted(found))

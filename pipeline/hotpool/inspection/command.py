@@ -1,18 +1,16 @@
-"""From what `hotpool inspect` was given to the right survey."""
+"""From what `hotpool inspect` was given, a run folder or an HDF5 file, to the right survey."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 from hotpool.errors import InputError
 from hotpool.inspection.contents import open_contents
-from hotpool.inspection.page import write_video_page
-from hotpool.inspection.strips import strips_of_file, strips_of_run
 from hotpool.inspection.survey import FileSurvey, RunSurvey, survey_file, survey_run
 from hotpool.inspection.video import VideoSurvey, video_in_file, video_in_run
 from hotpool.workflow.run import Run
 
 
 def survey(place: Path, everything: bool = False) -> RunSurvey | FileSurvey:
-    """`place` is a run folder or an HDF5 file."""
     if place.is_dir():
         return survey_run(Run.load(place), everything)
     with open_contents(place) as contents:
@@ -23,16 +21,18 @@ def survey_video(
     place: Path, name: str, fold: str | None, page: Path | None, everything: bool = False
 ) -> VideoSurvey:
     """Also draws the video's `page`, if one is named."""
-    if place.is_dir():
-        run = Run.load(place)
-        findings = video_in_run(run, name, fold, everything)
+    if page and page.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{page}: the page's name must end in .html, so that it replaces no data")
+    with ExitStack() as stack:
+        if place.is_dir():
+            findings = video_in_run(Run.load(place), name, fold, everything)
+        elif fold:
+            raise InputError(f"{place}: a file has no folds to choose from; give its run folder")
+        else:
+            findings = video_in_file(stack.enter_context(open_contents(place)), name, everything)
         if page:
-            write_video_page(page, findings, strips_of_run(run, run.by_id[name], findings.results))
-        return findings.survey
-    if fold:
-        raise InputError(f"{place}: a file has no folds to choose from; give its run folder")
-    with open_contents(place) as contents:
-        findings = video_in_file(contents, name, everything)
-        if page:
-            write_video_page(page, findings, strips_of_file(findings.results))
+            # Importing matplotlib takes longer than all the rest.
+            from hotpool.inspection.page import write_video_page
+
+            write_video_page(page, findings)
         return findings.survey

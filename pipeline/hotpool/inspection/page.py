@@ -1,13 +1,12 @@
 """One video's page."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from hotpool.inspection import text
 from hotpool.inspection.drawing import flow_key
-from hotpool.inspection.strips import Strip, evenly
+from hotpool.inspection.strips import evenly, strips_of_file, strips_of_run
 from hotpool.inspection.video import Findings, Window, holding
 from hotpool.report import plots, rendering
 
@@ -15,10 +14,12 @@ LISTED_WINDOWS = 200
 PLOTTED_WINDOWS = 1000
 
 
-def write_video_page(path: Path, findings: Findings, strips: Mapping[str, Strip]) -> None:
-    survey, windows = findings.survey, findings.survey.windows
+def write_video_page(path: Path, findings: Findings) -> None:
+    survey, results, run = findings
+    windows = survey.windows
+    strips = strips_of_run(run, run.by_id[survey.id], results) if run else strips_of_file(results)
     spectra = None
-    if described := holding(findings.results, "spectrum"):
+    if described := holding(results, "spectrum"):
         spectra = plots.spectra(described["spectrum"], described["normalized_spectrum"])
     rendering.write_page(
         path,

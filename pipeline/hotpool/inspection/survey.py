@@ -117,7 +117,7 @@ def survey_file(contents: Contents, videos: Sequence[str], everything: bool) -> 
     holdings, checked = {}, 0
     for video in sample:
         try:
-            datasets = _datasets(contents.group(video))
+            datasets = datasets_of(contents.group(video))
         except Unreadable as cause:
             datasets = {}
             found[str(cause)].append(video)
@@ -148,7 +148,7 @@ def survey_file(contents: Contents, videos: Sequence[str], everything: bool) -> 
     )
 
 
-def _datasets(group: h5py.Group) -> dict[str, h5py.Dataset]:
+def datasets_of(group: h5py.Group) -> dict[str, h5py.Dataset]:
     datasets = dict(group.items())
     # h5py gives None for a member that it cannot open.
     if not all(isinstance(dataset, h5py.Dataset) for dataset in datasets.values()):

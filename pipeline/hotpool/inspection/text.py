@@ -1,8 +1,9 @@
 """Surveys as tables and sentences."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from textwrap import wrap
 from typing import Any, NamedTuple
 
 from rich.filesize import decimal
@@ -25,21 +26,17 @@ def print_survey(survey: RunSurvey | FileSurvey | VideoSurvey) -> None:
     warnings = file_warnings(files)
     if isinstance(survey, VideoSurvey):
         lines = [survey.id, *_video_lines(survey)]
-        tables = [dataset_table(files), window_table(survey.windows)]
     else:
         lines = [f"{survey.path}: {survey.videos:,} videos", *_version_lines(files)]
-        tables = [dataset_table(files), _step_table(files)]
     if isinstance(survey, RunSurvey):
         folds = ", ".join(survey.folds) or "none"
         lines.insert(1, f"Input {survey.input}; preset {survey.preset}; folds: {folds}")
         warnings = [_warning(problem) for problem in survey.warnings] + warnings
-    console.print("\n".join(lines))
-    for table in tables:
-        if table.rows:
-            console.print()
-            print_table(*table)
+    _print(lines)
+    _print(dataset_table(files))
+    _print(window_table(survey.windows) if isinstance(survey, VideoSurvey) else _step_lines(files))
     verdict = [f"Warning: {warning}" for warning in warnings] or ["No warnings."]
-    console.print("\n".join(["", *verdict, *_sample_lines(files)]))
+    console.print("\n".join(verdict + _sample_lines(files)))
 
 
 def dataset_table(files: Sequence[FileSurvey]) -> Table:
@@ -71,6 +68,15 @@ def file_warnings(files: Sequence[FileSurvey]) -> list[str]:
     return [f"{_short_name(f)}: {_warning(problem)}" for f in files for problem in f.warnings]
 
 
+def _print(block: Table | list[str]) -> None:
+    """With a blank line after it, unless it is empty."""
+    if isinstance(block, list) and block:
+        console.print("\n".join(block), end="\n\n")
+    elif isinstance(block, Table) and block.rows:
+        print_table(*block)
+        console.print()
+
+
 def _warning(problem: Problem) -> str:
     if not problem.count:
         return problem.message
@@ -94,25 +100,25 @@ def _version_lines(files: Sequence[FileSurvey]) -> list[str]:
     return [f"Written by hotpool {ours}, in format version {form}" for ours, form in versions]
 
 
-def _step_table(files: Sequence[FileSurvey]) -> Table:
-    made = [f.provenance for f in files if f.provenance]
+def _step_lines(files: Sequence[FileSurvey]) -> list[str]:
+    made = [file.provenance for file in files if file.provenance]
     steps = {step["step"]: step for last in made for step in [*last["inputs"], last]}
-    rows = [
-        [name, str(step["version"]), weights, _assignments(step["settings"])]
-        for name, step in steps.items()
-        for weights in [" ".join(checksum[:CHECKSUM_DIGITS] for checksum in step["weights"])]
-    ]
-    return Table(["made by", "version", "weights", "settings"], rows)
+    lines = ["Made by:"] if steps else []
+    for name, step in steps.items():
+        weights = "".join(f", weights {digits[:CHECKSUM_DIGITS]}" for digits in step["weights"])
+        lines.append(f"  {name}, version {step['version']}{weights}")
+        settings = " ".join(_assignments(step["settings"]))
+        lines += wrap(settings, 96, initial_indent=" " * 4, subsequent_indent=" " * 4)
+    return lines
 
 
 def _sample_lines(files: Sequence[FileSurvey]) -> list[str]:
     lines = [
-        f"{_short_name(f)} was sampled: of {f.videos:,} videos, {f.opened:,} were opened and"
-        f" {f.checked:,} read in full."
+        f"  {_short_name(f)}: {f.opened:,} of {f.videos:,} opened, {f.checked:,} read in full"
         for f in files
         if f.checked < f.videos
     ]
-    return [*lines, "--all checks everything."] if lines else []
+    return ["Only a sample was checked (--all checks everything):", *lines] if lines else []
 
 
 def _short_name(file: FileSurvey) -> str:
@@ -123,14 +129,16 @@ def _short_name(file: FileSurvey) -> str:
 
 def _shape(dataset: DatasetSurvey) -> str:
     sides = zip(dataset.min_shape, dataset.max_shape, strict=True)
-    return f"({', '.join(str(low) if low == high else f'{low}-{high}' for low, high in sides)})"
+    return " x ".join(str(low) if low == high else f"{low}-{high}" for low, high in sides) or "1"
 
 
-def _assignments(settings: Mapping[str, Any]) -> str:
-    return " ".join(
-        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
-        for key, value in settings.items()
-    )
+def _assignments(settings: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _assignments(value, f"{prefix}{key}.")
+        else:
+            text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+            yield f"{prefix}{key}={text}"
 
 
 def _chances(chances: Sequence[Chance]) -> str:

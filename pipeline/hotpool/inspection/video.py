@@ -1,15 +1,17 @@
 """All that a run or a file holds about one video."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import h5py
 import numpy as np
 
 from hotpool.backbones.weights import class_names
 from hotpool.errors import InputError
 from hotpool.inspection.contents import Contents, Unreadable, check_id, open_contents
-from hotpool.inspection.survey import FileSurvey, survey_file
+from hotpool.inspection.survey import FileSurvey, datasets_of, survey_file
 from hotpool.steps.base import VideoStep
 from hotpool.steps.graph import CLASSIFY, FOLD_STAGES, HEAD
 from hotpool.store.links import published_digest
@@ -58,12 +60,13 @@ class Findings(NamedTuple):
 
     survey: VideoSurvey
     results: Mapping[str, Result]
+    run: Run | None = None
 
 
 def video_in_file(contents: Contents, name: str, everything: bool = False) -> Findings:
     check_id(name, contents.ids, contents.path)
     try:
-        results = {contents.provenance.get("step", ""): Result(contents.group(name))}
+        results = _by_step(datasets_of(contents.group(name)), contents.provenance.get("step", ""))
     except Unreadable:
         # The survey gives the cause as a warning.
         results = {}
@@ -99,12 +102,21 @@ def video_in_run(run: Run, name: str, fold: str | None, everything: bool = False
     survey = VideoSurvey(
         name, files, windows, notes, video.path, video.label, fold, role, prediction
     )
-    return Findings(survey, results)
+    return Findings(survey, results, run)
 
 
 def holding(results: Mapping[str, Result], array: str) -> Result | None:
     """The first result that has this array."""
     return next((result for result in results.values() if array in result), None)
+
+
+def _by_step(datasets: Mapping[str, h5py.Dataset], own_step: str) -> dict[str, Result]:
+    """An exported file joins several steps, and calls its arrays `i3d_rgb.logits` and so on."""
+    steps: dict[str, dict[str, h5py.Dataset]] = defaultdict(dict)
+    for name, dataset in datasets.items():
+        step, _, array = name.rpartition(".")
+        steps[step or own_step][array] = dataset
+    return {step: Result(arrays) for step, arrays in steps.items()}
 
 
 def _choose_fold(run: Run, name: str, asked: str | None) -> str | None:

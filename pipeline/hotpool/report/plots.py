@@ -14,8 +14,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from hotpool.report.rendering import svg_address
 
-# Matplotlib's strong colours first, then their pale twins.
-COLOURS = [matplotlib.colormaps["tab20"](i) for i in (*range(0, 20, 2), *range(1, 20, 2))]
+# Matplotlib's strong colours first, then their pale twins, without its two greys.
+COLOURS = [matplotlib.colormaps["tab20"](i + p) for p in (0, 1) for i in range(0, 20, 2) if i != 14]
 GREY = "#b4bac3"
 LEGEND_CHARACTERS = 32
 STYLE = {
@@ -86,19 +86,23 @@ def scatter_map(
 def attention_timeline(
     spans: np.ndarray, weights: np.ndarray, groups: np.ndarray, unit: str
 ) -> str:
-    """A bar for each window, from its start to its end. `groups` has its length and rate."""
-    with _figure(10, 2.6, left=0.06, right=0.82) as figure:
+    """A bar for each window's (start, end), in a lane for its (length, rate) in `groups`."""
+    kinds, lanes = np.unique(groups, axis=0, return_inverse=True)
+    lanes, height = lanes.ravel(), 1.1 + 0.36 * max(len(kinds), 2)
+    with _figure(10, height, left=0.2, right=1.06, bottom=0.5 / height, top=0.95) as figure:
         axes = figure.subplots()
-        legend = []
-        for (length, rate), colour in zip(np.unique(groups, axis=0), cycle(COLOURS)):
-            own = (groups == (length, rate)).all(axis=1)
-            axes.hlines(weights[own], *spans[own].T, color=colour, linewidth=6, alpha=0.35)
-            (dots,) = axes.plot(spans[own].mean(axis=1), weights[own], "o", color=colour, ms=4)
-            legend.append((dots, f"{length} frames, rate {rate}"))
-        axes.update_datalim([(spans.min(), 0)])
-        axes.set(xlabel=unit, ylabel="weight", ymargin=0.12)
-        axes.set_ylim(bottom=0)
-        _add_legend(figure, legend)
+        # Neighbours overlap, so they take turns on three lines of their lane.
+        places = lanes + 0.22 * (np.arange(len(lanes)) % 3 - 1)
+        bars = axes.hlines(places, *spans.T, linewidth=4, cmap="YlOrRd", array=weights)
+        bars.set_clim(0, weights.max())
+        figure.colorbar(bars, label="weight", pad=0.02, aspect=10).outline.set_visible(False)
+        names = [
+            f"{length} frames, rate {rate}: {weights[lanes == lane].mean():.3f}"
+            for lane, (length, rate) in enumerate(kinds)
+        ]
+        axes.set_yticks(range(len(kinds)), names)
+        axes.set(xlabel=unit, ylim=(len(kinds) - 0.5, -0.5))
+        axes.grid(axis="y", visible=False)
         return _address(figure)
 
 

@@ -68,7 +68,11 @@ function showMatrix(shown) {
       cell.button = add(place, "button", {
         textContent: cell.count,
         title: `${title(cell)}: ${cell.count}`,
-        onclick: () => showClips(cell),
+        onclick: () => {
+          showClips(cell);
+          // Under a wide matrix, the clips may be out of sight.
+          document.getElementById("cell").scrollIntoView({ block: "nearest", behavior: "smooth" });
+        },
       });
       cell.button.style.background = colour(cell);
       cell.button.style.color = strength(cell) > 0.65 ? "white" : "inherit";
