@@ -1,6 +1,7 @@
 """Snakemake's command line: the one that `hotpool` builds, and what any such line asks for."""
 
 import io
+import re
 import shutil
 from collections.abc import Sequence
 from contextlib import redirect_stderr
@@ -56,8 +57,9 @@ class Engine:
         except SystemExit as error:
             if not error.code:
                 raise
-            cause = remarks.getvalue().strip().rpartition("error: ")[2]
-            raise InputError(f"Snakemake's arguments: {cause or 'no such profile'}") from error
+            # What comes before the cause is pages of usage.
+            cause = re.split("[Ee]rror: ", remarks.getvalue())[-1].strip()
+            raise InputError(f"Snakemake's arguments: {cause}") from error
         if flags.directory:
             raise InputError("Snakemake's --directory is not supported: `out` names the run folder")
         executor = ExecutorPluginRegistry().get_plugin(flags.executor or "local")

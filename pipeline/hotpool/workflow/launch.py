@@ -19,6 +19,8 @@ from hotpool.workflow.run import Run
 from hotpool.workflow.supervision import Supervisor
 
 FAILED, SOME_VIDEOS_FAILED = 1, 3
+# As in profiles/default, which a wheel lacks.
+ALWAYS = ("--scheduler", "greedy", "--nolock")
 HEADER = "# hotpool format version"
 
 
@@ -59,7 +61,7 @@ def execute(plan: Plan, engine: Engine) -> bool:
             supervisor.watching(),
             suppress(SystemExit, KeyboardInterrupt),
         ):
-            main(["--scheduler", "greedy", "--directory", str(plan.folder), *engine.arguments])
+            main([*ALWAYS, "--directory", str(plan.folder), *engine.arguments])
     finally:
         del os.environ[PLAN_VARIABLE]
     if all((plan.folder / target).exists() for target in plan.targets()):

@@ -1,6 +1,5 @@
 """Watching over Snakemake: stopping it promptly, and saying in a line why a job failed."""
 
-import errno
 import logging
 import os
 import re
@@ -86,7 +85,7 @@ class Supervisor(logging.Filter):
             raise InputError(plan.stop_file.read_text())
         if plan.full_file.exists() or shutil.disk_usage(plan.folder).free < NEARLY_FULL_BYTES:
             console.print(
-                f"{plan.run_folder}: {os.strerror(errno.ENOSPC)}, or your quota is used up."
+                f"{plan.run_folder}: No space left on device, or your quota is used up."
                 f" Make room there (or in TMPDIR). {RESUME}"
             )
         elif self._interrupted:
