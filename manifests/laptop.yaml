@@ -20,3 +20,18 @@ dictionary:
   sample: 30000
 encode:
   size: 0
+# The rest was chosen by cross-validation on the training clips of ten HMDB-51 classes.
+adapt:
+  pca: true
+  weight: 0.2
+  epochs: 5
+  learning_rate: 0.002
+pooling:
+  features: steps
+  feature_power: 0.5
+head:
+  solver: ridge
+  c: 3
+  layers: 1
+  epochs: 12
+  words_weight: 0

@@ -15,7 +15,7 @@ from tests.learning.fitting import (
     settings_with,
 )
 
-SOLVERS = ["adam", "logistic"]
+SOLVERS = ["adam", "ridge", "logistic"]
 
 
 def head_only(**changes):
@@ -36,6 +36,7 @@ def head_only(**changes):
         {"adapt__attention": False},
         {"head__layers": 1},
         {"head__solver": "logistic"},
+        {"head__solver": "ridge", "adapt__pca": True, "pooling__feature_power": 0.5},
         {"i3d__streams": ["rgb", "flow"]},
         {"hub__models": ["tiny"], "pooling__features": "steps"},
         {"source": "features"},
@@ -119,9 +120,11 @@ def test_the_best_epoch_on_validation_videos_is_kept():
     np.testing.assert_array_equal(head["output.weight"], first["output.weight"])
 
 
-@pytest.mark.parametrize("name", ["adapter", "head"])
-def test_a_resumed_fit_equals_an_undisturbed_one(name):
-    settings = settings_with(head__batch_size=5, head__halve_every=2)
+@pytest.mark.parametrize(
+    ("name", "solver"), [("adapter", "adam"), ("head", "adam"), ("head", "ridge")]
+)
+def test_a_resumed_fit_equals_an_undisturbed_one(name, solver):
+    settings = settings_with(head__solver=solver, head__batch_size=5, head__halve_every=2)
 
     def fit(checkpoint):
         validation = examples(seed=1, noise=3)

@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
+
+from hotpool.pooling import power_normalize
 
 Features = Mapping[str, np.ndarray]
 
@@ -27,8 +30,10 @@ class Rows(NamedTuple):
         return Rows([matrix[kept] for matrix in self.frozen], self.window[kept], self.group[kept])
 
 
-def read_rows(backbones: Sequence[Features], features: str) -> tuple[Rows, Tensor]:
+def read_rows(backbones: Sequence[Features], features: str, power: float) -> tuple[Rows, Tensor]:
     """The rows of one video, and the attention group (N,) of each of its windows.
+
+    Each entry of a frozen vector is raised to `power`, and the vector scaled to unit length.
 
     A group is the windows of one length and rate. Time steps have no length of their own, so
     with them a group is a rate, and a backbone without time steps repeats its nearest window.
@@ -41,10 +46,8 @@ def read_rows(backbones: Sequence[Features], features: str) -> tuple[Rows, Tenso
     else:
         window = np.arange(len(windows))
         groups = np.unique(windows[:, 1:], axis=0, return_inverse=True)[1].ravel()
-    frozen = [
-        as_floats(backbone[features] if features in backbone else backbone["pooled"][window])
-        for backbone in backbones
-    ]
+    chosen = (b[features] if features in b else b["pooled"][window] for b in backbones)
+    frozen = [normalize(power_normalize(as_floats(matrix), power)) for matrix in chosen]
     window_groups = torch.tensor(groups, dtype=torch.long)
     return Rows(frozen, torch.from_numpy(window), window_groups[window]), window_groups
 

@@ -28,12 +28,14 @@ STRENGTHS = {
 
 class AdaptSettings(Section):
     enabled: bool = True
-    """Train the sub-streams and the attention unit. If not, pool the frozen features alone."""
+    """Fit sub-streams, attention and axes. If not, the frozen features are pooled alone."""
     attention: bool = True
     """Learn a weight for each group of windows of one length and rate."""
     finetune: bool = False
     """Also train each sub-stream's last inception block, from a large cache of its input."""
-    weight: PositiveFloat = 1.0
+    pca: bool = False
+    """Shorten the frozen vectors to the training videos' principal axes, instead of sketching."""
+    weight: NonNegativeFloat = 1.0
     """Length of a sub-stream's scores beside a frozen vector of length 1, before pooling."""
     dropout: float = Field(0.5, ge=0, lt=1)
     """Share of a sub-stream's inputs that training hides, so that it does not learn by heart."""
@@ -46,12 +48,14 @@ class AdaptSettings(Section):
 class PoolingSettings(Section):
     features: Literal["logits", "pooled", "steps"] = "logits"
     """The frozen vectors to pool. A backbone that lacks them gives its `pooled` features."""
+    feature_power: float = Field(1.0, gt=0, le=1)
+    """Each entry of a frozen vector is raised to this power first, keeping its sign."""
     method: Literal["tensor", "mean", "max"] = "tensor"
     """`mean` and `max` are for comparison, and ignore the order and the operator."""
     order: Literal[2, 3, 4] = 2
     """Order of the tensor."""
     size: PositiveInt | None = None
-    """Sketched length d, shared equally by the joined vectors. By order: 400, 80 or 24."""
+    """Length d, shared equally by frozen vectors and scores. By order: 400, 80 or 24."""
     operator: Literal["none", "gamma", "maxexp", "asinhe", "sigme", "hdp", "grassmann"] = "sigme"
     """Function applied to the spectrum."""
     strength: PositiveFloat | None = None
@@ -92,8 +96,8 @@ class PoolingSettings(Section):
 
 
 class HeadSettings(Section):
-    solver: Literal["adam", "logistic"] = "adam"
-    """`logistic` is scikit-learn's logistic regression, which holds all videos in memory."""
+    solver: Literal["adam", "ridge", "logistic"] = "adam"
+    """`ridge` is linear and calibrated. `logistic` is scikit-learn's, with all videos in memory."""
     descriptor_weight: NonNegativeFloat = 1.0
     """Length of the tensor descriptor in the head's input. 0 leaves a part out."""
     fisher_weight: NonNegativeFloat = 1.0
@@ -107,7 +111,7 @@ class HeadSettings(Section):
     balanced: bool = False
     """Weigh each class equally, however few its training videos."""
     c: PositiveFloat = 10.0
-    """Inverse of the L2 penalty, as scikit-learn's C. Not for `adam`."""
+    """Inverse of the L2 penalty of `ridge` and `logistic`."""
     layers: Literal[1, 2] = 2
     """Linear layers that Adam trains, with a ReLU between two."""
     hidden: PositiveInt = 256
@@ -119,6 +123,6 @@ class HeadSettings(Section):
     halve_every: PositiveInt = 10
     """Epochs after which the learning rate is halved."""
     batch_size: PositiveInt = 32
-    """Videos in one step of Adam."""
+    """Videos in one step."""
     memory_mb: NonNegativeInt = 1500
     """Training videos are held in memory up to this size; the rest are read again each epoch."""

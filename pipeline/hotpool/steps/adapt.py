@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hotpool.datasets.catalog import Video
+from hotpool.errors import InputError, VideoError
 from hotpool.settings import Settings
 from hotpool.steps import i3d
 from hotpool.steps.base import (
@@ -20,7 +21,7 @@ from hotpool.steps.base import (
     VideoStep,
     Workload,
 )
-from hotpool.steps.describe import backbone_names, make_describer, pooling_identity
+from hotpool.steps.describe import backbone_names, make_describer, pooling_identity, rows_reader
 from hotpool.steps.train import (
     adam_identity,
     head_seconds,
@@ -74,48 +75,62 @@ class FitAdapter(FitStep):
     def fit(self, training: Training, machine: Machine) -> Arrays:
         import torch
 
-        from hotpool.learning.adam import Schedule, train_adam
+        from hotpool.learning.adam import Adam
         from hotpool.learning.adapter import JointModel, JointSample
+        from hotpool.learning.epochs import run_epochs
         from hotpool.learning.head import Head
         from hotpool.learning.progress import Progress, as_arrays
-        from hotpool.learning.rows import read_rows
 
         settings, adapt, head = self.settings, self.settings.adapt, self.settings.head
         names, tuned = backbone_names(settings), _tuned_streams(settings)
+        sizes = [_pooled_size(training, name) for name in names]
+        axes = self._principal_axes(training) if adapt.pca else {}
+        read_rows = rows_reader(settings, axes)
         read_auxiliary = part_reader(settings, self._auxiliary_weights())
 
         def read(inputs: Inputs) -> "JointSample":
-            rows, _ = read_rows([inputs[name] for name in names], settings.pooling.features)
+            rows, _ = read_rows(inputs)
             rows = rows.at_most(MOST_TRAINING_ROWS)
             windows, renumbered = rows.window.unique(return_inverse=True)
             sources = [list(_pieces(inputs[n], windows.numpy(), n in tuned)) for n in names]
             return JointSample(rows._replace(window=renumbered), sources, read_auxiliary(inputs))
 
         classes, train, validation = labelled_samples(training, read, head.memory_mb)
-        describer, first = make_describer(settings), train[0]
-        joined_size, descriptor_size = describer.sizes(first.rows.frozen, len(classes))
-        sizes = [training.train[0].inputs[name].shape("pooled")[1] for name in names]
-
+        describer = make_describer(settings)
+        joined_size, size = describer.sizes(
+            [x.shape[1] for x in train[0].rows.frozen], len(classes)
+        )
         torch.manual_seed(settings.seed)
         adapter = _make_adapter(settings, sizes, len(classes), joined_size)
-        classifier = Head(
-            descriptor_size + len(first.auxiliary), len(classes), hidden_units(settings)
+        classifier = Head(size + len(train[0].auxiliary), len(classes), hidden_units(settings))
+        model = JointModel(adapter, describer, classifier, head.descriptor_weight).to(
+            machine.device
         )
-        model = JointModel(adapter, describer, classifier, head.descriptor_weight)
-        curves = train_adam(
-            model.to(machine.device),
+        class_weights = train.class_weights(len(classes), head.balanced).to(machine.device)
+        solver = Adam(
+            model,
             model,
             train,
-            validation,
-            train.class_weights(len(classes), head.balanced).to(machine.device),
-            Schedule(
-                adapt.epochs, adapt.learning_rate, head.halve_every, head.batch_size, settings.seed
-            ),
-            Progress(training.checkpoint.load(), training.checkpoint.save),
+            class_weights,
+            adapt.learning_rate,
+            head.halve_every,
+            head.batch_size,
         )
+        progress = Progress(training.checkpoint.load(), training.checkpoint.save)
+        curves = run_epochs(solver, validation, adapt.epochs, settings.seed, progress)
         # The head is left out: `train` fits its own, on the descriptors as they are stored.
-        weights = as_arrays(adapter.state_dict())
+        weights = {**as_arrays(adapter.state_dict()), **axes}
         return {"classes": classes, "joined_size": np.array(joined_size), **weights, **curves}
+
+    def _principal_axes(self, training: Training) -> Arrays:
+        from hotpool.learning.projection import principal_axes
+
+        read_rows, size = rows_reader(self.settings, {}), make_describer(self.settings).share
+        axes = {}
+        for index, name in enumerate(backbone_names(self.settings)):
+            rows = (read_rows(e.inputs)[0].at_most(MOST_TRAINING_ROWS) for e in training.train)
+            axes[f"axes_{name}"] = principal_axes((r.frozen[index] for r in rows), size).numpy()
+        return axes
 
     def _auxiliary_weights(self) -> dict[str, float]:
         weights = part_weights(self.settings)
@@ -142,17 +157,19 @@ class Adapt(VideoStep):
         import torch
 
         from hotpool.learning.progress import restore
-        from hotpool.learning.rows import read_rows
 
         settings, fitted = self.settings, fits["adapter"]
         names, tuned = backbone_names(settings), _tuned_streams(settings)
         sizes = [fitted.shape(f"streams.{index}.output.weight")[1] for index in range(len(names))]
         adapter = _make_adapter(settings, sizes, len(fitted["classes"]), int(fitted["joined_size"]))
         restore(adapter, fitted).streams.to(machine.device)
-        describer = make_describer(settings)
+        read_rows, describer = rows_reader(settings, fitted), make_describer(settings)
 
         def compute(video: Video, inputs: Inputs) -> Arrays:
-            rows, groups = read_rows([inputs[name] for name in names], settings.pooling.features)
+            for name, size in zip(names, sizes, strict=True):
+                if (width := inputs[name].shape("pooled")[1]) != size:
+                    raise VideoError(f"has {width} features a window, and training had {size}")
+            rows, groups = read_rows(inputs)
             scores = {
                 f"scores_{name}": stream(
                     _pieces(inputs[name], np.arange(len(groups)), name in tuned)
@@ -175,6 +192,14 @@ def _tuned_streams(settings: Settings) -> dict[str, str]:
     """The I3D stream behind each backbone whose last block is trained."""
     steps = i3d.steps(settings) if settings.adapt.finetune else []
     return {step.name: step.name.removeprefix("i3d_") for step in steps}
+
+
+def _pooled_size(training: Training, name: str) -> int:
+    examples = (*training.train, *training.validation)
+    sizes = sorted({example.inputs[name].shape("pooled")[1] for example in examples})
+    if len(sizes) > 1:
+        raise InputError(f"the {name} features must all have one length, but have {sizes}")
+    return sizes[0]
 
 
 def _make_adapter(

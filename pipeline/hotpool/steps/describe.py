@@ -1,5 +1,6 @@
 """The `describe` stage: one tensor descriptor for each video."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,10 @@ from hotpool.steps.graph import backbone_steps
 from hotpool.store.result import Arrays
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from hotpool.learning.describer import Describer
+    from hotpool.learning.rows import Rows
 
 # The spectrum is stored for plots, which need only its largest entries.
 SPECTRUM_ENTRIES = 256
@@ -22,7 +26,8 @@ class Describe(VideoStep):
     public = "descriptors.h5"
 
     def inputs(self) -> tuple[str, ...]:
-        return backbone_names(self.settings) + (("adapt",) if self.settings.adapt.enabled else ())
+        adapted = ("adapter", "adapt") if self.settings.adapt.enabled else ()
+        return backbone_names(self.settings) + adapted
 
     def identity(self) -> dict[str, Any]:
         return pooling_identity(self.settings)
@@ -35,13 +40,14 @@ class Describe(VideoStep):
         import torch
         from torch.nn.functional import normalize
 
-        from hotpool.learning.rows import as_floats, read_rows
+        from hotpool.learning.rows import as_floats
 
         settings, names = self.settings, backbone_names(self.settings)
+        read_rows = rows_reader(settings, fits.get("adapter", {}))
         describer = make_describer(settings)
 
         def compute(video: Video, inputs: Inputs) -> Arrays:
-            rows, _ = read_rows([inputs[name] for name in names], settings.pooling.features)
+            rows, _ = read_rows(inputs)
             scores, weights = [], torch.ones(len(rows.window))
             if settings.adapt.enabled:
                 adapted = inputs["adapt"]
@@ -64,6 +70,23 @@ def backbone_names(settings: Settings) -> tuple[str, ...]:
     return tuple(step.name for step in backbone_steps(settings))
 
 
+def rows_reader(settings: Settings, adapter: Arrays) -> Callable[[Inputs], tuple["Rows", "Tensor"]]:
+    """`read_rows` for one video's results, along the principal axes that `adapter` has, if any."""
+    from hotpool.learning.rows import as_floats, read_rows
+
+    names, pooling = backbone_names(settings), settings.pooling
+    axes = [as_floats(adapter[f"axes_{name}"]) for name in names if f"axes_{name}" in adapter]
+
+    def read(inputs: Inputs) -> tuple["Rows", "Tensor"]:
+        backbones = [inputs[name] for name in names]
+        rows, groups = read_rows(backbones, pooling.features, pooling.feature_power)
+        if axes:
+            rows = rows._replace(frozen=[x @ a for x, a in zip(rows.frozen, axes, strict=True)])
+        return rows, groups
+
+    return read
+
+
 def make_describer(settings: Settings) -> "Describer":
     from hotpool.learning.describer import Describer
 
@@ -71,16 +94,18 @@ def make_describer(settings: Settings) -> "Describer":
 
 
 def pooling_identity(settings: Settings) -> dict[str, Any]:
-    return {"features": settings.pooling.features, **_describer_arguments(settings)}
+    rows = settings.pooling.model_dump(include={"features", "feature_power"})
+    return rows | _describer_arguments(settings)
 
 
 def _describer_arguments(settings: Settings) -> dict[str, Any]:
     pooling = settings.pooling
+    vectors = len(backbone_names(settings)) * (2 if settings.adapt.enabled else 1)
     options = pooling.model_dump(include={"order", "operator", "strength", "normalize", "center"})
     return {
         "method": pooling.method,
         "options": options if pooling.method == "tensor" else {},
-        "size": pooling.joined_size,
+        "share": max(1, pooling.joined_size // max(1, vectors)),
         "score_weight": settings.adapt.weight if settings.adapt.enabled else 0.0,
         "seed": settings.seed,
     }

@@ -27,6 +27,7 @@ from hotpool.store.result import Arrays
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from hotpool.learning.epochs import Solver
     from hotpool.learning.samples import Sample, Samples
 
 # What the head reads, and the step that stores each part that does not come from the backbones.
@@ -34,7 +35,7 @@ PARTS = ("descriptor", "fisher", "words", "mean", "whole_clip")
 STORED_BY = {"descriptor": "describe", "fisher": "encode", "words": "encode"}
 
 
-class Head(FitStep):
+class FitHead(FitStep):
     name = "head"
     stage = "train"
 
@@ -47,10 +48,14 @@ class Head(FitStep):
         if head.solver == "adam":
             identity |= adam_identity(self.settings)
             return identity | {"epochs": head.epochs, "learning_rate": head.learning_rate}
+        if head.solver == "ridge":
+            identity |= head.model_dump(include={"epochs", "batch_size"}) | {
+                "seed": self.settings.seed
+            }
         return identity | {"c": head.c, "balanced": head.balanced}
 
     def uses_gpu(self) -> bool:
-        return self.settings.head.solver == "adam"
+        return self.settings.head.solver != "logistic"
 
     def memory_mb(self) -> int:
         return 2000 + self.settings.head.memory_mb
@@ -59,40 +64,47 @@ class Head(FitStep):
         return Cost(self.settings.head.epochs * head_seconds(self.settings, device), 0)
 
     def fit(self, training: Training, machine: Machine) -> Arrays:
-        import torch
-
-        from hotpool.learning import head as heads
-        from hotpool.learning.adam import Schedule, train_adam
-        from hotpool.learning.logistic import fit_logistic
+        from hotpool.learning.epochs import run_epochs
         from hotpool.learning.progress import Progress, as_arrays
 
         settings, head = self.settings, self.settings.head
         read = part_reader(settings, part_weights(settings))
         classes, train, validation = labelled_samples(training, read, head.memory_mb)
         class_weights = train.class_weights(len(classes), head.balanced).to(machine.device)
-        progress = Progress(training.checkpoint.load(), training.checkpoint.save)
-
         if head.solver == "logistic":
-            model, curves = fit_logistic(train, class_weights, head.c), {}
-        else:
-            torch.manual_seed(settings.seed)
-            model = heads.Head(len(train[0]), len(classes), hidden_units(settings))
-            curves = train_adam(
-                model.to(machine.device),
-                lambda vectors: [model(torch.stack(vectors).to(machine.device))],
-                train,
-                validation,
-                class_weights,
-                Schedule(
-                    head.epochs,
-                    head.learning_rate,
-                    head.halve_every,
-                    head.batch_size,
-                    settings.seed,
-                ),
-                progress,
-            )
-        return {"classes": classes, **as_arrays(model.state_dict()), **curves}
+            from hotpool.learning.logistic import fit_logistic
+
+            model = fit_logistic(train, class_weights, head.c)
+            return {"classes": classes, **as_arrays(model.state_dict())}
+
+        solver = self._solver(train, [example.group for example in training.train], class_weights)
+        progress = Progress(training.checkpoint.load(), training.checkpoint.save)
+        curves = run_epochs(solver, validation, head.epochs, settings.seed, progress)
+        return {"classes": classes, **as_arrays(solver.model.state_dict()), **curves}
+
+    def _solver(
+        self, train: "Samples[Tensor]", groups: list[str | None], class_weights: "Tensor"
+    ) -> "Solver[Tensor]":
+        import torch
+
+        from hotpool.learning.adam import Adam
+        from hotpool.learning.head import Head
+        from hotpool.learning.ridge import Ridge
+
+        head, device = self.settings.head, class_weights.device
+        if head.solver == "ridge":
+            return Ridge(train, groups, class_weights, 1 / head.c, head.batch_size)
+        torch.manual_seed(self.settings.seed)
+        model = Head(len(train[0]), len(class_weights), hidden_units(self.settings)).to(device)
+        return Adam(
+            model,
+            lambda vectors: [model(torch.stack(vectors).to(device))],
+            train,
+            class_weights,
+            head.learning_rate,
+            head.halve_every,
+            head.batch_size,
+        )
 
 
 class Classify(VideoStep):
@@ -100,7 +112,7 @@ class Classify(VideoStep):
     stage = "train"
 
     def inputs(self) -> tuple[str, ...]:
-        return (*Head(self.settings).inputs(), "head")
+        return (*FitHead(self.settings).inputs(), "head")
 
     def identity(self) -> dict[str, Any]:
         return {}
@@ -109,9 +121,9 @@ class Classify(VideoStep):
         return Cost(1e-3 + 3 * head_seconds(self.settings, "cpu"), 400)
 
     def load(self, fits: Inputs, machine: Machine) -> Compute:
-        from hotpool.learning import head as heads
+        from hotpool.learning.head import Head
 
-        model = heads.Head.from_arrays(fits["head"])
+        model = Head.from_arrays(fits["head"])
         read = part_reader(self.settings, part_weights(self.settings))
 
         def compute(video: Video, inputs: Inputs) -> Arrays:
@@ -191,4 +203,4 @@ def head_seconds(settings: Settings, device: str) -> float:
 
 
 def steps(settings: Settings) -> list[Step]:
-    return [Head(settings), Classify(settings)]
+    return [FitHead(settings), Classify(settings)]

@@ -1,0 +1,116 @@
+"""A linear head by ridge regression on the class indicators, with calibrated probabilities.
+
+The solver is dual coordinate ascent (Shalev-Shwartz and Zhang, 2013), exact within each batch.
+It needs no learning rate, and the epochs that it needs do not grow with the number of videos.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import one_hot
+
+from hotpool.learning.epochs import tally
+from hotpool.learning.head import Head
+from hotpool.learning.samples import Samples
+
+# Ridge scores are not logits, and are too sure on the training videos to say by how much. So
+# this many more models are fitted alongside, each without one part of the videos to predict.
+PARTS = 3
+# The factors on the scores to choose from.
+SHARPNESS = torch.logspace(0, 2.5, 64)
+
+
+class Ridge:
+    """Minimises Σ w ‖Wx + b − y‖² + `penalty` ‖W‖². Videos of one of `groups` stay in one part."""
+
+    def __init__(
+        self,
+        train: Samples[Tensor],
+        groups: Sequence[str | None],
+        class_weights: Tensor,
+        penalty: float,
+        batch_size: int,
+    ) -> None:
+        size, classes, device = len(train[0]), len(class_weights), class_weights.device
+        self._head = Head(size, classes).to(device).requires_grad_(False)
+        self.model: nn.Module = self._head
+        self.train = train
+        self.class_weights = class_weights
+        self._penalty = penalty
+        self._batch_size = batch_size
+        self._labels = train.labels.to(device)
+        self._parts = _deal_parts(train.labels.tolist(), groups).to(device)
+        # The last model has no part of its own to leave out, and becomes the head.
+        self._models = torch.arange(PARTS + 1, device=device)[:, None]
+        self._weights = torch.zeros(PARTS + 1, classes, size, device=device)
+        self._duals = torch.zeros(PARTS + 1, len(train), classes, device=device)
+
+        # Centring both sides takes the place of an intercept.
+        shares = class_weights[self._labels] / len(train)
+        self._priors = class_weights.new_zeros(classes).index_add(0, self._labels, shares)
+        self._centre = class_weights.new_zeros(size)
+        for batch, indices in train.batches(batch_size):
+            self._centre += shares[indices] @ torch.stack(batch).to(device)
+
+    def learn(self, epoch: int) -> list[float]:
+        sharpness = SHARPNESS.to(self._centre.device)
+        held_out_losses = torch.zeros_like(sharpness)
+        totals = sharpness.new_zeros(len(sharpness), 3)
+        for batch, indices in self.train.batches(self._batch_size, shuffle=True):
+            labels = self._labels[indices]
+            scores = self._step(torch.stack(batch).to(labels.device), indices)
+            held_out = scores[self._parts[indices], torch.arange(len(indices))]
+            held_out_losses += self._smoothed_loss(sharpness[:, None, None] * held_out, labels)
+            totals += torch.stack(
+                [tally(s * scores[-1], labels, self.class_weights) for s in sharpness]
+            )
+
+        best = held_out_losses.argmin()
+        weight = self._weights[-1]
+        self._head.output.weight.copy_(sharpness[best] * weight)
+        self._head.output.bias.copy_(sharpness[best] * (self._priors - weight @ self._centre))
+        return (totals[best, :2] / totals[best, 2]).tolist()
+
+    def logits(self, batch: list[Tensor]) -> Tensor:
+        return self.model(torch.stack(batch).to(self._centre.device))
+
+    def state(self) -> dict[str, Tensor]:
+        return {"weights": self._weights, "duals": self._duals}
+
+    def resume(self, state: dict[str, Tensor]) -> None:
+        self._weights.copy_(state["weights"])
+        self._duals.copy_(state["duals"])
+
+    def _step(self, vectors: Tensor, indices: Tensor) -> Tensor:
+        """Solves for one batch's duals, and gives each model's scores (M, B, C) from before."""
+        vectors -= self._centre
+        labels, weights = self._labels[indices], self._weights.flatten(0, 1)
+        scores = (weights @ vectors.T).unflatten(0, (PARTS + 1, -1)).mT + self._priors
+        roots = (self.class_weights[labels] * (self._parts[indices] != self._models)).sqrt()[
+            ..., None
+        ]
+        system = roots * (vectors @ vectors.T) * roots.mT
+        system.diagonal(dim1=1, dim2=2).add_(self._penalty)
+        errors = roots * (one_hot(labels, len(self._priors)) - scores)
+        change = torch.linalg.solve(system, errors - self._penalty * self._duals[:, indices])
+        self._duals[:, indices] += change
+        weights.addmm_((roots * change).mT.flatten(0, 1), vectors)
+        return scores
+
+    def _smoothed_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """Cross-entropy of each of `logits` (S, B, C), with one more error than was seen.
+
+        Without it, a few videos that were all right would ask for complete certainty.
+        """
+        doubt = 1 / (len(self.train) + 2)
+        targets = (1 - doubt) * one_hot(labels, len(self._priors)) + doubt / len(self._priors)
+        return -(targets * logits.log_softmax(-1)).sum(-1) @ self.class_weights[labels]
+
+
+def _deal_parts(labels: list[int], groups: Sequence[str | None]) -> Tensor:
+    """Each video's part. Groups are dealt out class by class, so each part has every class."""
+    keys = [index if group is None else group for index, group in enumerate(groups)]
+    in_order = dict.fromkeys(keys[i] for i in sorted(range(len(keys)), key=labels.__getitem__))
+    parts = {key: turn % PARTS for turn, key in enumerate(in_order)}
+    return torch.tensor([parts[key] for key in keys])
