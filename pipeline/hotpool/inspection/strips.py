@@ -88,7 +88,9 @@ def strips_of_run(run: Run, video: Video, results: Mapping[str, Result]) -> dict
     else:
         pairs = [clip.take(np.arange(n, min(n + 2, len(clip)))) for n in moments]
         fields = [views.flow(next(flow_fields(p, settings, Machine())))[0] for p in pairs]
-        origin = f"The run cached no flow, so this was computed now, by {settings.flow.method}."
+        origin = (
+            f"The run cached no flow, so this was computed now, by {settings.flow.method.upper()}."
+        )
         flow = _flow_strip(fields, captions, origin)
 
     tracks = Strip(NO_TRAJECTORIES)
@@ -117,8 +119,9 @@ def _why_gone(run: Run, video: Video) -> str | None:
 
 def _flow_strip(fields: list[np.ndarray], captions: list[str], origin: str) -> Strip:
     pixels = np.stack(fields) * (LIMIT_PIXELS / LEVELS)
-    # One scale for all, which neither a few wild vectors nor the noise of a still scene can set.
-    full_speed = max(1.0, float(np.percentile(np.linalg.norm(pixels, axis=-1), 99)))
+    # One scale for all, which neither one wild frame nor the noise of a still scene can set.
+    top_speeds = np.percentile(np.linalg.norm(pixels, axis=-1), 99, axis=(1, 2))
+    full_speed = max(1.0, float(np.median(top_speeds)))
     key = f"Hue is direction, white is still, and full colour is {full_speed:.1f} pixels a frame."
     return Strip(f"{key} {origin}", [flow_colours(f, full_speed) for f in pixels], captions)
 

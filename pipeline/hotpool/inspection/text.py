@@ -26,6 +26,7 @@ def print_survey(survey: RunSurvey | FileSurvey | VideoSurvey) -> None:
     warnings = file_warnings(files)
     if isinstance(survey, VideoSurvey):
         lines = [survey.id, *_video_lines(survey)]
+        warnings = survey.notes + warnings
     else:
         lines = [f"{survey.path}: {survey.videos:,} videos", *_version_lines(files)]
     if isinstance(survey, RunSurvey):
@@ -92,7 +93,7 @@ def _video_lines(video: VideoSurvey) -> list[str]:
         "Fold": f"{video.fold} ({video.role})" if video.role else video.fold,
         "Prediction": _chances(video.prediction or []),
     }
-    return [f"{title}: {fact}" for title, fact in facts.items() if fact] + video.notes
+    return [f"{title}: {fact}" for title, fact in facts.items() if fact]
 
 
 def _version_lines(files: Sequence[FileSurvey]) -> list[str]:

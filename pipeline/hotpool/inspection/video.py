@@ -1,5 +1,6 @@
 """All that a run or a file holds about one video."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -132,31 +133,30 @@ def _choose_fold(run: Run, name: str, asked: str | None) -> str | None:
 def _windows(results: Mapping[str, Result]) -> tuple[list[Window], list[str]]:
     """With notes. Every backbone has the same windows, and attention has a weight for each."""
     # The decode record's `seconds` are of frames, so times come from beside the windows.
-    backbone: Mapping[str, np.ndarray] = holding(results, "windows") or {}
-    adapted: Mapping[str, np.ndarray] = holding(results, "attention") or {}
-    places, spans = backbone.get("windows", []), backbone.get("seconds", [])
-    weights = adapted.get("attention", [])
+    backbone, adapted = holding(results, "windows"), holding(results, "attention")
+    places, spans = _rows(backbone, "windows"), _rows(backbone, "seconds")
+    weights = _rows(adapted, "attention")
     logits = {s: r["logits"] for s, r in results.items() if s.startswith("i3d_") and "logits" in r}
     names = class_names() if logits else None
     tops = {step: [_top(_softmax(row), names) for row in rows] for step, rows in logits.items()}
-    windows = [
-        Window(
-            *_row(places, number, 3),
-            *_row(spans, number, 2),
-            *_row(weights, number, 1),
-            kinetics={step: rows[number] for step, rows in tops.items() if number < len(rows)},
-        )
-        for number in range(max(len(places), len(weights)))
-    ]
-    unnamed = "Kinetics classes are numbered, because their names are not here: `hotpool weights`."
+    windows = []
+    for n in range(max(len(places), len(weights))):
+        first, length, rate = places.get(n, [None] * 3)
+        start, end = spans.get(n, [None] * 2)
+        (weight,) = weights.get(n, [None])
+        kinetics = {step: rows[n] for step, rows in tops.items() if n < len(rows)}
+        windows.append(Window(first, length, rate, start, end, weight, kinetics))
+    unnamed = "Kinetics classes are shown by number; `hotpool weights` fetches their names."
     return windows, [unnamed] if logits and names is None else []
 
 
-def _row(array: Any, number: int, size: int) -> list[Any]:
-    """Plain numbers, or None where there is none: JSON has no NaN."""
-    if number >= len(array):
-        return [None] * size
-    return [value.item() if np.isfinite(value) else None for value in np.ravel(array[number])]
+def _rows(result: Result | None, array: str) -> dict[int, list[Any]]:
+    """By window, plain numbers. JSON has no NaN, so that becomes None."""
+    rows = result[array] if result and array in result else np.empty(0)
+    return {
+        number: [value if math.isfinite(value) else None for value in np.ravel(row).tolist()]
+        for number, row in enumerate(rows)
+    }
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

@@ -32,6 +32,7 @@ class DescriptorMap:
     fold: str | None
     shown: int
     videos: int
+    coloured: int
 
 
 def draw_map(run: Run, failed: set[str]) -> DescriptorMap | None:
@@ -51,7 +52,7 @@ def draw_map(run: Run, failed: set[str]) -> DescriptorMap | None:
     roles = run.folds[fold] if fold else {}
     trained = np.array([roles.get(video.id) in ("train", "val") for video in shown])
     image = plots.scatter_map(points, [video.label for video in shown], trained, named)
-    return DescriptorMap(image, method, fold, len(shown), len(videos))
+    return DescriptorMap(image, method, fold, len(shown), len(videos), len(named))
 
 
 def embed(vectors: np.ndarray) -> tuple[np.ndarray, str]:

@@ -40,7 +40,7 @@ def write(run: Run) -> None:
 
 
 def are_current(run: Run) -> bool:
-    files = [RECEIPT, PAGE, *([METRICS] if run.folds else [])]
+    files: list[Path | str] = [RECEIPT, PAGE, *([METRICS] if run.folds else [])]
     files += [Path("folds", fold, PREDICTIONS) for fold in run.folds]
     written = all((run.folder / name).exists() for name in files)
     return written and read_json(run.folder / RECEIPT)["digest"] == _digest(run)

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import cycle
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -18,7 +19,7 @@ from hotpool.report.rendering import svg_address
 COLOURS = [matplotlib.colormaps["tab20"](i + p) for p in (0, 1) for i in range(0, 20, 2) if i != 14]
 GREY = "#b4bac3"
 LEGEND_CHARACTERS = 32
-STYLE = {
+STYLE: dict[Any, Any] = {
     # Labels stay text: `$` starts no formula, and the browser's fonts draw every script.
     "text.parse_math": False,
     "text.usetex": False,
@@ -92,7 +93,10 @@ def attention_timeline(
     with _figure(10, height, left=0.2, right=1.06, bottom=0.5 / height, top=0.95) as figure:
         axes = figure.subplots()
         # Neighbours overlap, so they take turns on three lines of their lane.
-        places = lanes + 0.22 * (np.arange(len(lanes)) % 3 - 1)
+        places = lanes.astype(float)
+        for lane in range(len(kinds)):
+            places[lanes == lane] += np.resize([0, 0.22, -0.22], (lanes == lane).sum())
+            axes.axhspan(lane - 0.42, lane + 0.42, color="#f5f6f8", zorder=0)
         bars = axes.hlines(places, *spans.T, linewidth=4, cmap="YlOrRd", array=weights)
         bars.set_clim(0, weights.max())
         figure.colorbar(bars, label="weight", pad=0.02, aspect=10).outline.set_visible(False)
