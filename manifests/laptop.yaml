@@ -31,7 +31,8 @@ pooling:
   feature_power: 0.5
 head:
   solver: ridge
-  c: 3
+  c: 5
   layers: 1
   epochs: 12
+  fisher_weight: 0.6
   words_weight: 0
