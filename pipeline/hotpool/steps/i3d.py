@@ -45,15 +45,15 @@ class I3D(VideoStep):
     def inputs(self) -> tuple[str, ...]:
         return view_inputs(self.settings) + (("flow",) if self._reads_flow else ())
 
+    def derives_from(self) -> tuple[str, ...]:
+        return view_inputs(self.settings) + (("flow",) if self.stream == "flow" else ())
+
     def identity(self) -> dict[str, Any]:
-        identity = {
+        return {
             **view_identity(self.settings),
             **self.settings.i3d.model_dump(mode="json", exclude={"streams"}),
             "maps": self.settings.adapt.finetune,
         }
-        if self._computes_flow:
-            identity["flow"] = {**Flow(self.settings).identity(), "version": Flow.version}
-        return identity
 
     def model_files(self, download: bool) -> list[Path]:
         return [weights.locate(self.stream, download)]

@@ -74,6 +74,8 @@ def resolve_settings(
         preset = "gpu" if device == "cuda" else "laptop"
     settings = loading.validate(loading.from_preset(preset) | typed)
     resolved = {"device": resolve_device(settings, on_cluster)}
+    if (settings.i3d.precision, resolved["device"]) == ("int8", "cuda"):
+        raise InputError("i3d.precision int8 is for CPUs: set device=cpu, or choose float16")
     if settings.i3d.precision == "auto":
         precision = precision or _auto_precision(resolved["device"], on_cluster)
         resolved["i3d.precision"] = precision

@@ -131,7 +131,8 @@ class Run:
 
     def provenance(self, name: str) -> dict[str, Any]:
         """What made a step's results: itself and each step that it reads."""
-        steps = [self._identity(self.steps[other]) for other in with_inputs(self.steps, {name})]
+        names = with_inputs(self.steps, {name, *self.steps[name].derives_from()})
+        steps = [self._identity(self.steps[other]) for other in names]
         return {**steps[-1], "inputs": steps[:-1]}
 
     def _identity(self, step: Step) -> dict[str, Any]:
