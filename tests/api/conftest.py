@@ -55,5 +55,5 @@ def own_run(own_features, make_run, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def unlabelled_run(own_features, make_run, tmp_path_factory):
-    settings = {"classify": False, "pooling.size": 12}
+    settings = {"classify": False, "pooling.size": 12, "pooling.feature_power": 1}
     return make_run(own_features, tmp_path_factory.mktemp("unlabelled_run"), settings)

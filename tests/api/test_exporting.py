@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from hotpool.api import exporting
+from hotpool.datasets.loading import load_catalog
 from tests.api.commands import invoke, refusal
 
 
@@ -33,6 +34,16 @@ def test_the_hdf5_file_needs_no_run_folder(run, run_copy, tmp_path):
             assert "idt.descriptors" not in group
 
 
+def test_an_unfinished_run_exports_the_stages_that_it_has(run_copy, tmp_path):
+    shutil.rmtree(run_copy / "cache" / "describe")
+    invoke("export", run_copy, "--out", tmp_path / "some.h5")
+    with h5py.File(tmp_path / "some.h5") as file:
+        assert "i3d_rgb.pooled" in file["sway/sway_00.mp4"]
+        assert "descriptors.descriptor" not in file["sway/sway_00.mp4"]
+    message = refusal("export", run_copy, "--out", tmp_path / "no.h5", "--only", "descriptors")
+    assert "describe is not computed yet" in message
+
+
 def test_only_the_named_files_are_exported(run, tmp_path):
     invoke("export", run.folder, "--out", tmp_path / "idt.h5", "--only", "idt")
     with h5py.File(tmp_path / "idt.h5") as file:
@@ -51,6 +62,16 @@ def test_npy_files_are_in_time_order_with_their_timestamps(run, tmp_path):
     np.testing.assert_array_equal(features, cached["pooled"][[0, 2, 1]])
     times = [(row["start"], row["end"]) for row in table(tmp_path / "npy" / "bounce_00.csv")]
     assert times == [("0.0", "0.64"), ("0.0", "0.96"), ("0.32", "0.96")]
+
+
+def test_the_list_of_npy_files_is_a_manifest_of_own_features(own_run, tmp_path):
+    invoke("export", own_run.folder, "--npy", "--out", tmp_path, status=3)
+    catalog, source = load_catalog(tmp_path / "_ids.csv")
+    assert (len(catalog.videos), source) == (13, "features")
+    for video in catalog.videos:
+        original = own_run.by_id[video.id]
+        assert video.label == original.label
+        np.testing.assert_allclose(np.load(video.path), np.load(original.path), rtol=1e-6)
 
 
 @pytest.mark.parametrize("flags", [[], ["--npy"]])

@@ -8,6 +8,7 @@ from safetensors.numpy import load_file, save_file
 from hotpool.api.model_file import read_model
 from hotpool.errors import InputError
 from tests.api.commands import invoke, rows, scores
+from tests.running import TINY
 
 
 @pytest.fixture
@@ -27,6 +28,35 @@ def test_the_file_predicts_as_its_run_did(run, tmp_path):
     found = rows("predict", tmp_path / "model.safetensors", video.path)
     expected = run.result("classify", video, "split")["probabilities"]
     assert scores(found) == pytest.approx(expected, abs=1e-5)
+
+
+def test_every_optional_part_goes_with_the_file(run, make_run, tmp_path):
+    pytest.importorskip("transformers")
+    from tests.backbones.tiny_models import save_model
+
+    save_model(tmp_path / "vit", "ViT")
+    (boxes := tmp_path / "boxes.csv").write_text("frame,left,top,right,bottom\n3,10,10,70,90\n")
+    first, second, third = (run.videos[number].path for number in (0, 4, 1))
+    listed = [f"{first},a,train,", f"{second},b,train,", f"{third},a,test,{boxes}"]
+    (manifest := tmp_path / "videos.csv").write_text(
+        "\n".join(["video,label,split,boxes", *listed])
+    )
+    settings = TINY | {
+        "video": {"short_side": 32, "crop": 32, "region": "person", "flip": True},
+        "i3d": {"streams": ["rgb", "flow"], "whole_clip": True, "precision": "float32"},
+        "hub": {"models": [str(tmp_path / "vit")]},
+        "idt": {"enabled": False},
+        "adapt": {"finetune": True, "epochs": 1},
+        "head": {"solver": "logistic"},
+    }
+    full = make_run(manifest, tmp_path / "run", settings)
+    invoke("export", full.folder, "--model", "--out", tmp_path / "model")
+    expected = full.result("classify", full.videos[2], "split")["probabilities"]
+    found = rows("predict", tmp_path / "model", third, "--boxes", boxes)
+    assert scores(found) == pytest.approx(expected, abs=1e-5)
+    unboxed = invoke("predict", tmp_path / "model", third, "--json")
+    assert "has no --boxes" in unboxed.stderr
+    assert scores(json.loads(unboxed.stdout)) != pytest.approx(expected, abs=1e-5)
 
 
 def test_every_array_of_the_folds_fits_comes_back(own_run, model):

@@ -9,7 +9,6 @@ import torch
 
 from hotpool.api.model import Model
 from hotpool.api.model_file import write_model
-from hotpool.api.prediction import Predictor
 from hotpool.settings import loading
 from tests.api.commands import invoke, refusal, rows, scores
 
@@ -91,16 +90,6 @@ def test_boxes_reach_the_steps(run, tmp_path):
     result = invoke("predict", run.folder, video.path, "--boxes", boxes, status=3)
     assert "the video has only 28 frames" in result.stderr
     assert "one for each" in refusal("predict", run.folder, video.id, video.id, "--boxes", boxes)
-
-
-def test_a_video_without_the_boxes_that_training_had_is_noticed(run):
-    predictor = Predictor(run.folder)
-    assert not predictor.lacks_boxes(run.videos[0])
-    boxed = replace(run, videos=[replace(video, boxes=video.path) for video in run.videos])
-    boxed.fit = run.fit
-    predictor.model = Model.of_run(boxed, "split")
-    assert predictor.lacks_boxes(run.videos[0])
-    assert not predictor.lacks_boxes(boxed.videos[0])
 
 
 @pytest.mark.parametrize("fold", ["split1", "split2"])

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -23,6 +24,7 @@ from hotpool.report.outputs import METRICS, PAGE
 from hotpool.steps.graph import FOLD_STAGES, backbone_steps
 from hotpool.store import links, packs
 from hotpool.store.files import UNFINISHED, flush, replacing
+from hotpool.store.result import Result
 from hotpool.workflow.run import STATE, Run
 
 RUNS_OWN = {"cache", "compare", "features", "folds", "logs", "work"}
@@ -54,17 +56,14 @@ def export_hdf5(run: Run, path: Path, fold: str | None, only: Collection[str] = 
     """A group for each video, in which `i3d_rgb.pooled` is the `pooled` of `i3d_rgb.h5`."""
     check_destination(run, path)
     fold = choose_fold(run, fold) if run.folds or fold else None
-    names = _chosen_steps(run, only)
+    names = _chosen_steps(run, fold, only)
     members = {video.id for video in run.members(fold)}
     shared = {title: n for title, n in names.items() if run.steps[n].stage not in FOLD_STAGES}
     wanted = {video.id: names if video.id in members else shared for video in run.videos}
     left_out = _left_out(run, {video: list(of.values()) for video, of in wanted.items()}, fold)
     videos = [video for video in run.videos if wanted[video.id] and video.id not in left_out]
     with replacing(path) as scratch, packs.create(scratch) as file:
-        *others, last = (run.provenance(name) for name in names.values())
-        inputs = {s["step"]: s for one in (*others, last) for s in one.pop("inputs")}
-        inputs |= {one["step"]: one for one in others}
-        file.attrs["provenance"] = json.dumps({**last, "inputs": list(inputs.values())})
+        file.attrs["provenance"] = json.dumps(_provenance(run, names.values()))
         if fold:
             file.attrs["fold"] = fold
         file[links.IDS] = np.array([video.id for video in videos], dtype=h5py.string_dtype())
@@ -88,17 +87,8 @@ def export_npy(run: Run, folder: Path) -> LeftOut:
     reader, names = Reader(run), file_names(list(run.by_id))
     with _new_folder(folder) as scratch:
         for video in videos:
-            result = run.result(backbones[0], video)
-            columns = dict(zip(("first_frame", "length", "rate"), result["windows"].T, strict=True))
-            first, length, rate = columns.values()
-            order = np.lexsort((length * rate, first))
-            if "seconds" in result:
-                start, end = result["seconds"].round(6).T
-                columns = {"start": start, "end": end, **columns}
-            rows = zip(*(column[order].tolist() for column in columns.values()), strict=True)
-            write_csv(scratch / f"{names[video.id]}.csv", list(columns), rows)
-            np.save(scratch / f"{names[video.id]}.npy", reader.sequence(video.id)[order])
-            flush(scratch / f"{names[video.id]}.npy")
+            times, features = run.result(backbones[0], video), reader.sequence(video.id)
+            _write_in_time_order(scratch, names[video.id], features, times)
         listed = [(f"{names[video.id]}.npy", video.id, video.label) for video in videos]
         write_csv(scratch / f"{LISTING}.csv", ("video", "id", "label"), listed)
     return left_out
@@ -113,15 +103,28 @@ def export_model(
     write_model(refit(run.folder, announce) if again else Model.of_run(run, fold), path)
 
 
-def _chosen_steps(run: Run, only: Collection[str]) -> dict[str, str]:
-    """By default, those of the public files that have been computed."""
+def _chosen_steps(run: Run, fold: str | None, only: Collection[str]) -> dict[str, str]:
+    """By default, the usual public files that have a result for some video."""
     public = public_steps(run.steps)
     if unknown := [title for title in only if title not in public]:
         raise InputError(f"{run.folder}: has no {unknown[0]!r} (there are {', '.join(public)})")
-    usual = [t for t, name in public.items() if t not in ON_REQUEST and run.shelf(name).packed]
+    usual = [
+        title
+        for title, name in public.items()
+        if title not in ON_REQUEST and any(run.locate(name, v, fold) for v in run.members(fold))
+    ]
     if not (only or usual):
         raise InputError(f"{run.folder}: has no features yet; finish the run first")
     return {title: name for title, name in public.items() if title in (only or usual)}
+
+
+def _provenance(run: Run, names: Collection[str]) -> dict[str, Any]:
+    """In the shape that a public file gives it: the last step, with all others as its inputs."""
+    steps = {}
+    for made in map(run.provenance, names):
+        steps |= {step["step"]: step for step in (*made.pop("inputs"), made)}
+    *inputs, last = steps.values()
+    return {**last, "inputs": inputs}
 
 
 def _left_out(run: Run, wanted: dict[str, list[str]], fold: str | None) -> LeftOut:
@@ -147,6 +150,19 @@ def _copy(
         is_shared = run.steps[name].stage == "i3d" and array in SHARED_ARRAYS
         if (target := array if is_shared else f"{title}.{array}") not in group:
             group.copy(dataset, target)
+
+
+def _write_in_time_order(folder: Path, name: str, features: np.ndarray, times: Result) -> None:
+    first, length, rate = times["windows"].T
+    order = np.lexsort((length * rate, first))
+    np.save(folder / f"{name}.npy", features[order])
+    flush(folder / f"{name}.npy")
+    columns = {"first_frame": first, "length": length, "rate": rate}
+    if "seconds" in times:
+        start, end = times["seconds"].round(6).T
+        columns = {"start": start, "end": end, **columns}
+    rows = zip(*(column[order].tolist() for column in columns.values()), strict=True)
+    write_csv(folder / f"{name}.csv", list(columns), rows)
 
 
 @contextmanager
