@@ -81,7 +81,7 @@ def test_hundreds_of_classes_give_a_small_matrix_that_reaches_every_cell(tmp_pat
 
 
 def test_a_cell_counts_all_its_clips_but_names_few(tmp_path, monkeypatch):
-    monkeypatch.setattr(confusion, "CLIPS_IN_ALL", 7)
+    monkeypatch.setattr(confusion, "FURTHER_CLIPS", 4)
     labels = ["a"] * 27 + ["b"] * 27
     data = script_data(written(synthetic_run(tmp_path, labels, ["b", *labels[1:]], folds=3)))
     cells = [(row, column, count, len(clips)) for row, column, count, clips in data["cells"]]

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from hotpool.datasets.catalog import Video
 from hotpool.report.metrics import Predictions
 
-# Beyond these, predictions.csv has the rest. Every cell keeps one clip, however many there are.
+# Every cell names one clip, and all share the further ones. predictions.csv has the rest.
 CLIPS_IN_A_CELL = 60
-CLIPS_IN_ALL = 10_000
+FURTHER_CLIPS = 10_000
 
 
 class Guess(NamedTuple):
@@ -21,7 +21,10 @@ class Guess(NamedTuple):
 
 @dataclass(frozen=True)
 class Confusion:
-    """`cells` is by true and predicted class: mistakes first, then by size."""
+    """`cells` is by true and predicted class: mistakes first, then by size.
+
+    A cell's guesses are in order of confidence.
+    """
 
     classes: list[str]
     cells: dict[tuple[str, str], list[Guess]]
@@ -41,14 +44,15 @@ class Confusion:
         return cls(sorted({name for cell in cells for name in cell}), {c: cells[c] for c in order})
 
     def listed(self) -> list[tuple[tuple[str, str], Guess]]:
-        """The clips that the page names. Cells take turns, each giving its most confident."""
+        """The clips that the page names. Cells take turns, the largest first."""
+        by_size = sorted(self.cells.items(), key=lambda item: -len(item[1]))
         turns = [
             (cell, guesses[turn])
             for turn in range(CLIPS_IN_A_CELL)
-            for cell, guesses in self.cells.items()
+            for cell, guesses in by_size
             if turn < len(guesses)
         ]
-        return turns[: max(CLIPS_IN_ALL, len(self.cells))]
+        return turns[: len(self.cells) + FURTHER_CLIPS]
 
     def commonest_mistakes(self) -> dict[str, tuple[str, int]]:
         """For each true class, what it is most often taken for, and how often."""

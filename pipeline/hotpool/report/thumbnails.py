@@ -12,7 +12,7 @@ from hotpool.report.rendering import jpeg_address
 from hotpool.steps.decode import open_clip
 from hotpool.workflow.run import Run
 
-MOST_THUMBNAILS = 400
+MOST_THUMBNAILS = 800
 LONG_SIDE = 128
 # Large frames or a slow disk cost the report some pictures, and not its job's time limit.
 MOST_SECONDS = 30
