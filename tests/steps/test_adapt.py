@@ -4,6 +4,7 @@ import torch
 
 from hotpool.backbones import weights
 from hotpool.backbones.i3d.last_block import LastBlock
+from hotpool.errors import InputError, VideoError
 from hotpool.steps import adapt, describe, train
 from hotpool.store.result import Result
 from tests.learning.fitting import CLASSES, examples, run, settings_with
@@ -109,3 +110,13 @@ def test_finetuning_trains_the_last_block_from_its_cached_input(real_weights):
 def test_a_setting_is_in_the_identity_of_the_steps_that_it_changes(changes, expected):
     before, after = identities(), identities(**changes)
     assert {name for name in before if before[name] != after[name]} == expected
+
+
+def test_features_of_another_length_are_named():
+    odd = examples((1,))[0]
+    arrays = dict(odd.inputs["imported"])
+    odd.inputs["imported"] = Result(arrays | {"pooled": arrays["pooled"][:, :7]})
+    with pytest.raises(InputError, match=r"\[7, 10\]"):
+        run(settings_with(source="features"), [*examples(), odd])
+    with pytest.raises(VideoError, match="has 7 features"):
+        run(settings_with(source="features"), examples(), [odd])

@@ -4,6 +4,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from hotpool.errors import InputError
+from hotpool.settings import loading
 from hotpool.steps import train
 from hotpool.steps.base import Example
 from tests.learning.fitting import (
@@ -170,3 +171,13 @@ def test_a_head_with_no_input_is_refused_while_planning():
 def test_divergence_names_the_remedy():
     with pytest.raises(InputError, match="learning_rate"):
         run(head_only(head__learning_rate=1e30), examples())
+
+
+@pytest.mark.parametrize("informative", [("fisher",), ("steps", "pooled")], ids=str)
+def test_the_laptop_preset_learns_from_whichever_features_tell_the_classes(informative):
+    settings = loading.validate(
+        loading.from_preset("laptop") | loading.from_flags(["source=videos"])
+    )
+    tests = examples(seed=1, informative=informative)
+    run(settings, examples((8, 8, 8), informative=informative), tests)
+    assert accuracy(tests) > 0.9
