@@ -34,5 +34,5 @@ head:
   c: 5
   layers: 1
   epochs: 12
-  fisher_weight: 0.6
+  fisher_weight: 0.8
   words_weight: 0

@@ -4,8 +4,10 @@ from pydantic import ValidationError
 from sklearn.preprocessing import normalize
 
 import hotpool
+from hotpool.errors import InputError
 from hotpool.pooling.operators import spectral_function
 from hotpool.settings.learning import PoolingSettings
+from hotpool.steps import describe
 from tests.learning.fitting import examples, run, settings_with
 
 
@@ -63,3 +65,8 @@ def test_settings_accept_the_strengths_that_pooling_does(operator, strength):
 def test_settings_refuse_a_tensor_that_cannot_be_computed(values, message):
     with pytest.raises(ValidationError, match=message):
         PoolingSettings(**values)
+
+
+def test_no_backbone_is_refused_while_planning():
+    with pytest.raises(InputError, match=r"i3d\.streams"):
+        describe.steps(settings_with(i3d__streams=[]))

@@ -110,7 +110,7 @@ class HeadSettings(Section):
     """Length of the whole clip's features, with `i3d.whole_clip`."""
     balanced: bool = False
     """Weigh each class equally, however few its training videos."""
-    c: PositiveFloat = 10.0
+    c: float = Field(10.0, gt=0, le=1e5)
     """Inverse of the L2 penalty of `ridge` and `logistic`."""
     layers: Literal[1, 2] = 2
     """Linear layers that Adam trains, with a ReLU between two."""

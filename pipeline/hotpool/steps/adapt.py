@@ -97,18 +97,15 @@ class FitAdapter(FitStep):
 
         classes, train, validation = labelled_samples(training, read, head.memory_mb)
         describer = make_describer(settings)
-        joined_size, size = describer.sizes(
-            [x.shape[1] for x in train[0].rows.frozen], len(classes)
-        )
+        widths = [matrix.shape[1] for matrix in train[0].rows.frozen]
+        joined_size, size = describer.sizes(widths, len(classes))
         torch.manual_seed(settings.seed)
         adapter = _make_adapter(settings, sizes, len(classes), joined_size)
         classifier = Head(size + len(train[0].auxiliary), len(classes), hidden_units(settings))
-        model = JointModel(adapter, describer, classifier, head.descriptor_weight).to(
-            machine.device
-        )
+        model = JointModel(adapter, describer, classifier, head.descriptor_weight)
         class_weights = train.class_weights(len(classes), head.balanced).to(machine.device)
         solver = Adam(
-            model,
+            model.to(machine.device),
             model,
             train,
             class_weights,
@@ -179,10 +176,9 @@ class Adapt(VideoStep):
             joined = describer.join(rows.frozen, [s[rows.window] for s in scores.values()])
             weights = adapter.weigh(joined, rows.group, torch.ones(len(joined), dtype=torch.bool))
             by_group = torch.ones(int(groups.max()) + 1).index_put((rows.group,), weights)
-            attention = by_group[groups]
             return {
                 **{name: s.numpy() for name, s in scores.items()},
-                "attention": attention.numpy(),
+                "attention": by_group[groups].numpy(),
             }
 
         return compute
@@ -235,7 +231,10 @@ def _pieces(features: Result, windows: np.ndarray, tuned: bool) -> Iterator["Ten
 
 
 def _block_seconds(settings: Settings, video: Workload, device: str) -> float:
-    """One pass of a video through the trained blocks, which see each frame in about 8 windows."""
+    """One pass of a video through the trained blocks, which see each frame in about 8 windows.
+
+    The pace is measured on one core, and assumed for a GPU.
+    """
     frames = 8 * video.frames * len(_tuned_streams(settings)) * (settings.video.crop / 224) ** 2
     return frames * (3e-4 if device == "cpu" else 5e-6)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hotpool.datasets.catalog import Video
+from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
 from hotpool.steps.graph import backbone_steps
@@ -105,11 +106,13 @@ def _describer_arguments(settings: Settings) -> dict[str, Any]:
     return {
         "method": pooling.method,
         "options": options if pooling.method == "tensor" else {},
-        "share": max(1, pooling.joined_size // max(1, vectors)),
+        "share": max(1, pooling.joined_size // vectors),
         "score_weight": settings.adapt.weight if settings.adapt.enabled else 0.0,
         "seed": settings.seed,
     }
 
 
 def steps(settings: Settings) -> list[Step]:
+    if not backbone_steps(settings):
+        raise InputError("there are no features to pool: set i3d.streams or hub.models")
     return [Describe(settings)]
