@@ -6,8 +6,8 @@ from hotpool.workflow.shards import Batch, Task, cut, shard_count
 
 def test_shards_hold_every_video_once_and_about_equal_work():
     seconds = np.random.default_rng(0).lognormal(size=5000)
-    batches = [Batch([Task(0, "idt", None, [str(n)])], s) for n, s in enumerate(seconds)]
-    shards = cut(batches, 10)
+    task = Task(0, "idt", None, [str(number) for number in range(5000)])
+    shards = cut([Batch([task], seconds.sum(), seconds.tolist())], 10)
     assert [name for s in shards for task in s.tasks for name in task.ids] == list(
         map(str, range(5000))
     )

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import NamedTuple
+
+import numpy as np
 
 from hotpool.settings.run import JobSettings
 from hotpool.steps.base import FitStep
@@ -27,16 +28,16 @@ class Task(NamedTuple):
 
 @dataclass(slots=True)
 class Batch:
-    """Tasks that one job does in order."""
+    """Tasks to do in order: a fit with what applies it, one task, or a whole shard."""
 
     tasks: list[Task] = field(default_factory=list)
     seconds: float = 0.0
+    # For a single task that may be split between jobs, the seconds of each video.
+    each: list[float] | None = None
 
 
 @dataclass
 class StageWork:
-    """`batches` cannot be split: one video's task, or a fit with what applies it."""
-
     batches: list[Batch] = field(default_factory=list)
     results: int = 0
     bytes: float = 0.0
@@ -74,19 +75,20 @@ def gather(
                     work.results += 1
                     work.bytes += cost.bytes * len(videos)
                 continue
+            keyed = {run.key(name, video, fold): video for video in videos}
+            videos = [video for key, video in keyed.items() if key not in claimed]
+            claimed.update(keyed)
+            scales = [estimator.scale(step, video) for video in videos]
+            task = Task(number, name, fold, [video.id for video in videos])
+            work.results += len(videos)
+            work.bytes += cost.bytes * sum(scales)
             fits = [run.fit_key(f, fold) for f in lineage.fits if run.steps[f].stage == step.stage]
-            with_fit = fitting.get(fits[-1]) if fits else None
-            for video in videos:
-                key = run.key(name, video, fold)
-                if key not in claimed:
-                    claimed.add(key)
-                    if with_fit is None:
-                        work.batches.append(Batch())
-                    batch, scale = with_fit or work.batches[-1], estimator.scale(step, video)
-                    batch.tasks.append(Task(number, name, fold, [video.id]))
-                    batch.seconds += cost.seconds * scale
-                    work.results += 1
-                    work.bytes += cost.bytes * scale
+            if videos and fits and fits[-1] in fitting:
+                fitting[fits[-1]].tasks.append(task)
+                fitting[fits[-1]].seconds += cost.seconds * sum(scales)
+            elif videos:
+                each = [cost.seconds * scale for scale in scales]
+                work.batches.append(Batch([task], sum(each), each))
     return stages
 
 
@@ -104,20 +106,19 @@ def shard_count(seconds: float, slots: int, settings: JobSettings) -> int:
 
 
 def cut(batches: Sequence[Batch], count: int) -> list[Batch]:
-    """At most `count` shards, each a stretch of the batches."""
+    """At most `count` shards, each a stretch of the work."""
     total = sum(batch.seconds for batch in batches) or 1.0
     shards = [Batch() for _ in range(count)]
     before = 0.0
     for batch in batches:
-        shard = shards[min(count - 1, int((before + batch.seconds / 2) / total * count))]
-        shard.tasks += batch.tasks
-        shard.seconds += batch.seconds
+        seconds = np.array(batch.each or [batch.seconds])
+        middles = before + seconds.cumsum() - seconds / 2
+        owners = np.minimum(count - 1, (middles / total * count).astype(int))
+        for owner, start, size in zip(
+            *np.unique(owners, return_index=True, return_counts=True), strict=True
+        ):
+            part = slice(start, start + size) if batch.each else slice(None)
+            shards[owner].tasks += [task._replace(ids=task.ids[part]) for task in batch.tasks]
+            shards[owner].seconds += float(seconds[part].sum())
         before += batch.seconds
-    return [Batch(_joined(shard.tasks), shard.seconds) for shard in shards if shard.tasks]
-
-
-def _joined(tasks: list[Task]) -> list[Task]:
-    return [
-        same._replace(ids=[name for task in stretch for name in task.ids])
-        for same, stretch in groupby(tasks, lambda task: task._replace(ids=[]))
-    ]
+    return [shard for shard in shards if shard.tasks]
