@@ -46,7 +46,7 @@ def test_attention_learns_to_ignore_a_rate_that_shows_only_noise():
         for name in ("logits", "pooled"):
             arrays[name][noisy] = 1 + rng.normal(size=arrays[name].shape[1])
         video.inputs["i3d_rgb"] = Result(arrays)
-    changes = {"adapt__epochs": 30, "head__halve_every": 30, "pooling__operator": "none"}
+    changes = {"adapt__epochs": 50, "head__halve_every": 50, "pooling__operator": "none"}
     run(settings_with(idt__enabled=False, **changes), videos)
 
     rates = np.concatenate([video.inputs["i3d_rgb"]["windows"][:, 2] for video in videos])

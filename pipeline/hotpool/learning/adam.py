@@ -51,7 +51,7 @@ class Adam(Generic[Sample]):
         return self.forward(batch)[0]
 
     def state(self) -> dict[str, Tensor]:
-        state = {}
+        state: dict[str, Tensor] = {}
         for index, moments in self._optimizer.state_dict()["state"].items():
             state |= prefixed(str(index), moments)
         return state

@@ -15,6 +15,9 @@ from hotpool.learning.rows import Rows
 from hotpool.pooling.attention import GroupAttention
 
 ATTENTION_UNITS = 32
+# Weights start near 1, not ½. They scale the spectrum by their r-th power, so attention would
+# otherwise weaken the operator before it had learnt anything.
+FIRST_ATTENTION_LOGIT = 3.0
 
 
 class SubStream(nn.Module):
@@ -48,6 +51,9 @@ class Adapter(nn.Module):
         super().__init__()
         self.streams = nn.ModuleList(streams)
         self.attention = GroupAttention(attention_size, ATTENTION_UNITS) if attention_size else None
+        if self.attention is not None:
+            *_, last_bias = self.attention.parameters()
+            nn.init.constant_(last_bias, FIRST_ATTENTION_LOGIT)
 
     def weigh(self, joined: Tensor, groups: Tensor, mask: Tensor) -> Tensor:
         return mask.float() if self.attention is None else self.attention(joined, groups, mask)

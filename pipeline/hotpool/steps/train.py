@@ -44,7 +44,7 @@ class FitHead(FitStep):
 
     def identity(self) -> dict[str, Any]:
         head = self.settings.head
-        identity = {"weights": part_weights(self.settings), "solver": head.solver}
+        identity: dict[str, Any] = {"weights": part_weights(self.settings), "solver": head.solver}
         if head.solver == "adam":
             identity |= adam_identity(self.settings)
             return identity | {"epochs": head.epochs, "learning_rate": head.learning_rate}
