@@ -74,13 +74,13 @@ def bare_kernel(name: str, bench: Bench) -> Call:
 
 
 def one_video(name: str, frames: int, bench: Bench) -> Call:
-    """The same real frames, repeated up to a length."""
+    """The same real frames, forwards and backwards up to a length."""
     stretch = list(islice(_real_frames(bench.clips), SHORT_FRAMES))
     folder = runs.scratch_folder()
     writer = cv2.VideoWriter(
         str(folder / "long.avi"), cv2.VideoWriter.fourcc(*"XVID"), 25, (320, 240)
     )
-    for frame in islice(cycle(stretch), frames):
+    for frame in islice(cycle(stretch + stretch[::-1]), frames):
         writer.write(frame)
     writer.release()
     run = _ready(name, folder, bench)

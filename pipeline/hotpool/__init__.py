@@ -5,7 +5,16 @@ needs neither Snakemake nor a video library.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hotpool.api.extraction import extract as extract
+    from hotpool.api.reader import open as open
+    from hotpool.errors import InputError as InputError
+    from hotpool.errors import VideoError as VideoError
+    from hotpool.pooling import TensorPool as TensorPool
+    from hotpool.pooling import pool as pool
+    from hotpool.transformer import PoolingTransformer as PoolingTransformer
 
 __version__ = "0.1.0"
 

@@ -126,4 +126,4 @@ def test_other_files_are_refused_by_name(tmp_path):
 def test_an_unknown_id_gets_the_nearest_one(tmp_path):
     ids = [f"{action}/take_{n}.avi" for action in ("run", "walk") for n in range(200)]
     path = write_file(tmp_path / "f.h5", dict.fromkeys(ids))
-    assert "the nearest is walk/take_187.avi" in inspect(path, "wlak/take_187", status=2)
+    assert "did you mean 'walk/take_187.avi'" in inspect(path, "wlak/take_187", status=2)

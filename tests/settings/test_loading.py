@@ -3,7 +3,7 @@ import pytest
 from hotpool.errors import InputError
 from hotpool.settings import loading
 from hotpool.steps.graph import all_steps
-from hotpool.workflow.request import resolve_settings
+from hotpool.workflow.resolving import resolve_settings
 
 CLEAN = "pooling:\n  order: 3\n  operator: none\ni3d:\n  streams: [rgb, flow]\n"
 
@@ -18,7 +18,7 @@ def read(tmp_path, text, encoding="utf-8"):
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.upper(),
-        "# Title\n\n---\npooling.order: '3'\npooling.operator: None\ni3d.streams: rgb, flow\nidt:\n",
+        "# Mine\n\n---\npooling.order: '3'\npooling.operator: None\ni3d.streams: rgb, flow\nidt:\n",
         '{"pooling": {"order": 3, "operator": "none"}, "i3d.streams": ["rgb", "flow"]}',
     ],
 )

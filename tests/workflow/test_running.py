@@ -162,3 +162,24 @@ def test_a_newer_run_folder_is_refused_by_name(run_copy):
     state = json.loads((run_copy / "run.json").read_text())
     (run_copy / "run.json").write_text(json.dumps(state | {"format_version": 2}))
     assert "run.json: format version 2 is newer" in rerun(run_copy, status=2)
+
+
+def test_a_disk_that_is_not_mounted_undoes_nothing(run_copy):
+    manifest = write_manifest(Run.load(run_copy), run_copy.parent / "videos.csv")
+    before = results(run_copy)
+    shutil.rmtree(run_copy.parent / "clips")
+    assert "No video is left" in rerun(run_copy, source=manifest, status=2)
+    hotpool("clean", run_copy)
+    assert results(run_copy) == before
+
+
+def test_clean_spares_foreign_files_and_results_whose_weights_are_away(run_copy, monkeypatch):
+    mine = run_copy / "cache/mine/model/weights.h5"
+    mine.parent.mkdir(parents=True)
+    mine.write_text("not hotpool's")
+    before = results(run_copy)
+    monkeypatch.setenv("HOTPOOL_WEIGHTS", str(run_copy / "nowhere"))
+    rerun(run_copy, "--until", "idt")
+    hotpool("verify", run_copy)
+    hotpool("clean", run_copy)
+    assert results(run_copy) == before

@@ -5,6 +5,8 @@ import shutil
 import pytest
 import torch
 
+from hotpool.workflow import forcing
+from hotpool.workflow.planning import plan_run
 from hotpool.workflow.request import prepare
 from hotpool.workflow.run import Run
 from tests.workflow.planned import missing, request, write_manifest
@@ -94,3 +96,13 @@ def test_only_a_training_label_redoes_anything(run_copy, role, stale):
 
 def test_a_saved_split_survives_another_seed(run_copy):
     assert prepare(request(run_copy, "seed=5"))[0].folds == Run.load(run_copy).folds
+
+
+def test_forcing_again_resumes_until_the_forced_run_has_finished(run_copy):
+    def generation():
+        plan_run(request(run_copy, force=["train"]))
+        return Run.load(run_copy).generations["train"]
+
+    assert (generation(), generation()) == (1, 1)
+    forcing.finish(run_copy)
+    assert generation() == 2

@@ -120,7 +120,7 @@ def _chosen_steps(run: Run, fold: str | None, only: Collection[str]) -> dict[str
 
 def _provenance(run: Run, names: Collection[str]) -> dict[str, Any]:
     """In the shape that a public file gives it: the last step, with all others as its inputs."""
-    steps = {}
+    steps: dict[str, dict[str, Any]] = {}
     for made in map(run.provenance, names):
         steps |= {step["step"]: step for step in (*made.pop("inputs"), made)}
     *inputs, last = steps.values()

@@ -13,7 +13,7 @@ from hotpool.api.names import feature_steps, video_at
 from hotpool.settings import Settings, loading
 from hotpool.steps.base import Step
 from hotpool.steps.graph import all_steps, with_inputs
-from hotpool.workflow.request import resolve_settings
+from hotpool.workflow.resolving import resolve_settings
 
 
 def extract(

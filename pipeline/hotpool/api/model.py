@@ -10,7 +10,7 @@ from hotpool.steps.base import FitStep, Step
 from hotpool.steps.graph import CLASSIFY, HEAD, all_steps, with_inputs
 from hotpool.store.hashing import checksum
 from hotpool.store.result import Result
-from hotpool.workflow.request import gpu_count
+from hotpool.workflow.resolving import gpu_count
 from hotpool.workflow.run import Run
 
 

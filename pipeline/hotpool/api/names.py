@@ -1,16 +1,12 @@
 """From what a user calls a video, a fold or a kind of feature to the thing itself."""
 
-from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Mapping
 from pathlib import Path
 
-from hotpool.datasets.catalog import Video
+from hotpool.datasets.catalog import Video, id_hint
 from hotpool.errors import InputError, VideoError
 from hotpool.steps.base import Step
 from hotpool.workflow.run import Run
-
-# Hinting at the nearest of more ids than this would take seconds.
-MOST_COMPARED = 20_000
 
 
 def public_steps(steps: Mapping[str, Step]) -> dict[str, str]:
@@ -35,7 +31,7 @@ def choose_fold(run: Run, fold: str | None) -> str:
 
 def video_by_id(run: Run, name: str) -> Video:
     if name not in run.by_id:
-        raise InputError(f"{run.folder}: no video has the id {name!r}{_hint(name, run.by_id)}")
+        raise InputError(f"{run.folder}: no video has the id {name!r}{id_hint(name, run.by_id)}")
     return run.by_id[name]
 
 
@@ -53,7 +49,7 @@ def find_video(run: Run, text: str) -> Video:
     """
     if not Path(text).exists():
         if text not in run.by_id:
-            raise VideoError(f"is neither a file nor an id in the run{_hint(text, run.by_id)}")
+            raise VideoError(f"is neither a file nor an id in the run{id_hint(text, run.by_id)}")
         return run.by_id[text]
     video = video_at(text)
     whole = (v for v in run.videos if v.path == video.path and not is_part(v))
@@ -62,10 +58,3 @@ def find_video(run: Run, text: str) -> Video:
 
 def is_part(video: Video) -> bool:
     return bool(video.start_seconds or video.end_seconds or video.member)
-
-
-def _hint(name: str, ids: Iterable[str]) -> str:
-    ids = list(ids)
-    nearest = [known for known in ids if Path(name).stem == known.rpartition("/")[2].split(".")[0]]
-    nearest = nearest or get_close_matches(name, ids[:MOST_COMPARED], 1)
-    return f" (did you mean {nearest[0]!r}?)" if nearest else ""

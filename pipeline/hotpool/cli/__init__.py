@@ -24,7 +24,8 @@ class Commands(click.Group):
             # click ends quietly when a pipe closes.
             if error.errno == errno.EPIPE:
                 raise
-            raise click.ClickException(str(error)) from error
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

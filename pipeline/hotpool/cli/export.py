@@ -51,7 +51,7 @@ def export(
         if wrong:
             raise click.UsageError(cause)
     from hotpool.api import exporting
-    from hotpool.workflow.publishing import NAMED_FAILURES
+    from hotpool.workflow.failures import NAMED_FAILURES
     from hotpool.workflow.run import Run
 
     run, left_out = Run.load(folder), {}

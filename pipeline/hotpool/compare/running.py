@@ -16,11 +16,13 @@ from hotpool.report.metrics import fold_scores, predictions
 from hotpool.settings import loading
 from hotpool.workflow import launch, locks, planning
 from hotpool.workflow.estimate import Estimator
-from hotpool.workflow.request import resolve_device
+from hotpool.workflow.resolving import resolve_device
 from hotpool.workflow.run import Run
 from hotpool.workflow.shards import gather
 
 VALIDATION = " (validation)"
+# Rows share their seeds, their folds and the detector's weights.
+FIXED = ("seed", "split", "boxes", "classify", "source")
 
 
 class Grid(NamedTuple):
@@ -59,6 +61,9 @@ def _variants(run: Run, grid: Grid, device: str) -> list[list[list[Run]]]:
 
     def variant(row: Row, values: dict[str, Any], seed: int) -> Run:
         settings = loading.changed(run.settings, values, f"row {row.name!r}")
+        for fixed in FIXED:
+            if getattr(settings, fixed) != getattr(run.settings, fixed):
+                raise InputError(f"row {row.name!r}: {fixed} must be the same in every row")
         varied = run.variant(
             settings.model_copy(update={"seed": seed, "device": device}), folds[seed]
         )

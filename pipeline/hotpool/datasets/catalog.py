@@ -1,6 +1,9 @@
 """The videos of a run and the folds over them."""
 
+import heapq
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Literal
 
 Role = Literal["train", "val", "test"]
@@ -35,3 +38,11 @@ class Catalog:
 
     videos: list[Video]
     folds: Folds = field(default_factory=dict)
+
+
+def id_hint(typed: str, ids: Iterable[str]) -> str:
+    """The end of a message about an unknown id."""
+    # difflib needs half a minute for 250,000 ids, so it only ranks the likely ones.
+    pieces = {typed[start : start + 3] for start in range(len(typed))}
+    likely = heapq.nlargest(100, ids, key=lambda other: sum(map(other.__contains__, pieces)))
+    return "".join(f" (did you mean {name!r}?)" for name in get_close_matches(typed, likely, 1, 0))

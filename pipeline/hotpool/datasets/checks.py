@@ -23,7 +23,7 @@ def check_catalog(catalog: Catalog, origin: Path) -> None:
     _report(chain(_unfit_ids(catalog.videos), _clashing_ids(catalog.videos)), origin)
     shared_files = files_with_several_videos(catalog.videos)
     for fold, roles in catalog.folds.items():
-        problems = chain(_leaks(shared_files, fold, roles), _bad_labels(catalog, fold, roles))
+        problems = chain(leaks(shared_files, fold, roles), _bad_labels(catalog, fold, roles))
         _report(problems, origin)
 
 
@@ -95,7 +95,7 @@ def _clashing_ids(videos: Sequence[Video]) -> Problems:
                 break
 
 
-def _leaks(shared_files: list[list[Video]], fold: str, roles: dict[str, Role]) -> Problems:
+def leaks(shared_files: list[list[Video]], fold: str, roles: dict[str, Role]) -> Problems:
     for segments in shared_files:
         for first, video in overlaps(video for video in segments if video.id in roles):
             if roles[first.id] != roles[video.id]:

@@ -55,6 +55,9 @@ def label_by_folder(videos: list[Video]) -> Catalog:
         labelled.append(replace(video, label=label))
         if is_split and label is not None:
             roles[video.id] = ROLES[folders[0].lower()]
+    if "test" not in roles.values():
+        # As in Kinetics, whose test videos come without labels.
+        roles = {name: "test" if role == "val" else role for name, role in roles.items()}
     return Catalog(labelled, {"split": roles} if "test" in roles.values() else {})
 
 

@@ -1,16 +1,15 @@
 """One interface to public files, exported files and packs."""
 
-import heapq
 import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import h5py
 
+from hotpool.datasets.catalog import id_hint
 from hotpool.errors import InputError
 from hotpool.store import links, packs
 from hotpool.store.files import check_format, read_json
@@ -62,13 +61,8 @@ def open_contents(path: Path) -> Iterator[Contents]:
 
 
 def check_id(video: str, ids: Collection[str], place: Path) -> None:
-    if video in ids:
-        return
-    # difflib needs half a minute for 250,000 ids, so it only ranks the likely ones.
-    pieces = {video[start : start + 3] for start in range(len(video))}
-    likely = heapq.nlargest(100, ids, key=lambda other: sum(map(other.__contains__, pieces)))
-    hints = [f"; the nearest is {name}" for name in get_close_matches(video, likely, 1, 0)]
-    raise InputError(f"{place}: no video has the id {video}{''.join(hints)}")
+    if video not in ids:
+        raise InputError(f"{place}: no video has the id {video!r}{id_hint(video, ids)}")
 
 
 def _pack_provenance(pack: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The stages, and the steps that a configuration gives them."""
 
+from collections.abc import Collection
 from importlib import import_module
 
 from hotpool.settings import Settings
@@ -48,6 +49,17 @@ def with_inputs(steps: dict[str, Step], names: set[str]) -> list[str]:
         if name in needed:
             needed.update(steps[name].inputs())
     return [name for name in steps if name in needed]
+
+
+def steps_until(steps: dict[str, Step], stages: Collection[str] = ()) -> list[str]:
+    """The steps of these stages and those that they read; by default, all that the report needs.
+
+    Flow is large, so it runs only when it is named or something reads it.
+    """
+    names = {name for name, step in steps.items() if step.stage in stages}
+    if not stages or "report" in stages:
+        names.update(name for name, step in steps.items() if step.stage != "flow")
+    return with_inputs(steps, names)
 
 
 def _load(settings: Settings, modules: tuple[str, ...]) -> list[Step]:

@@ -13,10 +13,10 @@ from hotpool.errors import InputError
 from hotpool.report import outputs
 from hotpool.steps.base import FitStep, Machine
 from hotpool.store.files import write_text
-from hotpool.workflow import locks, publishing, runner
+from hotpool.workflow import failures, locks, publishing, runner
 from hotpool.workflow.plan import Plan
 from hotpool.workflow.progress import Counter
-from hotpool.workflow.request import gpu_count
+from hotpool.workflow.resolving import gpu_count
 from hotpool.workflow.run import Run
 
 
@@ -65,7 +65,7 @@ def main(arguments: list[str]) -> int:
                 run_shard(plan, run, stage, *map(int, numbers))
             else:
                 publishing.publish(run, [stage])
-                publishing.stop_on_many_failures(run)
+                failures.stop_if_many(run, failures.causes_in(run))
         except InputError as error:
             print(error, flush=True)
             write_text(plan.stop_file, str(error))

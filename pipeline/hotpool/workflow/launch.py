@@ -10,7 +10,7 @@ import yaml
 from hotpool.console import console
 from hotpool.report import outputs
 from hotpool.store.files import FORMAT_VERSION, write_text
-from hotpool.workflow import locks, progress, publishing
+from hotpool.workflow import failures, forcing, locks, progress
 from hotpool.workflow.engine import Engine
 from hotpool.workflow.plan import PLAN_VARIABLE, Plan
 from hotpool.workflow.planning import plan_run
@@ -84,11 +84,13 @@ def _errors_to(path: Path) -> Iterator[None]:
 
 
 def summarize(folder: Path) -> int:
+    """After a run that finished. Returns the exit status."""
+    forcing.finish(folder)
     run = Run.load(folder)
-    failures = publishing.failure_lines(run)
-    for line in [*failures, *outputs.summary(run)]:
+    failed = failures.describe(run, failures.causes_in(run))
+    for line in [*failed, *outputs.summary(run)]:
         console.print(line)
-    return SOME_VIDEOS_FAILED if failures else 0
+    return SOME_VIDEOS_FAILED if failed else 0
 
 
 def _write_configuration(request: Request, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Making the plan for a run: what is missing, in which jobs, at what cost."""
 
+import math
 import shutil
 from collections.abc import Mapping, Sequence
 
@@ -10,10 +11,11 @@ from hotpool.console import console, duration, print_table
 from hotpool.report import outputs
 from hotpool.steps.graph import STAGES
 from hotpool.store.files import UNFINISHED
-from hotpool.workflow import locks, publishing
+from hotpool.workflow import failures, forcing, locks, publishing
 from hotpool.workflow.estimate import Estimator
 from hotpool.workflow.plan import Plan, StagePlan, time_limit_minutes
-from hotpool.workflow.request import Request, gpu_count, prepare, wanted_steps
+from hotpool.workflow.request import Request, prepare, wanted_steps
+from hotpool.workflow.resolving import gpu_count
 from hotpool.workflow.run import Run
 from hotpool.workflow.shards import Batch, StageWork, cut, gather, shard_count
 
@@ -31,7 +33,10 @@ def plan_run(request: Request) -> Plan | None:
         f"Preset {run.preset}, {len(run.videos)} videos, on {settings.device}{precision}."
     )
     if not request.dry_run:
+        # Before anything is saved: a disk that is not mounted must not undo a finished run.
+        failures.stop_if_many(run, run.unopened)
         run.save()
+        forcing.begin(run.folder, request.force)
     work = gather([(run, wanted_steps(run, request.until))], Estimator(run, sizes))
     outdated = bool(work) or not outputs.are_current(run)
     if outdated and (not request.until or "report" in request.until):
@@ -45,8 +50,7 @@ def plan_run(request: Request) -> Plan | None:
     publishing.publish(run, set(STAGES) - set(work))
     if not outputs.are_current(run):
         outputs.withdraw(run)
-    if not any(failure.transient for failure in run.failures().values()):
-        publishing.stop_on_many_failures(run)
+    failures.stop_if_many(run, failures.causes_in(run, lasting_only=True))
     return freeze([run], work, request.cores, request.on_cluster)
 
 
@@ -71,6 +75,10 @@ def _shard(
         else:
             fitting = psutil.virtual_memory().total // 2**20 // memory_mb
             slots, speed = max(1, min(cores, gpu_count() if stage.uses_gpu else fitting)), 1
+        if not on_cluster:
+            # A job's threads are what keeps Snakemake from starting more than `slots` of them.
+            threads = math.ceil(cores / slots)
+            slots = cores // threads
         count = shard_count(stage.seconds / speed, slots, run.settings.jobs)
         shards[name] = cut(stage.batches, count) or [Batch()]
         stages[name] = StagePlan(

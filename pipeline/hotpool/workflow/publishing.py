@@ -4,11 +4,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from hotpool.errors import InputError
 from hotpool.store import links
 from hotpool.workflow.run import Run
-
-NAMED_FAILURES = 20
 
 
 def public_files(run: Run) -> dict[Path, tuple[str, str | None]]:
@@ -46,21 +43,3 @@ def withdraw_others(run: Run) -> None:
     for folder in run.folder.glob("folds/*"):
         with suppress(OSError):
             folder.rmdir()
-
-
-def failure_lines(run: Run) -> list[str]:
-    failures = run.failures()
-    lines = [f"  {name}: {failure.cause}" for name, failure in failures.items()]
-    if len(lines) > NAMED_FAILURES:
-        more = f"  and {len(lines) - NAMED_FAILURES} more; `hotpool status` lists them all"
-        lines = [*lines[:NAMED_FAILURES], more]
-    return [f"{len(failures)} of {len(run.videos)} videos failed:", *lines] if failures else []
-
-
-def stop_on_many_failures(run: Run) -> None:
-    failed, limits = len(run.failures()), run.settings.failures
-    if failed == len(run.videos):
-        raise InputError("\n".join([*failure_lines(run), "No video is left to work on."]))
-    if failed > max(limits.tolerated, limits.fraction * len(run.videos)):
-        advice = "Too many failures: mend the files, or raise failures.fraction to go on."
-        raise InputError("\n".join([*failure_lines(run), advice]))

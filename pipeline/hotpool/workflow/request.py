@@ -1,6 +1,5 @@
-"""From what the user typed to a `Run`: settings resolved, input read, files hashed."""
+"""From what the user typed to a `Run`: the input read, and its files hashed."""
 
-import shutil
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -9,16 +8,18 @@ from pathlib import Path
 from rich.progress import track
 
 from hotpool.console import console
-from hotpool.datasets.catalog import Catalog, Folds, Video
+from hotpool.datasets.catalog import Catalog, Video
 from hotpool.datasets.loading import load_catalog
-from hotpool.datasets.splits import make_folds
 from hotpool.errors import InputError
 from hotpool.settings import Settings, loading
 from hotpool.settings.loading import Layer
-from hotpool.steps.graph import with_inputs
-from hotpool.store.files import read_json, write_json
+from hotpool.steps.graph import all_steps, steps_until
+from hotpool.store.files import read_json
 from hotpool.store.hashing import FileHashes
 from hotpool.video.boxes import read_boxes
+from hotpool.workflow import forcing
+from hotpool.workflow.folds import settle_folds
+from hotpool.workflow.resolving import resolve_settings
 from hotpool.workflow.run import STATE, Run
 
 
@@ -39,57 +40,6 @@ class Request:
         return Path(str(self.typed[key].value)).expanduser().absolute()
 
 
-def resolve_device(settings: Settings, on_cluster: bool = False) -> str:
-    """A login node says nothing about the nodes that will compute."""
-    if on_cluster:
-        wanted = "cuda" if settings.cluster.gpu_partition else "cpu"
-        return wanted if settings.device == "auto" else settings.device
-    if settings.device != "cpu" and gpu_count():
-        return "cuda"
-    if settings.device == "cuda":
-        raise InputError("device is cuda, but torch finds no GPU on this machine")
-    return "cpu"
-
-
-def gpu_count() -> int:
-    # Importing torch takes seconds, and without NVIDIA's driver there is nothing for it to find.
-    if not (shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()):
-        return 0
-    import torch
-
-    return torch.cuda.device_count()
-
-
-def resolve_settings(
-    typed: Layer, on_cluster: bool = False, preset: str | None = None, precision: str | None = None
-) -> tuple[Settings, str, str | None]:
-    """Settings with no `auto` device or precision, their preset, and what `auto` precision is.
-
-    `preset` and `precision` are those that the run folder remembers.
-    """
-    if "preset" in typed and typed["preset"].value:
-        preset = str(typed["preset"].value).lower()
-    if preset is None:
-        device = resolve_device(loading.validate(loading.from_preset("laptop") | typed), on_cluster)
-        preset = "gpu" if device == "cuda" else "laptop"
-    settings = loading.validate(loading.from_preset(preset) | typed)
-    resolved = {"device": resolve_device(settings, on_cluster)}
-    if (settings.i3d.precision, resolved["device"]) == ("int8", "cuda"):
-        raise InputError("i3d.precision int8 is for CPUs: set device=cpu, or choose float16")
-    if settings.i3d.precision == "auto":
-        precision = precision or _auto_precision(resolved["device"], on_cluster)
-        resolved["i3d.precision"] = precision
-    return loading.changed(settings, resolved, "resolved settings"), preset, precision
-
-
-def _auto_precision(device: str, on_cluster: bool) -> str:
-    if on_cluster:
-        return "float16" if device == "cuda" else "float32"
-    from hotpool.backbones.precision import auto_precision
-
-    return auto_precision(device)
-
-
 def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     """The run, not yet saved, and the size of each file. A dry run downloads and writes nothing."""
     folder, source = request.path("out").resolve(), request.path("input")
@@ -99,46 +49,40 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     )
     catalog, kind = load_catalog(source, settings.source)
     settings = loading.changed(settings, {"source": kind}, "resolved settings")
-    generations = dict(earlier.get("generations", {}))
-    for stage in set(request.force):
-        generations[stage] = generations.get(stage, 0) + 1
-
+    models = _model_files(settings, request)
     hashes = FileHashes(folder / "cache" / "hashes.json")
+    paths = [path for video in catalog.videos for path in (video.path, video.boxes) if path]
+    _hash(hashes, catalog, [*paths, *(p for files in models.values() for p in files)], request)
+
+    # A file that is out of reach keeps its last checksum, so that `clean` spares its results.
+    known = earlier.get("checksums", {}) | hashes.checksums
+    checksums = {path: known[path] for path in paths if path in known}
     run = Run(
         folder,
         str(source),
         preset,
         settings,
         catalog.videos,
-        _folds(catalog, settings, folder, request.dry_run) if settings.classify else {},
-        checksums={},
-        generations=generations,
+        settle_folds(catalog, checksums, settings, folder, save=not request.dry_run),
+        checksums,
+        unopened={
+            video.id: _why_unopened(video, hashes.errors[video.path], source)
+            for video in catalog.videos
+            if video.path in hashes.errors
+        },
+        generations=dict(earlier.get("generations", {})),
         auto_precision=precision,
     )
-    models = _model_files(run, request)
-    box_files = list(dict.fromkeys(video.boxes for video in run.videos if video.boxes))
-    paths = [video.path for video in run.videos] + box_files
-    unread = hashes.look(paths + [path for files in models.values() for path in files])
-    for path in box_files:
-        if path in unread or path in hashes.errors:
-            read_boxes(Path(path))
-    if request.dry_run and not earlier:
-        # Nothing is cached, so the estimate need not wait for every video to be read.
-        hashes.checksums.update({path: path for path in unread})
-    else:
-        reading = hashes.read(unread, remember=not request.dry_run)
-        quiet = len(unread) < 1000 or not console.is_terminal
-        for _ in track(reading, "hashing", len(unread), console=console, disable=quiet):
-            pass
-    for path in (path for files in models.values() for path in files if path in hashes.errors):
-        raise InputError(f"{path}: {hashes.errors[path].strerror}")
-    run.checksums = {path: hashes.checksums[path] for path in paths if path in hashes.checksums}
-    run.models = {name: [hashes.checksums[p] for p in files] for name, files in models.items()}
-    run.unopened = {
-        video.id: _why_unopened(video, hashes.errors[video.path], source)
-        for video in run.videos
-        if video.path in hashes.errors
-    }
+    for name, files in models.items():
+        for path in set(files) & hashes.errors.keys():
+            raise InputError(f"{path}: {hashes.errors[path].strerror}")
+        if files:
+            run.models[name] = [hashes.checksums[path] for path in files]
+    # Weights that are out of reach keep their last checksums too.
+    for name in (run.steps.keys() - models.keys()) & earlier.get("models", {}).keys():
+        run.models[name] = earlier["models"][name]
+    for stage in set(request.force) - forcing.unfinished(folder):
+        run.generations[stage] = run.generations.get(stage, 0) + 1
     return run, hashes.sizes
 
 
@@ -147,53 +91,40 @@ def wanted_steps(run: Run, until: Collection[str]) -> list[str]:
     for stage in set(until) - {step.stage for step in run.steps.values()} - {"report"}:
         why = "the settings turn it off" + ("" if run.folds else ", or it needs labels")
         raise InputError(f"cannot run until {stage}: {why}")
-    names = {name for name, step in run.steps.items() if step.stage in until}
-    if not until or "report" in until:
-        names.update(run.needed())
-    return with_inputs(run.steps, names)
+    return steps_until(run.steps, until)
 
 
-def _model_files(run: Run, request: Request) -> dict[str, list[str]]:
-    """Missing weights stop only a run that would reach their step."""
-    wanted = wanted_steps(run, request.until)
+def _hash(hashes: FileHashes, catalog: Catalog, paths: list[str], request: Request) -> None:
+    """Box files that are new are also checked, so that a bad one stops the run early."""
+    unread = hashes.look(paths)
+    for path in dict.fromkeys(video.boxes for video in catalog.videos):
+        if path in unread or path in hashes.errors:
+            read_boxes(Path(path))
+    if request.dry_run and not (request.path("out") / STATE).exists():
+        # Nothing is cached, so the estimate need not wait for every video to be read.
+        hashes.checksums.update({path: path for path in unread})
+        return
+    reading = hashes.read(unread, remember=not request.dry_run)
+    quiet = len(unread) < 1000 or not console.is_terminal
+    for _ in track(reading, "hashing", len(unread), console=console, disable=quiet):
+        pass
+
+
+def _model_files(settings: Settings, request: Request) -> dict[str, list[str]]:
+    """By step. Missing weights stop only a run that would reach their step; else it is left out."""
+    steps = all_steps(settings)
+    wanted = steps_until(steps, request.until)
     found = {}
-    for name, step in run.steps.items():
+    for name, step in steps.items():
         try:
             files = step.model_files(download=name in wanted and not request.dry_run)
+            found[name] = [str(file) for file in files]
         except InputError as error:
             if name in wanted and not request.dry_run:
                 raise
             if name in wanted:
                 print(f"Weights are missing: {error}", file=sys.stderr)
-            continue
-        if files:
-            found[name] = [str(file) for file in files]
     return found
-
-
-def _folds(catalog: Catalog, settings: Settings, folder: Path, dry_run: bool) -> Folds:
-    """The input's own, or made ones. Each number of folds keeps its own saved assignment."""
-    if catalog.folds or all(video.label is None for video in catalog.videos):
-        return catalog.folds
-    path, count = folder / "splits.json", str(settings.split.folds)
-    saved = read_json(path)["splits"] if path.exists() else {}
-    before = saved.get(count, {})
-    folds = make_folds(
-        catalog.videos,
-        before,
-        folds=settings.split.folds,
-        test_fraction=settings.split.test_fraction,
-        seed=settings.seed,
-    )
-    if not dry_run:
-        # A video that is taken out and put back returns to its side.
-        saved[count] = {name: before.get(name, {}) | roles for name, roles in folds.items()}
-        write_json(path, {"splits": saved})
-    labelled = {video.id for video in catalog.videos if video.label is not None}
-    return {
-        name: {video: role for video, role in roles.items() if video in labelled}
-        for name, roles in folds.items()
-    }
 
 
 def _why_unopened(video: Video, error: OSError, source: Path) -> str:

@@ -10,13 +10,14 @@ from hotpool.datasets.catalog import Folds, Video
 from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.steps.base import FitStep, Step, VideoStep
-from hotpool.steps.graph import FOLD_STAGES, all_steps, with_inputs
+from hotpool.steps.graph import FOLD_STAGES, all_steps, steps_until, with_inputs
 from hotpool.store.files import read_json, write_json
 from hotpool.store.hashing import digest, text_digest
 from hotpool.store.result import Result
 from hotpool.store.shelf import Shelf
 
 STATE = "run.json"
+SETTINGS_HASH_LENGTH = 16
 
 
 class Failure(NamedTuple):
@@ -89,8 +90,7 @@ class Run:
         return {video.id: video for video in self.videos}
 
     def needed(self) -> list[str]:
-        """The steps that run unasked. Flow is large, so it waits until something reads it."""
-        return with_inputs(self.steps, {n for n, s in self.steps.items() if s.stage != "flow"})
+        return steps_until(self.steps)
 
     def folds_of(self, name: str) -> list[str | None]:
         return list(self.folds) if self.steps[name].stage in FOLD_STAGES else [None]
@@ -108,8 +108,9 @@ class Run:
             upstream = [found[other] for other in step.derives_from()]
             read = [self.steps[other] for other in with_inputs(self.steps, {name})]
             applied = [s for s in read if isinstance(s, VideoStep)]
+            chained = digest([self._identity(step), [u.settings_hash for u in upstream]])
             found[name] = Lineage(
-                digest([self._identity(step), [u.settings_hash for u in upstream]])[:16],
+                chained[:SETTINGS_HASH_LENGTH],
                 tuple(s.name for s in applied),
                 tuple(s.name for s in read if isinstance(s, FitStep) and s is not step),
                 any(s.per_segment for s in applied),

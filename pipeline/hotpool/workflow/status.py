@@ -35,7 +35,6 @@ def refreshed(folder: Path) -> tuple[Run, str | None]:
         now = prepare(Request(typed, dry_run=True))[0]
     except InputError as error:
         return run, str(error)
-    now.models = run.models | now.models
     return now, None
 
 

@@ -10,7 +10,7 @@ from hotpool.steps.graph import STAGES
 from hotpool.store import links, packs
 from hotpool.store.shelf import Shelf
 from hotpool.workflow import locks, publishing
-from hotpool.workflow.run import Run
+from hotpool.workflow.run import SETTINGS_HASH_LENGTH, Run
 
 
 @contextmanager
@@ -35,7 +35,12 @@ def _verify(run: Run) -> tuple[int, list[Path]]:
 
     A damaged pack is renamed, not deleted: most of what it holds may still be of use to someone.
     """
-    stored = sorted([*run.folder.glob("cache/*/*/*.h5"), *run.folder.glob("cache/*/*/loose/*.h5")])
+    stored = sorted(
+        path
+        for shelf in _shelf_folders(run)
+        for at in ("*.h5", "loose/*.h5")
+        for path in shelf.glob(at)
+    )
     for path in stored:
         # Refuses a newer format, whose checksums may be made in another way.
         packs.read_index(path)
@@ -53,26 +58,34 @@ def _verify(run: Run) -> tuple[int, list[Path]]:
 
 def _clean(run: Run, dry_run: bool) -> int:
     """The bytes freed. A dry run counts only the files that hold nothing of use."""
-    before = _size(run.folder / "cache")
-    shelves = {run.shelf(name).folder: name for name in run.steps}
-    if not run.settings.flow.keep and "flow" in run.steps:
-        del shelves[run.shelf("flow").folder]
-    unused = [path for path in run.folder.glob("cache/*/*") if path not in shelves]
-    for name in shelves.values():
-        unused += _unused_files(run.shelf(name), set(_live_keys(run, name)), dry_run)
+    before = sum(map(_size, _shelf_folders(run)))
+    kept = [name for name in run.steps if name != "flow" or run.settings.flow.keep]
+    live = {run.shelf(name): set(_live_keys(run, name)) for name in kept}
+    unused = list(set(_shelf_folders(run)) - {shelf.folder for shelf in live})
+    unused += [path for shelf, keys in live.items() for path in _unused_files(shelf, keys)]
     if dry_run:
         return sum(map(_size, unused))
-    for name in set(run.steps) - set(shelves.values()):
-        run.shelf(name).packed.clear()
-    # Links move to the new packs before the old ones go.
-    publishing.withdraw_others(run)
-    publishing.publish(run, STAGES)
+    # What takes no space to remove goes first, since the disk may be full.
     for path in unused:
         if path.is_dir():
             shutil.rmtree(path)
         else:
             path.unlink()
-    return before - _size(run.folder / "cache")
+    replaced = [pack for shelf, keys in live.items() for pack in _repack(shelf, keys)]
+    # Links move to the new packs before the old ones go.
+    for name in set(run.steps) - set(kept):
+        run.shelf(name).packed.clear()
+    publishing.withdraw_others(run)
+    publishing.publish(run, STAGES)
+    for pack in replaced:
+        pack.unlink()
+    return before - sum(map(_size, _shelf_folders(run)))
+
+
+def _shelf_folders(run: Run) -> list[Path]:
+    """Ours only: the run folder may have had a `cache` of its own."""
+    pattern = "[0-9a-f]" * SETTINGS_HASH_LENGTH
+    return [path for stage in STAGES for path in run.folder.glob(f"cache/{stage}/{pattern}")]
 
 
 def _live_keys(run: Run, name: str) -> Iterator[str]:
@@ -81,26 +94,33 @@ def _live_keys(run: Run, name: str) -> Iterator[str]:
             yield run.fit_key(name, fold)
         else:
             yield from (
-                run.key(name, v, fold) for v in run.members(fold) if v.id not in run.unopened
+                run.key(name, v, fold) for v in run.members(fold) if v.path in run.checksums
             )
 
 
-def _unused_files(shelf: Shelf, live: set[str], dry_run: bool) -> list[Path]:
-    """A pack that is partly in use has that part copied into a new one."""
-    unused = [*shelf.folder.rglob("*.damaged")]
-    unused += [path for key, path in shelf.loose.items() if key not in live]
-    unused += [path for path in shelf.folder.glob("checkpoints/*.h5") if path.stem not in live]
-    for pack in sorted(shelf.folder.glob("*.h5")):
-        held = packs.read_index(pack) or {}
-        kept = {key: pack for key in held if key in live and shelf.packed[key].pack == pack}
-        if not kept:
-            unused.append(pack)
-        elif len(kept) < len(held) and not dry_run and packs.is_intact(pack):
-            shelf.merge(kept)
-            unused.append(pack)
-    # A copy can come out the same, and so take the name of a pack that was unused.
-    in_use = {entry.pack for key, entry in shelf.packed.items() if key in live}
-    return [path for path in unused if path not in in_use]
+def _packs_in_use(shelf: Shelf, live: set[str]) -> dict[Path, list[str]]:
+    found: dict[Path, list[str]] = {}
+    for key, entry in shelf.packed.items():
+        if key in live:
+            found.setdefault(entry.pack, []).append(key)
+    return found
+
+
+def _unused_files(shelf: Shelf, live: set[str]) -> list[Path]:
+    return [
+        *(set(shelf.folder.glob("*.h5")) - _packs_in_use(shelf, live).keys()),
+        *shelf.folder.rglob("*.damaged"),
+        *(path for key, path in shelf.loose.items() if key not in live),
+        *(path for path in shelf.folder.glob("checkpoints/*.h5") if path.stem not in live),
+    ]
+
+
+def _repack(shelf: Shelf, live: set[str]) -> Iterator[Path]:
+    """Copy the used part of each partly used pack into a new one, and yield the old pack."""
+    for pack, keys in _packs_in_use(shelf, live).items():
+        if len(keys) < len(packs.read_index(pack) or {}) and packs.is_intact(pack):
+            shelf.merge(dict.fromkeys(keys, pack))
+            yield pack
 
 
 def _size(path: Path) -> int:
