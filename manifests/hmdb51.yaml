@@ -23,3 +23,9 @@ pooling:
 head:
   layers: 2
   epochs: 50
+  # The paper gives no scale for the head's input. At length 1, its learning rate is too low to
+  # fit a few hundred videos in 50 epochs.
+  descriptor_weight: 10
+  fisher_weight: 10
+  words_weight: 10
+  whole_clip_weight: 10

@@ -11,5 +11,4 @@ pooling:
   size: 520
 head:
   layers: 1
-  mean_weight: 1
-  whole_clip_weight: 1
+  mean_weight: 10
