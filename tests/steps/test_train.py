@@ -31,7 +31,8 @@ def head_only(**changes):
         {"pooling__order": 4, "pooling__size": 8},
         {"pooling__method": "mean"},
         {"pooling__method": "max"},
-        {"pooling__features": "steps"},
+        # Wide enough that a video's many noisy steps do not fill every direction.
+        {"pooling__features": "steps", "pooling__size": 48},
         {"pooling__operator": "grassmann", "pooling__strength": 1},
         {"adapt__enabled": False},
         {"adapt__attention": False},
