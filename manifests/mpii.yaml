@@ -1,5 +1,5 @@
-# The paper's settings for MPII Cooking, with second-order pooling: crops around people, I3D
-# features as auxiliary descriptors, and a head of one layer.
+# The paper's settings for MPII Cooking, with second-order pooling.
+# Crops around people, I3D features as auxiliary descriptors, and a head of one layer.
 preset: hmdb51
 video:
   region: person

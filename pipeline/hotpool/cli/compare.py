@@ -11,7 +11,7 @@ from hotpool.cli import options
 @click.command()
 @options.run_folder
 @click.argument("snakemake", metavar="[-- SNAKEMAKE ARGS]", nargs=-1)
-@click.option("--grid", metavar="NAME|FILE", help="`default`, `paper`, or a YAML file of rows.")
+@click.option("--grid", metavar="NAME|FILE", help="default, paper, paper-yup, paper-mpii or YAML.")
 @click.option("--vary", multiple=True, metavar="KEY=A,B", help="Make a grid of these values.")
 @click.option("--seeds", type=click.IntRange(1), default=5, show_default=True)
 @click.option(
