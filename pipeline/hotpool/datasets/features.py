@@ -1,6 +1,5 @@
 """A user's own features: one (windows, d) array for each video, in `.npy` files or in HDF5."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -14,7 +13,6 @@ from hotpool.datasets.catalog import MAX_VIDEOS, Video
 from hotpool.errors import InputError, VideoError
 
 MAX_VALUES = 250_000_000
-_SAMPLE = 2000
 
 
 def list_members(path: Path) -> list[Video]:
@@ -40,9 +38,9 @@ def read_features(video: Video) -> np.ndarray:
 
 
 def check_widths(videos: Sequence[Video], origin: Path) -> None:
-    """Refuse arrays that differ in d. Of a large set, only an even sample is opened."""
+    """Refuse arrays that differ in d."""
     shapes: dict[int, str] = {}
-    for video in videos[:: math.ceil(len(videos) / _SAMPLE)]:
+    for video in videos:
         # The run names an unreadable array, and goes on.
         with suppress(VideoError), _opened(video) as stored:
             shapes.setdefault(stored.shape[1], f"{video.id!r} is {stored.shape}")
