@@ -33,10 +33,12 @@ def commands(code):
 
 def parse(arguments):
     name, *rest = arguments
-    # A named folder must exist to be parsed.
+    # A named path must exist to be parsed.
     for word in rest:
-        if word.startswith("runs/"):
-            Path(word).mkdir(parents=True, exist_ok=True)
+        if word[0].isalpha() and "=" not in word and not Path(word).exists():
+            (Path(word).parent if "." in word else Path(word)).mkdir(parents=True, exist_ok=True)
+    if "--splits" in rest:
+        Path(rest[rest.index("--splits") + 1]).touch()
     given = main.commands[name].make_context(name, rest).params
     preset = loading.from_preset(given.get("preset") or "laptop")
     loading.validate(preset | loading.from_flags(given.get("flags", ())))
