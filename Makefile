@@ -33,7 +33,7 @@ $(CONTRIB)/installed: benchmarks/contrib-requirements.txt
 	$(CONTRIB)/bin/pip install --quiet --requirement $<
 	touch $@
 
-# CLIPS is a folder of real videos, such as HMDB-51's.
+# CLIPS is a folder of real videos, such as HMDB-51's. BENCH takes flags, such as --only=I3D.
 CLIPS ?= ../shared/hmdb10/videos
 bench: install $(CONTRIB)/installed
 	mkdir -p runs

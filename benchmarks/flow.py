@@ -10,6 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from benchmarks.frames import grey_frames
 from benchmarks.row import Bench, Rate, Row, Timed, Unavailable
 from hotpool.video.flow.tvl1 import tvl1_fields
 
@@ -28,16 +29,10 @@ def _runs(bench: Bench, clips: int, pairs: int) -> np.ndarray:
         raise Unavailable(f"needs {clips} clips")
     runs = []
     for path in bench.clips[:clips]:
-        frames = np.stack(list(_grey_frames(path)))
+        frames = np.stack(list(grey_frames(path, SIZE)))
         middle = np.arange(len(frames))[max(len(frames) - pairs - 1, 0) // 2 :]
         runs.append(frames[np.pad(middle, (0, pairs), mode="reflect")[: pairs + 1]])
     return np.stack(runs)
-
-
-def _grey_frames(path: Path) -> Iterator[np.ndarray]:
-    capture = cv2.VideoCapture(str(path))
-    while (frame := capture.read()[1]) is not None:
-        yield cv2.cvtColor(cv2.resize(frame, SIZE), cv2.COLOR_BGR2GRAY)
 
 
 def _warmed(

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 
 import cv2
 import numpy as np
 import torch
 
+from benchmarks.frames import bgr_frames
 from benchmarks.plain_i3d import PlainI3D
 from benchmarks.row import Bench, Row, Unavailable
 from hotpool.backbones import weights
@@ -38,9 +40,8 @@ def _clip(bench: Bench, work: Work) -> tuple[np.ndarray, np.ndarray]:
     """Frames (T, 1, crop, crop, 3) of the first clip that is long enough, and their windows."""
     count, rates = work
     for path in bench.clips:
-        capture = cv2.VideoCapture(str(path))
         frames: list[np.ndarray] = []
-        while len(frames) < count and (frame := capture.read()[1]) is not None:
+        for frame in islice(bgr_frames(path), count):
             scale = SHORT_SIDE / min(frame.shape[:2])
             frame = cv2.cvtColor(cv2.resize(frame, None, fx=scale, fy=scale), cv2.COLOR_BGR2RGB)
             centre = fixed_crops((frame.shape[1], frame.shape[0]), CROP, 1)

@@ -67,11 +67,9 @@ def full_eigh(size: int, bench: Bench) -> Callable[[], np.ndarray]:
 
 
 def full_hosvd(size: int, bench: Bench) -> Callable[[], np.ndarray]:
-    try:
-        from tensorly.decomposition import tucker
-        from tensorly.tenalg import multi_mode_dot
-    except ImportError as error:
-        raise Unavailable("tensorly is not installed") from error
+    from tensorly.decomposition import tucker
+    from tensorly.tenalg import multi_mode_dot
+
     features = vectors(bench, size)
     positions, factors = packing(size, 3)
 

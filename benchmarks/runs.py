@@ -60,14 +60,14 @@ def prepared(wanted: "Request") -> "Run":
 
 def compute(run: "Run", names: Sequence[str], bench: Bench) -> None:
     """What a job does for these steps, from nothing: decoding, computing, saving and packing."""
-    from hotpool.steps.base import FitStep, Machine
+    from hotpool.steps.base import FitStep
     from hotpool.workflow import runner
 
     for name in names:
         shelf = run.shelf(name)
         shutil.rmtree(shelf.folder, ignore_errors=True)
         shelf.packed.clear()
-        machine = Machine(bench.device if run.steps[name].uses_gpu() else "cpu", bench.threads)
+        machine = run.steps[name].machine(bench.device, bench.threads)
         for fold in run.folds_of(name):
             if isinstance(run.steps[name], FitStep):
                 runner.run_fit(run, name, fold, machine)

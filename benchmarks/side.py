@@ -14,15 +14,10 @@ from typing import Any, Literal
 
 from benchmarks import memory
 from benchmarks.row import Bench, Row, Timed, Unavailable
+from hotpool.threads import VARIABLES
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "NUMBA_NUM_THREADS",
-    "OPENCV_FOR_THREADS_NUM",
-)
+THREAD_VARIABLES = (*VARIABLES, "NUMBA_NUM_THREADS")
 # A first call quicker than this is an extra one, to warm up.
 WARM_UP_SECONDS = 5.0
 SAMPLE_SECONDS = 0.1

@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 
 from benchmarks import memory, runs
+from benchmarks.frames import bgr_frames
 from benchmarks.row import Bench, Row, Timed
 
 Call = Callable[[], Any]
@@ -48,7 +49,6 @@ def whole_stage(name: str, bench: Bench) -> Call:
 
 def bare_kernel(name: str, bench: Bench) -> Call:
     """The clock stops while each clip is decoded into memory, and nothing is saved."""
-    from hotpool.steps.base import Machine
     from hotpool.store.result import Result
     from hotpool.video.clip import Clip
 
@@ -64,7 +64,7 @@ def bare_kernel(name: str, bench: Bench) -> Call:
     def call() -> Timed:
         began = time.perf_counter()
         decoding.clear()
-        compute = step.load({}, Machine(bench.device if step.uses_gpu() else "cpu", bench.threads))
+        compute = step.load({}, step.machine(bench.device, bench.threads))
         with mock.patch.object(Clip, "frames", in_memory):
             for video in run.videos:
                 Result.gather(compute(video, run.inputs(name, video, None)))
@@ -75,7 +75,8 @@ def bare_kernel(name: str, bench: Bench) -> Call:
 
 def one_video(name: str, frames: int, bench: Bench) -> Call:
     """The same real frames, forwards and backwards up to a length."""
-    stretch = list(islice(_real_frames(bench.clips), SHORT_FRAMES))
+    real = (cv2.resize(frame, (320, 240)) for clip in bench.clips for frame in bgr_frames(clip))
+    stretch = list(islice(real, SHORT_FRAMES))
     folder = runs.scratch_folder()
     writer = cv2.VideoWriter(
         str(folder / "long.avi"), cv2.VideoWriter.fourcc(*"XVID"), 25, (320, 240)
@@ -85,13 +86,6 @@ def one_video(name: str, frames: int, bench: Bench) -> Call:
     writer.release()
     run = _ready(name, folder, bench)
     return lambda: runs.compute(run, [name], bench)
-
-
-def _real_frames(clips: list[Path]) -> Iterator[np.ndarray]:
-    for clip in clips:
-        capture = cv2.VideoCapture(str(clip))
-        while (frame := capture.read()[1]) is not None:
-            yield cv2.resize(frame, (320, 240))
 
 
 def training(videos: int, bench: Bench) -> Call:

@@ -9,11 +9,11 @@ from typing import Any
 from benchmarks.row import Bench, Timed
 from benchmarks.score import Score, score
 from benchmarks.side import Side, measure
+from hotpool.datasets.folder import VIDEO_SUFFIXES
 
 MODULES = tuple(
     f"benchmarks.{part}" for part in ("i3d", "flow", "trajectories", "pooling", "stages")
 )
-VIDEO_SUFFIXES = {".avi", ".mkv", ".mov", ".mp4", ".webm"}
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from benchmarks.frames import grey_frames
 from benchmarks.row import Bench, Row, Unavailable
 from hotpool.trajectories.dictionary import fit_dictionary, reduce
 from hotpool.trajectories.extraction import Trajectories, extract_trajectories
@@ -22,15 +23,9 @@ COMPONENTS = 256
 LAPTOP_PRESET = Path(__file__).parents[1] / "manifests" / "laptop.yaml"
 
 
-def _grey_frames(path: Path) -> Iterator[np.ndarray]:
-    capture = cv2.VideoCapture(str(path))
-    while capture.grab():
-        yield cv2.resize(cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2GRAY), SIZE)
-
-
 def _videos(bench: Bench) -> list[list[np.ndarray]]:
     spread = bench.clips[:: max(1, len(bench.clips) // CLIPS)][:CLIPS]
-    return [list(islice(_grey_frames(path), FRAMES)) for path in spread]
+    return [list(islice(grey_frames(path, SIZE), FRAMES)) for path in spread]
 
 
 def _extract(video: list[np.ndarray], flow: str) -> Iterator[Trajectories]:
@@ -79,11 +74,8 @@ def _points_and_mixture(bench: Bench) -> tuple[np.ndarray, tuple[np.ndarray, ...
 
 
 def _scikit_image(bench: Bench) -> Callable[[], np.ndarray]:
-    try:
-        from skimage.feature import fisher_vector
-        from sklearn.mixture import GaussianMixture
-    except ImportError as error:
-        raise Unavailable(f"{error.name} is not installed") from error
+    from skimage.feature import fisher_vector
+    from sklearn.mixture import GaussianMixture
 
     points, (weights, means, variances) = _points_and_mixture(bench)
     mixture = GaussianMixture(COMPONENTS, covariance_type="diag")

@@ -4,6 +4,7 @@ Names are imported on first use, so that `hotpool --help` needs no torch, and `h
 needs neither Snakemake nor a video library.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
     from hotpool.transformer import PoolingTransformer as PoolingTransformer
 
 __version__ = "0.1.0"
+
+# Every file has one writer and appears by rename, and network file systems often refuse locks.
+# HDF5 reads this once, when h5py is imported.
+os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
 
 _EXPORTS = {
     "pool": "hotpool.pooling",

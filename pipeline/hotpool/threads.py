@@ -3,8 +3,6 @@
 import os
 import sys
 
-from threadpoolctl import threadpool_limits
-
 VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -19,6 +17,8 @@ def limit_threads(count: int) -> None:
     OpenMP keeps its limit for each thread, so a new thread calls this too. Our numba kernels
     start no threads of their own.
     """
+    from threadpoolctl import threadpool_limits
+
     os.environ.update(dict.fromkeys(VARIABLES, str(count)))
     threadpool_limits(count)
     if torch := sys.modules.get("torch"):

@@ -60,3 +60,15 @@ def test_a_name_that_is_not_utf8_is_reported(tmp_path):
 def test_input_without_videos_says_why(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
         load_catalog(touch(tmp_path, "docs/notes.txt", "a.mp4") / name)
+
+
+def test_a_stray_video_beside_a_split_is_unlabelled(tmp_path):
+    wanted = {"train/run/a.avi": "run", "test/run/b.avi": "run", "new/x/c.avi": None, "d.avi": None}
+    assert labels(touch(tmp_path, *wanted)) == wanted
+
+
+def test_a_plot_among_features_is_not_taken_for_a_video(tmp_path):
+    assert list(labels(touch(tmp_path, "a/1.npy", "b/2.npy", "plots/fig1.png"))) == [
+        "a/1.npy",
+        "b/2.npy",
+    ]

@@ -61,7 +61,7 @@ def _store(run, step, kinds, make):
 
 def _pack(run, step, kinds, make):
     shelf = run.shelf(step)
-    shelf.describe(run.provenance(step))
+    shelf.note_provenance(run.provenance(step))
     with packs.create(shelf.folder / "pack.h5") as pack:
         groups = {}
         for key, kind in kinds.items():

@@ -60,7 +60,10 @@ def test_settings_accept_the_strengths_that_pooling_does(operator, strength):
 
 @pytest.mark.parametrize(
     ("values", "message"),
-    [({"order": 3, "size": 520}, "pooling.size=80"), ({"order": 3, "operator": "grassmann"}, "2")],
+    [
+        ({"order": 3, "size": 520}, "pooling.size=80"),
+        ({"order": 3, "operator": "grassmann"}, "needs order 2"),
+    ],
 )
 def test_settings_refuse_a_tensor_that_cannot_be_computed(values, message):
     with pytest.raises(ValidationError, match=message):

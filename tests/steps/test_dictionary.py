@@ -2,7 +2,7 @@ import numpy as np
 
 from hotpool.settings import Settings
 from hotpool.steps.base import Example, Machine, Training
-from hotpool.steps.dictionary import DictionaryStep, draw_sample
+from hotpool.steps.dictionary import FitDictionary, draw_sample
 from hotpool.store.result import Result
 from tests.trajectories.scenes import descriptors
 
@@ -13,7 +13,7 @@ def example(rows):
 
 def fit(train, validation=(), seed=0):
     settings = Settings(seed=seed, dictionary={"words": 8, "components": 4, "sample": 150})
-    return DictionaryStep(settings).fit(Training(train, validation, {}, None), Machine())
+    return FitDictionary(settings).fit(Training(train, validation, {}, None), Machine())
 
 
 def test_the_sample_is_even_between_videos_and_spread_over_each():

@@ -4,7 +4,7 @@ import pytest
 from hotpool.datasets.catalog import Video
 from hotpool.settings import Settings
 from hotpool.steps.base import Machine
-from hotpool.steps.encode import READ_ROWS, EncodeStep
+from hotpool.steps.encode import READ_ROWS, Encode
 from hotpool.store.result import Result
 from hotpool.trajectories.dictionary import fit_dictionary
 from hotpool.trajectories.encoding import encode
@@ -18,7 +18,7 @@ def dictionary():
 
 def run(dictionary, rows, size):
     settings = Settings(dictionary={"words": 16, "components": 8}, encode={"size": size})
-    compute = EncodeStep(settings).load({"dictionary": Result(dictionary._asdict())}, Machine())
+    compute = Encode(settings).load({"dictionary": Result(dictionary._asdict())}, Machine())
     stored = Result({"descriptors": rows, "count": np.array(3 * len(rows))})
     return compute(Video("a", "/a.avi"), {"idt": stored})
 

@@ -91,9 +91,10 @@ def test_only_settings_that_change_the_features_change_their_key(change, matters
     assert (changed != I3D(settings(), "rgb").identity()) == matters
 
 
-def test_flow_that_is_not_kept_puts_its_method_in_the_key():
-    dis, tvl1 = (settings(flow={"keep": False, "method": method}) for method in ("dis", "tvl1"))
-    assert I3D(dis, "flow").identity() != I3D(tvl1, "flow").identity()
+def test_flow_that_is_not_kept_still_counts_in_the_key():
+    step = I3D(settings(flow={"keep": False}), "flow")
+    assert "flow" in step.derives_from()
+    assert "flow" not in step.inputs()
 
 
 def test_there_is_one_step_for_each_stream_and_none_for_imported_features():

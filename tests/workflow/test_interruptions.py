@@ -205,6 +205,7 @@ def test_a_file_system_without_locks_takes_one_run_at_a_time(finished_run, seede
     environment.pop("HDF5_USE_FILE_LOCKING", None)
     script = f"import h5py; h5py.File({str(tmp_path / 'plain.h5')!r}, 'w')"
     assert "unable to lock" in start(sys.executable, "-c", script, env=environment).finish(1)
+    assert "pooled" in hotpool("inspect", finished_run, env=environment)
     command = arguments(finished_run, out, "--until", "boxes")
 
     run = start(*COMMAND, *command, env=environment)

@@ -5,6 +5,7 @@ import shutil
 import pytest
 import torch
 
+from hotpool.errors import InputError
 from hotpool.workflow import forcing
 from hotpool.workflow.planning import plan_run
 from hotpool.workflow.request import prepare
@@ -106,3 +107,8 @@ def test_forcing_again_resumes_until_the_forced_run_has_finished(run_copy):
     assert (generation(), generation()) == (1, 1)
     forcing.finish(run_copy)
     assert generation() == 2
+
+
+def test_cropping_to_people_needs_boxes(run_copy):
+    with pytest.raises(InputError, match="add a boxes column"):
+        missing(run_copy, "video.region=person")

@@ -9,7 +9,7 @@ from joblib import cpu_count
 
 from hotpool.datasets.catalog import Video
 from hotpool.errors import VideoError
-from hotpool.steps.base import Inputs, Machine, Step, VideoStep
+from hotpool.steps.base import Inputs, Step, VideoStep
 from hotpool.store.arrays import write_arrays
 from hotpool.store.result import Result
 
@@ -32,7 +32,7 @@ class Chain:
         self._computes = {
             step.name: step.load(
                 {name: fits[name] for name in step.inputs() if name in fits},
-                Machine(device if step.uses_gpu() else "cpu", cpu_count()),
+                step.machine(device, cpu_count()),
             )
             for step in self._steps
         }

@@ -1,10 +1,7 @@
 """Copies of a run's results that stand alone: one HDF5 file, `.npy` files, or the model."""
 
 import json
-import shutil
-import uuid
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +20,7 @@ from hotpool.errors import InputError
 from hotpool.report.outputs import METRICS, PAGE
 from hotpool.steps.graph import FOLD_STAGES, backbone_steps
 from hotpool.store import links, packs
-from hotpool.store.files import UNFINISHED, flush, replacing
+from hotpool.store.files import flush, new_folder, replacing
 from hotpool.store.result import Result
 from hotpool.workflow.run import STATE, Run
 
@@ -85,7 +82,7 @@ def export_npy(run: Run, folder: Path) -> LeftOut:
     left_out = _left_out(run, dict.fromkeys(run.by_id, backbones), None)
     videos = [video for video in run.videos if video.id not in left_out]
     reader, names = Reader(run), file_names(list(run.by_id))
-    with _new_folder(folder) as scratch:
+    with new_folder(folder) as scratch:
         for video in videos:
             times, features = run.result(backbones[0], video), reader.sequence(video.id)
             _write_in_time_order(scratch, names[video.id], features, times)
@@ -163,15 +160,3 @@ def _write_in_time_order(folder: Path, name: str, features: np.ndarray, times: R
         columns = {"start": start, "end": end, **columns}
     rows = zip(*(column[order].tolist() for column in columns.values()), strict=True)
     write_csv(folder / f"{name}.csv", list(columns), rows)
-
-
-@contextmanager
-def _new_folder(folder: Path) -> Iterator[Path]:
-    """Write into the yielded folder, which becomes `folder` if all goes well."""
-    scratch = folder.resolve().with_name(f".{uuid.uuid4().hex}{UNFINISHED}")
-    scratch.mkdir(parents=True)
-    try:
-        yield scratch
-        scratch.replace(folder.resolve())
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)

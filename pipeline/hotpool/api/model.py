@@ -29,7 +29,7 @@ class Model:
 
     @classmethod
     def of_run(cls, run: Run, fold: str | None, last: str = CLASSIFY) -> Self:
-        steps = steps_until(run.settings, last)
+        steps = steps_for(run.settings, last)
         return cls(
             run.settings,
             {s.name: run.fit(s.name, fold) for s in steps if isinstance(s, FitStep)},
@@ -46,13 +46,13 @@ class Model:
     def load(self) -> Chain:
         """Its steps, ready to run here."""
         settings = _for_this_machine(self.settings)
-        steps = steps_until(settings, self.last)
+        steps = steps_for(settings, self.last)
         for step in steps:
             check_weights(step, self.weights.get(step.name, []))
         return Chain(steps, self.fits, settings.device, self.feature_size)
 
 
-def steps_until(settings: Settings, last: str) -> list[Step]:
+def steps_for(settings: Settings, last: str) -> list[Step]:
     steps = all_steps(settings)
     return [steps[name] for name in with_inputs(steps, {last})]
 

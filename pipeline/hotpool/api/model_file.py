@@ -9,7 +9,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from hotpool.api.model import Model, steps_until
+from hotpool.api.model import Model, steps_for
 from hotpool.errors import InputError
 from hotpool.settings import loading
 from hotpool.steps.base import FitStep
@@ -30,7 +30,7 @@ def write_model(model: Model, path: Path) -> None:
     described = {
         "classes": model.classes,
         "settings": model.settings.model_dump(mode="json", exclude=LEFT_OUT),
-        "steps": {step.name: step.version for step in steps_until(model.settings, CLASSIFY)},
+        "steps": {step.name: step.version for step in steps_for(model.settings, CLASSIFY)},
         "weights": model.weights,
         "feature_size": model.feature_size,
         "had_boxes": model.had_boxes,
@@ -58,7 +58,7 @@ def read_model(path: Path) -> Model:
 
 def _assembled(path: Path, arrays: dict[str, np.ndarray], described: dict[str, Any]) -> Model:
     settings = loading.validate(loading.from_mapping(described["settings"], str(path)))
-    steps = steps_until(settings, CLASSIFY)
+    steps = steps_for(settings, CLASSIFY)
     for step in steps:
         if (version := described["steps"].get(step.name)) != step.version:
             raise InputError(

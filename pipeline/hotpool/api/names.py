@@ -52,7 +52,10 @@ def find_video(run: Run, text: str) -> Video:
             raise VideoError(f"is neither a file nor an id in the run{id_hint(text, run.by_id)}")
         return run.by_id[text]
     video = video_at(text)
-    whole = (v for v in run.videos if v.path == video.path and not is_part(v))
+    # Either path may lead through a link. Resolving every one of the run's would be slow.
+    names = (Path(text).name, Path(video.path).name)
+    named = (v for v in run.videos if v.path.endswith(names) and not is_part(v))
+    whole = (v for v in named if str(Path(v.path).resolve()) == video.path)
     return next(whole, video)
 
 

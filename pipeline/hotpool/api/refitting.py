@@ -5,8 +5,8 @@ from pathlib import Path
 
 from joblib import cpu_count
 
-from hotpool.api.model import Model, check_weights, device_here, steps_until
-from hotpool.steps.base import FitStep, Machine
+from hotpool.api.model import Model, check_weights, device_here, steps_for
+from hotpool.steps.base import FitStep
 from hotpool.steps.graph import FOLD_STAGES, HEAD
 from hotpool.workflow import locks, runner
 from hotpool.workflow.run import Run
@@ -20,13 +20,13 @@ def refit(folder: Path, announce: Callable[[str], None]) -> Model:
         run = Run.load(folder)
         videos = [video for video in run.videos if video.label is not None]
         run = run.variant(run.settings, {FOLD: {video.id: "train" for video in videos}})
-        for step in steps_until(run.settings, HEAD):
+        for step in steps_for(run.settings, HEAD):
             if step.stage not in FOLD_STAGES:
                 if run.settings.adapt.finetune:
                     check_weights(step, run.models.get(step.name, []))
                 continue
             announce(step.name)
-            machine = Machine(device_here() if step.uses_gpu() else "cpu", cpu_count())
+            machine = step.machine(device_here(), cpu_count())
             if isinstance(step, FitStep):
                 runner.run_fit(run, step.name, FOLD, machine)
             else:

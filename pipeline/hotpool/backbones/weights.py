@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from hotpool.backbones.i3d.architecture import CLASSES, MIXED
 from hotpool.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,7 +44,6 @@ PUBLISHED = {
 }
 # To connect, and between two reads. Firewalls drop packets rather than refuse them.
 TIMEOUT_SECONDS = (5, 30)
-CLASSES = 400
 INPUT_CHANNELS = {"rgb": 3, "flow": 2}
 
 # From the key layout of kinetics_i3d_pytorch and video_features to that of pytorch-i3d.
@@ -58,9 +58,7 @@ _RENAMES = (
     (r"\.batch3d\.", ".bn."),
 )
 _UNITS = ["Conv3d_1a_7x7", "Conv3d_2b_1x1", "Conv3d_2c_3x3"] + [
-    f"Mixed_{block}.{branch}"
-    for block in ("3b", "3c", "4b", "4c", "4d", "4e", "4f", "5b", "5c")
-    for branch in ("b0", "b1a", "b1b", "b2a", "b2b", "b3b")
+    f"{block}.{branch}" for block in MIXED for branch in ("b0", "b1a", "b1b", "b2a", "b2b", "b3b")
 ]
 _KEYS = [
     f"{unit}.{part}"

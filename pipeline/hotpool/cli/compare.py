@@ -43,7 +43,8 @@ def compare(
     from hotpool.compare import grids, running
     from hotpool.console import console, print_table
     from hotpool.report.comparison import printable
-    from hotpool.workflow.launch import FAILED, Engine
+    from hotpool.workflow.engine import Engine
+    from hotpool.workflow.launch import FAILED
 
     if grid and vary:
         raise click.UsageError("give --grid or --vary, not both")

@@ -44,12 +44,13 @@ def run(
     Example:
       hotpool run videos/ --out runs/first --set pooling.order=3
     """
-    from hotpool.workflow.launch import Engine, launch
+    from hotpool.workflow.engine import Engine
+    from hotpool.workflow.launch import launch
     from hotpool.workflow.request import Request
 
     typed = options.typed_settings(preset, config, flags, input=source, out=out)
     engine = Engine.choose(cores, profile, snakemake)
-    request = Request(typed, until, force, cores, engine.on_cluster, dry_run or engine.dry_run)
+    request = Request(typed, until, force, dry_run=dry_run)
     sys.exit(launch(request, engine))
 
 
@@ -68,7 +69,7 @@ def demo(
       hotpool demo --out runs/demo
     """
     from hotpool.demo.running import run_demo
-    from hotpool.workflow.launch import Engine
+    from hotpool.workflow.engine import Engine
 
     sys.exit(run_demo(out, flags, Engine.choose(cores, profile, snakemake)))
 

@@ -15,6 +15,7 @@ from hotpool.report import comparison, outputs
 from hotpool.report.metrics import fold_scores, predictions
 from hotpool.settings import loading
 from hotpool.workflow import launch, locks, planning
+from hotpool.workflow.engine import Engine
 from hotpool.workflow.estimate import Estimator
 from hotpool.workflow.resolving import resolve_device
 from hotpool.workflow.run import Run
@@ -32,7 +33,7 @@ class Grid(NamedTuple):
     metric: str
 
 
-def compare(folder: Path, grid: Grid, engine: launch.Engine) -> dict[str, Any] | None:
+def compare(folder: Path, grid: Grid, engine: Engine) -> dict[str, Any] | None:
     """The table, which is also written under DIR/compare. None if the jobs did not finish."""
     with locks.owning(Run.load(folder).folder):
         run = Run.load(folder)

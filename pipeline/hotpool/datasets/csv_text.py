@@ -1,14 +1,13 @@
 """Text files as people save them, and CSV that a spreadsheet opens without running any of it."""
 
 import csv
-import os
 import re
-import uuid
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from hotpool.errors import InputError
+from hotpool.store.files import replacing
 
 MAX_BYTES = 1_000_000_000
 MAX_LINE_CHARACTERS = 100_000
@@ -66,18 +65,13 @@ def read_rows(path: Path, delimiter: str, skip: int = 0) -> Iterator[tuple[int, 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write by rename. Numbers stay numbers, None is an empty cell, and text stays text."""
-    temporary = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(map(escaped, header))
-            writer.writerows(map(escaped, row) for row in rows)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with (
+        replacing(path) as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(map(escaped, header))
+        writer.writerows(map(escaped, row) for row in rows)
 
 
 def escaped(cell: object) -> object:

@@ -22,11 +22,19 @@ _LITTER = ("__MACOSX", "@eaDir")
 
 
 def read_folder(path: Path, source: Source | Literal["auto"] = "auto") -> tuple[Catalog, Source]:
-    """`auto` looks for features only where there are no videos."""
+    """`auto` takes videos if there is a video file, and otherwise what there is more of.
+
+    A plot among `.npy` files, such as `fig1.png`, looks like a folder of frames.
+    """
     kinds: tuple[Source, ...] = ("videos", "features") if source == "auto" else (source,)
+    found: dict[Source, list[Video]] = {}
     for kind in kinds:
-        if videos := find_files(path, kind):
-            return label_by_folder(videos), kind
+        found[kind] = find_files(path, kind)
+        if any(video.path.lower().endswith(VIDEO_SUFFIXES) for video in found[kind]):
+            break
+    kind = max(found, key=lambda kind: len(found[kind]))
+    if found[kind]:
+        return label_by_folder(found[kind]), kind
     sought = {"videos": "video files or folders of numbered frames", "features": ".npy files"}
     raise InputError(f"{path}: holds no {' and no '.join(sought[kind] for kind in kinds)}")
 
@@ -44,14 +52,19 @@ def find_files(folder: Path, source: Source) -> list[Video]:
 
 
 def label_by_folder(videos: list[Video]) -> Catalog:
-    """The first part of an id is its class, or the second under `train`, `val` and `test`."""
+    """The first part of an id is its class, or the second under `train`, `val` and `test`.
+
+    Beside those folders, other videos have no label.
+    """
     tops = {video.id.partition("/")[0].lower() for video in videos}
-    is_split = tops <= ROLES.keys() and "train" in map(ROLES.get, tops)
+    sides = {ROLES[top] for top in tops if top in ROLES}
+    is_split = "train" in sides and (len(sides) > 1 or tops <= ROLES.keys())
     labelled = []
     roles: dict[str, Role] = {}
     for video in videos:
         folders = video.id.split("/")[:-1]
-        label = folders[is_split] if len(folders) > is_split else None
+        has_class = len(folders) > is_split and (not is_split or folders[0].lower() in ROLES)
+        label = folders[is_split] if has_class else None
         labelled.append(replace(video, label=label))
         if is_split and label is not None:
             roles[video.id] = ROLES[folders[0].lower()]

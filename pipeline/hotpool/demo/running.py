@@ -9,7 +9,8 @@ from hotpool.console import console
 from hotpool.demo.clips import MOTIONS, write_clips
 from hotpool.errors import InputError
 from hotpool.settings import loading
-from hotpool.workflow.launch import Engine, launch
+from hotpool.workflow.engine import Engine
+from hotpool.workflow.launch import launch
 from hotpool.workflow.request import Request
 
 STAND_IN = "microsoft/resnet-50"
@@ -30,10 +31,7 @@ def run_demo(out: Path, flags: Sequence[str], engine: Engine) -> int:
     values = {**SETTINGS, **({} if "i3d.streams" in typed else _backbone())}
     typed = loading.from_mapping({**values, "input": clips, "out": out}, "the demo") | typed
     # Flow is named so that it runs even when no stream reads it.
-    stages = ("flow", "report")
-    return launch(
-        Request(typed, stages, (), engine.cores, engine.on_cluster, engine.dry_run), engine
-    )
+    return launch(Request(typed, until=("flow", "report")), engine)
 
 
 def _backbone() -> dict[str, Any]:

@@ -22,7 +22,7 @@ from hotpool.steps.base import (
     Workload,
 )
 from hotpool.steps.describe import backbone_names, make_describer, pooling_identity, rows_reader
-from hotpool.steps.train import (
+from hotpool.steps.head_input import (
     adam_identity,
     head_seconds,
     hidden_units,

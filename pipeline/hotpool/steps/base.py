@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from hotpool.datasets.catalog import Video
 from hotpool.settings import Settings
@@ -34,6 +34,9 @@ class Workload(NamedTuple):
     frames: float
     width: int
     height: int
+
+    def frames_at(self, fps: float | Literal["native"]) -> int:
+        return max(round(self.frames if fps == "native" else self.seconds * fps), 1)
 
 
 class Cost(NamedTuple):
@@ -103,6 +106,10 @@ class Step(ABC):
     def uses_gpu(self) -> bool:
         """Whether it is worth a GPU, where there is one."""
         return False
+
+    def machine(self, device: str, threads: int) -> Machine:
+        """What it uses of a machine that has this device."""
+        return self.machine(device, threads)
 
     def memory_mb(self) -> int:
         return 2000

@@ -15,7 +15,7 @@ from hotpool.trajectories.layout import DESCRIPTOR_SIZE
 READ_ROWS = 512
 
 
-class DictionaryStep(FitStep):
+class FitDictionary(FitStep):
     name = stage = "dictionary"
     supervised = False
 
@@ -67,4 +67,4 @@ def _read_rows(result: Result, rows: np.ndarray) -> np.ndarray:
 
 
 def steps(settings: Settings) -> list[Step]:
-    return [DictionaryStep(settings)] if idt.steps(settings) else []
+    return [FitDictionary(settings)] if idt.steps(settings) else []

@@ -14,7 +14,7 @@ from hotpool.trajectories.layout import REDUCED_SIZE
 READ_ROWS = 1024
 
 
-class EncodeStep(VideoStep):
+class Encode(VideoStep):
     name = stage = "encode"
     public = "encoded.h5"
 
@@ -26,7 +26,7 @@ class EncodeStep(VideoStep):
 
     def cost(self, video: Workload, device: str) -> Cost:
         dictionary = self.settings.dictionary
-        trajectories = idt.IdtStep(self.settings).cost(video, device).bytes / idt.TRAJECTORY_BYTES
+        trajectories = idt.Idt(self.settings).cost(video, device).bytes / idt.TRAJECTORY_BYTES
         seconds = trajectories * (2e-6 + 4e-9 * (dictionary.words + 2 * dictionary.components))
         values = dictionary.words + (self.settings.encode.size or self._fisher_size())
         return Cost(seconds, 4 * values)
@@ -59,4 +59,4 @@ class EncodeStep(VideoStep):
 
 
 def steps(settings: Settings) -> list[Step]:
-    return [EncodeStep(settings)] if idt.steps(settings) else []
+    return [Encode(settings)] if idt.steps(settings) else []

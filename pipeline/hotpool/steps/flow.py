@@ -50,8 +50,7 @@ class Flow(VideoStep):
         return machine.threads if self.settings.flow.method == "dis" else 1
 
     def cost(self, video: Workload, device: str) -> Cost:
-        fps, side = self.settings.video.fps, self.settings.video.short_side
-        frames = video.frames if fps == "native" else video.seconds * fps
+        frames, side = video.frames_at(self.settings.video.fps), self.settings.video.short_side
         aspect = max(video.width, video.height) / min(video.width, video.height)
         pixels = frames * side * side * aspect
         pace = CPU_SECONDS_PER_PIXEL[self.settings.flow.method]

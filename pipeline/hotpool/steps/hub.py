@@ -15,9 +15,8 @@ from hotpool.settings import Settings
 from hotpool.settings.hub import short_name
 from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
 from hotpool.steps.decode import open_clip
-from hotpool.steps.views import clip_views, view_identity, view_inputs
+from hotpool.steps.views import clip_views, view_count, view_identity, view_inputs, windows_of
 from hotpool.store.result import Arrays
-from hotpool.video.windows import plan_windows
 
 PIECE_WINDOWS = 256
 
@@ -58,12 +57,11 @@ class Hub(VideoStep):
 
     def cost(self, video: Workload, device: str) -> Cost:
         settings = self.settings
-        fps = settings.video.fps
-        frames = max(round(video.frames if fps == "native" else video.seconds * fps), 1)
-        windows = len(self._windows(frames))
+        frames = video.frames_at(settings.video.fps)
+        windows = len(windows_of(frames, self.settings))
         megabytes, taken = self._size
         images = windows * taken if taken else frames / settings.hub.frame_step
-        views = settings.video.crops * (2 if settings.video.flip else 1)
+        views = view_count(settings)
         seconds = images * views * megabytes * CPU_SECONDS_PER_MB
         return Cost(seconds / (1 if device == "cpu" else CUDA_SPEEDUP), windows * BYTES_PER_WINDOW)
 
@@ -75,7 +73,7 @@ class Hub(VideoStep):
 
         def compute(video: Video, inputs: Inputs) -> Iterator[Arrays]:
             clip = open_clip(video, inputs, settings)
-            windows = self._windows(len(clip))
+            windows = windows_of(len(clip), self.settings)
             chosen = [backbone.frames_of(w, len(clip), settings.hub.frame_step) for w in windows]
             needed = np.unique(np.concatenate(chosen))
             frames = clip.take(needed).frames(clip.resized(settings.video.short_side))
@@ -84,10 +82,6 @@ class Hub(VideoStep):
             yield from _in_order(backbone.features(views, [needed.searchsorted(c) for c in chosen]))
 
         return compute
-
-    def _windows(self, frame_count: int) -> np.ndarray:
-        windows = self.settings.windows
-        return plan_windows(frame_count, windows.lengths, windows.rates, windows.stride)
 
     @cached_property
     def _size(self) -> tuple[float, int | None]:

@@ -14,9 +14,8 @@ from hotpool.settings import Settings
 from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
 from hotpool.steps.decode import open_clip
 from hotpool.steps.flow import Flow, flow_fields, stored_fields
-from hotpool.steps.views import clip_views, view_identity, view_inputs
+from hotpool.steps.views import clip_views, view_count, view_identity, view_inputs, windows_of
 from hotpool.store.result import Arrays
-from hotpool.video.windows import plan_windows
 
 if TYPE_CHECKING:
     from hotpool.video.clip import Clip
@@ -70,9 +69,9 @@ class I3D(VideoStep):
 
     def cost(self, video: Workload, device: str) -> Cost:
         seen, i3d = self.settings.video, self.settings.i3d
-        count = max(round(video.frames if seen.fps == "native" else video.seconds * seen.fps), 1)
-        windows = self._windows(count)
-        views = (seen.crops if seen.region == "center" else 1) * (2 if seen.flip else 1)
+        count = video.frames_at(seen.fps)
+        windows = windows_of(count, self.settings)
+        views = view_count(self.settings)
         shortest = min(self.settings.windows.lengths)
         once = sum(max(count / rate, shortest) for rate in set(self.settings.windows.rates))
         in_windows = int(windows[:, 1].sum())
@@ -106,7 +105,7 @@ class I3D(VideoStep):
 
         def compute(video: Video, inputs: Inputs) -> Iterator[Arrays]:
             clip = open_clip(video, inputs, settings)
-            windows = self._windows(len(clip))
+            windows = windows_of(len(clip), self.settings)
             frames = self._frames(clip, inputs, share)
             # Computing flow ahead would take more threads than the job has.
             if not self._computes_flow:
@@ -123,10 +122,6 @@ class I3D(VideoStep):
             yield {"windows": windows, "seconds": clip.seconds(windows)}
 
         return compute
-
-    def _windows(self, frame_count: int) -> np.ndarray:
-        windows = self.settings.windows
-        return plan_windows(frame_count, windows.lengths, windows.rates, windows.stride)
 
     def _frames(self, clip: "Clip", inputs: Inputs, machine: Machine) -> Iterator[np.ndarray]:
         views = clip_views(clip, inputs, self.settings)

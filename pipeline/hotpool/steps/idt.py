@@ -20,7 +20,7 @@ TRAJECTORIES_PER_PIXEL = 1e-3
 TRAJECTORY_BYTES = 956
 
 
-class IdtStep(VideoStep):
+class Idt(VideoStep):
     name = stage = "idt"
     public = "idt.h5"
 
@@ -73,4 +73,4 @@ class IdtStep(VideoStep):
 
 
 def steps(settings: Settings) -> list[Step]:
-    return [IdtStep(settings)] if settings.idt.enabled and settings.source != "features" else []
+    return [Idt(settings)] if settings.idt.enabled and settings.source != "features" else []

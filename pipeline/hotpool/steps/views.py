@@ -1,6 +1,8 @@
-"""The settings' choice of crops, shared by every backbone."""
+"""The settings' choice of crops and windows, shared by every backbone."""
 
 from typing import Any
+
+import numpy as np
 
 from hotpool.settings import Settings
 from hotpool.steps.base import Inputs
@@ -8,6 +10,7 @@ from hotpool.steps.boxes import clip_boxes
 from hotpool.steps.decode import clip_identity
 from hotpool.video.clip import Clip
 from hotpool.video.views import Views, fixed_crops, region_rectangle
+from hotpool.video.windows import plan_windows
 
 
 def view_inputs(settings: Settings) -> tuple[str, ...]:
@@ -25,6 +28,15 @@ def view_identity(settings: Settings) -> dict[str, Any]:
         "rates": sorted(set(settings.windows.rates)),
         "stride": settings.windows.stride,
     }
+
+
+def view_count(settings: Settings) -> int:
+    return settings.video.crops * (2 if settings.video.flip else 1)
+
+
+def windows_of(frame_count: int, settings: Settings) -> np.ndarray:
+    windows = settings.windows
+    return plan_windows(frame_count, windows.lengths, windows.rates, windows.stride)
 
 
 def clip_views(clip: Clip, inputs: Inputs, settings: Settings) -> Views:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -34,6 +35,13 @@ def scratch_file(folder: Path) -> Iterator[Path]:
     try:
         yield path
     finally:
+        remove(path)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
         path.unlink(missing_ok=True)
 
 
@@ -49,6 +57,15 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         flush(scratch)
         scratch.replace(path)
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Write into the yielded folder, which becomes `folder` if all goes well."""
+    with scratch_file(folder.resolve().parent) as scratch:
+        scratch.mkdir()
+        yield scratch
+        scratch.replace(folder.resolve())
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,5 +1,6 @@
 """A pack: an immutable HDF5 file of results, one group for each key, named after its checksum."""
 
+import errno
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -46,7 +47,10 @@ def read_index(path: Path) -> dict[str, Outcome] | None:
         with h5py.File(path, "r") as pack:
             check_format(path, {"format_version": pack.attrs["format_version"]})
             return index_of(pack)
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError):
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        # A refused lock or permission is no damage, and must not get a good pack rebuilt or freed.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL, errno.EOVERFLOW):
+            raise
         return None
 
 

@@ -62,7 +62,7 @@ class Shelf:
     def read(self, key: str) -> Result:
         return Result(packs.opened(self.packed[key].pack)[key])
 
-    def describe(self, provenance: Mapping[str, Any]) -> None:
+    def note_provenance(self, provenance: Mapping[str, Any]) -> None:
         path = self.folder / "step.json"
         if not path.exists():
             write_json(path, provenance, indent=2)

@@ -11,7 +11,7 @@ from hotpool.errors import VideoError
 from hotpool.video.limits import check_size
 from hotpool.video.record import FOLDER, Record
 
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 FPS = 25
 
 

@@ -97,8 +97,9 @@ def _timing(stamps: np.ndarray, stream: VideoStream) -> tuple[np.ndarray, float]
     # Frames come in display order, but AVI stamps them in the order in which they are stored.
     seconds = np.sort(stamps) * float(stream.time_base or np.nan)
     gaps = np.diff(seconds)
-    if len(gaps) and np.all(gaps > 0):
+    # Screen recorders give a few frames the same stamp, which says nothing against the others.
+    if len(gaps) and np.isfinite(gaps).all() and np.mean(gaps > 0) > 0.75:
         seconds -= seconds[0]
-        return seconds, float(seconds[-1] + np.median(gaps))
+        return seconds, float(seconds[-1] + np.median(gaps[gaps > 0]))
     fps = float(stream.guessed_rate or DEFAULT_FPS)
     return np.arange(len(stamps)) / fps, len(stamps) / fps

@@ -14,7 +14,7 @@ def causes_in(run: Run, lasting_only: bool = False) -> dict[str, str]:
     return {name: f.cause for name, f in found if not (lasting_only and f.transient)}
 
 
-def describe(run: Run, causes: Mapping[str, str]) -> list[str]:
+def listing(run: Run, causes: Mapping[str, str]) -> list[str]:
     lines = [f"  {name}: {cause}" for name, cause in islice(causes.items(), NAMED_FAILURES)]
     if len(causes) > NAMED_FAILURES:
         lines.append(f"  and {len(causes) - NAMED_FAILURES} more")
@@ -29,4 +29,4 @@ def stop_if_many(run: Run, causes: Mapping[str, str]) -> None:
         advice = "Too many failures: mend the files, or raise failures.fraction to go on."
     else:
         return
-    raise InputError("\n".join([*describe(run, causes), advice]))
+    raise InputError("\n".join([*listing(run, causes), advice]))

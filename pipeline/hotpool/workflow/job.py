@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hotpool.errors import InputError
 from hotpool.report import outputs
-from hotpool.steps.base import FitStep, Machine
+from hotpool.steps.base import FitStep
 from hotpool.store.files import write_text
 from hotpool.workflow import failures, locks, publishing, runner
 from hotpool.workflow.plan import Plan
@@ -37,7 +37,7 @@ def run_shard(plan: Plan, run: Run, stage: str, shard: int, threads: int) -> Non
         for task in plan.tasks(stage, shard):
             began, varied = time.perf_counter(), variant(task.variant)
             step = varied.steps[task.step]
-            machine = Machine(device if step.uses_gpu() else "cpu", threads)
+            machine = step.machine(device, threads)
             if isinstance(step, FitStep):
                 runner.run_fit(varied, task.step, task.fold, machine)
                 counter.advance(1)

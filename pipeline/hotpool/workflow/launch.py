@@ -87,7 +87,7 @@ def summarize(folder: Path) -> int:
     """After a run that finished. Returns the exit status."""
     forcing.finish(folder)
     run = Run.load(folder)
-    failed = failures.describe(run, failures.causes_in(run))
+    failed = failures.listing(run, failures.causes_in(run))
     for line in [*failed, *outputs.summary(run)]:
         console.print(line)
     return SOME_VIDEOS_FAILED if failed else 0

@@ -37,7 +37,7 @@ def owning(folder: Path) -> Iterator[None]:
         locked = _try_lock(lock)
         lock.seek(0)
         owner = lock.read().decode(errors="replace")
-        if locked is False or (locked is None and owner in map(_describe, psutil.pids())):
+        if locked is False or (locked is None and owner in map(_owner, psutil.pids())):
             raise InputError(
                 f"{folder}: another run is already using this folder ({owner});"
                 " wait for it or stop it"
@@ -45,7 +45,7 @@ def owning(folder: Path) -> Iterator[None]:
         lock.truncate(0)
         # `hotpool clean` must work on a full disk.
         with suppress(OSError):
-            lock.write(_describe(os.getpid()).encode())
+            lock.write(_owner(os.getpid()).encode())
         try:
             _stop_survivors(work)
             yield
@@ -53,7 +53,7 @@ def owning(folder: Path) -> Iterator[None]:
             lock.truncate(0)
 
 
-def _describe(process: int) -> str:
+def _owner(process: int) -> str:
     return f"process {process} on {socket.gethostname()}"
 
 

@@ -10,7 +10,7 @@ from rich.filesize import decimal
 from hotpool.console import console, duration, print_table
 from hotpool.report import outputs
 from hotpool.steps.graph import STAGES
-from hotpool.store.files import UNFINISHED
+from hotpool.store.files import UNFINISHED, remove
 from hotpool.workflow import failures, forcing, locks, publishing
 from hotpool.workflow.estimate import Estimator
 from hotpool.workflow.plan import Plan, StagePlan, time_limit_minutes
@@ -74,11 +74,10 @@ def _shard(
             slots, speed = 1, 1 if stage.uses_gpu else threads
         else:
             fitting = psutil.virtual_memory().total // 2**20 // memory_mb
-            slots, speed = max(1, min(cores, gpu_count() if stage.uses_gpu else fitting)), 1
-        if not on_cluster:
+            slots = max(1, min(cores, gpu_count() if stage.uses_gpu else fitting))
             # A job's threads are what keeps Snakemake from starting more than `slots` of them.
             threads = math.ceil(cores / slots)
-            slots = cores // threads
+            slots, speed = cores // threads, 1
         count = shard_count(stage.seconds / speed, slots, run.settings.jobs)
         shards[name] = cut(stage.batches, count) or [Batch()]
         stages[name] = StagePlan(
@@ -126,8 +125,8 @@ def _announce(
 
 def _tidy(run: Run) -> None:
     """Remove what killed jobs left: half-written files, and loose results that were merged."""
-    for path in run.folder.rglob(f".*{UNFINISHED}"):
-        path.unlink()
+    for path in list(run.folder.rglob(f".*{UNFINISHED}")):
+        remove(path)
     for name in run.steps:
         shelf = run.shelf(name)
         for key in [key for key in shelf.loose if shelf.is_settled(key)]:

@@ -49,6 +49,9 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     )
     catalog, kind = load_catalog(source, settings.source)
     settings = loading.changed(settings, {"source": kind}, "resolved settings")
+    cropped = kind == "videos" and settings.video.region == "person"
+    if cropped and not (settings.boxes.enabled or any(video.boxes for video in catalog.videos)):
+        raise InputError("video.region is person: set boxes.enabled=true, or add a boxes column")
     models = _model_files(settings, request)
     hashes = FileHashes(folder / "cache" / "hashes.json")
     paths = [path for video in catalog.videos for path in (video.path, video.boxes) if path]

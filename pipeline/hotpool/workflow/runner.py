@@ -52,7 +52,7 @@ def run_fit(run: Run, name: str, fold: str | None, machine: Machine) -> None:
         return step.fit(training, machine)
 
     if not shelf.holds(key):
-        shelf.describe(run.provenance(name))
+        shelf.note_provenance(run.provenance(name))
         shelf.compute(key, fit, step.compressed)
     shelf.pack([key])
     checkpoint.path.unlink(missing_ok=True)
@@ -74,7 +74,7 @@ def run_videos(
     missing = [key for key in keyed if not shelf.holds(key)]
     advance(len(videos) - len(missing))
     if missing:
-        shelf.describe(run.provenance(name))
+        shelf.note_provenance(run.provenance(name))
         at_once = step.videos_at_once(machine)
         threads = max(1, machine.threads // at_once)
         limit_threads(threads)

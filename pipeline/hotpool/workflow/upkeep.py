@@ -1,6 +1,5 @@
 """Checking the cache, and freeing what the current settings do not use."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from hotpool.steps.base import FitStep
 from hotpool.steps.graph import STAGES
 from hotpool.store import links, packs
+from hotpool.store.files import remove
 from hotpool.store.shelf import Shelf
 from hotpool.workflow import locks, publishing
 from hotpool.workflow.run import SETTINGS_HASH_LENGTH, Run
@@ -67,10 +67,7 @@ def _clean(run: Run, dry_run: bool) -> int:
         return sum(map(_size, unused))
     # What takes no space to remove goes first, since the disk may be full.
     for path in unused:
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
+        remove(path)
     replaced = [pack for shelf, keys in live.items() for pack in _repack(shelf, keys)]
     # Links move to the new packs before the old ones go.
     for name in set(run.steps) - set(kept):

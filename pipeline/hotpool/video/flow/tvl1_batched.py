@@ -1,5 +1,6 @@
 """TV-L1 optical flow in torch, many frame pairs at a time, for CUDA."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import islice
@@ -23,6 +24,8 @@ from hotpool.video.flow.tensor_steps import FUSED_ITERATIONS, iterate, linearize
 BYTES_PER_PIXEL = 512
 # 128 pairs at 340x256. It bounds the host's memory, however long the video.
 MOST_PIXELS = 128 * 340 * 256
+# Each batch is sized for all the free memory, so the threads of several videos take turns.
+_ONE_BATCH = threading.Lock()
 
 
 def batched_tvl1_fields(
@@ -43,7 +46,8 @@ def batched_tvl1_fields(
         if pairs == 0:
             return
         try:
-            fields = _batch_flow(torch.from_numpy(np.stack(held[: pairs + 1])).to(device))
+            with _ONE_BATCH:
+                fields = _batch_flow(torch.from_numpy(np.stack(held[: pairs + 1])).to(device))
         except torch.OutOfMemoryError:
             if pairs == 1:
                 raise
