@@ -109,7 +109,7 @@ class Step(ABC):
 
     def machine(self, device: str, threads: int) -> Machine:
         """What it uses of a machine that has this device."""
-        return self.machine(device, threads)
+        return Machine(device if self.uses_gpu() else "cpu", threads)
 
     def memory_mb(self) -> int:
         return 2000
