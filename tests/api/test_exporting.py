@@ -96,6 +96,16 @@ def test_the_runs_own_files_are_never_overwritten(run, tmp_path, name, flags):
     assert "export to another name" in message
 
 
+@pytest.mark.parametrize(
+    ("name", "right", "wrong"), [("m.safetensors", ["--model"], []), ("f.h5", [], ["--model"])]
+)
+def test_one_kind_of_export_does_not_replace_the_other(run, tmp_path, name, right, wrong):
+    invoke("export", run.folder, "--out", tmp_path / name, *right)
+    before = (tmp_path / name).read_bytes()
+    assert "is named like" in refusal("export", run.folder, "--out", tmp_path / name, *wrong)
+    assert (tmp_path / name).read_bytes() == before
+
+
 def test_a_folder_with_files_is_not_replaced(run, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     assert "exists already" in refusal("export", run.folder, "--npy", "--out", tmp_path)

@@ -12,7 +12,11 @@ SMALL = {"video.short_side": 32, "video.crop": 32, "i3d.precision": "float32"}
 def test_extracted_features_equal_the_cached_ones(run):
     video = run.videos[2]
     cached = hotpool.open(run.folder).features(video.id)
-    for found in (hotpool.extract(video.path, TINY), hotpool.extract(video.path, **TINY)):
+    for found in (
+        hotpool.extract(video.path, TINY),
+        hotpool.extract(video.path, **TINY),
+        hotpool.extract(video.path, run.settings),
+    ):
         assert found.keys() == cached.keys()
         for name, arrays in found.items():
             assert arrays.keys() == cached[name].keys()

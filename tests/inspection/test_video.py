@@ -39,6 +39,13 @@ def test_each_window_has_its_time_its_named_classes_and_its_attention(run, named
     assert best[0] in inspect(run.folder, video.id)
 
 
+def test_a_video_is_found_by_its_path(run, named_classes, tmp_path):
+    video = run.videos[5]
+    assert inspect_json(run.folder, video.path) == inspect_json(run.folder, video.id)
+    (stranger := tmp_path / "stranger.mp4").touch()
+    assert "no video has the id" in inspect(run.folder, stranger, status=2)
+
+
 def test_an_exported_file_gives_the_same_windows_as_its_run(run, named_classes, tmp_path):
     name, path = run.videos[0].id, tmp_path / "all.h5"
     export_hdf5(run, path, None, ["decode", "i3d_rgb", "idt", "adapted", "descriptors"])

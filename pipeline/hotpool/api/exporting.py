@@ -16,6 +16,7 @@ from hotpool.api.reader import Reader
 from hotpool.api.refitting import refit
 from hotpool.datasets.catalog import Video
 from hotpool.datasets.csv_text import write_csv
+from hotpool.datasets.features import HDF5_SUFFIXES
 from hotpool.errors import InputError
 from hotpool.report.outputs import METRICS, PAGE
 from hotpool.steps.graph import FOLD_STAGES, backbone_steps
@@ -52,6 +53,8 @@ def check_destination(run: Run, path: Path, is_folder: bool = False) -> None:
 def export_hdf5(run: Run, path: Path, fold: str | None, only: Collection[str] = ()) -> LeftOut:
     """A group for each video, in which `i3d_rgb.pooled` is the `pooled` of `i3d_rgb.h5`."""
     check_destination(run, path)
+    if path.suffix.lower() == ".safetensors":
+        raise InputError(f"{path}: is named like a model. Add --model, or name an .h5 file")
     fold = choose_fold(run, fold) if run.folds or fold else None
     names = _chosen_steps(run, fold, only)
     members = {video.id for video in run.members(fold)}
@@ -96,6 +99,8 @@ def export_model(
 ) -> None:
     """A fold's model, or `again` one from all labelled videos, whose steps are announced."""
     check_destination(run, path)
+    if path.suffix.lower() in HDF5_SUFFIXES:
+        raise InputError(f"{path}: is named like an HDF5 file. Name a .safetensors file")
     fold = choose_fold(run, fold)
     write_model(refit(run.folder, announce) if again else Model.of_run(run, fold), path)
 

@@ -18,7 +18,7 @@ from hotpool.workflow.resolving import resolve_settings
 
 def extract(
     video: str | os.PathLike[str],
-    settings: Mapping[str, Any] | None = None,
+    settings: Settings | Mapping[str, Any] | None = None,
     /,
     *,
     preset: str | None = None,
@@ -26,10 +26,12 @@ def extract(
 ) -> dict[str, dict[str, np.ndarray]]:
     """What `hotpool run` would cache for this video: `extract(path)["i3d_rgb"]["pooled"]`.
 
-    Settings go over the preset's, as a mapping such as `{"windows.stride": 8}` or as keywords
-    such as `windows={"stride": 8}`. The networks stay loaded until the settings change.
+    Settings go over the preset's, as a run's own, a mapping such as `{"windows.stride": 8}`, or
+    keywords such as `windows={"stride": 8}`. The networks stay loaded until the settings change.
     Raises `InputError` for a wrong setting, and `VideoError` for a video that cannot be used.
     """
+    if isinstance(settings, Settings):
+        settings = settings.model_dump()
     typed: loading.Layer = {}
     for values in (settings or {}, sections, {"preset": preset} if preset else {}):
         typed |= loading.from_mapping(values, "hotpool.extract")

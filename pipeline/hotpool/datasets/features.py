@@ -12,6 +12,7 @@ import numpy as np
 from hotpool.datasets.catalog import MAX_VIDEOS, Video
 from hotpool.errors import InputError, VideoError
 
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 MAX_VALUES = 250_000_000
 
 

@@ -6,13 +6,12 @@ from typing import Literal
 
 from hotpool.datasets.catalog import Catalog, Source, Video
 from hotpool.datasets.checks import check_catalog
-from hotpool.datasets.features import check_widths, list_members
+from hotpool.datasets.features import HDF5_SUFFIXES, check_widths, list_members
 from hotpool.datasets.folder import VIDEO_SUFFIXES, label_by_folder, read_folder
 from hotpool.datasets.manifest import read_manifest
 from hotpool.errors import InputError
 
-_HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
-_FEATURE_SUFFIXES = (".npy", *_HDF5_SUFFIXES)
+_FEATURE_SUFFIXES = (".npy", *HDF5_SUFFIXES)
 
 
 def load_catalog(
@@ -27,7 +26,7 @@ def load_catalog(
         raise InputError(f"{path}: no such file or folder")
     if path.is_dir():
         catalog, source = read_folder(path, source)
-    elif path.suffix.lower() in _HDF5_SUFFIXES:
+    elif path.suffix.lower() in HDF5_SUFFIXES:
         catalog, source = _from_hdf5(path, source), "features"
     elif path.suffix.lower() in (*VIDEO_SUFFIXES, ".npy"):
         raise InputError(f"{path}: is a single video. Give its folder, or a manifest that lists it")
@@ -73,7 +72,7 @@ def _as_features(video: Video, manifest: Path) -> Video:
             f"{manifest}, line {video.line}: your own features have no times, so `start` and "
             "`end` cannot cut them. Save each segment as an array of its own"
         )
-    if not video.path.lower().endswith(_HDF5_SUFFIXES):
+    if not video.path.lower().endswith(HDF5_SUFFIXES):
         return video
     if video.path.endswith(f"/{video.id}"):
         raise InputError(

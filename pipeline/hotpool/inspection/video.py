@@ -4,11 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
 
+from hotpool.api.names import find_video
 from hotpool.backbones.weights import class_names
 from hotpool.errors import InputError
 from hotpool.inspection.contents import Contents, Unreadable, check_id, open_contents
@@ -77,6 +79,8 @@ def video_in_file(contents: Contents, name: str, everything: bool = False) -> Fi
 
 def video_in_run(run: Run, name: str, fold: str | None, everything: bool = False) -> Findings:
     """Without a `fold`, the first that tests the video, or else the first that has it."""
+    if name not in run.by_id and Path(name).exists():
+        name = find_video(run, name).id
     check_id(name, run.by_id, run.folder)
     video, fold = run.by_id[name], _choose_fold(run, name, fold)
     files = []

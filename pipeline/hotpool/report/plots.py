@@ -90,7 +90,7 @@ def attention_timeline(
     """A bar for each window's (start, end), in a lane for its (length, rate) in `groups`."""
     kinds, lanes = np.unique(groups, axis=0, return_inverse=True)
     lanes, height = lanes.ravel(), 1.1 + 0.36 * max(len(kinds), 2)
-    with _figure(10, height, left=0.2, right=1.06, bottom=0.5 / height, top=0.95) as figure:
+    with _figure(10, height, left=0.2, right=1.02, bottom=0.5 / height, top=0.95) as figure:
         axes = figure.subplots()
         # Neighbours overlap, so they take turns on three lines of their lane.
         places = lanes.astype(float)
