@@ -31,16 +31,18 @@ def main(arguments: list[str]) -> int:
         parser.error(f"no interpreter at {contrib}")
 
     bench = Bench(clips, options.threads, options.device, contrib)
-    scores = list(run_rows(MODULES, bench, options.only))
+    machine, scores = describe_machine(bench), []
+    for line in run_rows(MODULES, bench, options.only):
+        scores.append(line)
+        # After every row, so that an interrupted benchmark keeps what it measured.
+        if options.json:
+            report = {"machine": machine, "rows": [asdict(line) for line in scores]}
+            options.json.parent.mkdir(parents=True, exist_ok=True)
+            options.json.write_text(json.dumps(report, indent=2) + "\n")
     if not scores:
         parser.error(f"no row matches {options.only!r}")
-    machine = describe_machine(bench)
     print(", ".join(f"{name}: {value}" for name, value in machine.items() if value))
     print(f"\n{table(scores)}")
-    if options.json:
-        report = {"machine": machine, "rows": [asdict(line) for line in scores]}
-        options.json.parent.mkdir(parents=True, exist_ok=True)
-        options.json.write_text(json.dumps(report, indent=2) + "\n")
     return int(any(line.status == "failed" for line in scores))
 
 
