@@ -1,6 +1,5 @@
 """Resident memory, from Linux's /proc. `getrusage` would include the peak of the parent process."""
 
-from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,23 +13,20 @@ def peak_mb() -> float:
     return _megabytes(_status(Path("/proc/self"))["VmHWM"])
 
 
-def descendants_mb(ancestor: int) -> float:
-    """What a process's children and their children hold now, together."""
-    children = defaultdict(list)
-    for folder in Path("/proc").glob("[0-9]*"):
-        # A process may end between the listing and the reading.
-        with suppress(OSError):
-            status = _status(folder)
-            children[int(status["PPid"])].append(status)
+def descendants_mb(parent: int) -> float:
+    """What a process's children and their children hold now, together.
 
-    def below(parent: int) -> float:
-        # One that has ended, and has not been waited for, has no VmRSS.
-        return sum(
-            _megabytes(child.get("VmRSS", "0 kB")) + below(int(child["Pid"]))
-            for child in children[parent]
-        )
-
-    return below(ancestor)
+    It reads no other process: a scan of them all takes a tenth of a core from the timed work.
+    """
+    total = 0.0
+    # A process may end between the listing and the reading.
+    with suppress(OSError):
+        for listing in Path(f"/proc/{parent}/task").glob("*/children"):
+            for child in listing.read_text().split():
+                # One that has ended, and has not been waited for, has no VmRSS.
+                held = _status(Path("/proc", child)).get("VmRSS", "0 kB")
+                total += _megabytes(held) + descendants_mb(int(child))
+    return total
 
 
 def _status(process: Path) -> dict[str, str]:
