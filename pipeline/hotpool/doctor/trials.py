@@ -1,7 +1,7 @@
 """Timing each step on drawn clips, through the executor that runs it in a job."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from hotpool.execution.executor import Executor
 from hotpool.scheduling.estimate import SAVE_SECONDS
 from hotpool.settings import loading
 from hotpool.speeds import Speed
-from hotpool.steps.base import Example, Inputs, Machine, Step, Training, Workload
+from hotpool.steps.base import Example, FitStep, Inputs, Machine, Step, Training, Workload
 from hotpool.steps.graph import all_steps, stage_scopes
 from hotpool.steps.stages import REPORT
 from hotpool.store.result import Arrays, Output, Result
@@ -58,10 +58,11 @@ ON_CUDA = (
 )
 
 
-class TimedRun:
+class TimedRun(Executor):
     """Every video shows the same clip, so one result stands for all in the next step."""
 
     def __init__(self, trial: Trial, folder: Path, cores: int) -> None:
+        super().__init__(machine=Machine())
         values = {
             "source": "videos",
             "device": trial.device,
@@ -87,12 +88,12 @@ class TimedRun:
         of_videos = stage_scopes(self._steps)[step.stage] == "video"
         machine = step.machine(trial.device, min(self._cores, MOST_THREADS) if of_videos else 1)
         # The first call loads, imports, compiles, and starts the decoders.
-        executor = self._first_call(step, machine)
+        self._first_call(step, machine)
         count = machine.threads * (1 if machine.device == "cpu" else 4) if of_videos else EXAMPLES
         if name in ("decode", "encode"):
             count = 8 * machine.threads
         self._examples, began = count, time.perf_counter()
-        step.run(executor, None, self._videos(count))
+        step.run(self, self._videos(count))
         each = (time.perf_counter() - began) / count
         if machine.device == "cpu":
             each *= machine.threads
@@ -102,43 +103,37 @@ class TimedRun:
         amount, unit = (trial.frames, "frames") if of_videos else (1, "videos")
         return Speed(kind, machine.device, amount / each, unit, each / expected)
 
-    def _first_call(self, step: Step, machine: Machine) -> Executor:
+    def _first_call(self, step: Step, machine: Machine) -> None:
         for other in step.inputs():
             if other not in self._results:
                 self._first_call(self._steps[other], machine)
         limit_threads(machine.threads)
-        executor, self._examples = Executor(self, machine), CLASSES
-        step.run(executor, None, self._videos(machine.threads if step.name == "decode" else 1))
-        return executor
+        self.machine, self.loaded, self._examples = machine, {}, CLASSES
+        step.run(self, self._videos(machine.threads if step.name == "decode" else 1))
 
     def _videos(self, count: int) -> list[Video]:
         return [Video(str(number), str(self._clip)) for number in range(count)]
 
     # The rest is what the executor asks.
 
-    def lacking(self, step: Step, fold: str | None, videos: Sequence[Video]) -> list[Video]:
-        return list(videos)
+    def fits(self, step: Step) -> Inputs:
+        return self._read(step.name, per_video=False)
 
-    def fits(self, name: str, fold: str | None) -> Inputs:
-        return self._read(name, per_video=False)
+    def inputs(self, step: Step, video: Video) -> Inputs:
+        return self._read(step.name, per_video=True)
 
-    def inputs(self, name: str, video: Video, fold: str | None) -> Inputs:
-        return self._read(name, per_video=True)
-
-    def save(self, step: Step, fold: str | None, video: Video, work: Callable[[], Output]) -> None:
+    def save(self, step: Step, video: Video, work: Callable[[], Output]) -> None:
         self._results[step.name] = Result.gather(work())
 
-    def pieces(self, step: Step, video: Video) -> StepCache:
+    def saved_pieces(self, step: Step, video: Video) -> StepCache:
         raise NotImplementedError("a trial's clip is too short to cut")
 
-    def finish(self, step: Step, fold: str | None, videos: Sequence[Video]) -> None:
-        pass
-
-    def save_fit(self, step: Step, fold: str | None, work: Callable[[Training], Output]) -> None:
+    def fit(self, step: FitStep) -> None:
         inputs = self._read(step.name, per_video=True)
         examples = [Example(str(n % CLASSES), None, inputs) for n in range(self._examples)]
-        training = Training(examples, [], self.fits(step.name, fold), _NoCheckpoint())
-        self._results[step.name] = Result.gather(work(training))
+        training = Training(examples, [], self.fits(step), _NoCheckpoint())
+        machine = step.machine(self.machine.device, self.machine.threads)
+        self._results[step.name] = Result.gather(step.fit(training, machine))
 
     def summarize(self, write: Callable[..., None]) -> None:
         raise NotImplementedError("a report needs a run folder")

@@ -1,9 +1,9 @@
-"""Steps applied to one video at a time, with a temporary file as the executor's workspace."""
+"""Steps applied to one video at a time, with no run folder."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from threading import local
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 
 import h5py
 
@@ -11,7 +11,7 @@ from hotpool.datasets.catalog import Video
 from hotpool.errors import VideoError
 from hotpool.execution import resuming
 from hotpool.execution.executor import Executor
-from hotpool.steps.base import Inputs, Machine, Step, Training
+from hotpool.steps.base import Compute, Inputs, Machine, Step, VideoStep
 from hotpool.steps.graph import with_inputs
 from hotpool.store.arrays import write_arrays
 from hotpool.store.result import Output, Result
@@ -32,83 +32,71 @@ class Chain:
         device: str,
         feature_size: int | None = None,
     ) -> None:
-        self._steps = {step.name: step for step in steps}
-        self._fits, self._feature_size = fits, feature_size
-        self._executor = Executor(self, Machine(device, allowed_threads()))
-        # The file and the results of the video that each thread is working on.
-        self._current = local()
+        self.steps = {step.name: step for step in steps}
+        self.fits, self.feature_size = fits, feature_size
+        self._machine = Machine(device, allowed_threads())
+        self._loaded: dict[str, Compute] = {}
 
-    @contextmanager
-    def of_video(self, video: Video, shared: Inputs | None = None) -> Iterator[Inputs]:
+    def of_video(
+        self, video: Video, shared: Inputs | None = None
+    ) -> AbstractContextManager[Inputs]:
         """Every step's result, readable until the block ends.
 
         `shared` are results from `of_file` or from a cache. What only they were made from, such
         as the flow under a cached I3D, is left out.
         """
         known = shared or {}
-        read = {name for step in self._steps.values() for name in step.inputs()}
-        wanted = set(self._steps) - read
-        for name in reversed(self._steps):
+        read = {name for step in self.steps.values() for name in step.inputs()}
+        wanted = set(self.steps) - read
+        for name in reversed(self.steps):
             if name in wanted and name not in known:
-                wanted.update(self._steps[name].inputs())
-        steps = [step for name, step in self._steps.items() if name in wanted]
-        with self._computed(steps, video, known) as results:
-            yield results
+                wanted.update(self.steps[name].inputs())
+        return self._computed(wanted - set(known), video, known)
 
-    @contextmanager
-    def of_file(self, video: Video) -> Iterator[Inputs]:
+    def of_file(self, video: Video) -> AbstractContextManager[Inputs]:
         """The results that all segments of the video's file share."""
-        steps = [step for step in self._steps.values() if not step.per_segment]
-        with self._computed(steps, video, {}) as results:
-            yield results
+        return self._computed({n for n, s in self.steps.items() if not s.per_segment}, video, {})
 
     def warnings(self, video: Video, results: Inputs) -> list[str]:
-        steps = [step for name, step in self._steps.items() if name in results]
+        steps = [step for name, step in self.steps.items() if name in results]
         return [cause for step in steps for cause in step.warnings(video, results[step.name])]
 
     @contextmanager
-    def _computed(self, steps: list[Step], video: Video, known: Inputs) -> Iterator[Inputs]:
+    def _computed(self, names: set[str], video: Video, known: Inputs) -> Iterator[Inputs]:
+        results = dict(known)
         # The flow and trajectories of a long video do not fit in memory.
-        with tempfile.TemporaryFile() as raw, h5py.File(raw, "w") as file, ExitStack() as stack:
-            self._current.stack = stack
-            self._current.file, self._current.results = file, dict(known)
-            for step in steps:
-                step.run(self._executor, None, [video])
-            yield self._current.results
-
-    # The rest is what the executor asks.
-
-    def lacking(self, step: Step, fold: str | None, videos: Sequence[Video]) -> list[Video]:
-        return [] if step.name in self._current.results else list(videos)
-
-    def fits(self, name: str, fold: str | None) -> Inputs:
-        return {n: self._fits[n] for n in self._steps[name].inputs() if n in self._fits}
-
-    def inputs(self, name: str, video: Video, fold: str | None) -> Inputs:
-        return {
-            n: self._current.results[n] for n in self._steps[name].inputs() if n not in self._fits
-        }
-
-    def save(self, step: Step, fold: str | None, video: Video, work: Callable[[], Output]) -> None:
-        group = self._current.file.create_group(step.name)
-        write_arrays(group, work(), step.compressed)
-        self._current.results[step.name] = Result(group)
-        if step.name == "imported" and self._feature_size not in (None, group["pooled"].shape[1]):
-            shape = group["pooled"].shape
-            raise VideoError(
-                f"has shape {shape}, but the run's are (windows, {self._feature_size})"
+        with tempfile.TemporaryFile() as raw, h5py.File(raw, "w") as file, ExitStack() as held:
+            executor = _FileExecutor(
+                self, results, file, held, machine=self._machine, loaded=self._loaded
             )
+            for step in self.steps.values():
+                if step.name in names and isinstance(step, VideoStep):
+                    executor.apply(step, [video])
+            yield results
 
-    def pieces(self, step: Step, video: Video) -> StepCache:
-        lineage = [self._steps[name] for name in with_inputs(self._steps, {step.name})]
-        folder = resuming.kept_if_interrupted(resuming.key_of(lineage, video))
-        return StepCache(self._current.stack.enter_context(folder))
 
-    def finish(self, step: Step, fold: str | None, videos: Sequence[Video]) -> None:
-        """Nothing outlasts the video."""
+@dataclass
+class _FileExecutor(Executor):
+    """For one video, so that threads may share a chain."""
 
-    def save_fit(self, step: Step, fold: str | None, work: Callable[[Training], Output]) -> None:
-        """The fits were given."""
+    chain: Chain
+    results: dict[str, Result]
+    file: h5py.File
+    held: ExitStack
 
-    def summarize(self, write: Callable[..., None]) -> None:
-        raise NotImplementedError("a report needs a run folder")
+    def fits(self, step: Step) -> Inputs:
+        return {name: self.chain.fits[name] for name in step.inputs() if name in self.chain.fits}
+
+    def inputs(self, step: Step, video: Video) -> Inputs:
+        return {name: self.results[name] for name in step.inputs() if name not in self.chain.fits}
+
+    def save(self, step: Step, video: Video, work: Callable[[], Output]) -> None:
+        write_arrays(group := self.file.create_group(step.name), work(), step.compressed)
+        self.results[step.name], size = Result(group), self.chain.feature_size
+        if step.name == "imported" and size not in (None, (shape := group["pooled"].shape)[1]):
+            raise VideoError(f"has shape {shape}, but the run's are (windows, {size})")
+
+    def saved_pieces(self, step: Step, video: Video) -> StepCache:
+        steps = self.chain.steps
+        key = resuming.key_of([steps[name] for name in with_inputs(steps, {step.name})], video)
+        return StepCache(self.held.enter_context(resuming.kept_if_interrupted(key)))

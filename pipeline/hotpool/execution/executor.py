@@ -1,134 +1,85 @@
 """The one place where steps are run: in jobs, and for `predict`, `extract` and `--refit`."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from hotpool.datasets.catalog import Video
-from hotpool.execution.pieces import Pieces, Share
-from hotpool.steps.base import Compute, FitStep, Inputs, Machine, Step, Training, VideoStep
-from hotpool.steps.pieces import PiecewiseStep
+from hotpool.execution.pieces import WHOLE, Pieces, Share
+from hotpool.steps.base import Compute, Inputs, Machine, Step, VideoStep
+from hotpool.steps.pieces import ComputePiece, PiecewiseStep
 from hotpool.store.result import Output
 from hotpool.store.step_cache import StepCache
 from hotpool.threads import limit_threads
 
-# What to do with a loaded step's `compute`, and how many of the plan's results that is.
-Work = tuple[Callable[[Any], None], int]
 
+@dataclass(kw_only=True)
+class Executor(ABC):
+    """A subclass says where a step finds its inputs and leaves its results."""
 
-class Workspace(Protocol):
-    """Where an executor finds a step's inputs and leaves its results."""
+    machine: Machine
+    # By id, its part of each video that other jobs work on too.
+    shares: Mapping[str, Sequence[Share]] = field(default_factory=dict)
+    # Is told how many results, or pieces of those videos, have been finished or found.
+    advance: Callable[[int], None] = lambda count: None
+    # Each step's `compute`, by name.
+    loaded: dict[str, Compute] = field(default_factory=dict)
 
-    def lacking(self, step: Step, fold: str | None, videos: Sequence[Video]) -> list[Video]:
-        """One video for each result that is still to be computed."""
+    @abstractmethod
+    def fits(self, step: Step) -> Inputs: ...
 
-    def fits(self, name: str, fold: str | None) -> Inputs: ...
+    @abstractmethod
+    def inputs(self, step: Step, video: Video) -> Inputs: ...
 
-    def inputs(self, name: str, video: Video, fold: str | None) -> Inputs: ...
-
-    def save(self, step: Step, fold: str | None, video: Video, work: Callable[[], Output]) -> None:
+    @abstractmethod
+    def save(self, step: Step, video: Video, work: Callable[[], Output]) -> None:
         """Threads may call it together."""
 
-    def pieces(self, step: Step, video: Video) -> StepCache:
-        """Where a long video's pieces wait to be joined."""
+    @abstractmethod
+    def saved_pieces(self, step: Step, video: Video) -> StepCache:
+        """Where a long video's pieces wait to be joined, so that a kill loses none that is done."""
 
-    def finish(self, step: Step, fold: str | None, videos: Sequence[Video]) -> None: ...
+    def apply(self, step: VideoStep, videos: Sequence[Video]) -> None:
+        """Save each video's result. Of one that it has shares in, it saves only those pieces."""
 
-    def save_fit(self, step: Step, fold: str | None, work: Callable[[Training], Output]) -> None:
-        """Unless the fit is there already."""
+        def save_whole(video: Video, compute: Compute) -> None:
+            self.save(step, video, partial(compute, video, self.inputs(step, video)))
 
-    def summarize(self, write: Callable[..., None]) -> None: ...
+        def save_piece(pieces: Pieces, number: int, compute: ComputePiece) -> None:
+            pieces.save(number, compute)
+            self.advance(pieces.video.id in self.shares)
 
+        work: list[Callable[[Any], None]] = []
+        cut: list[Pieces] = []
+        for video in videos:
+            inputs, shares = self.inputs(step, video), self.shares.get(video.id, [WHOLE])
+            if isinstance(step, PiecewiseStep) and (frames := step.pieces(video, inputs)):
+                cut.append(Pieces(step, video, inputs, frames, self.saved_pieces(step, video)))
+                work += [partial(save_piece, cut[-1], n) for n in cut[-1].lacking(shares)]
+            # A video that proves too short to cut goes to whoever has its first share.
+            elif min(shares)[0] == 0:
+                work.append(partial(save_whole, video))
+        if work:
+            self._side_by_side(step, work)
+        for pieces in cut:
+            if pieces.video.id not in self.shares:
+                self.save(step, pieces.video, pieces.join)
 
-class Executor:
-    """`step.run(executor, fold, videos)` calls the method that suits the step.
-
-    It keeps each step loaded. `advance` is told how many results have been finished or found.
-    `shares` has, by id, its part of each video that other jobs work on too.
-    """
-
-    def __init__(
-        self,
-        workspace: Workspace,
-        machine: Machine,
-        advance: Callable[[int], None] = lambda count: None,
-        shares: Mapping[str, Sequence[Share]] | None = None,
-    ) -> None:
-        self._workspace, self._machine, self._advance = workspace, machine, advance
-        self._shares = shares or {}
-        self._loaded: dict[tuple[str, str | None], Compute] = {}
-
-    def load(self, step: VideoStep, fold: str | None) -> Compute:
-        if (step.name, fold) not in self._loaded:
-            fits = self._workspace.fits(step.name, fold)
-            self._loaded[step.name, fold] = step.load(fits, self._machine_for(step))
-        return self._loaded[step.name, fold]
-
-    def apply(self, step: VideoStep, fold: str | None, videos: Sequence[Video]) -> None:
-        workspace = self._workspace
-        lacking = workspace.lacking(step, fold, videos)
-        self._advance(len(videos) - len(lacking))
-
-        def save(video: Video, compute: Compute) -> None:
-            inputs = workspace.inputs(step.name, video, fold)
-            workspace.save(step, fold, video, lambda: compute(video, inputs))
-
-        self._side_by_side(step, fold, [(partial(save, video), 1) for video in lacking])
-        workspace.finish(step, fold, videos)
-
-    def apply_in_pieces(
-        self, step: PiecewiseStep, fold: str | None, videos: Sequence[Video]
-    ) -> None:
-        """Of a video that it only has shares in, it saves those pieces, for a later job to join."""
-        workspace, shares = self._workspace, self._shares
-        cut: dict[str, Pieces] = {}
-        for video in workspace.lacking(step, fold, videos):
-            inputs = workspace.inputs(step.name, video, fold)
-            if frames := step.pieces(video, inputs):
-                cut[video.id] = Pieces(step, video, inputs, frames, workspace.pieces(step, video))
-        work: list[Work] = [
-            (partial(pieces.save, number), int(name in shares))
-            for name, pieces in cut.items()
-            for number in pieces.lacking(shares.get(name, [(0, 1)]))
-        ]
-        self._side_by_side(step, fold, work)
-        for pieces in (pieces for name, pieces in cut.items() if name not in shares):
-            workspace.save(step, fold, pieces.video, pieces.join)
-        # A video that proves too short to cut goes to whoever has its first share.
-        others = {name for name, own in shares.items() if name in cut or min(own)[0] > 0}
-        self.apply(step, fold, [video for video in videos if video.id not in others])
-
-    def fit(self, step: FitStep, fold: str | None) -> None:
-        machine = self._machine_for(step)
-        self._workspace.save_fit(step, fold, lambda training: step.fit(training, machine))
-        self._advance(1)
-
-    def summarize(self, write: Callable[..., None]) -> None:
-        self._workspace.summarize(write)
-        self._advance(1)
-
-    def _machine_for(self, step: Step) -> Machine:
-        return step.machine(self._machine.device, self._machine.threads)
-
-    def _side_by_side(self, step: VideoStep, fold: str | None, work: Sequence[Work]) -> None:
-        if not work:
-            return
-        machine = self._machine_for(step)
+    def _side_by_side(self, step: VideoStep, work: Sequence[Callable[[Any], None]]) -> None:
+        """Load the step, and call each of `work` with its `compute`."""
+        machine = step.machine(self.machine.device, self.machine.threads)
         at_once = min(step.videos_at_once(machine), len(work))
         threads = max(1, machine.threads // at_once)
         if at_once > 1:
             limit_threads(threads)
-        compute = self.load(step, fold)
-
-        def do(item: Work) -> int:
-            item[0](compute)
-            return item[1]
-
         workers = ThreadPoolExecutor(at_once, initializer=limit_threads, initargs=(threads,))
         try:
-            for count in workers.map(do, work) if at_once > 1 else map(do, work):
-                self._advance(count)
+            if step.name not in self.loaded:
+                self.loaded[step.name] = step.load(self.fits(step), machine)
+            list((workers.map if at_once > 1 else map)(lambda do: do(self.loaded[step.name]), work))
         finally:
             workers.shutdown(cancel_futures=True)
             if at_once > 1:

@@ -1,7 +1,6 @@
 """The pieces of one long video. Each is saved by itself, so that a killed job loses no other."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 from hotpool.datasets.catalog import Video
@@ -13,10 +12,7 @@ from hotpool.store.step_cache import StepCache
 # Share k of n is a job's part of a video. The planner guesses n from the file's header, and a
 # wrong guess only makes the shares uneven.
 Share = tuple[int, int]
-
-
-class PiecesGone(FileNotFoundError):
-    """As when another run has joined the same video in a shared cache, and removed its pieces."""
+WHOLE = (0, 1)
 
 
 @dataclass(frozen=True)
@@ -34,19 +30,15 @@ class Pieces:
         return [number for number in own if not self.saved.holds(self._key(number))]
 
     def save(self, number: int, compute: ComputePiece) -> None:
-        with _watching_files():
-            self.saved.compute(
-                self._key(number),
-                lambda: compute(self.video, self.inputs, self.frames[number]),
-                self.step.compressed,
-            )
+        self.saved.compute(
+            self._key(number),
+            lambda: compute(self.video, self.inputs, self.frames[number]),
+            self.step.compressed,
+        )
 
     def join(self) -> Iterator[Arrays]:
         """Raises the `VideoError` of the first piece that failed."""
-        with _watching_files():
-            yield from self.step.join(
-                lambda number: self.saved.read_loose(self._key(number)), len(self.frames)
-            )
+        return self.step.join(lambda n: self.saved.read_loose(self._key(n)), len(self.frames))
 
     def _key(self, number: int) -> str:
         """With its frames, so that a piece of a video that was cut otherwise is not taken."""
@@ -55,11 +47,3 @@ class Pieces:
 
 def saved_numbers(saved: StepCache) -> set[int]:
     return {int(key.partition("-")[0]) for key in saved.loose}
-
-
-@contextmanager
-def _watching_files() -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError as error:
-        raise PiecesGone(error.errno, error.strerror, error.filename) from error

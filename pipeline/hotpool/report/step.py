@@ -43,7 +43,7 @@ class Report(Step):
     def missing(self, run: Keys, fold: str | None, videos: list[Video]) -> list[Video] | None:
         return None if outputs.are_current(cast(ReportedRun, run)) else videos
 
-    def run(self, executor: Actions, fold: str | None, videos: Sequence[Video]) -> None:
+    def run(self, executor: Actions, videos: Sequence[Video]) -> None:
         executor.summarize(outputs.write)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hotpool import devices
 from hotpool.errors import DamagedFile, InputError
-from hotpool.execution.cached import run_step
+from hotpool.execution.cached import RunExecutor
 from hotpool.runs import failures, locks, publishing
 from hotpool.runs.run import Run
 from hotpool.scheduling.plan import Plan
@@ -48,9 +48,13 @@ def run_shard(plan: Plan, stage: str, shard: int, threads: int) -> None:
         for task in plan.tasks(stage, shard):
             began, videos = time.perf_counter(), [run.by_id[n] for n in dict.fromkeys(task.ids)]
             limit_threads(threads)
-            machine = Machine(device, threads)
-            of_task, shares = variant(task.variant), task.shares_by_id()
-            run_step(of_task, task.step, task.fold, videos, machine, counter.advance, shares)
+            RunExecutor(
+                variant(task.variant),
+                task.fold,
+                machine=Machine(device, threads),
+                shares=task.shares_by_id(),
+                advance=counter.advance,
+            ).run_step(task.step, videos)
             what = f"{len(videos)} videos" if task.ids else task.fold or "written"
             print(f"{task.step}: {what} in {time.perf_counter() - began:.1f} s", flush=True)
 

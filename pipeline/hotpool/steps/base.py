@@ -118,12 +118,9 @@ class Keys(Protocol):
 class Actions(Protocol):
     """The ways in which the executor can run a step."""
 
-    def apply(self, step: "VideoStep", fold: str | None, videos: Sequence[Video]) -> None: ...
+    def apply(self, step: "VideoStep", videos: Sequence[Video]) -> None: ...
 
-    def apply_in_pieces(self, step: Any, fold: str | None, videos: Sequence[Video]) -> None:
-        """For a `PiecewiseStep`."""
-
-    def fit(self, step: "FitStep", fold: str | None) -> None: ...
+    def fit(self, step: "FitStep") -> None: ...
 
     def summarize(self, write: Callable[..., None]) -> None: ...
 
@@ -231,7 +228,7 @@ class Step(ABC):
         return None if done else videos
 
     @abstractmethod
-    def run(self, executor: Actions, fold: str | None, videos: Sequence[Video]) -> None: ...
+    def run(self, executor: Actions, videos: Sequence[Video]) -> None: ...
 
 
 class VideoStep(Step):
@@ -255,8 +252,8 @@ class VideoStep(Step):
         keyed = zip(self.keys(run, fold, videos), videos, strict=True)
         return [video for key, video in keyed if not run.is_settled(self.name, key)] or None
 
-    def run(self, executor: Actions, fold: str | None, videos: Sequence[Video]) -> None:
-        executor.apply(self, fold, videos)
+    def run(self, executor: Actions, videos: Sequence[Video]) -> None:
+        executor.apply(self, videos)
 
 
 class FitStep(Step):
@@ -272,5 +269,5 @@ class FitStep(Step):
     def keys(self, run: Keys, fold: str | None, videos: Sequence[Video]) -> list[str]:
         return [run.fit_key(self.name, fold)]
 
-    def run(self, executor: Actions, fold: str | None, videos: Sequence[Video]) -> None:
-        executor.fit(self, fold)
+    def run(self, executor: Actions, videos: Sequence[Video]) -> None:
+        executor.fit(self)

@@ -14,7 +14,7 @@ import numpy as np
 
 from hotpool.datasets.catalog import Video
 from hotpool.errors import VideoError
-from hotpool.steps.base import Actions, Inputs, Machine, VideoStep, Workload
+from hotpool.steps.base import Inputs, Machine, VideoStep, Workload
 from hotpool.steps.decode import open_clip
 from hotpool.store.result import Arrays, Output, Result
 from hotpool.video.clip import Clip
@@ -71,9 +71,6 @@ class PiecewiseStep(VideoStep):
                 return [range(start, stop) for start, stop in pairwise(edges.tolist())]
             count //= 2
         return []
-
-    def run(self, executor: Actions, fold: str | None, videos: Sequence[Video]) -> None:
-        executor.apply_in_pieces(self, fold, videos)
 
     def _count(self, frames: int, seconds: float) -> int:
         """A power of two, so that two, four or eight cores all finish together."""
