@@ -1,12 +1,10 @@
-"""What a run costs when there is next to nothing to compute, and what checking costs a reader."""
+"""What a run costs when there is next to nothing to compute."""
 
 import ctypes
 import os
 import resource
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +13,6 @@ from benchmarks.released import Released
 from benchmarks.row import Bench, Row, Timed
 
 TINY_FILES = 18
-READ_CLIPS = 12
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -45,22 +42,6 @@ def _children_seconds() -> float:
     return used.ru_utime + used.ru_stime
 
 
-def reading(bench: Bench) -> Callable[[], Any]:
-    """Every array of I3D and the trajectories, from memory, where a check weighs most."""
-    import hotpool
-
-    folder: Path = runs.scratch_folder()
-    flags = ("--preset", "laptop", "--set", "device=cpu", "--until", "i3d", "--until", "idt")
-    runs.hotpool("run", runs.linked(bench.clips[:READ_CLIPS]), "--out", folder, *flags)
-
-    def call() -> int:
-        run = hotpool.open(folder)
-        results = (result for video in run.ids for result in run.features(video).values())
-        return sum(array.nbytes for result in results for array in result.values())
-
-    return call
-
-
 ROWS = [
     Row(
         f"fixed cost: CPU time of a run on {TINY_FILES} tiny .npy files",
@@ -69,13 +50,5 @@ ROWS = [
         tiny_run,
         target=3,
         repeats=2,
-    ),
-    Row(
-        f"checked reading: the features of {READ_CLIPS} clips",
-        "the release, unchecked",
-        Released(reading),
-        reading,
-        target=1 / 1.05,
-        repeats=40,
     ),
 ]

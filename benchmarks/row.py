@@ -67,3 +67,5 @@ class Row:
     # Most our peak memory / the baseline's, child processes included.
     memory_target: float | None = None
     rate: Rate | None = None
+    # For sides that differ by a few percent: their calls alternate, and so meet the same noise.
+    in_turns: bool = False

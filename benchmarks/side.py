@@ -3,11 +3,14 @@
 import importlib
 import os
 import pickle
+import socket
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -44,7 +47,20 @@ class Side:
         return getattr(self.row, self.name)
 
 
-def measure(side: Side, bench: Bench) -> Timed | Unavailable | Crashed:
+def measure_in_turns(one: Side, other: Side, bench: Bench) -> list[Timed | Exception]:
+    """Both at once. They pass a byte back and forth, and only the one that has it may call."""
+
+    def measure_with(side: Side, partner: socket.socket) -> Timed | Exception:
+        with partner:
+            return measure(side, bench, partner.fileno())
+
+    ends = socket.socketpair()
+    ends[1].send(b".")
+    with ThreadPoolExecutor(2) as threads:
+        return list(threads.map(measure_with, (one, other), ends))
+
+
+def measure(side: Side, bench: Bench, partner: int | None = None) -> Timed | Unavailable | Crashed:
     """The side's best time, last output and peak memory, or the reason why there are none."""
     environment = os.environ | dict.fromkeys(THREAD_VARIABLES, str(bench.threads))
     with tempfile.TemporaryDirectory() as folder:
@@ -54,11 +70,14 @@ def measure(side: Side, bench: Bench) -> Timed | Unavailable | Crashed:
             except Unavailable as reason:
                 return reason
         exchange = Path(folder, "exchange.pickle")
-        exchange.write_bytes(pickle.dumps((side, bench)))
+        exchange.write_bytes(pickle.dumps((side, bench, partner)))
         # Under `-m`, the pickled classes would be defined twice.
         script = "import sys, benchmarks.side; benchmarks.side.serve(sys.argv[1])"
         with subprocess.Popen(
-            [sys.executable, "-c", script, exchange], cwd=CHECKOUT, env=environment
+            [sys.executable, "-c", script, exchange],
+            cwd=CHECKOUT,
+            env=environment,
+            pass_fds=() if partner is None else (partner,),
         ) as process:
             children_mb = _watch_children(process)
         if process.returncode:
@@ -81,10 +100,10 @@ def _watch_children(process: subprocess.Popen[bytes]) -> float:
 
 def serve(exchange: str) -> None:
     """Replace the request in the file with its outcome."""
-    side, bench = pickle.loads(Path(exchange).read_bytes())
+    side, bench, partner = pickle.loads(Path(exchange).read_bytes())
     reply: tuple[Timed | Unavailable, bool]
     try:
-        reply = _best_of(side.set_up(bench), side.row.repeats, bench.device)
+        reply = _best_of(side.set_up(bench), side.row.repeats, bench.device, partner)
     except Unavailable as reason:
         reply = reason, False
     except ModuleNotFoundError as missing:
@@ -92,20 +111,35 @@ def serve(exchange: str) -> None:
     Path(exchange).write_bytes(pickle.dumps(reply))
 
 
-def _best_of(call: Callable[[], Any], repeats: int, device: str) -> tuple[Timed, bool]:
+def _best_of(
+    call: Callable[[], Any], repeats: int, device: str, partner: int | None
+) -> tuple[Timed, bool]:
     """The least time, with the last call's output and peak; and whether the call timed itself."""
     times: list[float] = []
     while len(times) < repeats or (len(times) == repeats and times[0] < WARM_UP_SECONDS):
         # The call before must not count towards this one's peak.
         output = timed = None
         memory.reset_peak()
-        start = _clock(device)
-        output = call()
-        seconds = _clock(device) - start
+        with _turn(partner):
+            start = _clock(device)
+            output = call()
+            seconds = _clock(device) - start
         timed = output if isinstance(output, Timed) else Timed(output, seconds, memory.peak_mb())
         times.append(timed.seconds)
     assert timed is not None
     return replace(timed, seconds=min(times)), timed is output
+
+
+@contextmanager
+def _turn(partner: int | None) -> Iterator[None]:
+    """A partner that has ended is not waited for."""
+    if partner is not None:
+        with suppress(ConnectionError):
+            os.read(partner, 1)
+    yield
+    if partner is not None:
+        with suppress(ConnectionError):
+            os.write(partner, b".")
 
 
 def _clock(device: str) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks.row import Bench, Timed
 from benchmarks.score import Score, score
-from benchmarks.side import Side, measure
+from benchmarks.side import Side, measure, measure_in_turns
 from hotpool.datasets.folder import VIDEO_SUFFIXES
 
 MODULES = tuple(
@@ -24,6 +24,7 @@ MODULES = tuple(
         "stages",
         "timelines",
         "fixed_cost",
+        "reading",
     )
 )
 GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -58,8 +59,14 @@ def run_rows(modules: Iterable[str], bench: Bench, *only: str) -> Iterator[Score
             yield Score(f"every row of {part}", reasons=[f"{missing.name} is not installed"])
             continue
         for index, row in enumerate(rows):
-            if not only or any(text.lower() in f"{part} {row.work}".lower() for text in only):
+            if only and not any(text.lower() in f"{part} {row.work}".lower() for text in only):
+                continue
+            if row.in_turns:
+                print(f"{row.work}: both sides", file=sys.stderr, flush=True)
+                sides = Side(module, index, "ours"), Side(module, index, "baseline")
+                ours, baseline = measure_in_turns(*sides, bench)
+            else:
                 ours = outcome(Side(module, index, "ours"))
                 worthwhile = isinstance(ours, Timed)
                 baseline = outcome(Side(module, index, "baseline")) if worthwhile else ours
-                yield score(row, ours, baseline, bench.device)
+            yield score(row, ours, baseline, bench.device)

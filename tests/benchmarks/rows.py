@@ -47,6 +47,14 @@ def crashes(bench):
     return lambda: 1 / 0
 
 
+def signs(bench):
+    def call():
+        with bench.clips[0].open("a") as file:
+            print(os.getpid(), file=file)
+
+    return call
+
+
 ROWS = [
     Row("shared a", "slow", takes_six_seconds, speeds_up, 2, lambda a, b: a - b, repeats=2),
     Row("shared b", "slow", takes_six_seconds, speeds_up, 4, repeats=2),
@@ -55,4 +63,6 @@ ROWS = [
     Row("child memory", "", takes_six_seconds, child_holds_memory, 0, repeats=1),
     Row("trouble a", "", crashes, lacks_hardware, 1),
     Row("trouble b", "", takes_six_seconds, crashes, 1),
+    Row("turns", "", signs, signs, 0, repeats=4, in_turns=True),
+    Row("turns, alone", "", crashes, speeds_up, 0, repeats=2, in_turns=True),
 ]

@@ -37,6 +37,13 @@ def test_a_side_has_its_own_process_and_the_given_threads():
     assert process != os.getpid()
 
 
+def test_sides_in_turns_alternate_and_do_not_wait_for_one_that_crashed(tmp_path):
+    both, alone = run_rows([MODULE], Bench([tmp_path / "log"], 1, "cpu", None), "turns")
+    callers = (tmp_path / "log").read_text().split()
+    assert callers == callers[:2] * 5 and callers[0] != callers[1]
+    assert (both.status, alone.status, alone.our_seconds) == ("met", "failed", 2)
+
+
 def test_peak_memory_is_that_of_the_call_with_its_children():
     own, child = run_rows([MODULE], BENCH, "memory")
     assert own.baseline_peak_mb < BALLAST_MB / 2
