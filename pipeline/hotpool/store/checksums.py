@@ -2,49 +2,71 @@
 
 They catch bytes that decay on a disk with no trace in the file's times. HDF5's own Fletcher-32
 filter would make a large read four times as slow. Compressed arrays have gzip's checksum instead.
+
+A result's checksums are in an attribute of its group, the listing, with each array's type and
+shape. Reading it is quicker than asking HDF5 for those, so checking costs only the hashing.
 """
 
+import json
 import math
+from typing import NamedTuple
 
 import h5py
 import numpy as np
 from isal.isal_zlib import crc32
+from xxhash import xxh3_64_hexdigest
 
-# A dataset's attribute: the CRC-32 of each block of its rows.
-ATTRIBUTE = "crc32"
+# An attribute holds less than 64 kB, so a longer listing goes on in `arrays1`. It is stored as
+# bytes: HDF5 keeps text of any length in a heap, and can loop for ever on a damaged one.
+LISTING = b"arrays%d"
+ATTRIBUTE_BYTES = 60_000
+# In a result without a listing, each dataset may have this: the CRC-32 of each block.
+CRC = b"crc32"
+GZIP = "gzip"
+DIGITS = 16
 BLOCK_BYTES = 1 << 18
-# An attribute holds at most 64 kB.
 MOST_BLOCKS = 8192
 
 
 class Mismatch(Exception):
-    """The numbers that were read are not those that were written."""
+    """What was read is not what was written."""
+
+
+class Listed(NamedTuple):
+    dtype: str
+    shape: list[int]
+    # Of each block of rows, end to end. Text has one, an empty array none, a compressed `GZIP`.
+    checksums: str
 
 
 def add(group: h5py.Group) -> None:
-    for dataset in group.values():
-        if isinstance(dataset, h5py.Dataset) and _takes_checksums(dataset):
-            step = block_rows(dataset.shape, dataset.dtype)
-            starts = range(0, len(dataset), step) if dataset.shape else ()
-            blocks = (dataset[at : at + step] for at in starts) if starts else [dataset[...]]
-            dataset.attrs[ATTRIBUTE] = np.array([crc32(block) for block in blocks], np.uint32)
+    """List a finished result's arrays."""
+    listed = {}
+
+    def note(name: str, member: h5py.HLObject) -> None:
+        if isinstance(member, h5py.Dataset):
+            listed[name] = Listed(member.dtype.str, list(member.shape), _of_dataset(member))
+
+    group.visititems(note)
+    text = json.dumps(listed, separators=(",", ":")).encode()
+    stored = np.frombuffer(xxh3_64_hexdigest(text).encode() + text, np.uint8)
+    for number, at in enumerate(range(0, len(stored), ATTRIBUTE_BYTES)):
+        group.attrs[LISTING % number] = stored[at : at + ATTRIBUTE_BYTES]
 
 
-def read(dataset: h5py.h5d.DatasetID, start: int = 0, stop: int | None = None) -> np.ndarray:
-    """Rows of an array of numbers, or all of it. h5py's low level is twice as quick to open."""
-    shape, dtype = dataset.shape, dataset.dtype
-    step, count = block_rows(shape, dtype), shape[0] if shape else 1
-    start, stop, _ = slice(start, stop).indices(count)
-    first, last = start // step * step, min(math.ceil(max(start, stop) / step) * step, count)
-    array = np.empty((last - first, *shape[1:]) if shape else (), dtype)
-    if array.size:
-        wanted = stored = h5py.h5s.ALL
-        if last - first < count:
-            wanted, stored = h5py.h5s.create_simple(array.shape), dataset.get_space()
-            stored.select_hyperslab((first, *[0] * len(shape[1:])), array.shape)
-        dataset.read(wanted, stored, array)
-        _compare(dataset, array.reshape(last - first, -1), first // step, step)
-    return array[start - first : stop - first] if shape else array
+def listing(group: h5py.h5g.GroupID) -> dict[str, Listed] | None:
+    """None for a result that was stored without one."""
+    parts: list[np.ndarray] = []
+    while h5py.h5a.exists(group, LISTING % len(parts)):
+        attribute = h5py.h5a.open(group, LISTING % len(parts))
+        parts.append(np.empty(attribute.get_storage_size(), np.uint8))
+        attribute.read(parts[-1], h5py.h5t.NATIVE_UINT8)
+    if not parts:
+        return None
+    text = b"".join(part.data for part in parts)
+    if xxh3_64_hexdigest(text[DIGITS:]).encode() != text[:DIGITS]:
+        raise Mismatch
+    return {name: Listed(*row) for name, row in json.loads(text[DIGITS:].decode()).items()}
 
 
 def block_rows(shape: tuple[int, ...], dtype: np.dtype) -> int:
@@ -54,15 +76,41 @@ def block_rows(shape: tuple[int, ...], dtype: np.dtype) -> int:
     return 1 << (rows.bit_length() - 1)
 
 
-def _takes_checksums(dataset: h5py.Dataset) -> bool:
-    return bool(dataset.size) and dataset.dtype.kind in "biuf" and not dataset.compression
+def compare(listed: Listed, rows: np.ndarray, first_block: int, step: int) -> None:
+    """`rows` are whole blocks of `step` rows."""
+    data = rows.data
+    found = "".join([xxh3_64_hexdigest(data[at : at + step]) for at in range(0, len(data), step)])
+    if not listed.checksums.startswith(found, first_block * DIGITS):
+        raise Mismatch
 
 
-def _compare(dataset: h5py.h5d.DatasetID, rows: np.ndarray, first_block: int, step: int) -> None:
+def compare_text(listed: Listed, texts: np.ndarray) -> None:
+    if _of_text(texts) != listed.checksums:
+        raise Mismatch
+
+
+def compare_crc(dataset: h5py.h5d.DatasetID, rows: np.ndarray, first_block: int, step: int) -> None:
     """Arrays of format version 1 have no checksums."""
-    if h5py.h5a.exists(dataset, ATTRIBUTE.encode()):
-        attribute = h5py.h5a.open(dataset, ATTRIBUTE.encode())
-        attribute.read(expected := np.empty(attribute.shape, np.uint32))
+    if h5py.h5a.exists(dataset, CRC):
+        attribute = h5py.h5a.open(dataset, CRC)
+        attribute.read(expected := np.empty(attribute.shape, np.uint32), h5py.h5t.NATIVE_UINT32)
         found = [crc32(rows[at : at + step]) for at in range(0, len(rows), step)]
         if found != expected[first_block : first_block + len(found)].tolist():
             raise Mismatch
+
+
+def _of_dataset(dataset: h5py.Dataset) -> str:
+    if dataset.dtype.kind == "O":
+        return _of_text(np.asarray(dataset.asstr()[()], dtype=str))
+    if dataset.dtype.kind not in "biufcS" or not dataset.size:
+        return ""
+    if dataset.compression:
+        return GZIP
+    step = block_rows(dataset.shape, dataset.dtype)
+    if not dataset.shape or len(dataset) <= step:
+        return xxh3_64_hexdigest(dataset[...])
+    return "".join(xxh3_64_hexdigest(dataset[n : n + step]) for n in range(0, len(dataset), step))
+
+
+def _of_text(texts: np.ndarray) -> str:
+    return xxh3_64_hexdigest(json.dumps(texts.tolist()).encode())

@@ -37,11 +37,11 @@ def _members(folder: Path) -> list[Path]:
     return sorted(p for p in folder.iterdir() if p.is_file() and not p.name.startswith("."))
 
 
-def _appearance(path: str) -> tuple[int, str]:
+def appearance(path: str) -> tuple[int, str]:
     """Size, and a mark that changes whenever the contents may have."""
     status = os.stat(path)  # noqa: PTH116 (a Path for each of 250,000 videos doubles the time)
     if stat.S_ISDIR(status.st_mode):
-        members = [(file.name, *_appearance(str(file))) for file in _members(Path(path))]
+        members = [(file.name, *appearance(str(file))) for file in _members(Path(path))]
         return sum(size for _, size, _ in members), digest(members)
     if not stat.S_ISREG(status.st_mode):
         raise OSError(0, "not a regular file")
@@ -63,7 +63,7 @@ class FileHashes:
         unread = {}
         for path in dict.fromkeys(paths):
             try:
-                self.sizes[path], mark = _appearance(path)
+                self.sizes[path], mark = appearance(path)
             except OSError as error:
                 self.errors[path] = error
                 continue

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple, NoReturn
 
 import h5py
 import numpy as np
 
 from hotpool.errors import DamagedFile
-from hotpool.store import checksums, chunks
+from hotpool.store import checksums, reading
 from hotpool.store.files import STAMP, check_format, remove
 from hotpool.store.hashing import LENGTH, checksum
 from hotpool.store.result import Result
@@ -20,6 +20,8 @@ from hotpool.store.result import Result
 INDEX = "_index"
 # Suffixes: of a pack that was set aside, and of the note that a pack matched its checksum.
 DAMAGED, CHECKED = ".damaged", ".checked"
+# h5py raises each of these for some decayed byte of a file's structure.
+SIGNS_OF_DAMAGE = (checksums.Mismatch, KeyError, OSError, RuntimeError, TypeError, ValueError)
 
 
 class Outcome(NamedTuple):
@@ -50,7 +52,8 @@ def create(path: Path) -> Iterator[h5py.File]:
 
 
 def write_index(pack: h5py.File, outcomes: Mapping[str, Outcome]) -> None:
-    pack[INDEX] = json.dumps(outcomes)
+    # Of fixed length, since HDF5 can loop for ever on the damaged heap of other text.
+    pack[INDEX] = np.bytes_(json.dumps(outcomes))
 
 
 def index_of(pack: h5py.File) -> dict[str, Outcome]:
@@ -141,38 +144,37 @@ class PackedResult(Result):
 
     def __init__(self, pack: Path, key: str) -> None:
         self._pack = pack
-        with self._checking():
-            super().__init__(opened(pack)[key])
+        try:
+            self._group = h5py.h5g.open(opened(pack).id, key.encode())
+            self._listing = checksums.listing(self._group)
+        except SIGNS_OF_DAMAGE as error:
+            self._blame_pack(error)
+        # Only the names and shapes are taken from it.
+        super().__init__(h5py.Group(self._group) if self._listing is None else self._listing)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.rows(name, 0, None)
 
     def rows(self, name: str, start: int, stop: int | None) -> np.ndarray:
         try:
-            dataset = h5py.h5d.open(cast(h5py.Group, self._source).id, name.encode())
-        except KeyError:
-            raise KeyError(name) from None
-        with self._checking():
-            if dataset.dtype.kind == "O":
-                texts = super().__getitem__(name)
-                return texts[start:stop] if texts.ndim else texts
-            if chunks.has_gzip_rows(dataset):
-                return chunks.inflate(dataset, start, stop)
-            return checksums.read(dataset, start, stop)
+            dataset = h5py.h5d.open(self._group, name.encode())
+            if self._listing is None:
+                return reading.unlisted_rows(dataset, slice(start, stop))
+            return reading.listed_rows(dataset, slice(start, stop), self._listing[name])
+        except SIGNS_OF_DAMAGE as error:
+            if isinstance(error, KeyError) and name not in self:
+                raise KeyError(name) from None
+            self._blame_pack(error)
 
     def check(self, name: str) -> None:
         """Read one array through, with little of it in memory."""
-        dataset = self._source[name]
-        step = 16 * checksums.block_rows(dataset.shape, dataset.dtype)
-        for start in range(0, len(dataset) if dataset.shape else 1, step):
+        shape = self.shape(name)
+        step = 16 * checksums.block_rows(shape, np.dtype(self._source[name].dtype))
+        for start in range(0, shape[0] if shape else 1, step):
             self.rows(name, start, start + step)
 
-    @contextmanager
-    def _checking(self) -> Iterator[None]:
-        try:
-            yield
-        except (checksums.Mismatch, KeyError, OSError) as error:
-            # HDF5's own complaints, as of a chunk that does not unpack, have no number.
-            if getattr(error, "errno", None):
-                raise
-            raise _found_damaged(self._pack) from error
+    def _blame_pack(self, error: Exception) -> NoReturn:
+        # HDF5's own complaints, as of a chunk that does not unpack, have no number.
+        if getattr(error, "errno", None):
+            raise error
+        raise _found_damaged(self._pack) from error

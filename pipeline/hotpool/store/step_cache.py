@@ -143,12 +143,14 @@ class StepCache:
         work: Callable[[], Output],
         compressed: Collection[str],
         warns: Callable[[Result], bool] = lambda result: False,
+        may_be_cut: bool = True,
     ) -> None:
-        """Save what `work` gives, or its `VideoError`."""
+        """Save what `work` gives, or its `VideoError`. If it `may_be_cut`, its pieces then go."""
         if self._shared:
             sharing.make_folder(self.loose_folder)
         pieces = self.pieces_of(key)
-        indexes = [packs.read_index(path) or {} for path in pieces.loose.values()]
+        saved = pieces.loose.values() if may_be_cut else ()
+        indexes = [packs.read_index(path) or {} for path in saved]
         # The time that its pieces took counts too.
         began = time.perf_counter() - sum(o.seconds for index in indexes for o in index.values())
         with scratch_file(self.loose_folder) as scratch:
@@ -165,7 +167,7 @@ class StepCache:
             self._share(scratch)
             name = f"{key}.{packs.name_for(scratch)}"
             self.loose[key] = scratch.replace(self.loose_folder / name)
-        if pieces.loose and not outcome.transient:
+        if may_be_cut and pieces.loose and not outcome.transient:
             shutil.rmtree(pieces.folder, ignore_errors=True)
 
     def pack(self, keys: Iterable[str]) -> None:
