@@ -13,6 +13,7 @@ from hotpool.backbones.hub_rounding import Rounded
 from hotpool.backbones.windowed import WindowBackbone
 from hotpool.backbones.windowed import gather_windows as gather_windows
 from hotpool.errors import InputError
+from hotpool.settings.hub import LightInput
 
 
 class HubBackbone(WindowBackbone):
@@ -21,14 +22,22 @@ class HubBackbone(WindowBackbone):
     half_outputs = (PROMPT_CONTEXT,)
 
     def __init__(
-        self, folder: Path, device: str = "cpu", precision: str = "float32", bilinear: bool = False
+        self,
+        folder: Path,
+        device: str = "cpu",
+        precision: str = "float32",
+        bilinear: bool = False,
+        light: LightInput | None = None,
     ) -> None:
         checked = precision in ("bfloat16", "int8")
         loaded_as = "float32" if checked else precision
-        super().__init__(str(folder), frames_per_input(folder), device, loaded_as)
-        network = HubNetwork(folder, self._dtype).to(self._device)
+        frames = light.frames if light else frames_per_input(folder)
+        super().__init__(str(folder), frames, device, loaded_as)
+        network = HubNetwork(folder, self._dtype, light).to(self._device)
         config = getattr(network.model.config, "vision_config", network.model.config)
         self._pixels = Preprocessor(folder, getattr(config, "image_size", None), device, bilinear)
+        if light:
+            self._pixels.size = (light.side, light.side)
         self.network: Callable[[Tensor], dict[str, Tensor]] = (
             Rounded(network, precision, self._name) if checked else network
         )

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from hotpool.backbones import hub_families
+from hotpool.backbones.hub_attention import HEAD_BY_HEAD
 from hotpool.backbones.hub_files import PROMPT_CONTEXT, SAFELY, frames_per_input, read_config
 from hotpool.errors import InputError, first_line
+from hotpool.settings.hub import LightInput
 
 
 class HubNetwork(nn.Module):
@@ -19,10 +21,12 @@ class HubNetwork(nn.Module):
     it has no trained one, the mean of its last layer over positions.
     """
 
-    def __init__(self, folder: Path, dtype: torch.dtype = torch.float32) -> None:
+    def __init__(
+        self, folder: Path, dtype: torch.dtype = torch.float32, light: LightInput | None = None
+    ) -> None:
         super().__init__()
         self._classifies = hub_families.classifies(read_config(folder / "config.json"))
-        model, self._has_pooler = load_model(folder, dtype)
+        model, self._has_pooler = load_model(folder, dtype, light)
         self._family = model.config.model_type
         self._embeds = hasattr(model, "get_image_features") and hasattr(model, "text_model")
         if self._embeds or self._family == "xclip":
@@ -74,7 +78,9 @@ class HubNetwork(nn.Module):
         return patches, counted, torch.tensor([grid.shape[1:3]] * len(pixels))
 
 
-def load_model(folder: Path, dtype: torch.dtype = torch.float32) -> tuple[Any, bool]:
+def load_model(
+    folder: Path, dtype: torch.dtype = torch.float32, light: LightInput | None = None
+) -> tuple[Any, bool]:
     """The whole model, and whether any pooler that it has is trained."""
     import transformers
 
@@ -90,6 +96,10 @@ def load_model(folder: Path, dtype: torch.dtype = torch.float32) -> tuple[Any, b
         # A masked autoencoder would otherwise hide most patches, at random.
         if hasattr(config, "mask_ratio"):
             config.mask_ratio = 0.0
+        if light:
+            # V-JEPA 2 tells a token's row and frame from this, and not from the pixels' shape.
+            config.crop_size = light.side
+            config._attn_implementation = HEAD_BY_HEAD
         model, loading = getattr(transformers, loader).from_pretrained(
             folder,
             config=config,

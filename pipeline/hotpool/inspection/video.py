@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
+from scipy.special import softmax
 
 from hotpool.api.names import find_video
 from hotpool.backbones.weights import class_names
@@ -143,7 +144,10 @@ def _windows(results: Mapping[str, Result]) -> tuple[list[Window], list[str]]:
     weights = _rows(adapted, "attention")
     logits = {s: r["logits"] for s, r in results.items() if s.startswith("i3d_") and "logits" in r}
     names = class_names() if logits else None
-    tops = {step: [_top(_softmax(row), names) for row in rows] for step, rows in logits.items()}
+    with np.errstate(invalid="ignore"):
+        tops = {
+            s: [_top(row, names) for row in softmax(rows, axis=1)] for s, rows in logits.items()
+        }
     windows = []
     for n in range(max(len(places), len(weights))):
         first, length, rate = places.get(n, [None] * 3)
@@ -162,12 +166,6 @@ def _rows(result: Result | None, array: str) -> dict[int, list[Any]]:
         number: [value if math.isfinite(value) else None for value in np.ravel(row).tolist()]
         for number, row in enumerate(rows)
     }
-
-
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        powers = np.exp(logits - logits.max())
-    return powers / powers.sum()
 
 
 def _top(probabilities: np.ndarray, names: Sequence[str] | np.ndarray | None) -> list[Chance]:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from pydantic import PositiveInt, field_validator
+from pydantic import Field, PositiveInt, field_validator
 
 from hotpool.settings.section import Section
 
@@ -18,6 +18,11 @@ def short_name(model: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]", "_", Path(model).name).lstrip(".")
 
 
+class LightInput(NamedTuple):
+    frames: int
+    side: int
+
+
 class HubSettings(Section):
     models: tuple[str, ...] = ()
     """Hugging Face image or video models, by name or folder. Needs the `hub` extra."""
@@ -27,6 +32,17 @@ class HubSettings(Section):
     """`auto` is float16 on a GPU, and bfloat16 on a CPU that has it. A run folder keeps its own."""
     resample: Literal["auto", "model", "bilinear"] = "auto"
     """The filter that resizes a view. `auto` is the model's own. A run folder keeps its own."""
+    light: tuple[str, ...] = ()
+    """V-JEPA 2 models that see only the shortest windows, in fewer frames and pixels, for a CPU."""
+    light_frames: int = Field(12, gt=0, multiple_of=2)
+    """Frames that a `light` model takes from a window."""
+    light_side: int = Field(192, gt=0, multiple_of=16)
+    """Side of the square that a `light` model sees."""
+
+    def light_input(self, model: str) -> LightInput | None:
+        """None for a model that runs as its files say."""
+        is_light = short_name(model) in map(short_name, self.light)
+        return LightInput(self.light_frames, self.light_side) if is_light else None
 
     def resolved_precision(self, device: str, earlier: Mapping[str, Any] | None = None) -> str:
         """`earlier` is this section as the run folder last saved it, so that its results stay.

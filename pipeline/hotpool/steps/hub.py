@@ -31,12 +31,15 @@ class Hub(WindowStep):
         self.public = f"{short_name(model)}.h5"
         # `auto` is still there only in settings that were saved before there was a choice.
         self._precision = settings.hub.precision.replace("auto", "float32")
+        self._light = settings.hub.light_input(model)
 
     def identity(self) -> dict[str, Any]:
         hub = self.settings.hub
         identity = {**view_identity(self.settings), "frame_step": hub.frame_step}
         if hub.resample == "model":
             identity["resample"] = "model"
+        if self._light:
+            identity["light"] = self._light._asdict()
         return identity | ({} if self._precision == "float32" else {"precision": self._precision})
 
     def model_files(self, download: bool) -> list[Path]:
@@ -71,8 +74,14 @@ class Hub(WindowStep):
 
     def load(self, fits: Inputs, machine: Machine) -> ComputePiece:
         from hotpool.backbones.hub import HubBackbone
+        from hotpool.backbones.hub_light import LightBackbone
 
         folder = hub_files.locate(self.model, download=False)
+        if self._light:
+            windows = self.settings.windows
+            return self.computing(
+                LightBackbone(folder, machine.device, self._precision, self._light, windows)
+            )
         hub = self.settings.hub
         # Bilinear is there to match the first release's results, and a misread model has none left.
         bilinear = hub.resample != "model" and not hub_families.was_misread(folder)

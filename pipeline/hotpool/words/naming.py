@@ -15,6 +15,7 @@ from scipy.special import softmax
 
 from hotpool.api.model import Model
 from hotpool.api.model_file import read_model
+from hotpool.api.names import is_unchanged
 from hotpool.api.prediction import Prediction, Predictor
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError, VideoError
@@ -22,7 +23,6 @@ from hotpool.execution.chain import Chain
 from hotpool.runs.run import Run
 from hotpool.settings import Settings
 from hotpool.steps.base import Inputs
-from hotpool.store.hashing import checksum
 from hotpool.store.result import Result
 from hotpool.tasks import task_of
 from hotpool.tasks.base import Row
@@ -81,10 +81,11 @@ class Namer(Predictor):
 
     def find(self, text: str, boxes: Path | None = None) -> Video:
         video = super().find(text, boxes)
-        known = self._run.checksums.get(video.path) if self._run else None
-        has_changed = known and Path(text).exists() and checksum(Path(text)) != known
-        # Under another id, it is not given the features that the run has.
-        return replace(video, id=f"{text} (changed since the run)") if has_changed else video
+        run = self._run_of(video)
+        if run and Path(text).exists() and not is_unchanged(run, video):
+            # Under another id, it is not given the features that the run has.
+            return replace(video, id=f"{text} (changed since the run)")
+        return video
 
     def answers(self, prediction: Prediction, top: int | None = None) -> list[Row]:
         brief = prediction.seconds is not None
@@ -122,7 +123,7 @@ class Namer(Predictor):
         """By step: from the cache, or else computed now."""
         results: dict[str, Result] = {}
         causes: list[str] = []
-        run = self._run if self.own_videos.get(video.id) is video else None
+        run = self._run_of(video)
         with ExitStack() as stack:
             for name in self._towers:
                 if run and run.locate(name, video):
@@ -136,6 +137,10 @@ class Namer(Predictor):
             for cause in dict.fromkeys(causes):
                 self._warn(f"{video.id}: {cause}")
             yield results
+
+    def _run_of(self, video: Video) -> Run | None:
+        """The run, if this is one of its videos. Its file is not read, and may be gone."""
+        return self._run if self.own_videos.get(video.id) is video else None
 
     @cached_property
     def _chains(self) -> dict[str, Chain]:
