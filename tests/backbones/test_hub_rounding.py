@@ -3,7 +3,8 @@ import torch
 from torch import nn
 
 from hotpool.backbones import hub_rounding
-from hotpool.backbones.hub_rounding import Int8Linear, Rounded
+from hotpool.backbones.hub_layers import Int8Linear
+from hotpool.backbones.hub_rounding import Rounded
 
 IMAGES = torch.randn(6, 1, 20, 32, generator=torch.Generator().manual_seed(0))
 
@@ -28,6 +29,7 @@ class Cancelling(nn.Module):
 @pytest.fixture(autouse=True)
 def a_cpu_with_bfloat16(monkeypatch):
     monkeypatch.setattr(hub_rounding, "auto_precision", lambda device: "bfloat16")
+    monkeypatch.setattr(hub_rounding, "has_int8", lambda: True)
     with torch.no_grad():
         yield
 
@@ -49,6 +51,22 @@ def test_a_large_channel_that_all_tokens_share_does_not_coarsen_int8():
     tokens[..., 0] = 1000
     error = (Int8Linear(layer)(tokens) - layer(tokens)).abs().max()
     assert 0 < error < 0.05
+
+
+def test_a_large_value_in_each_token_does_not_coarsen_its_other_channels():
+    torch.manual_seed(0)
+    layer, tokens = nn.Linear(64, 8), torch.randn(1, 200, 64)
+    tokens[0, :, 0] *= 100
+    layer.weight[:, 0] = 0
+    steps = tokens.abs().amax(-1, keepdim=True) / 127
+    plainly = layer((tokens / steps).round() * steps) - layer(tokens)
+    assert (Int8Linear(layer)(tokens) - layer(tokens)).norm() < 0.6 * plainly.norm()
+
+
+def test_int8_is_not_taken_on_a_cpu_without_the_instructions(monkeypatch, capsys):
+    monkeypatch.setattr(hub_rounding, "has_int8", lambda: False)
+    assert Rounded(Network(), "int8", "net").precision == "bfloat16"
+    assert "would be slow in int8" in capsys.readouterr().err
 
 
 def test_a_network_that_rounding_spoils_runs_in_float32_with_a_warning(capsys):

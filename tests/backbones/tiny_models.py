@@ -56,11 +56,11 @@ _CONFIGS = {
 }
 
 
-def save_model(folder, family, head="Model", **arguments):
+def save_model(folder, family, head="Model", changes=None, **arguments):
     """It has 12 features, or 10 after CLIP's projection, and if it classifies, 5 classes."""
     torch.manual_seed(0)
     config = getattr(transformers, f"{family}Config")(
-        **_CONFIGS.get(family, _TRANSFORMER), num_labels=5
+        **_CONFIGS.get(family, _TRANSFORMER) | (changes or {}), num_labels=5
     )
     model = getattr(transformers, family + head)(config, **arguments).eval()
     model.save_pretrained(folder)

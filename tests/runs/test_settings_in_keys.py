@@ -13,6 +13,7 @@ from hotpool.settings.in_keys import CHOOSE_STEPS, HARMLESS
 # Between them, these let every setting matter.
 BASES = [
     {"boxes.enabled": True, "hub.models": ["lab/model"], "i3d.whole_clip": True},
+    {"hub.models": ["lab/model"], "hub.light": ["lab/model"]},
     {"head.solver": "ridge"},
     {"head.solver": "parts"},
     {"source": "features"},
@@ -24,6 +25,9 @@ OTHER_VALUES = {
     "pooling.method": ["mean"],
     "head.solver": ["logistic"],
     "head.poolings": [["max"]],
+    "hub.light": [["lab/model"]],
+    "hub.light_frames": [4],
+    "hub.light_side": [32],
     "reading.encoding": ["latin-1"],
     "i3d.streams": [["rgb"]],
     "timeline.thresholds": [[0.5]],

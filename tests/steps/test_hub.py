@@ -187,3 +187,43 @@ def test_the_text_tower_is_not_counted_in_a_models_cost(tmp_path):
     seen = sum(p.numel() for name, p in model.named_parameters() if "text_model" not in name)
     size = ModelSize.of(tmp_path)
     assert (size.weights, size.operations_per_frame) == (seen, 2 * seen * 4)
+
+
+def test_a_light_window_is_the_mean_of_the_short_ones_within_it(tmp_path):
+    # With the usual small weights, positions would hardly matter.
+    strong = {"initializer_range": 0.5}
+    model = save_model(
+        tmp_path, "VJEPA2", changes={"frames_per_clip": 16, "crop_size": 64} | strong
+    )
+    (tmp_path / "preprocessor_config.json").write_text(
+        json.dumps({"size": 64, "do_normalize": True, "image_mean": 0.5, "image_std": 0.5})
+    )
+    light = {"light": [str(tmp_path)], "light_frames": 4, "light_side": 32}
+    result, pixels = extract(tmp_path, 43, **light)
+    # The same weights, in a model that was made for that input.
+    small = save_model(tmp_path / "small", "VJEPA2")
+    small.load_state_dict(model.state_dict())
+    short = {
+        start: small.encoder(pixels[None, start + 1 : start + 8 : 2]).last_hidden_state[0].mean(0)
+        for start in range(0, 36, 4)
+    }
+    expected = [
+        torch.stack([v for s, v in short.items() if first <= s <= first + size * rate - 8]).mean(0)
+        for first, size, rate in plan_windows(43, [8, 16], [1, 2])
+    ]
+    np.testing.assert_allclose(result["pooled"], torch.stack(expected).detach(), atol=1e-4)
+
+    few, _ = extract(tmp_path, 5, **light)
+    assert few.shape("pooled") == (2, 12)
+    np.testing.assert_array_equal(*few["pooled"])
+
+    work = Workload(40, 1000, 320, 240)
+    [plain], [lighter] = (hub.steps(settings_for(str(tmp_path), **more)) for more in ({}, light))
+    assert lighter.cost(work, "cpu").seconds < plain.cost(work, "cpu").seconds / 8
+
+
+def test_a_model_with_a_fixed_input_cannot_be_light(tmp_path):
+    save_model(tmp_path, "VideoMAE")
+    [step] = hub.steps(settings_for(str(tmp_path), light=[str(tmp_path)]))
+    with pytest.raises(InputError, match="only a V-JEPA 2"):
+        step.model_files(download=False)

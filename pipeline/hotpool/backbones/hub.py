@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from hotpool.backbones.hub_files import PROMPT_CONTEXT, frames_per_input
+from hotpool.backbones.hub_layers import OneDnnLinear, replace_linears
 from hotpool.backbones.hub_network import HubNetwork
 from hotpool.backbones.hub_pixels import Preprocessor
 from hotpool.backbones.hub_rounding import Rounded
@@ -34,6 +35,8 @@ class HubBackbone(WindowBackbone):
         frames = light.frames if light else frames_per_input(folder)
         super().__init__(str(folder), frames, device, loaded_as)
         network = HubNetwork(folder, self._dtype, light).to(self._device)
+        if not self._on_gpu:
+            replace_linears(network, OneDnnLinear)
         config = getattr(network.model.config, "vision_config", network.model.config)
         self._pixels = Preprocessor(folder, getattr(config, "image_size", None), device, bilinear)
         if light:

@@ -35,6 +35,11 @@ def reads_text(folder: Path) -> bool:
     return config.get("model_type") in WITH_TEXT and not classifies(config)
 
 
+def takes_any_size(folder: Path) -> bool:
+    """Whether it has no learned table of positions, which would fix its frames and pixels."""
+    return read_config(folder / "config.json").get("model_type") == "vjepa2"
+
+
 def doubts(folder: Path) -> list[str]:
     """Why its features may not be its authors'. Each reads on after the model's name."""
     config, found = read_config(folder / "config.json"), []

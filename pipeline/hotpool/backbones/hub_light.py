@@ -26,8 +26,9 @@ class LightBackbone(HubBackbone):
         least_length, least_rate = min(self._windows.lengths), min(self._windows.rates)
         step = self._windows.step_frames
         end = min(first + length * rate, frame_count)
-        starts = range(-(-first // step) * step, end - (least_length - 1) * least_rate, step)
-        short = [np.array([start, least_length, least_rate]) for start in starts or [first]]
+        within = range(_next_multiple(first, step), end - (least_length - 1) * least_rate, step)
+        starts = within or [_next_multiple(first, least_rate)]
+        short = [np.array([start, least_length, least_rate]) for start in starts]
         taken = super().frames_of
         return np.concatenate([taken(one, frame_count, frame_step) for one in short])
 
@@ -41,3 +42,7 @@ class LightBackbone(HubBackbone):
         rows = (row for _, row in super().features(views, list(short)))
         for number, within in gather_windows(rows, np.split(places.ravel(), ends[:-1])):
             yield number, {k: np.mean([row[k] for row in within], axis=0) for k in within[0]}
+
+
+def _next_multiple(number: int, of: int) -> int:
+    return -(-number // of) * of

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from hotpool.backbones import hub_families
-from hotpool.backbones.hub_attention import HEAD_BY_HEAD
 from hotpool.backbones.hub_files import PROMPT_CONTEXT, SAFELY, frames_per_input, read_config
+from hotpool.backbones.hub_layers import attend_head_by_head
 from hotpool.errors import InputError, first_line
 from hotpool.settings.hub import LightInput
 
@@ -31,7 +31,9 @@ class HubNetwork(nn.Module):
         self._embeds = hasattr(model, "get_image_features") and hasattr(model, "text_model")
         if self._embeds or self._family == "xclip":
             del model.text_model
-        elif self._family == "vjepa2" and not self._classifies:
+        elif self._family == "vjepa2" and self._classifies:
+            del model.vjepa2.predictor
+        elif self._family == "vjepa2":
             model = model.encoder
         elif not self._classifies and not hasattr(model, "visual_projection"):
             model = getattr(model, "vision_model", model)
@@ -99,7 +101,8 @@ def load_model(
         if light:
             # V-JEPA 2 tells a token's row and frame from this, and not from the pixels' shape.
             config.crop_size = light.side
-            config._attn_implementation = HEAD_BY_HEAD
+            transformers.AttentionInterface.register("head_by_head", attend_head_by_head)
+            config._attn_implementation = "head_by_head"
         model, loading = getattr(transformers, loader).from_pretrained(
             folder,
             config=config,

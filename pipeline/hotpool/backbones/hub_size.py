@@ -8,9 +8,10 @@ from safetensors import SafetensorError, safe_open
 
 from hotpool.backbones.hub_files import frames_per_input, read_config
 from hotpool.errors import InputError
+from hotpool.settings.hub import LightInput
 
 # Parts of a checkpoint that no frame goes through.
-_UNUSED = ("text_model.", "predictor.", "decoder.", "prompts_generator.")
+_UNUSED = ("text_model.", "predictor.", "vjepa2.predictor.", "decoder.", "prompts_generator.")
 # A convolutional network uses each weight about as often as a transformer with this many patches.
 _USUAL_PATCHES = 196
 
@@ -23,7 +24,7 @@ class ModelSize(NamedTuple):
     bytes_per_window: int
 
     @classmethod
-    def of(cls, folder: Path) -> Self:
+    def of(cls, folder: Path, light: LightInput | None = None) -> Self:
         config = read_config(folder / "config.json")
         vision = config.get("vision_config") or config
         weights = sum(map(_used_weights, folder.glob("model*.safetensors")))
@@ -31,6 +32,7 @@ class ModelSize(NamedTuple):
         if isinstance(patch := vision.get("patch_size"), int) and "depths" not in vision:
             # DINOv2's `image_size` is the largest that it takes, and its processor gives 224.
             side = 224 if config.get("model_type") == "dinov2" else vision.get("image_size")
+            side = light.side if light else side
             patches = ((side if isinstance(side, int) else 224) / patch) ** 2
         # A tubelet is a patch that spans several frames.
         tubelet = vision.get("tubelet_size", 1)
@@ -39,7 +41,8 @@ class ModelSize(NamedTuple):
         stored = 4 * (width + len(config.get("id2label", ())))
         if config.get("model_type") == "xclip":
             stored += round(2 * patches * config.get("projection_dim", 512))
-        frames, operations = frames_per_input(folder), 2 * weights * patches
+        frames = light.frames if light else frames_per_input(folder)
+        operations = 2 * weights * patches
         if frames and "tubelet_size" in vision:
             # Each token attends to those of all frames, which can outweigh all the rest.
             layers = vision.get("num_hidden_layers", 12)

@@ -43,7 +43,13 @@ class Hub(WindowStep):
         return identity | ({} if self._precision == "float32" else {"precision": self._precision})
 
     def model_files(self, download: bool) -> list[Path]:
-        return hub_files.model_files(hub_files.locate(self.model, download))
+        folder = hub_files.locate(self.model, download)
+        if self._light and not hub_families.takes_any_size(folder):
+            raise InputError(
+                f"hub.light lists {self.model}, but only a V-JEPA 2 model can take fewer frames"
+                " and pixels. Remove it from that list"
+            )
+        return hub_files.model_files(folder)
 
     def corrections(self) -> list[Correction]:
         folder = hub_files.locate(self.model, download=False)
@@ -64,8 +70,11 @@ class Hub(WindowStep):
     def cost(self, video: Workload, device: str) -> Cost:
         settings, size = self.settings, self._size
         frames = video.frames_at(settings.video.fps)
-        windows = len(windows_of(frames, settings))
-        images = windows * size.frames if size.frames else frames / settings.hub.frame_step
+        windows = passes = len(planned := windows_of(frames, settings))
+        if self._light:
+            # They are sorted by rate and length.
+            passes = int((planned[:, 1:] == planned[0, 1:]).all(1).sum())
+        images = passes * size.frames if size.frames else frames / settings.hub.frame_step
         speed = CPU_SPEEDS[self._precision]
         if device != "cpu":
             speed = CUDA_SPEEDUP * CPU_SPEEDS["float32"]
@@ -90,7 +99,7 @@ class Hub(WindowStep):
     @cached_property
     def _size(self) -> ModelSize:
         try:
-            return ModelSize.of(hub_files.locate(self.model, download=False))
+            return ModelSize.of(hub_files.locate(self.model, download=False), self._light)
         except InputError:
             # A dry run estimates before anything is downloaded.
             return VIT_BASE
