@@ -7,6 +7,7 @@ still made, as it would be to launch a kernel, but has next to nothing to comput
 import weakref
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from math import prod
 from typing import Any
 from unittest.mock import patch
@@ -21,8 +22,7 @@ FREE_BYTES = 80 << 30
 
 def stand_in_for_cuda() -> None:
     """For the rest of this process."""
-    to, empty = Tensor.to, torch.empty
-    unused: defaultdict[int, list[np.ndarray]] = defaultdict(list)
+    to = Tensor.to
 
     def upload(tensor: Tensor, *arguments: Any, **options: Any) -> Tensor:
         if arguments and str(arguments[0]).startswith("cuda"):
@@ -31,9 +31,30 @@ def stand_in_for_cuda() -> None:
                 tensor = tensor[..., :1, :1, :].clone()
         return to(tensor, *arguments, **options)
 
-    def pinned(*shape: Any, pin_memory: bool = False, **options: Any) -> Tensor:
+    patch.object(Tensor, "to", upload).start()
+    patch.multiple(torch, zeros=_on_the_cpu(torch.zeros), tensor=_on_the_cpu(torch.tensor)).start()
+    patch.object(torch.cuda, "mem_get_info", lambda device: (FREE_BYTES, FREE_BYTES)).start()
+    stand_in_for_pinned_memory()
+    # The release resizes nothing on a device.
+    with suppress(ImportError):
+        from hotpool.video import on_device
+
+        sampled = on_device._sampled
+
+        def sample_one(frames: Tensor, columns: np.ndarray, rows: np.ndarray) -> Tensor:
+            return sampled(frames, 0 * columns[:, :1], 0 * rows[:, :1])
+
+        patch.object(on_device, "_sampled", sample_one).start()
+
+
+def stand_in_for_pinned_memory() -> None:
+    empty = torch.empty
+    unused: defaultdict[int, list[np.ndarray]] = defaultdict(list)
+
+    def pinned(*shape: Any, pin_memory: bool | None = None, **options: Any) -> Tensor:
         """torch uses pinned blocks again, in powers of two, so they cause no page faults."""
-        if not pin_memory:
+        # The flow rows name their device `cpu:0`, so the option is given there, but is false.
+        if pin_memory is None:
             return empty(*shape, **options)
         size = prod(shape) * options["dtype"].itemsize
         blocks = unused[size.bit_length()]
@@ -44,11 +65,7 @@ def stand_in_for_cuda() -> None:
         weakref.finalize(part := block[:size], blocks.append, block)
         return torch.from_numpy(part).view(options["dtype"]).view(shape)
 
-    patch.object(Tensor, "to", upload).start()
-    patch.multiple(
-        torch, empty=pinned, zeros=_on_the_cpu(torch.zeros), tensor=_on_the_cpu(torch.tensor)
-    ).start()
-    patch.object(torch.cuda, "mem_get_info", lambda device: (FREE_BYTES, FREE_BYTES)).start()
+    patch.object(torch, "empty", pinned).start()
 
 
 def skip_i3d_arithmetic() -> None:

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import runs
+from benchmarks.absent_gpu import stand_in_for_pinned_memory
 from benchmarks.frames import bgr_frames, grey_frames
 from benchmarks.released import Released, released_runs
 from benchmarks.row import Bench, Rate, Row
@@ -57,12 +58,14 @@ def our_stage(cores: int, bench: Bench) -> Callable[[], int]:
     flow = {size: torch.from_numpy(quantize(f)) for size, f in _prepared_flow(bench).items()}
     pairs = []
 
-    def no_op(videos: list[torch.Tensor], device: str, quantized: bool) -> torch.Tensor:
+    def no_op(videos: list[torch.Tensor], size: Size, device: str, quantized: bool) -> torch.Tensor:
         pairs.append(sum(len(frames) - 1 for frames in videos))
-        return flow[videos[0].shape[1:]][: pairs[-1]]
+        return flow[size[::-1]][: pairs[-1]]
 
     vars(tvl1_batched)["_batch_fields"] = no_op
-    return _stage(runs, replace(bench, threads=cores), pairs)
+    call = _stage(runs, replace(bench, threads=cores), pairs)
+    stand_in_for_pinned_memory()
+    return call
 
 
 def _prepared_flow(bench: Bench) -> dict[Size, np.ndarray]:

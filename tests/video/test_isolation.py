@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
 import psutil
 import pytest
 
@@ -13,11 +14,12 @@ from hotpool.errors import VideoError
 from hotpool.video.clip import Clip
 from hotpool.video.isolation import isolated, stop_workers
 from hotpool.video.probe import probe
+from hotpool.video.slots import SLOT_COUNT
 from hotpool.video.worker import READ_AHEAD_BYTES
 from tests.video.writing import frame_number, numbered_frames, write_video
 
-# Large enough that the clip does not fit in the read-ahead.
-LARGE = (1280, 960)
+# Large enough that a frame fills a slot, and the clip does not fit in the read-ahead.
+LARGE = (960, 720)
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +101,12 @@ def test_decoding_runs_ahead_of_the_reader_within_a_bound(clip, worker):
     wait_until(lambda: worker.cpu_percent(0.2) == 0)
     assert worker.memory_info().rss < before + 4 * READ_AHEAD_BYTES
     frames.close()
+
+
+@pytest.mark.parametrize("size", [LARGE, (1280, 960)], ids=["in slots", "too large for one"])
+def test_blocks_keep_their_frames_however_many_are_held(clip, size):
+    held = list(clip.take(np.arange(SLOT_COUNT + 5)).blocks(size))
+    assert numbers(frame for [frame] in held) == [*range(SLOT_COUNT + 5)]
 
 
 def test_a_bug_in_a_task_is_not_blamed_on_the_video():

@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import torch
 
-from hotpool.video import view_blocks
+from hotpool.video import blocks
 from hotpool.video.clip import Clip
 from hotpool.video.probe import probe
-from hotpool.video.view_blocks import decoded_views, read_blocks
+from hotpool.video.view_blocks import decoded_views, frames_for
 from hotpool.video.views import Rectangle, Views, fixed_crops
 from tests.video.writing import write_video
 
@@ -32,8 +35,29 @@ def test_they_are_the_views_of_the_clips_frames(clip, views):
     np.testing.assert_array_equal(list(decoded_views(clip, SIZE, views)), expected, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("size", "changes", "is_left_to_the_card"),
+    [
+        ((85, 64), {}, True),
+        ((53, 40), {}, True),
+        ((32, 24), {}, False),
+        ((48, 64), {"rotation": 90, "width": 48, "height": 64}, False),
+        ((96, 48), {"pixel_aspect": 2.0, "width": 128}, False),
+    ],
+    ids=["enlarged", "a little smaller", "much smaller", "turned", "wide pixels"],
+)
+def test_a_card_gets_the_views_that_a_cpu_does(clip, size, changes, is_left_to_the_card):
+    clip = replace(clip, record=replace(clip.record, **changes), decoder="pyav")
+    views = Views(fixed_crops(size, 20, 3), 20, flip=True)
+    frames, finish = frames_for("cuda", clip, size, views)
+    found = torch.from_numpy(np.stack(list(frames)))
+    assert (finish is not None) == is_left_to_the_card
+    expected = list(frames_for("cpu", clip, size, views)[0])
+    np.testing.assert_array_equal(finish(found) if finish else found, expected)
+
+
 def test_a_slow_decoder_shows_progress_while_a_block_fills(clip, monkeypatch):
-    monkeypatch.setattr(view_blocks, "_REPORT_SECONDS", -1)
-    *reports, block = read_blocks(clip, SIZE, Views([Rectangle(0, 0, 8, 8)], 8))
+    monkeypatch.setattr(blocks, "_REPORT_SECONDS", -1)
+    *reports, block = blocks.read_blocks(clip, SIZE, False, Views([Rectangle(0, 0, 8, 8)], 8))
     assert len(block) == len(clip)
     assert reports == [None] * len(clip)

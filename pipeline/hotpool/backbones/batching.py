@@ -1,6 +1,7 @@
 """Getting frames to a GPU in large batches, from all the videos that are being read."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from hotpool.errors import InputError
 from hotpool.merging import Merger
+from hotpool.video.on_device import DeviceViews
 
 # cuDNN plans a convolution afresh for each size of batch, so sizes are filled up to multiples.
 SIZE_STEP = 8
@@ -16,10 +18,29 @@ SIZE_STEP = 8
 _BATCHES_IN_A_CALL = 4
 
 
+@dataclass(frozen=True)
+class Pixels:
+    """Frames on the host: their views, or else what `finish` makes the views of."""
+
+    host: Tensor
+    finish: DeviceViews | None = None
+
+    def __len__(self) -> int:
+        return len(self.host)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(frames, views, height, width, channels), once they are on the device."""
+        return len(self), *(self.finish.shape if self.finish else self.host.shape[1:])
+
+    def to(self, device: torch.device) -> Tensor:
+        uploaded = self.host.to(device, non_blocking=True)
+        return self.finish(uploaded) if self.finish else uploaded
+
+
 class HasPixels(Protocol):
     @property
-    def pixels(self) -> Tensor:
-        """(frames, views, height, width, channels), on the host."""
+    def pixels(self) -> Pixels: ...
 
 
 Work = TypeVar("Work", bound=HasPixels)
@@ -68,17 +89,6 @@ class Batcher(Generic[Work, Out]):
                 group.append(number)
                 room -= count * views
         return group
-
-
-def stacked(frames: Iterable[np.ndarray], count: int, device: torch.device) -> Tensor:
-    """Exactly `count` frames in one host tensor, pinned if a GPU is to copy from it."""
-    for number, frame in zip(range(count), frames, strict=True):
-        if not number:
-            dtype, pinned = getattr(torch, frame.dtype.name), device.type == "cuda"
-            host = torch.empty(count, *frame.shape, dtype=dtype, pin_memory=pinned)
-            slots = host.numpy()
-        slots[number] = frame
-    return host
 
 
 def require_finite(features: np.ndarray, network: str, dtype: torch.dtype, setting: str) -> None:

@@ -34,7 +34,7 @@ class HubBackbone(WindowBackbone):
         loaded_as = "float32" if checked else precision
         frames = light.frames if light else frames_per_input(folder)
         super().__init__(str(folder), frames, device, loaded_as)
-        network = HubNetwork(folder, self._dtype, light).to(self._device)
+        network = HubNetwork(folder, self._dtype, light).to(self.device)
         if not self._on_gpu:
             replace_linears(network, OneDnnLinear)
         config = getattr(network.model.config, "vision_config", network.model.config)

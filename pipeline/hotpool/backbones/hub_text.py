@@ -21,7 +21,7 @@ class TextTower:
     """`cosines` times `scale` are the model's logits, but for a constant that SigLIP adds."""
 
     def __init__(self, folder: Path, device: str = "cpu") -> None:
-        self._folder, self._device = folder, device
+        self._folder, self.device = folder, device
         self._tokenizer = _load_tokenizer(folder)
         model, _ = load_model(folder)
         del model.vision_model
@@ -50,14 +50,14 @@ class TextTower:
                 f"{max(texts, key=len)!r} is too long: it makes {length} tokens, and the model in"
                 f" {self._folder} reads {longest}"
             )
-        inputs = {name: torch.tensor(rows, device=self._device) for name, rows in tokens.items()}
+        inputs = {name: torch.tensor(rows, device=self.device) for name, rows in tokens.items()}
         return self._model.get_text_features(**inputs).pooler_output
 
     @torch.inference_mode()
     def cosines(self, texts: Tensor, windows: Mapping[str, np.ndarray]) -> np.ndarray:
         """(windows, texts), from what `embed` gave and some rows of the arrays in `reads`."""
         pooled, *context = (
-            torch.from_numpy(windows[name]).to(self._device).float() for name in self.reads
+            torch.from_numpy(windows[name]).to(self.device).float() for name in self.reads
         )
         if self.adapts:
             texts = texts.expand(len(pooled), -1, -1)

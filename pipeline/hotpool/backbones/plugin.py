@@ -50,9 +50,9 @@ class PluginBackbone(WindowBackbone):
         random = torch.Generator().manual_seed(0)
         windows = torch.randint(256, shape, generator=random, dtype=torch.uint8)
         windows[1] //= 4
-        alone = self.forward(windows[:1].clone().to(self._device))["pooled"][0].cpu()
+        alone = self.forward(windows[:1].clone().to(self.device))["pooled"][0].cpu()
         try:
-            together = self.forward(windows.to(self._device))["pooled"][0].cpu()
+            together = self.forward(windows.to(self.device))["pooled"][0].cpu()
         except torch.OutOfMemoryError:
             return
         if (together - alone).norm() > ROUNDING * alone.norm():

@@ -10,9 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hotpool.backbones.batching import SIZE_STEP, Batcher, require_finite, stacked
+from hotpool.backbones.batching import SIZE_STEP, Batcher, Pixels, require_finite
 from hotpool.backbones.read_ahead import read_ahead
 from hotpool.tf32 import without_tf32
+from hotpool.video.on_device import DeviceViews
+from hotpool.video.stacking import stacked
 from hotpool.video.windows import window_frames
 
 # Images in one forward pass, counting each view of each frame.
@@ -20,6 +22,8 @@ CPU_BATCH_IMAGES = 8
 GPU_BATCH_IMAGES = 256
 
 Features = dict[str, np.ndarray]
+# The frames of each input to the model, with its number.
+_Inputs = Iterator[tuple[int, list[np.ndarray]]]
 
 
 class _Work(NamedTuple):
@@ -29,7 +33,7 @@ class _Work(NamedTuple):
     """
 
     numbers: Sequence[int]
-    pixels: Tensor
+    pixels: Pixels
     frames: np.ndarray
 
 
@@ -46,8 +50,8 @@ class WindowBackbone(ABC):
         self, name: str, frames: int | None, device: str, precision: str = "float32"
     ) -> None:
         self._name, self._frames = name, frames
-        self._device, self._dtype = torch.device(device), getattr(torch, precision)
-        self._on_gpu = self._device.type != "cpu"
+        self.device, self._dtype = torch.device(device), getattr(torch, precision)
+        self._on_gpu = self.device.type != "cpu"
         self.batcher = Batcher(self._run, GPU_BATCH_IMAGES if self._on_gpu else CPU_BATCH_IMAGES)
 
     @abstractmethod
@@ -69,14 +73,18 @@ class WindowBackbone(ABC):
         return frames[(2 * np.arange(self._frames) + 1) * len(frames) // (2 * self._frames)]
 
     def features(
-        self, views: Iterable[np.ndarray], windows: Sequence[np.ndarray]
+        self,
+        views: Iterable[np.ndarray],
+        windows: Sequence[np.ndarray],
+        finish: DeviceViews | None = None,
     ) -> Iterator[tuple[int, Features]]:
         """Each window's number and its features, averaged over views, as soon as it is complete.
 
         `views` streams frames as uint8 (V, H, W, 3), and a window lists positions in that stream.
+        With `finish`, the stream has what that makes the views of.
         """
         if self._frames is None:
-            each_frame = self._outputs(enumerate([frame] for frame in views))
+            each_frame = self._outputs(enumerate([frame] for frame in views), finish)
             for number, frames in gather_windows((row for _, row in each_frame), windows):
                 yield number, {k: np.mean([f[k] for f in frames], axis=0) for k in frames[0]}
         else:
@@ -86,14 +94,14 @@ class WindowBackbone(ABC):
                 alike.setdefault(window.tobytes(), []).append(number)
             groups = list(alike.values())
             distinct = gather_windows(views, [windows[group[0]] for group in groups])
-            for place, row in self._outputs(distinct):
+            for place, row in self._outputs(distinct, finish):
                 yield from ((number, row) for number in groups[place])
 
     def _outputs(
-        self, inputs: Iterator[tuple[int, list[np.ndarray]]]
+        self, inputs: _Inputs, finish: DeviceViews | None
     ) -> Iterator[tuple[int, Features]]:
         """The model's outputs for each of the numbered lists of frames."""
-        pieces = self._pieces(inputs)
+        pieces = self._pieces(inputs, finish)
         for work in read_ahead(pieces, 1) if self._on_gpu else pieces:
             outputs = self.batcher(work)
             for name in outputs.keys() & self.half_outputs:
@@ -103,16 +111,17 @@ class WindowBackbone(ABC):
             for row, number in enumerate(work.numbers):
                 yield number, {name: array[row] for name, array in outputs.items()}
 
-    def _pieces(self, inputs: Iterator[tuple[int, list[np.ndarray]]]) -> Iterator[_Work]:
+    def _pieces(self, inputs: _Inputs, finish: DeviceViews | None) -> Iterator[_Work]:
         """About a batch at a time. A frame that windows share crosses to the GPU once."""
         for first in inputs:
-            images = len(first[1]) * len(first[1][0])
+            images = len(first[1]) * len(finish.views if finish else first[1][0])
             more = islice(inputs, max(self.batcher.size // images - 1, 0))
             numbers, lists = zip(first, *more, strict=True)
             distinct = {id(frame): frame for frame in chain.from_iterable(lists)}
             places = {key: place for place, key in enumerate(distinct)}
             frames = np.array([[places[id(frame)] for frame in one] for one in lists])
-            yield _Work(numbers, stacked(distinct.values(), len(distinct), self._device), frames)
+            host = stacked(distinct.values(), len(distinct), self.device)
+            yield _Work(numbers, Pixels(host, finish), frames)
 
     @torch.inference_mode()
     def _run(self, pieces: Sequence[_Work], size: int) -> list[Features]:
@@ -125,8 +134,8 @@ class WindowBackbone(ABC):
         if self._on_gpu:
             multiple = min(max(SIZE_STEP // length, 1), batch)
             rows = np.pad(rows, [(0, -count % multiple), (0, 0)])
-        index = torch.from_numpy(rows if self._frames else rows[:, 0]).to(self._device)
-        uploaded = [work.pixels.to(self._device, non_blocking=True) for work in pieces]
+        index = torch.from_numpy(rows if self._frames else rows[:, 0]).to(self.device)
+        uploaded = [work.pixels.to(self.device) for work in pieces]
         images = (torch.cat(uploaded) if len(uploaded) > 1 else uploaded[0]).flatten(0, 1)
         with without_tf32() if self._on_gpu and self._dtype == torch.float32 else nullcontext():
             outputs = [

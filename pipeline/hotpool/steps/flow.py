@@ -1,7 +1,7 @@
 """The `flow` stage: optical flow for the flow stream, in eight bits."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -105,19 +105,22 @@ def _flow_blocks(
 ) -> Iterator[np.ndarray]:
     width, height = clip.resized(settings.video.short_side)
     block = np.zeros((1, height, width, 2), np.int8)
-    for block in _estimate(clip.frames((width, height), grey=True), settings, machine):
+    for block in _estimate(clip, (width, height), settings, machine):
         yield block
     if repeat_last:
         yield block[-1:]
 
 
 def _estimate(
-    frames: Iterator[np.ndarray], settings: Settings, machine: Machine
+    clip: "Clip", size: tuple[int, int], settings: Settings, machine: Machine
 ) -> Iterator[np.ndarray]:
     if _on_gpu(settings, machine):
         from hotpool.video.flow.tvl1_batched import quantized_tvl1_pieces
 
-        return quantized_tvl1_pieces(frames, machine.device)
+        clip = clip.for_device(machine.device)
+        blocks = clip.blocks() if clip.is_near(size) else clip.blocks(size, grey=True)
+        return quantized_tvl1_pieces(chain.from_iterable(blocks), machine.device, size=size)
+    frames = clip.frames(size, grey=True)
     if settings.flow.method == "dis":
         from hotpool.video.flow.dis import dis_fields
 

@@ -18,10 +18,11 @@ from hotpool.steps.flow import Flow, flow_fields, stored_fields
 from hotpool.steps.pieces import ComputePiece, PiecewiseStep, starts_in, trimmed
 from hotpool.steps.views import clip_views, view_count, view_identity, view_inputs, windows_of
 from hotpool.store.result import Arrays, Output, Result
-from hotpool.video.view_blocks import decoded_views
+from hotpool.video.view_blocks import frames_for
 
 if TYPE_CHECKING:
     from hotpool.video.clip import Clip
+    from hotpool.video.on_device import DeviceViews
 
 # For one 224 × 224 frame, on one Zen 5 core while the others are busy too.
 CPU_SECONDS_PER_FRAME = {"float32": 0.04, "bfloat16": 0.02, "float16": 0.45, "int8": 0.012}
@@ -111,7 +112,7 @@ class I3D(PiecewiseStep):
         def features(
             clip: "Clip", inputs: Inputs, seen: range, windows: np.ndarray
         ) -> Iterator[Arrays]:
-            frames = self._frames(clip, seen, inputs, share)
+            frames, finish = self._frames(clip, seen, inputs, share)
             # Computing flow ahead would take more threads than the job has. For a GPU, the
             # extractor reads ahead by itself.
             if machine.device == "cpu" and not self._computes_flow:
@@ -125,6 +126,7 @@ class I3D(PiecewiseStep):
                 time_steps=settings.i3d.time_steps,
                 whole_clip=settings.i3d.whole_clip,
                 maps=settings.adapt.finetune,
+                finish=finish,
             ):
                 yield {n: a + to_clip if n == "step_windows" else a for n, a in arrays.items()}
             yield {"windows": windows, "seconds": clip.seconds(windows)}
@@ -142,14 +144,14 @@ class I3D(PiecewiseStep):
 
     def _frames(
         self, clip: "Clip", seen: range, inputs: Inputs, machine: Machine
-    ) -> Iterator[np.ndarray]:
+    ) -> tuple[Iterator[np.ndarray], "DeviceViews | None"]:
         views = clip_views(clip, inputs, self.settings)
         if self._reads_flow:
-            return map(views.flow, stored_fields(inputs["flow"], seen.start))
+            return map(views.flow, stored_fields(inputs["flow"], seen.start)), None
         clip = clip.take(np.arange(seen.start, seen.stop))
         if self._computes_flow:
-            return map(views.flow, flow_fields(clip, self.settings, machine))
-        return decoded_views(clip, clip.resized(self.settings.video.short_side), views)
+            return map(views.flow, flow_fields(clip, self.settings, machine)), None
+        return frames_for(machine.device, clip, clip.resized(self.settings.video.short_side), views)
 
 
 def _frames_seen(piece: range, windows: np.ndarray, frame_count: int) -> range:

@@ -13,7 +13,7 @@ from hotpool.steps.i3d import MOST_VIDEOS_AT_ONCE
 from hotpool.steps.pieces import BLOCK_ROWS, ComputePiece, PiecewiseStep, starts_in
 from hotpool.steps.views import clip_views, view_inputs, windows_of
 from hotpool.store.result import Arrays
-from hotpool.video.view_blocks import decoded_views
+from hotpool.video.view_blocks import frames_for
 
 if TYPE_CHECKING:
     from hotpool.backbones.windowed import WindowBackbone
@@ -43,9 +43,11 @@ class WindowStep(PiecewiseStep):
             chosen = [backbone.frames_of(w, len(clip), settings.hub.frame_step) for w in windows]
             needed = np.unique(np.concatenate(chosen))
             size = clip.resized(settings.video.short_side)
-            views = decoded_views(clip.take(needed), size, clip_views(clip, inputs, settings))
+            views = clip_views(clip, inputs, settings)
+            frames, finish = frames_for(backbone.device.type, clip.take(needed), size, views)
             yield {"windows": windows, "seconds": clip.seconds(windows)}
-            yield from _in_order(backbone.features(views, [needed.searchsorted(c) for c in chosen]))
+            positions = [needed.searchsorted(own) for own in chosen]
+            yield from _in_order(backbone.features(frames, positions, finish))
 
         return compute
 

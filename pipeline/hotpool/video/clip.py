@@ -1,6 +1,6 @@
 """A stretch of a video at a chosen frame rate, whose frames are decoded when asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +10,8 @@ from hotpool.errors import VideoError
 from hotpool.video.isolation import isolated
 from hotpool.video.record import Record
 from hotpool.video.timing import has_long_pauses, typical_gap
+
+Cut = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,15 @@ class Clip:
         scale = short_side / min(self.size)
         return round(self.record.width * scale), round(self.record.height * scale)
 
+    def is_near(self, size: tuple[int, int]) -> bool:
+        """Whether one resizing is all that its frames need, and they have at most twice the pixels.
+
+        A GPU then does that. Larger frames are not worth sending to it.
+        """
+        record = self.record
+        is_plain = record.plain and record.pixel_aspect == 1 and not record.rotation
+        return is_plain and record.width * record.height <= 2 * size[0] * size[1]
+
     def take(self, frames: np.ndarray) -> "Clip":
         """Only these frames, given in increasing order. Each lasts until the next."""
         return replace(
@@ -85,11 +96,25 @@ class Clip:
         self, size: tuple[int, int] | None = None, grey: bool = False
     ) -> Iterator[np.ndarray]:
         """Stream uint8 frames of `size` (width, height): (H, W, 3) RGB, or (H, W) if `grey`."""
+        for block in self.blocks(size, grey):
+            yield from block.copy()
+
+    def blocks(
+        self, size: tuple[int, int] | None = None, grey: bool = False, cut: Cut | None = None
+    ) -> Iterator[np.ndarray]:
+        """The same frames, several at a time, in memory that the decoder lends.
+
+        The decoder's process applies `cut` to each. Decoding slows down while many blocks are held.
+        """
         return isolated(
-            "hotpool.video.decoders:read_frames",
-            *(self.path, self.record, self.source_frames, size or self.size, grey, self.decoder),
+            "hotpool.video.blocks:read_blocks",
+            *(self, size or self.size, grey, cut),
             timeout_seconds=self.timeout_seconds,
         )
+
+    def for_device(self, device: str) -> "Clip":
+        """Decoding is what a GPU waits for, and there `auto` is PyAV, which is the quicker."""
+        return replace(self, decoder="pyav") if device != "cpu" and self.decoder == "auto" else self
 
     def seconds(self, windows: np.ndarray) -> np.ndarray:
         """Start and end in the source, (N, 2), of rows of (first frame, length, rate)."""

@@ -17,6 +17,7 @@ from typing import Any
 
 from hotpool.errors import VideoError
 from hotpool.video.limits import MAX_PIXELS
+from hotpool.video.slots import Slots, Ticket, new_memory
 from hotpool.video.worker import Signal
 
 # Importing from a busy network file system is slow, and is not a video's fault.
@@ -26,6 +27,9 @@ ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
     "OPENCV_IO_MAX_IMAGE_PIXELS": str(MAX_PIXELS),
+    # Freed frames stay with malloc. Fresh pages for each would cost more than decoding it.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
 
 
@@ -33,10 +37,13 @@ class Worker:
     def __init__(self) -> None:
         self._socket, theirs = socket.socketpair()
         self._replies = self._socket.makefile("rb")
-        with theirs:
+        with theirs, os.fdopen(memory := new_memory(), "rb"):
+            self._slots = Slots(memory)
+            program = f"from hotpool.video.worker import serve; serve({memory})"
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", "from hotpool.video.worker import serve; serve()"],
+                [sys.executable, "-P", "-c", program],
                 stdin=theirs.fileno(),
+                pass_fds=[memory],
                 # FFmpeg remarks on many healthy files.
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -55,7 +62,7 @@ class Worker:
     def receive(self, timeout_seconds: float) -> Any:
         self._socket.settimeout(timeout_seconds)
         try:
-            return pickle.load(self._replies)
+            reply = pickle.load(self._replies)
         except BaseException as error:
             # Half a message may be left in the socket, so this worker is of no further use.
             self.stop()
@@ -67,6 +74,10 @@ class Worker:
             else:
                 raise
             raise VideoError(f"the decoder {cause}", transient=True) from None
+        if isinstance(reply, Ticket):
+            self.send(Signal.TAKEN)
+            return self._slots.take(reply)
+        return reply
 
     def stop(self) -> None:
         self._process.kill()

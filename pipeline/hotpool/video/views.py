@@ -12,6 +12,9 @@ class Rectangle(NamedTuple):
     width: int
     height: int
 
+    def part_of(self, image: np.ndarray) -> np.ndarray:
+        return image[self.top : self.top + self.height, self.left : self.left + self.width]
+
 
 def fixed_crops(size: tuple[int, int], side: int, count: int) -> list[Rectangle]:
     """The centre first; then both ends of the long side (3), or the four corners (5)."""
@@ -51,16 +54,18 @@ class Views:
     def flow(self, field: np.ndarray) -> np.ndarray:
         """The same for int8 flow (H, W, 2), whose vectors stretch and mirror with the picture."""
         views = self._stack([self._flow_square(field, rectangle) for rectangle in self.rectangles])
-        views[len(self.rectangles) :, ..., 0] *= -1
+        if self.flip:
+            views[len(self.rectangles) :, ..., 0] *= -1
         return views
 
     def _stack(self, squares: list[np.ndarray]) -> np.ndarray:
+        if len(self) == 1:
+            return squares[0][None]
         return np.stack(squares + [square[:, ::-1] for square in squares if self.flip])
 
     def _square(self, image: np.ndarray, rectangle: Rectangle) -> np.ndarray:
-        left, top, width, height = rectangle
-        part = image[top : top + height, left : left + width]
-        if width == height == self.side:
+        part = rectangle.part_of(image)
+        if rectangle.width == rectangle.height == self.side:
             return part
         import cv2
 

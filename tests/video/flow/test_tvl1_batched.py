@@ -163,6 +163,13 @@ def test_a_card_gives_the_flow_of_the_cpu_and_quantises_it(brief, pretend_cuda):
     assert [pretend_cuda.operations[name] for name in ("upload", "round_")] == [1, 1]
 
 
+def test_a_card_resizes_colour_frames_as_a_decoder_does(brief, pretend_cuda):
+    video = [np.dstack([frame, 255 - frame, frame // 2]) for frame in small_video(3)]
+    greys = [cv2.cvtColor(cv2.resize(frame, (24, 20)), cv2.COLOR_RGB2GRAY) for frame in video]
+    pieces = quantized_tvl1_pieces(video, "cuda", batch=2, size=(24, 20))
+    np.testing.assert_array_equal(np.concatenate(list(pieces)), levels(greys, "cuda"))
+
+
 def test_the_batch_is_halved_when_the_card_runs_out(brief, batches, pretend_cuda, monkeypatch):
     video = small_video(8)
     compiling.kernels_for("cuda")

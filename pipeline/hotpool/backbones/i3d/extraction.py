@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hotpool.backbones.batching import stacked
 from hotpool.backbones.i3d.folding import State
 from hotpool.backbones.i3d.gpu_engine import GpuEngine
 from hotpool.backbones.i3d.hardware import batch_size
@@ -18,6 +17,8 @@ from hotpool.backbones.i3d.network import Network, NetworkLayer, TimeStep, logit
 from hotpool.backbones.i3d.passes import Feed, Pass, PassRunner
 from hotpool.backbones.i3d.plan import PassPlan, Rows, Span, frames_needed
 from hotpool.backbones.i3d.spool import Spool
+from hotpool.video.on_device import DeviceViews
+from hotpool.video.stacking import stacked
 
 Piece = dict[str, np.ndarray]
 
@@ -51,11 +52,13 @@ class Extractor:
         time_steps: bool = False,
         whole_clip: bool = False,
         maps: bool = False,
+        finish: DeviceViews | None = None,
     ) -> Iterator[Piece]:
         """Arrays in pieces, to be joined by name.
 
         Each frame is (views, height, width, channels): uint8 pixels, int8 flow, or floats in
-        [-1, 1]. `windows` is (N, 3): first frame, length and rate.
+        [-1, 1]. On a GPU it may be what `finish` makes those of. `windows` is (N, 3): first frame,
+        length and rate.
 
         `logits` (N, 400) and `pooled` (N, 1024) are means over the views; if there are several,
         `view_pooled` (N, views, 1024) has each. `time_steps` adds `steps` (S, 1024) and
@@ -67,7 +70,7 @@ class Extractor:
         sequences = plan.add_time_steps() if time_steps else []
         clip_rows = plan.add_whole_clip() if whole_clip else None
         with closing(Spool()) as step_table, closing(Spool()) as map_table:
-            for found in self._stream(frames, plan.spans, plan.map_count if maps else 0):
+            for found in self._stream(frames, plan.spans, plan.map_count if maps else 0, finish):
                 step_table.write(found.first, found.features)
                 if found.maps is not None:
                     map_table.write(found.first, found.maps)
@@ -94,9 +97,14 @@ class Extractor:
         return piece
 
     def _stream_on_cpu(
-        self, frames: Iterable[np.ndarray], spans: Sequence[Span], map_count: int
+        self,
+        frames: Iterable[np.ndarray],
+        spans: Sequence[Span],
+        map_count: int,
+        finish: DeviceViews | None = None,
     ) -> Iterator[Rows]:
         """The rows of the spans as they come, with maps for those below `map_count`."""
+        assert finish is None, "on a CPU, the decoder cuts the views"
         upcoming = sorted(spans, key=lambda span: -span.frames[0])
         needed = frames_needed(spans)
         running: list[_Cursor] = []

@@ -9,13 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hotpool.backbones.batching import SIZE_STEP, Batcher, require_finite, stacked
+from hotpool.backbones.batching import SIZE_STEP, Batcher, Pixels, require_finite
 from hotpool.backbones.i3d.folding import State
 from hotpool.backbones.i3d.gpu_layers import gpu_layers
 from hotpool.backbones.i3d.plan import Rows, Span, frames_needed
 from hotpool.backbones.i3d.schedule import LayerRound, Schedule
 from hotpool.backbones.read_ahead import read_ahead
 from hotpool.tf32 import without_tf32
+from hotpool.video.on_device import DeviceViews
+from hotpool.video.stacking import stacked
 
 # For each layer, the rows of its table that a video needs again, if any.
 Kept = list[Tensor | None]
@@ -24,7 +26,7 @@ Kept = list[Tensor | None]
 class _Work(NamedTuple):
     """One round of one video."""
 
-    pixels: Tensor
+    pixels: Pixels
     layers: list[LayerRound]
     kept: Kept
     wants_maps: bool
@@ -47,12 +49,16 @@ class GpuEngine:
         self._blanks: dict[torch.Size, Tensor] = {}
 
     def stream(
-        self, frames: Iterable[np.ndarray], spans: Sequence[Span], map_count: int
+        self,
+        frames: Iterable[np.ndarray],
+        spans: Sequence[Span],
+        map_count: int,
+        finish: DeviceViews | None = None,
     ) -> Iterator[Rows]:
         """The rows of the spans as they come, with maps for those below `map_count`."""
         schedule = Schedule(spans, [(layer.kernel, layer.stride) for layer in self.layers])
         kept: Kept = [None] * len(self.layers)
-        for pixels in self._rounds(iter(frames), frames_needed(spans)):
+        for pixels in self._rounds(iter(frames), frames_needed(spans), finish):
             layers, outputs = schedule.advance(len(pixels))
             features, maps, kept = self.batcher(_Work(pixels, layers, kept, map_count > 0))
             require_finite(features, "I3D", self._dtype, "i3d.precision")
@@ -60,18 +66,20 @@ class GpuEngine:
                 wanted = maps[steps] if maps is not None and row < map_count else None
                 yield Rows(row, features[steps], wanted)
 
-    def _rounds(self, frames: Iterator[np.ndarray], count: int) -> Iterator[Tensor]:
+    def _rounds(
+        self, frames: Iterator[np.ndarray], count: int, finish: DeviceViews | None
+    ) -> Iterator[Pixels]:
         """Each has about one batch of images. The next is read while this one runs."""
         first = next(frames)
         frames = chain([first], frames)
 
         def length() -> int:
-            return max(self.batcher.size // len(first), 1)
+            return max(self.batcher.size // len(finish.views if finish else first), 1)
 
-        def read(left: int) -> Iterator[Tensor]:
+        def read(left: int) -> Iterator[Pixels]:
             while left:
                 taken = min(length(), left)
-                yield stacked(islice(frames, taken), taken, self._device)
+                yield Pixels(stacked(islice(frames, taken), taken, self._device), finish)
                 left -= taken
 
         return read_ahead(read(count), 1) if count > length() else read(count)
@@ -132,12 +140,12 @@ class GpuEngine:
         parts = iter(uploaded.split_with_sizes(sizes))
         return (next(parts) if len(array) else None for array in arrays)
 
-    def _upload_pixels(self, host: Tensor) -> Tensor:
+    def _upload_pixels(self, frames: Pixels) -> Tensor:
         """Frames cross as bytes, and are scaled on the GPU. Only the division rounds."""
-        pixels = host.to(self._device, non_blocking=True).to(self._dtype)
-        if host.dtype == torch.uint8:
+        pixels = frames.to(self._device).to(self._dtype)
+        if frames.host.dtype == torch.uint8:
             return pixels.sub_(127.5).div_(127.5)
-        return pixels.div_(127) if host.dtype == torch.int8 else pixels
+        return pixels.div_(127) if frames.host.dtype == torch.int8 else pixels
 
     def _blank(self, shape: torch.Size) -> Tensor:
         if shape not in self._blanks:

@@ -18,12 +18,15 @@ from hotpool.merging import Merger
 from hotpool.video.flow.compiling import kernels_for
 from hotpool.video.flow.tensor_solver import solve
 from hotpool.video.flow.tensor_steps import quantize
+from hotpool.video.on_device import Size, grey, resized
+from hotpool.video.stacking import stacked
 
 # The device's memory at its peak. The uncompiled median holds many planes at once.
 COMPILED_BYTES_PER_PIXEL = 256
 UNCOMPILED_BYTES_PER_PIXEL = 512
-# Taken from one video at a time: 128 pairs at 340x256. It bounds the host's memory.
+# Taken from one video at a time: 128 pairs at 340x256. They bound the host's memory.
 STRETCH_PIXELS = 128 * 340 * 256
+STRETCH_BYTES = 32 << 20
 # In one batch. Beyond this the kernels would have to be compiled again, with 64-bit indices.
 BATCH_PIXELS = 16 * STRETCH_PIXELS
 
@@ -31,7 +34,8 @@ BATCH_PIXELS = 16 * STRETCH_PIXELS
 class _Stretch(NamedTuple):
     """Consecutive frames of one video, and how it wants their flow."""
 
-    frames: np.ndarray
+    frames: Tensor
+    size: Size
     device: str
     quantized: bool
 
@@ -43,19 +47,20 @@ def batched_tvl1_fields(
 
     `batch` is the most pairs that this video adds to a batch, and does not change the flow.
     """
-    for stretch in _stretches(frames, batch):
-        yield from _shared([_Stretch(stretch, device, quantized=False)])[0]
+    for stretch in _stretches(frames, device, batch, None, quantized=False):
+        yield from _shared([stretch])[0]
 
 
 def quantized_tvl1_pieces(
-    frames: Iterable[np.ndarray], device: str, batch: int | None = None
+    frames: Iterable[np.ndarray], device: str, batch: int | None = None, size: Size | None = None
 ) -> Iterator[np.ndarray]:
     """The same fields, quantised, in int8 pieces (N, H, W, 2).
 
+    With `size` the frames may be RGB, and the device resizes them and turns them grey.
     Another thread reads and computes the next piece while the caller saves this one.
     """
-    stretches = _stretches(frames, batch)
-    pieces = (_shared([_Stretch(stretch, device, quantized=True)])[0] for stretch in stretches)
+    stretches = _stretches(frames, device, batch, size, quantized=True)
+    pieces = (_shared([stretch])[0] for stretch in stretches)
     with ThreadPoolExecutor(1) as helper:
         upcoming = helper.submit(next, pieces, None)
         while (piece := upcoming.result()) is not None:
@@ -63,27 +68,31 @@ def quantized_tvl1_pieces(
             yield piece
 
 
-def _stretches(frames: Iterable[np.ndarray], pairs: int | None) -> Iterator[np.ndarray]:
+def _stretches(
+    frames: Iterable[np.ndarray], device: str, pairs: int | None, size: Size | None, quantized: bool
+) -> Iterator[_Stretch]:
     """Each begins with the frame that ended the one before."""
     frames = iter(frames)
     last = next(frames, None)
     if last is None:
         return
-    pairs = pairs or max(STRETCH_PIXELS // last.size, 1)
-    while (stretch := np.stack([last, *islice(frames, pairs)])).shape[0] > 1:
-        last = stretch[-1]
-        yield stretch
+    width, height = size = size or (last.shape[1], last.shape[0])
+    most = min(STRETCH_PIXELS // (width * height), STRETCH_BYTES // last.nbytes - 1)
+    while len(taken := [last, *islice(frames, pairs or max(most, 1))]) > 1:
+        host, last = stacked(taken, len(taken), torch.device(device)), taken[-1]
+        taken.clear()
+        yield _Stretch(host, size, device, quantized)
 
 
 def _flow_of_stretches(stretches: Sequence[_Stretch]) -> list[np.ndarray]:
-    """Stretches share batches where their frames have one size."""
+    """Stretches share batches where their flow has one size."""
     alike = defaultdict(list)
-    for number, (frames, device, quantized) in enumerate(stretches):
-        alike[frames.shape[1:], device, quantized].append(number)
+    for number, (_, size, device, quantized) in enumerate(stretches):
+        alike[size, device, quantized].append(number)
     fields: dict[int, np.ndarray] = {}
-    for (_, device, quantized), numbers in alike.items():
+    for (size, device, quantized), numbers in alike.items():
         videos = [stretches[number].frames for number in numbers]
-        fields.update(zip(numbers, _flow_in_batches(videos, device, quantized), strict=True))
+        fields.update(zip(numbers, _flow_in_batches(videos, size, device, quantized), strict=True))
     return [fields[number] for number in range(len(stretches))]
 
 
@@ -91,9 +100,11 @@ def _flow_of_stretches(stretches: Sequence[_Stretch]) -> list[np.ndarray]:
 _shared = Merger(_flow_of_stretches)
 
 
-def _flow_in_batches(videos: list[np.ndarray], device: str, quantized: bool) -> list[np.ndarray]:
+def _flow_in_batches(
+    videos: list[Tensor], size: Size, device: str, quantized: bool
+) -> list[np.ndarray]:
     """The batch is sized from the device's free memory, and halved when that runs out."""
-    _, height, width = videos[0].shape
+    width, height = size
     dtype, pinned = torch.int8 if quantized else torch.float32, torch.device(device).type == "cuda"
     # Pinned memory is reused, and a card fills it several times as fast as any other.
     fields = [
@@ -116,8 +127,8 @@ def _flow_in_batches(videos: list[np.ndarray], device: str, quantized: bool) -> 
 
 
 def _select(
-    videos: list[np.ndarray], fields: list[Tensor], start: int, stop: int
-) -> tuple[list[np.ndarray], list[Tensor]]:
+    videos: list[Tensor], fields: list[Tensor], start: int, stop: int
+) -> tuple[list[Tensor], list[Tensor]]:
     """The frames and the fields of these pairs, which are numbered through all the videos."""
     their_frames, their_fields = [], []
     for frames, field in zip(videos, fields, strict=True):
@@ -128,16 +139,18 @@ def _select(
     return their_frames, their_fields
 
 
-def _fill(videos: list[np.ndarray], fields: list[Tensor], device: str) -> None:
+def _fill(videos: list[Tensor], fields: list[Tensor], device: str) -> None:
     """Upload the frames, and download the flow of each video into its `fields`."""
-    uploaded = [torch.from_numpy(frames).to(device) for frames in videos]
-    flow = _batch_fields(uploaded, device, quantized=fields[0].dtype == torch.int8)
+    uploaded = [frames.to(device, non_blocking=True) for frames in videos]
+    _, height, width, _ = fields[0].shape
+    flow = _batch_fields(uploaded, (width, height), device, quantized=fields[0].dtype == torch.int8)
     for field, part in zip(fields, flow.split([len(field) for field in fields]), strict=True):
         field.copy_(part)
 
 
-def _batch_fields(videos: list[Tensor], device: str, quantized: bool) -> Tensor:
+def _batch_fields(videos: list[Tensor], size: Size, device: str, quantized: bool) -> Tensor:
     """All the device's work: (B, H, W, 2), for the pairs of each video in turn."""
+    videos = [grey(resized(frames, size)) if frames.ndim == 4 else frames for frames in videos]
     firsts = torch.cat([frames[:-1] for frames in videos])
     seconds = torch.cat([frames[1:] for frames in videos])
     flow = solve(firsts, seconds, kernels_for(device))
