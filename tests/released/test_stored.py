@@ -92,11 +92,17 @@ def test_a_shared_cache_adopts_the_run(stored):
     np.testing.assert_equal(arrays_in("run/features/i3d_rgb.h5"), before)
 
 
-def test_only_a_video_that_is_read_otherwise_today_is_computed_again(stored, monkeypatch):
+@pytest.mark.parametrize(
+    ("outdated", "stages"),
+    [(True, ["boxes", "decode", "idt"]), ("record", ["decode"]), ("segments", [])],
+)
+def test_only_what_is_read_otherwise_today_is_computed_again(stored, monkeypatch, outdated, stages):
     before = cached(stored / "run")
     odd = "sway/sway_00.mp4"
-    monkeypatch.setattr("hotpool.runs.rereading.is_outdated", lambda video, *_: video.id == odd)
+    monkeypatch.setattr(
+        "hotpool.runs.rereading.is_outdated", lambda video, *_: video.id == odd and outdated
+    )
     hotpool(*RUN, "--until", "idt")
-    assert sorted(s for s, *_ in cached(stored / "run") - before) == ["boxes", "decode", "idt"]
+    assert sorted(s for s, *_ in cached(stored / "run") - before) == stages
     monkeypatch.setattr("hotpool.runs.rereading.is_outdated", None)
     assert "nothing to compute" in hotpool(*RUN, "--until", "idt")

@@ -104,6 +104,33 @@ def test_an_old_record_of_the_same_frames_stays_and_warns(tmp_path, write, words
     assert not warnings(Video("a", str(path), fps=30), old, Settings())
 
 
+@pytest.mark.parametrize("suffix", ["mp4", "flv"])
+def test_an_appended_recording_outdates_only_the_record(tmp_path, suffix):
+    path = join(tmp_path / f"a.{suffix}", *[h264(tmp_path / f"1.{suffix}")] * 2)
+    assert outdated(path, first_reading(path)) == "record"
+
+
+def test_a_folder_that_starts_late_outdates_only_the_record(tmp_path):
+    path = write_named(tmp_path, ["7.png", "8.png", "9.png"])
+    assert outdated(path, first_reading(path)) == "record"
+    assert outdated(path, Result({**first_reading(path), "reading": np.array(2)})) == "record"
+
+
+@pytest.mark.parametrize(("distance", "stale"), [("1", "segments"), ("12", False)])
+def test_segments_of_a_program_stream_of_keyframes_are_outdated(tmp_path, distance, stale):
+    frames, options = numbered_frames(40, (160, 128)), {"g": distance, "sc_threshold": "1000000000"}
+    path = write_video(tmp_path / "a.mpg", frames, 25, "mpeg2video", options=options)
+    assert outdated(path, first_reading(path)) == stale
+
+
+@pytest.mark.parametrize(("metadata", "stale"), [({"TimeIncrement": 0.1}, True), ({}, False)])
+def test_a_stack_is_outdated_if_its_rate_was_not_read(tmp_path, metadata, stale):
+    path = tmp_path / "a.ome.tif"
+    tifffile.imwrite(path, np.zeros((5, 8, 8), np.uint8), metadata={"axes": "TYX", **metadata})
+    old = probe(path).to_arrays() | {"reading": np.array(2), "clock": np.array("order")}
+    assert outdated(path, Result(old)) is stale
+
+
 def test_a_refusal_is_outdated_if_the_video_can_now_be_read(tmp_path):
     bad_packet = blank_packet(h264(tmp_path / "a.mp4", 40), 30)
     assert outdated(bad_packet, "damaged: decoding fails after 28 frames")

@@ -72,3 +72,42 @@ def test_frames_that_are_cut_off_count_against_the_limit(tmp_path, name):
     os.truncate(path, start + size // 2)
     with pytest.raises(VideoError, match=r"truncated: it ends after 5[45] of 60 frames"):
         probe(path)
+
+
+def overwritten(path, packet, offset, new):
+    content = bytearray(path.read_bytes())
+    start = packet_spans(path)[packet][0] + offset
+    content[start : start + len(new)] = new
+    path.write_bytes(content)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "offset", "new", "words"),
+    [
+        ("a.webm", "libvpx", -3, bytes(40), 'FFmpeg reports "0x00 at pos'),
+        ("a.ts", "libx264", 0, bytes(3), "skips frames (1), first after 1.52 s"),
+        ("a.avi", "mjpeg", -8, bytes(8), "index are not found (1); frames may be"),
+        ("a.mov", "mjpeg", 450, b"\xff\0" * 9, "damaged after 1.52 s: FFmpeg reports"),
+        ("a.h264", "libx264", 0, bytes(40), "later ones may come early"),
+    ],
+    ids=["webm", "ts", "avi", "mov", "h264"],
+)
+def test_damage_that_ffmpeg_goes_past_is_warned_of(tmp_path, name, codec, offset, new, words):
+    pixels = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+    options = NO_REORDERING if codec == "libx264" else {}
+    path = write_video(tmp_path / name, grainy(60), 25, codec, pixels, options=options)
+    assert Reading(path).warnings == []
+    reading = Reading(overwritten(path, 39, offset, new))
+    assert reading.record.damaged_frames == 0
+    assert reading.warns(words), reading.warnings
+
+
+@pytest.mark.parametrize(
+    "milliseconds",
+    [[0, *range(80, 1600, 40), 1640], np.cumsum([40, 40, 80, 40, 120] * 8).tolist()],
+    ids=["gaps at the ends", "variable rate"],
+)
+def test_uneven_frames_are_not_taken_for_lost_ones(tmp_path, milliseconds):
+    path = write_video(tmp_path / "a.mkv", numbered_frames(40), milliseconds=milliseconds)
+    assert Reading(path).warnings == []

@@ -5,6 +5,8 @@ import pytest
 
 from hotpool.errors import VideoError
 from hotpool.video.frame_names import list_frames
+from tests.video.reading import Reading
+from tests.video.writing import write_named
 
 # It crosses a second, a minute, an hour, a day and a year, and lacks five frames.
 SECONDS = np.r_[0:30, 35:60] / 25
@@ -90,3 +92,19 @@ def test_flow_beside_the_frames_is_left_out(tmp_path, flow):
     stems = [f"img_{n:05}" for n in range(1, 4)]
     frames = listed(tmp_path, stems + [flow.format(axis, n) for axis in "xy" for n in (1, 2)])
     assert [file.stem for file in frames.files] == stems
+
+
+@pytest.mark.parametrize(
+    ("numbers", "is_late"),
+    [
+        ((0, 1, 2), False),
+        ((1, 2, 3), False),
+        ((5, 10, 15), False),
+        ((2, 3, 4), True),
+        ((15, 20, 25), True),
+    ],
+)
+def test_a_folder_that_may_lack_its_first_frames_says_so(tmp_path, numbers, is_late):
+    reading = Reading(write_named(tmp_path, [f"img_{n:05}.png" for n in numbers]), fps=25)
+    assert reading.numbers() == [0, 1, 2]
+    assert reading.warns(f"its first image is number {numbers[0]};") == is_late

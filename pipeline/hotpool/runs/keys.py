@@ -9,6 +9,7 @@ from hotpool.runs.state import State
 from hotpool.steps.base import Step
 from hotpool.steps.graph import with_inputs
 from hotpool.store.hashing import digest
+from hotpool.video.record import Outdated
 
 SETTINGS_HASH_LENGTH = 16
 
@@ -58,13 +59,21 @@ def content(state: State, video: Video, lineage: Lineage) -> str:
     """All that a step can tell of a video: never its id or its path."""
     checksum = state.checksums[video.path]
     text = f"{checksum}/{video.member or ''}"
-    if state.reread.get(checksum):
+    if (outdated := state.reread.get(checksum)) and _is_affected(outdated, video, lineage):
         text += " reread"
     if lineage.per_segment:
         text += f"@{video.start_seconds or 0.0}-{video.end_seconds}{timing(video)}"
     if lineage.reads_boxes and video.boxes:
         text += f"+{state.checksums[video.boxes]}"
     return text
+
+
+def _is_affected(outdated: Outdated, video: Video, lineage: Lineage) -> bool:
+    if outdated == "record":
+        return lineage.video_steps == ("decode",)
+    if outdated == "segments":
+        return lineage.per_segment and bool(video.start_seconds)
+    return outdated
 
 
 def timing(video: Video) -> str:

@@ -12,22 +12,26 @@ LOOKERS = 8
 
 
 def note_outdated(run: Run) -> None:
-    """Look once at each file that the run folder's own cache holds a version 1 reading of."""
+    """Look once at each file that the run folder's own cache holds an earlier reading of.
+
+    Of the readings of format version 2, only some that were warned of have changed.
+    """
     if Decode.name not in run.steps:
         return
     own = replace(run, shared_cache=None)
     cache = own.cache_of(Decode.name)
-    if not any(entry.outcome.is_version_1 for entry in cache.packed.values()):
+    if not any(entry.outcome.may_warn for entry in cache.packed.values()):
         return
 
     def look(video: Video) -> None:
         key = own.key(Decode.name, video)
-        if cache.is_settled(key) and (outcome := cache.packed[key].outcome).is_version_1:
+        if cache.is_settled(key) and (outcome := cache.packed[key].outcome).may_warn:
             try:
                 outdated = is_outdated(video, outcome.error or cache.read(key), run.settings)
             except DamagedFile:
                 # With its record lost, nothing vouches for what was computed from it.
-                run.reread[run.checksums[video.path]] = True
+                if outcome.is_version_1:
+                    run.reread[run.checksums[video.path]] = True
             except VideoError as error:
                 # Nothing may be computed or served for it until it can be looked at.
                 run.unopened |= {v.id: str(error) for v in run.videos if v.path == video.path}

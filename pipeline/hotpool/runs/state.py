@@ -9,6 +9,7 @@ from hotpool.datasets.catalog import Folds, Video
 from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.store.files import read_json, write_json
+from hotpool.video.record import Outdated
 
 STATE = "run.json"
 
@@ -35,8 +36,8 @@ class State:
     auto_precision: str | None = None
     # The folder that holds its features, if that is not its own cache.
     shared_cache: str | None = None
-    # By checksum, whether a file that an earlier release cached is read otherwise today.
-    reread: dict[str, bool] = field(default_factory=dict)
+    # By checksum, which results of a file that an earlier release cached are outdated.
+    reread: dict[str, Outdated] = field(default_factory=dict)
     # About the input and the settings. Those about one video's frames are with its results.
     input_warnings: list[str] = field(default_factory=list)
     # The input's own folds, if nothing is trained. Other tools' layouts are split by them.

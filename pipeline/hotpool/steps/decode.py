@@ -14,7 +14,7 @@ from hotpool.video.clip import Clip
 from hotpool.video.doubts import doubts
 from hotpool.video.limits import check_duration
 from hotpool.video.probe import is_read_otherwise, probe
-from hotpool.video.record import Record
+from hotpool.video.record import READING, Outdated, Record
 from hotpool.video.timing import at_rate
 
 
@@ -114,17 +114,18 @@ def warnings(video: Video, result: Result, settings: Settings) -> list[str]:
     return doubts(Record.from_arrays(result), video.fps)
 
 
-def is_outdated(video: Video, stored: Result | str, settings: Settings) -> bool:
-    """Whether the file is read otherwise today than when this record or failure was stored.
+def is_outdated(video: Video, stored: Result | str, settings: Settings) -> Outdated:
+    """Which results change, if the file is read otherwise today than for this record or failure.
 
     Raises a transient `VideoError` if the file cannot be looked at now.
     """
     if isinstance(stored, str):
         return is_read_otherwise(video.path, stored, settings.video.timeout_seconds)
-    if "reading" in stored:
-        return False
     record = Record.from_arrays(stored)
+    if record.reading == READING:
+        return False
     # decord used to be obeyed even where it shows hidden frames, or does not mirror them.
-    if settings.video.decoder == "decord" and record.container == "mov" and not record.regular:
+    was_obeyed = settings.video.decoder == "decord" and record.reading == 1
+    if was_obeyed and record.container == "mov" and not record.regular:
         return True
     return is_read_otherwise(video.path, record, settings.video.timeout_seconds)

@@ -1,7 +1,7 @@
-"""Find the videos that the first rules of reading read otherwise. Runs in a decoder process.
+"""Find the videos that earlier rules of reading read otherwise. Runs in a decoder process.
 
 The old record and the file's header clear an ordinary video. Only a suspect is checked again in
-full, and counts as changed if the new record differs. Each task yields None, and at last a bool.
+full, and counts as changed if the new record differs. Each task yields None, and then its answer.
 """
 
 import re
@@ -16,11 +16,12 @@ from av.video import VideoStream
 from hotpool.errors import VideoError
 from hotpool.tiff import TIFF_SUFFIXES, is_stack
 from hotpool.video import folders, scanning
+from hotpool.video.appended import BEGINNINGS, has_appended_recording
 from hotpool.video.containers import open_video, video_tracks
 from hotpool.video.decoders import decord_scrambles, may_miscount
 from hotpool.video.depth import has_sixteen_bits
 from hotpool.video.frame_names import list_frames
-from hotpool.video.record import BROADCASTS, FOLDER, OPTIONAL, RAW_STREAMS, Record
+from hotpool.video.record import BROADCASTS, FOLDER, OPTIONAL, RAW_STREAMS, STACK, Outdated, Record
 from hotpool.video.shapes import Shapes
 from hotpool.video.timing import (
     ENCODER_DELAY_SECONDS,
@@ -31,6 +32,8 @@ from hotpool.video.timing import (
 
 # Codecs whose frames have the size that the header gives.
 FIXED_SIZE = ("ffv1", "ffvhuff", "gif", "huffyuv", "rawvideo", "utvideo")
+# What today's record may add to an old one without changing a frame or a time.
+ONLY_WARNED = {"appended", "first_number", "flaw", "frames_before_flaw"}
 # Causes of refusal that today's rules may lift.
 LIFTED = re.compile(
     r"damaged: decoding fails after \d+ frames"
@@ -59,26 +62,40 @@ def failure_is_outdated(path: Path, cause: str) -> Iterator[bool]:
         yield False
 
 
-def record_is_outdated(path: Path, old: Record) -> Iterator[bool | None]:
+def record_is_outdated(path: Path, old: Record) -> Iterator[Outdated | None]:
     try:
-        # Its frames were picked with a slack that suited its mean rate.
-        if has_long_pauses(old) or _seeks_missed(path, old) or _was_scrambled(old):
+        if old.reading == 1 and (yield from _first_rules_misread(path, old)):
             yield True
+        elif old.container == STACK:
+            from hotpool.video import stacks
+
+            yield old.clock == "order" and stacks.states_times(path)
         elif old.container == FOLDER:
-            yield _is_suspect_folder(path) and (yield from _differs(old, folders.scan(path)))
+            yield "record" if folders.late_number(list_frames(path)) else False
+        elif old.reading == 1 and _seeks_slipped(old):
+            yield "segments"
         else:
-            with open_video(path) as (container, stream):
-                is_suspect = (
-                    len(video_tracks(container)) > 1
-                    or has_sixteen_bits(old.pixel_format)
-                    or _has_suspect_clock(old, container, stream)
-                    or (yield from _changes_midway(old, container, stream))
-                )
-            yield is_suspect and (yield from _differs(old, scanning.scan(path)))
+            yield "record" if old.reading == 1 and _hides_recording(path, old) else False
     except VideoError as error:
         if error.transient:
             raise
         yield True
+
+
+def _first_rules_misread(path: Path, old: Record) -> Generator[None, None, bool]:
+    # Its frames were picked with a slack that suited its mean rate.
+    if has_long_pauses(old) or _seeks_missed(path, old) or _was_scrambled(old):
+        return True
+    if old.container == FOLDER:
+        return _is_suspect_folder(path) and (yield from _differs(old, folders.scan(path)))
+    with open_video(path) as (container, stream):
+        is_suspect = (
+            len(video_tracks(container)) > 1
+            or has_sixteen_bits(old.pixel_format)
+            or _has_suspect_clock(old, container, stream)
+            or (yield from _changes_midway(old, container, stream))
+        )
+    return is_suspect and (yield from _differs(old, scanning.scan(path)))
 
 
 def _differs(old: Record, scan: Iterator[Record | None]) -> Generator[None, None, bool]:
@@ -87,9 +104,9 @@ def _differs(old: Record, scan: Iterator[Record | None]) -> Generator[None, None
     assert new is not None
     # The old record of a raw stream gives the warning about its rate, and that of any file the
     # warning about damage.
-    told = {"reading", "plain", "cut_short"} | (
-        {"clock"} if old.container in RAW_STREAMS else set()
-    )
+    told = {"reading", "plain", "cut_short", *ONLY_WARNED}
+    if old.container in RAW_STREAMS:
+        told.add("clock")
     has_news = any(
         not np.array_equal(getattr(old, name), getattr(new, name))
         for name in OPTIONAL.keys() - told
@@ -107,6 +124,27 @@ def _seeks_missed(path: Path, old: Record) -> bool:
         container.seek(target, stream=stream)
         landed = next(container.demux(stream)).dts
     return landed is not None and landed > target and landed in stamps
+
+
+def _seeks_slipped(old: Record) -> bool:
+    """In a program stream, a seek may have taken a keyframe for the keyframe beside it."""
+    return old.container == "mpeg" and old.can_seek and 1 in np.diff(old.keyframes[:, 0])
+
+
+def _hides_recording(path: Path, old: Record) -> bool:
+    """Whether another is appended. The packets are found, and none is decoded."""
+    if old.container not in BEGINNINGS:
+        return False
+    with open_video(path) as (container, stream):
+        if old.container == "mov":
+            # Its index says where they are, so the file is not read.
+            ends = (entry.pos + entry.size for entry in stream.index_entries)
+        else:
+            ends = ((packet.pos or 0) + packet.size for packet in container.demux(stream))
+        try:
+            return has_appended_recording(path, old.container, max(ends, default=0))
+        except av.FFmpegError:
+            return True
 
 
 def _was_scrambled(old: Record) -> bool:

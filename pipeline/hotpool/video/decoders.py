@@ -83,6 +83,7 @@ def _misleads_decord(record: Record) -> bool:
         or not (record.regular if record.container in ("avi", "mov") else record.plain)
         or record.tracks > 1
         or record.damaged_frames > 0
+        or bool(record.flaw)
         or record.clock_breaks is not None
         or record.seconds[0] > 0
         or record.bits < 16

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hotpool.video.record import Record
-from hotpool.video.timing import DEFAULT_FPS, at_rate, typical_gap
+from hotpool.video.record import RAW_STREAMS, STACK, Record
+from hotpool.video.timing import DEFAULT_FPS, at_rate, frames_left_out, typical_gap
 
 GIVE_RATE = "give the true rate in the manifest's `fps` column"
 # A frame that is held for this long, and for ten times as long as most, is worth a word.
 PAUSE_SECONDS = 1
+# In these a frame's place gives its time, so a lost one leaves no gap.
+WITHOUT_TIMES = ("avi", *RAW_STREAMS)
 
 
 def doubts(record: Record, true_fps: float | None = None) -> list[str]:
@@ -25,6 +27,10 @@ def _about_rate(record: Record) -> Iterator[str]:
         yield f"its images state no frame rate, so the setting video.fps is a guess; {GIVE_RATE}"
     elif record.clock == "guessed":
         yield f"it states no frame rate, or several, so {DEFAULT_FPS} fps is a guess; {GIVE_RATE}"
+    elif record.clock == "playback":
+        yield f"its {1 / gap:g} fps may be only ImageJ's speed of playback; {GIVE_RATE}"
+    elif record.container == STACK and gap >= 1:
+        yield f"its pages are {gap:g} s apart, and each is held; to speed it up, {GIVE_RATE}"
     elif record.clock == "names" and gap >= 1:
         yield f"its names are read as times, {gap:g} s apart; if they are not, {GIVE_RATE}"
     # The first rules of reading did not note whether a raw stream stated its rate.
@@ -49,7 +55,12 @@ def _about_clock(record: Record) -> Iterator[str]:
             f"its clock starts at {record.clock_start_seconds:.2f} s; times count from there, "
             "as in FFmpeg and mpv, but other players may count from 0"
         )
-    gaps = np.diff(record.seconds)
+    if record.first_number:
+        yield (
+            f"its first image is number {record.first_number:,}; seconds and frames count from "
+            "that image, so they come early if images before it are lost"
+        )
+    gaps, left_out = np.diff(record.seconds), frames_left_out(record.seconds)
     if record.missing_frames:
         yield (
             f"its numbering skips {record.missing_frames:,} frames; the others keep their times, "
@@ -58,6 +69,13 @@ def _about_clock(record: Record) -> Iterator[str]:
     elif len(gaps) and gaps.max() > max(PAUSE_SECONDS, 10 * typical_gap(record.seconds)):
         start, end = record.seconds[gaps.argmax() :][:2]
         yield f"it has no frame between {start:.2f} s and {end:.2f} s, where the last one is held"
+    # An AVI has a gap only where its writer asked for a frame to be shown again.
+    elif left_out.sum() > record.damaged_frames and record.container != "avi":
+        yield (
+            f"its steady rate skips frames ({left_out.sum():,}), first after "
+            f"{record.seconds[left_out.nonzero()[0][0]]:.2f} s; the others keep their times, "
+            "and the frame before each gap is held"
+        )
 
 
 def _about_picture(record: Record) -> Iterator[str]:
@@ -65,6 +83,13 @@ def _about_picture(record: Record) -> Iterator[str]:
         yield f"it is cut short; frames that are lost or damaged: {record.damaged_frames:,}"
     elif record.damaged_frames:
         yield f"it has damaged frames ({record.damaged_frames:,}), which are concealed or left out"
+    # The warning of counted damage covers a flaw, unless frames may have moved.
+    may_move = record.container in WITHOUT_TIMES and not record.cut_short
+    if record.flaw and (may_move or not record.damaged_frames):
+        sound = record.seconds[: record.frames_before_flaw]
+        where = f" after {sound[-1]:.2f} s" if len(sound) else ""
+        moved = ", and later ones may come early" if may_move else ""
+        yield f"it is damaged{where}: {record.flaw}; frames may be spoiled or lost{moved}"
     if record.tracks > 1:
         yield f"it has {record.tracks} video tracks; only track {record.track} (from 0) is read"
     if record.bits < 16:

@@ -14,6 +14,8 @@ from hotpool.video.images import AS_STORED, as_rgb, image_places, scan_images
 from hotpool.video.record import FOLDER, Record
 from hotpool.video.timing import DEFAULT_FPS, duration, frame_places
 
+LONGEST_COUNT = 10**9
+
 
 def scan(folder: Path) -> Iterator[Record | None]:
     """Yield None for each frame, then the record."""
@@ -25,7 +27,8 @@ def scan(folder: Path) -> Iterator[Record | None]:
         container=FOLDER,
         codec=frames.files[0].suffix[1:].lower(),
     )
-    yield replace(record, missing_frames=0 if frames.timed else missing_frames(frames))
+    missing = 0 if frames.timed else missing_frames(frames)
+    yield replace(record, missing_frames=missing, first_number=late_number(frames))
 
 
 def glance(folder: Path) -> Iterator[tuple[float, int, int, int]]:
@@ -56,6 +59,14 @@ def read_image(file: Path) -> np.ndarray | None:
 
 def missing_frames(frames: Frames) -> int:
     return int(_places(frames)[-1]) + 1 - len(frames.files)
+
+
+def late_number(frames: Frames) -> int:
+    """The first image's number, or 0 if a series may begin so: at 0, at 1, or after one step."""
+    step = frames.marks[-1] / _places(frames)[-1] if len(frames.files) > 1 else np.inf
+    # A longer number is a date or an id, and counts no frames.
+    is_late = not frames.timed and max(round(step, 0), 1) < frames.origin < LONGEST_COUNT
+    return int(frames.origin) if is_late else 0
 
 
 def _seconds(frames: Frames) -> np.ndarray:

@@ -39,6 +39,8 @@ class Frames(NamedTuple):
     files: list[Path]
     marks: np.ndarray
     timed: bool
+    # What the first name gives, from which the marks count.
+    origin: Fraction
 
 
 def list_frames(folder: Path) -> Frames:
@@ -53,7 +55,7 @@ def list_frames(folder: Path) -> Frames:
             what = "time" if times else "frame number"
             raise VideoError(f"{twin.name} and {file.name} have the same {what}")
     marks = np.array([float(mark - marked[0][0]) for mark, _ in marked])
-    return Frames([file for _, file in marked], marks, bool(times))
+    return Frames([file for _, file in marked], marks, bool(times), marked[0][0])
 
 
 def _is_frame(file: Path) -> bool:

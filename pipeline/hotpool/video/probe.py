@@ -5,7 +5,7 @@ from pathlib import Path
 from hotpool.errors import VideoError
 from hotpool.tiff import TIFF_SUFFIXES
 from hotpool.video.isolation import isolated
-from hotpool.video.record import Record
+from hotpool.video.record import Outdated, Record
 
 GLANCE_SECONDS = 10
 
@@ -26,8 +26,8 @@ def glance(path: str | Path) -> tuple[float, int, int, int] | None:
     return found[0] if found else None
 
 
-def is_read_otherwise(path: str | Path, old: Record | str, timeout_seconds: float = 60) -> bool:
-    """Whether today's reading differs from a record, or a cause of refusal, by the first rules."""
+def is_read_otherwise(path: str | Path, old: Record | str, timeout_seconds: float = 60) -> Outdated:
+    """How today's reading differs from a record, or a cause of refusal, by earlier rules."""
     task = f"hotpool.video.changes:{'failure' if isinstance(old, str) else 'record'}_is_outdated"
     [answer] = isolated(task, Path(path).absolute(), old, timeout_seconds=timeout_seconds)
     return answer

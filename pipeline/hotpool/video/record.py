@@ -13,11 +13,15 @@ STACK = "tiff"
 RAW_STREAMS = ("h264", "hevc", "m4v", "mjpeg", "mpegvideo", "mpjpeg")
 # Containers for broadcast, whose clock may start anywhere, restart and jump.
 BROADCASTS = ("mpeg", "mpegts", "ogg")
-# Today's rules of reading. `changes.py` finds the files that the first rules read otherwise.
-READING = 2
+# Today's rules of reading. `changes.py` finds the files that earlier rules read otherwise.
+READING = 3
 
-# Where times come from: the file, a guessed rate, the images' names, or only the images' order.
-Clock = Literal["stated", "guessed", "names", "order"]
+# Where times come from: the file, a guessed rate, the images' names, only the images' order, or
+# the speed at which ImageJ plays a stack.
+Clock = Literal["stated", "guessed", "names", "order", "playback"]
+# Which of a file's earlier results today's rules change: none, all, those of segments that start
+# late, or only its record, which now has more to warn of.
+Outdated = bool | Literal["segments", "record"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +54,13 @@ class Record:
     clock_start_seconds: float = 0.0
     # Frames that the numbers or times in a folder's names leave out.
     missing_frames: int = 0
+    # The number in the name of a folder's first image, if others seem to have come before it.
+    first_number: int = 0
     # Places, in the order of the images, of those that cannot be read.
     unreadable_images: np.ndarray | None = None
+    # A sign of damage that FFmpeg went past, and how many frames are known to come before it.
+    flaw: str = ""
+    frames_before_flaw: int = 0
     # Whether the file ends before its frames do.
     cut_short: bool = False
     # Whether another recording follows in the same file, and is not read.

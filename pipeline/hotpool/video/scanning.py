@@ -14,6 +14,7 @@ from hotpool.errors import VideoError
 from hotpool.video.appended import has_appended_recording
 from hotpool.video.containers import container_name, is_mirrored, open_video, video_tracks
 from hotpool.video.depth import Depth, has_sixteen_bits, sixteen_bit_values
+from hotpool.video.flaws import flaw, logged
 from hotpool.video.limits import MAX_DAMAGED_SHARE, check_damage, check_duration, check_size
 from hotpool.video.packets import Decoding
 from hotpool.video.record import BROADCASTS, RAW_STREAMS, READING, Record
@@ -34,12 +35,13 @@ def scan(path: Path) -> Iterator[Record | None]:
     concealed = 0
     layouts, frame_lengths = set(), set()
     depth = Depth()
-    with open_video(path) as (container, stream):
+    with logged() as log, open_video(path) as (container, stream):
         # Smoothing the edges of blocks is much of decoding, and tells nothing about the file.
         stream.codec_context.options |= {"skip_loop_filter": "all"}
         decoding, shapes = Decoding(container, stream), Shapes(stream)
         for frame in decoding:
             yield None
+            log.read(container, stream, len(stamps))
             if frame is None:
                 continue
             number = len(stamps)
@@ -61,6 +63,7 @@ def scan(path: Path) -> Iterator[Record | None]:
             if is_deep:
                 depth.add(sixteen_bit_values(frame))
         count = len(stamps)
+        log.read(container, stream, count)
         cut_off = _frames_cut_off(path, container, stream, decoding)
         if not count:
             raise VideoError("no frame can be decoded")
@@ -77,6 +80,7 @@ def scan(path: Path) -> Iterator[Record | None]:
         plain = len(layouts) == 1 and shapes.changes is None
         plain &= not (mirrored or decoding.hides_frames)
         tracks = [track.index for track in video_tracks(container)]
+        sign, sound_frames = flaw(path, container, stream, decoding.packets, log)
         yield Record(
             **timing,
             width=width,
@@ -90,6 +94,8 @@ def scan(path: Path) -> Iterator[Record | None]:
             damaged_frames=damaged,
             regular=plain and stream.frames >= count,
             reading=READING,
+            flaw=sign,
+            frames_before_flaw=sound_frames,
             cut_short=cut_off is not None,
             appended=has_appended_recording(path, container_name(container), decoding.bytes_read),
             tracks=len(tracks),

@@ -17,37 +17,37 @@ from hotpool.tiff import MAX_CHANNELS
 from hotpool.video.containers import checked_head
 from hotpool.video.images import AS_STORED, as_rgb, image_places, scan_images
 from hotpool.video.limits import check_size
-from hotpool.video.record import STACK, Record
-from hotpool.video.timing import DEFAULT_FPS
+from hotpool.video.record import STACK, Clock, Record
+from hotpool.video.stack_times import page_seconds
+from hotpool.video.timing import DEFAULT_FPS, duration
 
 # OpenCV walks from the first page at each call, so it is asked for many at once.
 BATCH_BYTES = 128 << 20
 # The most pages that a header may claim.
 MAX_PAGES = 10_000_000
-IMAGEJ_SECONDS = {"sec": 1, "s": 1, "ms": 1e-3, "msec": 1e-3, "min": 60}
 
 
 class Layout(NamedTuple):
     pages: int
     width: int
     height: int
-    # From one page to the next, if the file says.
-    interval_seconds: float | None
     # The offset and type of the first page, if only that is described and the others' bytes
     # follow it. ImageJ writes so beyond 4 GB, and a smaller file of its own is so once it is cut.
     block: tuple[int, np.dtype] | None
     cut_short: bool
+    # When each page is shown, and where that comes from.
+    seconds: np.ndarray
+    clock: Clock
 
 
 def scan(path: Path) -> Iterator[Record | None]:
     """Yield None for each frame, then the record."""
     layout = _layout(path)
     places = np.arange(layout.pages)
-    interval = layout.interval_seconds
     record = yield from scan_images(
         ((f"page {n}", page) for n, page in enumerate(_pages(path, layout, places), 1)),
-        places * interval if interval else places / DEFAULT_FPS,
-        clock="stated" if interval else "order",
+        layout.seconds,
+        clock=layout.clock,
         container=STACK,
         codec="tiff",
     )
@@ -55,8 +55,12 @@ def scan(path: Path) -> Iterator[Record | None]:
 
 
 def glance(path: Path) -> Iterator[tuple[float, int, int, int]]:
-    pages, width, height, interval, *_ = _layout(path)
-    yield pages * (interval or 1 / DEFAULT_FPS), pages, width, height
+    layout = _layout(path)
+    yield duration(layout.seconds, DEFAULT_FPS), layout.pages, layout.width, layout.height
+
+
+def states_times(path: Path) -> bool:
+    return _layout(path).clock != "order"
 
 
 def read_frames(path: Path, record: Record, numbers: np.ndarray) -> Iterator[np.ndarray]:
@@ -79,8 +83,6 @@ def _layout(path: Path) -> Layout:
         raise VideoError("not a TIFF file, or its header is damaged") from None
     if layout.pages < 2:
         raise VideoError("a single image, not a stack; give the folder if it is one of many frames")
-    if layout.pages > MAX_PAGES:
-        raise VideoError(f"its header claims {layout.pages:,} pages, of {MAX_PAGES:,} at most")
     check_size(layout.width, layout.height)
     return layout
 
@@ -116,9 +118,10 @@ def _stated_layout(tiff: tifffile.TiffFile) -> Layout:
         tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
         cut_short = tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize)
         pages = max(stated, described + cut_short)
-    interval = imagej.get("finterval", 0) * IMAGEJ_SECONDS.get(imagej.get("tunit", "s"), 0)
+    if pages > MAX_PAGES:
+        raise VideoError(f"its header claims {pages:,} pages, of {MAX_PAGES:,} at most")
     size = first.imagewidth, first.imagelength
-    return Layout(pages, *size, interval if interval > 0 else None, block, cut_short)
+    return Layout(pages, *size, block, cut_short, *page_seconds(tiff, pages))
 
 
 def _pages(path: Path, layout: Layout, places: np.ndarray) -> Iterator[np.ndarray | None]:

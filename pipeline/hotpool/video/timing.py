@@ -17,6 +17,7 @@ MISPLACED_FRAMES = 3.5
 MAX_REORDERING = 16
 # Encoders put the picture this far behind the sound, or less, without anyone meaning a delay.
 ENCODER_DELAY_SECONDS = 0.15
+END_FRAMES = 3
 
 
 def typical_gap(seconds: np.ndarray) -> float:
@@ -114,6 +115,16 @@ def frame_places(marks: np.ndarray) -> np.ndarray:
     if np.mean(np.abs(beats - beats.round()) < 0.25) < 0.9:
         return np.arange(len(marks))
     return np.append(0, np.maximum(beats.round(), 1).cumsum())
+
+
+def frames_left_out(seconds: np.ndarray) -> np.ndarray:
+    """How many frames a steady rate lacks in each gap. A variable rate lacks none."""
+    beats = np.diff(seconds) / typical_gap(seconds)
+    is_steady = len(beats) and beats.min() > 0.75 and np.mean(beats < 1.25) > 0.9
+    left_out = (beats - 0.75).astype(int) if is_steady else np.zeros(len(beats), int)
+    # Encoders, and cuts among reordered frames, leave gaps at the very ends.
+    left_out[:END_FRAMES] = left_out[-END_FRAMES:] = 0
+    return left_out
 
 
 def at_rate(record: Record, fps: float) -> Record:

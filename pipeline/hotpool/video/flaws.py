@@ -1,0 +1,73 @@
+"""Damage that FFmpeg goes past without failing, or marking a frame. Runs in a decoder process.
+
+How many frames it costs cannot be told, so it brings a warning and never a refusal.
+"""
+
+import mmap
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.video import VideoStream
+
+from hotpool.video.containers import container_name
+
+# Errors that sound files cause: a webcam's own JPEG fields, notes beside the pictures, and a cut
+# that was made without encoding again.
+HARMLESS = re.compile(r"APP fields|SEI|mmco: unref short")
+# These mark each frame's start with a few zeros, and so may have no more than that elsewhere.
+MARKED_BY_ZEROS = ("h264", "hevc", "m4v", "mpegvideo")
+ZEROED = re.compile(bytes(16) + rb"[\x02-\xff]")
+
+
+class Log:
+    """The first error that FFmpeg's reader of the container, or its decoder, has logged."""
+
+    def __init__(self, entries: list[tuple[int, str, str]]) -> None:
+        self._entries = entries
+        self.error = ""
+        # How many frames had come before it.
+        self.frames = 0
+
+    def read(self, container: InputContainer, stream: VideoStream, frames: int) -> None:
+        """Call it after each frame, since a file may log something for every one."""
+        if self._entries and not self.error:
+            # An MP4's frames are found by its index, whatever else is wrong with it.
+            reader = None if container_name(container) == "mov" else container.format.name
+            for _, source, text in self._entries:
+                if source in (reader, stream.codec_context.name) and not HARMLESS.search(text):
+                    self.error, self.frames = " ".join(text.split()), frames
+                    break
+        self._entries.clear()
+
+
+@contextmanager
+def logged() -> Iterator[Log]:
+    """Enter it before opening the file, which reads the first seconds."""
+    av.logging.set_level(av.logging.ERROR)
+    av.logging.set_skip_repeated(False)
+    try:
+        with av.logging.Capture() as entries:
+            yield Log(entries)
+    finally:
+        av.logging.set_level(None)
+
+
+def flaw(
+    path: Path, container: InputContainer, stream: VideoStream, packets: int, log: Log
+) -> tuple[str, int]:
+    """Once every packet is read: a sign of damage or "", and a frame that is not after it."""
+    name = container_name(container)
+    # An AVI's frames have no times of their own, so a lost one leaves no gap.
+    if name == "avi" and (lost := len(stream.index_entries) - packets) > 0:
+        return f"frames in its index are not found ({lost:,})", 0
+    if log.error:
+        return f'FFmpeg reports "{log.error}"', log.frames
+    if name in MARKED_BY_ZEROS:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if ZEROED.search(data):
+                return "a stretch of its bytes is zeroed", 0
+    return "", 0
