@@ -51,7 +51,7 @@ def invoke(*arguments, status=0, env=None, cwd=None, input=None):
     return result
 
 
-def carry_out(supervisor, call):
+def carry_out(supervisor, request):
     """What the Snakefile's rules do with a plan, one job after another and on one thread.
 
     A job is not tried again: any error but bad input reaches the test.
@@ -61,12 +61,12 @@ def carry_out(supervisor, call):
 
     plan = supervisor.plan
     assert not plan.on_cluster, "only `hotpool_process` submits jobs"
-    with progress.showing(plan, set(), bars=False), suppress(InputError):
+    with progress.showing(plan, bars=False), suppress(InputError):
         for name, stage in plan.stages.items():
             for shard in range(stage.shards):
                 with redirect_stdout(StringIO()), job._stopping_on_bad_input(plan):
                     job.run_shard(plan, name, shard, threads=1)
-            supervisor.publish(name)
+            job.publish(plan, name)
             (plan.folder / f"{name}.done").touch()
 
 

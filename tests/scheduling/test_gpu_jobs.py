@@ -10,9 +10,9 @@ from hotpool.errors import InputError
 from hotpool.runs import locks
 from hotpool.runs.request import Request
 from hotpool.scheduling import job, launch
+from hotpool.scheduling.arguments import with_snakemake
 from hotpool.scheduling.job_server import JobServer
 from hotpool.scheduling.planning import plan_run
-from hotpool.scheduling.snakemake_call import SnakemakeCall
 from hotpool.settings import loading
 
 VIDEO_STAGES = ("i3d", "idt")
@@ -74,7 +74,7 @@ def test_trajectories_run_beside_flow_and_i3d(wanted, monkeypatch):
 
     monkeypatch.setattr(JobServer, "start", lambda server: None)
     monkeypatch.setattr(JobServer, "run", pretend_to_work)
-    assert launch.launch(wanted(), SnakemakeCall.choose(cores=16)) == 0
+    assert launch.launch(with_snakemake(wanted())) == 0
 
     stages = [[stage for stage, _ in moment] for moment in moments]
     for gpu_stage in ("flow", "i3d"):
@@ -109,7 +109,7 @@ def test_jobs_take_different_gpus_and_wait_for_one(tmp_path, monkeypatch):
 
 def test_a_job_computes_on_the_gpu_of_its_slot(wanted, pretend_cuda):
     pretend_cuda.count = 2
-    plan = replace(plan_run(wanted(2)), gpus=2)
+    plan = plan_run(wanted(2)).model_copy(update={"gpus": 2})
     with job._gpu(plan, "i3d") as first, job._gpu(plan, "i3d") as second:
         assert (first, second) == ("cuda:0", "cuda:1")
     assert pretend_cuda.used == {0, 1}
@@ -126,7 +126,7 @@ def test_a_job_whose_card_fails_takes_the_cpu_or_stops(wanted, pretend_cuda, on_
 
     with job._gpu(lenient := plan("auto"), "i3d") as device:
         assert device == "cpu"
-    assert "V100" in lenient.warning_file.read_text()
+    assert "V100" in (lenient.folder / job.WARNING).read_text()
     with (
         pytest.raises(InputError, match=r"(?s)device is cuda.*V100"),
         job._gpu(plan("cuda"), "i3d"),

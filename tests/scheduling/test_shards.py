@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
 
-from hotpool.scheduling.shards import Batch, Task, cut, shard_count
+from hotpool.scheduling.plan import Batch, Task
+from hotpool.scheduling.planning import plan_run
+from hotpool.scheduling.shards import cut, shard_count
 from hotpool.settings.run import JobSettings
+from hotpool.steps.train import FitHead
+from tests.runs.planned import request
 
 
 def test_shards_hold_every_video_once_and_about_equal_work():
@@ -34,3 +38,10 @@ def test_jobs_are_short_enough_to_resume_and_long_enough_to_be_worth_starting(se
 
 def test_jobs_grow_longer_beyond_the_most_that_are_allowed():
     assert shard_count(250_000 * 60, 2, JobSettings(most=7)) == 7
+
+
+@pytest.mark.parametrize(("seconds", "threads"), [(0, 1), (100, 4)])
+def test_a_brief_fit_takes_one_thread(run_copy, monkeypatch, seconds, threads):
+    monkeypatch.setattr(FitHead, "fixed_seconds", lambda step: seconds)
+    plan = plan_run(request(run_copy, force=["train"], cores=4))
+    assert plan.stage("train").threads == threads

@@ -44,8 +44,9 @@ def compare(
     from hotpool.compare import grids, running
     from hotpool.console import console, print_table
     from hotpool.report.comparison import printable
+    from hotpool.runs.request import Request
+    from hotpool.scheduling.arguments import with_snakemake
     from hotpool.scheduling.launch import FAILED
-    from hotpool.scheduling.snakemake_call import SnakemakeCall
 
     if grid and vary:
         raise click.UsageError("give --grid or --vary, not both")
@@ -53,8 +54,8 @@ def compare(
         name, rows = "varied", grids.varied_rows(vary)
     else:
         name, rows = grids.read_grid(grid or running.default_grid(folder))
-    call = SnakemakeCall.choose(cores, profile, snakemake)
-    table = running.compare(folder, running.Grid(name, rows, seeds, metric), call)
+    request = with_snakemake(Request({}, cores=cores), profile, snakemake)
+    table = running.compare(folder, running.Grid(name, rows, seeds, metric), request)
     if table is None:
         sys.exit(FAILED)
     print_table(*printable(table))

@@ -56,22 +56,21 @@ def run(
       hotpool run videos/ --out runs/first --set pooling.order=3
     """
     from hotpool.runs.request import Request
-    from hotpool.scheduling.launch import launch
-    from hotpool.scheduling.snakemake_call import SnakemakeCall
+    from hotpool.scheduling import launch, planning
+    from hotpool.scheduling.arguments import with_snakemake
 
     flags += (f"reading.encoding={encoding!r}",) if encoding else ()
     paths = {"input": source, "out": out} | ({"cache": cache} if cache else {})
     typed = options.typed_settings(preset, config, flags, **paths)
-    call = SnakemakeCall.choose(cores, profile, snakemake)
-    request = Request(typed, until, force, dry_run=dry_run)
+    request = with_snakemake(
+        Request(typed, until, force, cores, dry_run=dry_run), profile, snakemake
+    )
     if as_json:
-        from hotpool.scheduling.dry_run import forecast_as_json
-
         if not dry_run:
             raise click.UsageError("--json needs --dry-run; a run's scores are in DIR/metrics.json")
-        click.echo(forecast_as_json(call.amend(request)))
+        click.echo(planning.dry_run_as_json(request))
         return
-    sys.exit(launch(request, call))
+    sys.exit(launch.launch(request))
 
 
 @click.command()
@@ -89,9 +88,10 @@ def demo(
       hotpool demo --out runs/demo
     """
     from hotpool.demo.running import run_demo
-    from hotpool.scheduling.snakemake_call import SnakemakeCall
+    from hotpool.runs.request import Request
+    from hotpool.scheduling.arguments import with_snakemake
 
-    sys.exit(run_demo(out, flags, SnakemakeCall.choose(cores, profile, snakemake)))
+    sys.exit(run_demo(out, flags, with_snakemake(Request({}, cores=cores), profile, snakemake)))
 
 
 @click.command()

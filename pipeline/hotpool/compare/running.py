@@ -20,8 +20,7 @@ from hotpool.runs.resolving import resolve_device
 from hotpool.runs.run import Run
 from hotpool.scheduling import launch, planning
 from hotpool.scheduling.estimate import Estimator
-from hotpool.scheduling.shards import gather
-from hotpool.scheduling.snakemake_call import SnakemakeCall
+from hotpool.scheduling.shards import plan_stages
 from hotpool.scheduling.supervision import Supervisor
 from hotpool.settings import loading
 from hotpool.settings.unused import cause_under_task
@@ -53,7 +52,7 @@ def default_grid(folder: Path) -> str:
     return "parts" if chooses_parts(settings) else "default"
 
 
-def compare(folder: Path, grid: Grid, call: SnakemakeCall) -> dict[str, Any] | None:
+def compare(folder: Path, grid: Grid, request: Request) -> dict[str, Any] | None:
     """The table, which is also written under DIR/compare. None if the jobs did not finish."""
     with locks.owning(Run.load(folder).folder):
         run = Run.load(folder)
@@ -64,13 +63,15 @@ def compare(folder: Path, grid: Grid, call: SnakemakeCall) -> dict[str, Any] | N
         grid = grid._replace(rows=[r for r in grid.rows if not r.tasks or task.name in r.tasks])
         if not grid.rows:
             raise InputError(f"the grid {grid.name} has no row for the task {task.name}")
-        device = resolve_device(run.settings.model_copy(update={"device": "auto"}), call.on_cluster)
+        device = resolve_device(
+            run.settings.model_copy(update={"device": "auto"}), request.on_cluster
+        )
         runs = [v for row in _variants(run, grid, device) for seeds in row for v in seeds]
         shared_cache.claim([run, *runs])
         run.refuse_damage(CLASSIFY)
-        work = gather([(v, v.needed()) for v in runs], Estimator(run, {}))
-        with Supervisor(planning.freeze(runs, work, call.amend(Request({})))) as supervisor:
-            launch.call_snakemake(supervisor, call)
+        stages = plan_stages([(v, v.needed()) for v in runs], Estimator(run, {}), request)
+        with Supervisor(planning.freeze(runs, stages, request)) as supervisor:
+            launch.call_snakemake(supervisor, request)
             if not supervisor.finish():
                 return None
         run = Run.load(folder)

@@ -1,6 +1,7 @@
 """The demo's settings, and the one place where a backbone may stand in for another."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ from hotpool.demo.clips import MOTIONS, write_clips
 from hotpool.errors import InputError
 from hotpool.runs.request import Request
 from hotpool.scheduling.launch import launch
-from hotpool.scheduling.snakemake_call import SnakemakeCall
 from hotpool.settings import loading
 
 STAND_IN = "microsoft/resnet-50"
@@ -23,7 +23,7 @@ SETTINGS = {
 }
 
 
-def run_demo(out: Path, flags: Sequence[str], call: SnakemakeCall) -> int:
+def run_demo(out: Path, flags: Sequence[str], request: Request) -> int:
     typed = loading.from_flags(flags)
     clips = out / "clips"
     console.print(
@@ -33,7 +33,7 @@ def run_demo(out: Path, flags: Sequence[str], call: SnakemakeCall) -> int:
     values = {**SETTINGS, **({} if "i3d.streams" in typed else _backbone())}
     typed = loading.from_mapping({**values, "input": clips, "out": out}, "the demo") | typed
     # Flow is named so that it runs even when no stream reads it.
-    return launch(Request(typed, until=("flow", "report")), call)
+    return launch(replace(request, typed=typed, until=("flow", "report", *request.until)))
 
 
 def _backbone() -> dict[str, Any]:

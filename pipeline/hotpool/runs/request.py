@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +40,9 @@ class Request:
     cores: int = 1
     on_cluster: bool = False
     dry_run: bool = False
+    # Snakemake's arguments, and whether they ask to see its own output.
+    snakemake: Sequence[str] = ()
+    verbose: bool = False
 
     def path(self, key: str) -> Path:
         if key not in self.typed or self.typed[key].value is None:

@@ -18,7 +18,7 @@ def resolve_device(settings: Settings, on_cluster: bool = False) -> str:
 
 def unresolved_settings(typed: TypedSettings, preset: str | None) -> Settings:
     """Enough to read the input: the presets that a device chooses between read it alike."""
-    preset = _typed_preset(typed) or preset or _preset_of_task(typed) or "laptop"
+    preset = typed_word(typed, "preset") or preset or _preset_of_task(typed) or "laptop"
     return loading.validate(loading.from_preset(preset) | typed)
 
 
@@ -34,7 +34,7 @@ def resolve_settings(
     `preset`, `precision` and the `hub` section are those that the run folder remembers.
     """
     device = resolve_device(unresolved_settings(typed, preset), on_cluster)
-    preset = _choose_preset(_typed_preset(typed), preset or _preset_of_task(typed), device)
+    preset = _choose_preset(typed_word(typed, "preset"), preset or _preset_of_task(typed), device)
     settings = loading.validate(loading.from_preset(preset) | typed)
     resolved = {
         "device": device,
@@ -42,7 +42,7 @@ def resolve_settings(
         "hub.resample": settings.hub.resolved_resample(earlier_hub),
     }
     if resolved["hub.precision"] == "auto":
-        resolved["hub.precision"] = _auto_precision(device, on_cluster)
+        resolved["hub.precision"] = _auto_precision(device, on_cluster, of_hub=True)
     if (resolved["hub.precision"], device) == ("int8", "cuda"):
         raise InputError("hub.precision int8 is for CPUs: set device=cpu, or choose float16")
     if (settings.i3d.precision, device) == ("int8", "cuda"):
@@ -63,20 +63,20 @@ def _choose_preset(typed: str | None, remembered: str | None, device: str) -> st
     return for_gpu if device == "cuda" and for_gpu in loading.preset_names() else typed
 
 
-def _typed_preset(typed: TypedSettings) -> str | None:
-    preset = typed["preset"].value if "preset" in typed else None
-    return str(preset).lower() if preset else None
+def typed_word(typed: TypedSettings, key: str) -> str | None:
+    """What the user gave for a setting, as it will be once it is validated."""
+    value = typed[key].value if key in typed else None
+    return str(value).strip().lower() if value else None
 
 
 def _preset_of_task(typed: TypedSettings) -> str | None:
     """The other presets' windows are too long for a timeline."""
-    task = typed["task"].value if "task" in typed else None
-    return "timeline" if str(task).strip().lower() == "timeline" else None
+    return "timeline" if typed_word(typed, "task") == "timeline" else None
 
 
-def _auto_precision(device: str, on_cluster: bool) -> str:
+def _auto_precision(device: str, on_cluster: bool, of_hub: bool = False) -> str:
     if on_cluster:
         return "float16" if device == "cuda" else "float32"
-    from hotpool.backbones.precision import auto_precision
+    from hotpool.backbones.precision import auto_hub_precision, auto_precision
 
-    return auto_precision(device)
+    return auto_hub_precision(device) if of_hub else auto_precision(device)

@@ -1,12 +1,11 @@
 """Time and disk space of each result, from a sample of the input and this machine's speeds."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
-from typing import TypeVar
 
 from hotpool import speeds
 from hotpool.datasets.catalog import Video
@@ -15,8 +14,6 @@ from hotpool.errors import VideoError
 from hotpool.runs.run import Run
 from hotpool.steps.base import Cost, Step, Workload
 from hotpool.steps.learning_costs import READ_SECONDS
-
-Item = TypeVar("Item")
 
 SAMPLE = 64
 # Features are read whole, so no more are read once they come to this.
@@ -72,7 +69,10 @@ class Estimator:
 
     @cached_property
     def _sampled(self) -> list[Video]:
-        return _spread([video for video in self._run.videos if video.id not in self._run.unopened])
+        """Spread evenly over the input."""
+        videos = [video for video in self._run.videos if video.id not in self._run.unopened]
+        count = min(len(videos), SAMPLE)
+        return [videos[(2 * turn + 1) * len(videos) // (2 * count)] for turn in range(count)]
 
     @cached_property
     def _samples(self) -> dict[bool, list[Workload]]:
@@ -132,8 +132,3 @@ class Estimator:
             start, end = (edge * (1 if in_frames else fps) for edge in video.span)
             frames = max((frames if end == math.inf else end) - start, 1)
         return Workload(frames / fps, frames, whole.width, whole.height)
-
-
-def _spread(items: Sequence[Item]) -> list[Item]:
-    count = min(len(items), SAMPLE)
-    return [items[(2 * turn + 1) * len(items) // (2 * count)] for turn in range(count)]

@@ -2,9 +2,10 @@
 
 import errno
 import os
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 
@@ -13,12 +14,21 @@ from hotpool.errors import DamagedFile, InputError
 from hotpool.execution.cached import RunExecutor
 from hotpool.runs import failures, locks, publishing
 from hotpool.runs.run import Run
+from hotpool.scheduling import progress
 from hotpool.scheduling.plan import Plan
-from hotpool.scheduling.progress import Counter
 from hotpool.steps.base import Machine
 from hotpool.store.files import write_text
 from hotpool.threads import limit_threads
 from hotpool.video.isolation import stop_workers
+
+# What a job may leave in the plan's folder. This one holds the message of bad input.
+STOPPED = "stopped.txt"
+# Says that the bad input was a damaged file of the cache.
+DAMAGED = "damaged"
+# A link, which takes no room, to the folder that could not be written to.
+DISK_FULL = "disk-full"
+# The message of a job that could not use its GPU.
+WARNING = "warning.txt"
 
 
 def main(plan_folder: str, stage: str, shard: int, threads: int, temporary: str) -> bool:
@@ -29,7 +39,7 @@ def main(plan_folder: str, stage: str, shard: int, threads: int, temporary: str)
         Path("/proc/self/comm").write_text(f"job {stage}")
     plan = Plan.load(Path(plan_folder))
     try:
-        with locks.working_for(plan.folder, plan.is_stopped), _stopping_on_bad_input(plan):
+        with locks.working_for(plan.folder, lambda: is_stopped(plan)), _stopping_on_bad_input(plan):
             run_shard(plan, stage, shard, threads)
     except InputError as error:
         print(error)
@@ -42,19 +52,17 @@ def main(plan_folder: str, stage: str, shard: int, threads: int, temporary: str)
 def run_shard(plan: Plan, stage: str, shard: int, threads: int) -> None:
     run = Run.load(plan.run_folder)
     variant = cache(lambda number: plan.variant(run, number))
-    with ExitStack() as stack:
-        counter = stack.enter_context(Counter(plan.progress_file(stage, shard)))
-        device = stack.enter_context(_gpu(plan, stage)) if plan.stage(stage).gpus else "cpu"
+    advance = progress.counter(plan, stage, shard)
+    with _gpu(plan, stage) if plan.stage(stage).gpus else nullcontext("cpu") as device:
+        machine = Machine(device, threads)
         for task in plan.tasks(stage, shard):
             began, videos = time.perf_counter(), [run.by_id[n] for n in dict.fromkeys(task.ids)]
             limit_threads(threads)
-            RunExecutor(
-                variant(task.variant),
-                task.fold,
-                machine=Machine(device, threads),
-                shares=task.shares_by_id(),
-                advance=counter.advance,
-            ).run_step(task.step, videos)
+            of_task, shares = variant(task.variant), task.shares_by_id()
+            executor = RunExecutor(
+                of_task, task.fold, machine=machine, shares=shares, advance=advance
+            )
+            executor.run_step(task.step, videos)
             what = f"{len(videos)} videos" if task.ids else task.fold or "written"
             print(f"{task.step}: {what} in {time.perf_counter() - began:.1f} s", flush=True)
 
@@ -79,7 +87,7 @@ def _gpu(plan: Plan, stage: str) -> Iterator[str]:
     if plan.requires_gpu:
         raise InputError(f"device is cuda, but {problem}")
     print(warning := f"Warning: {problem}. So a job of {stage} takes the CPU, which is slower.")
-    write_text(plan.warning_file, warning)
+    write_text(plan.folder / WARNING, warning)
     yield "cpu"
 
 
@@ -90,10 +98,17 @@ def _stopping_on_bad_input(plan: Plan) -> Iterator[None]:
         yield
     except InputError as error:
         if isinstance(error, DamagedFile):
-            plan.damage_file.touch()
-        write_text(plan.stop_file, str(error))
+            (plan.folder / DAMAGED).touch()
+        write_text(plan.folder / STOPPED, str(error))
         raise
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            plan.note_full_disk(error.filename)
+            # An error that names no file is a temporary file's.
+            full = Path(error.filename).parent if error.filename else tempfile.gettempdir()
+            with suppress(FileExistsError):
+                (plan.folder / DISK_FULL).symlink_to(full)
         raise
+
+
+def is_stopped(plan: Plan) -> bool:
+    return (plan.folder / STOPPED).exists() or (plan.folder / DISK_FULL).is_symlink()

@@ -29,10 +29,10 @@ CLOSING_SECONDS = 5
 
 
 class JobServer:
-    """`libraries` are imported ahead. Threads may call `run` together."""
+    """`modules` are imported ahead. Threads may call `run` together."""
 
-    def __init__(self, folder: Path, libraries: Sequence[str] = ()) -> None:
-        self._command = [sys.executable, "-P", "-m", __name__, JOB_MODULE, *libraries]
+    def __init__(self, folder: Path, modules: Sequence[str]) -> None:
+        self._command = [sys.executable, "-P", "-m", __name__, JOB_MODULE, *modules]
         # A compute node may not see the folder in which the command was typed.
         self._folder = folder if folder.is_dir() else None
         self._process: subprocess.Popen[bytes] | None = None

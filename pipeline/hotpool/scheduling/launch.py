@@ -11,54 +11,50 @@ from hotpool.report import outputs
 from hotpool.runs import failures, forcing, locks, warnings
 from hotpool.runs.request import Request
 from hotpool.runs.run import Run
-from hotpool.scheduling.planning import plan_run
-from hotpool.scheduling.snakemake_call import ALWAYS, SnakemakeCall
+from hotpool.scheduling import job
+from hotpool.scheduling.planning import dry_run, plan_run
 from hotpool.scheduling.supervision import Supervisor
 
 FAILED, SOME_VIDEOS_FAILED = 1, 3
 
 
-def launch(request: Request, call: SnakemakeCall) -> int:
+def launch(request: Request, is_second_plan: bool = False) -> int:
     """Plan and run. Returns the exit status."""
-    with supervised(call.amend(request)) as supervisor:
-        if supervisor is None:
-            return 0
-        call_snakemake(supervisor, call)
-        if not supervisor.plan.damage_file.exists():
+    if request.dry_run:
+        dry_run(request)
+        return 0
+    with supervised(request) as supervisor:
+        call_snakemake(supervisor, request)
+        if is_second_plan or not (supervisor.plan.folder / job.DAMAGED).exists():
             return conclude(supervisor)
     # A job met a damaged file, which the second plan sets aside and computes again.
-    with supervised(call.amend(request)) as supervisor:
-        assert supervisor is not None
-        call_snakemake(supervisor, call)
-        return conclude(supervisor)
+    return launch(request, is_second_plan=True)
 
 
 @contextmanager
-def supervised(request: Request) -> Iterator[Supervisor | None]:
-    """A new plan, in a folder that no other run can use meanwhile. A dry run has neither."""
-    with nullcontext() if request.dry_run else locks.owning(request.path("out")):
-        plan = plan_run(request)
-        with Supervisor(plan) if plan else nullcontext() as supervisor:
-            yield supervisor
+def supervised(request: Request) -> Iterator[Supervisor]:
+    """A new plan, in a folder that no other run can use meanwhile."""
+    with locks.owning(request.path("out")), Supervisor(plan_run(request)) as supervisor:
+        yield supervisor
 
 
-def call_snakemake(supervisor: Supervisor, call: SnakemakeCall) -> None:
+def call_snakemake(supervisor: Supervisor, request: Request) -> None:
     """It runs in this process, so the folder's lock lasts exactly as long as it does."""
-    plan = supervisor.plan
+    plan, logs = supervisor.plan, supervisor.plan.run_folder / "logs"
     if plan.stages:
         from snakemake.cli import main
 
         # Collecting Snakemake's objects as Python exits would take a twentieth of a small run.
         atexit.register(gc.freeze)
         if plan.on_cluster:
-            console.print(f"Submitting jobs. Their logs go to {plan.logs}.")
-        supervisor.shows_bars = not call.verbose
+            console.print(f"Submitting jobs. Their logs go to {logs}.")
+        supervisor.shows_bars = not request.verbose
         with (
             chdir(Path.cwd()),
-            nullcontext() if call.verbose else _errors_to(plan.logs / "snakemake.log"),
+            nullcontext() if request.verbose else _errors_to(logs / "snakemake.log"),
             suppress(SystemExit, KeyboardInterrupt),
         ):
-            main([*ALWAYS, "--directory", str(plan.folder), *call.arguments])
+            main(["--directory", str(plan.folder), *request.snakemake])
 
 
 def conclude(supervisor: Supervisor) -> int:

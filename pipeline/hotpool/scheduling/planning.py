@@ -1,48 +1,67 @@
-"""Making the plan for a run: what is missing, in which jobs, on how many cores."""
+"""Making the plan for a run, and readying its folder."""
 
-import math
-from collections.abc import Mapping, Sequence
-
-import psutil
+import json
+import shutil
+import sys
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import redirect_stdout
 
 from hotpool import devices
 from hotpool.console import console
+from hotpool.errors import InputError
 from hotpool.report import outputs
 from hotpool.runs import cleaning, damage, failures, forcing, publishing, shared_cache, warnings
 from hotpool.runs.request import Request, prepare, wanted_steps, write_configuration
+from hotpool.runs.resolving import typed_word
 from hotpool.runs.run import Run
 from hotpool.scheduling.estimate import Estimator
-from hotpool.scheduling.forecast import announce
-from hotpool.scheduling.plan import Plan, StagePlan, time_limit_minutes
-from hotpool.scheduling.shards import Batch, StageWork, cut, gather, shard_count, shards_read
+from hotpool.scheduling.forecast import announce, forecast, warn_of_full_disk
+from hotpool.scheduling.plan import Plan, StagePlan
+from hotpool.scheduling.shards import plan_stages
 
-# Every job holds the list of videos, and the index of each step that it reads.
-VIDEOS_PER_MB = 200
-# What it takes to decode for one GPU and save its results.
-FEEDING_CORES = 4
+# Snakemake misquotes the first two in a job's script, and sbatch expands the last in a log's name.
+UNSUBMITTABLE = set("'\\%")
 
 
-def plan_run(request: Request) -> Plan | None:
-    """The caller owns the folder. A dry run prints the estimate, and gives no plan."""
-    run, sizes = prepare(request)
-    settings, wanted = run.settings, wanted_steps(run, request.until)
-    precision = f", I3D in {settings.i3d.precision}" * any(s.startswith("i3d") for s in run.steps)
-    console.print(
-        f"Preset {run.preset}, {len(run.videos)} videos, on {settings.device}{precision}."
-    )
-    warnings.show(run.input_warnings)
-    if not request.dry_run:
-        _settle_folder(run, request)
-    work = gather([(run, wanted)], Estimator(run, sizes, request.on_cluster))
-    if request.dry_run:
-        announce(run, work, divide([run], work, request)[0], request)
-        return None
+def dry_run(request: Request) -> None:
+    run, stages = _survey(request)
+    announce(run, forecast(run, stages, request), request)
+
+
+def dry_run_as_json(request: Request) -> str:
+    """Progress and warnings go to standard error."""
+    with redirect_stdout(sys.stderr):
+        run, stages = _survey(request, names_preset=False)
+        ahead = forecast(run, stages, request)
+        warn_of_full_disk(run, ahead["bytes"])
+    return json.dumps(ahead, indent=2)
+
+
+def plan_run(request: Request) -> Plan:
+    """The caller owns the folder."""
+    run, stages = _survey(request)
     publishing.withdraw_others(run)
-    publishing.publish(run, run.scopes.keys() - work.keys())
+    publishing.publish(run, run.scopes.keys() - stages.keys())
     if not outputs.are_current(run):
         outputs.withdraw(run)
     failures.stop_if_many(run, failures.causes_in(run, lasting_only=True))
-    return freeze([run], work, request)
+    return freeze([run], stages, request)
+
+
+def _survey(request: Request, names_preset: bool = True) -> tuple[Run, dict[str, StagePlan]]:
+    """The run, and the jobs for what it lacks."""
+    run, sizes = prepare(request)
+    wanted, device = wanted_steps(run, request.until), str(run.settings.device)
+    if any(name.startswith("i3d") for name in run.steps):
+        device += f", I3D in {run.settings.i3d.precision}"
+    if names_preset:
+        console.print(f"Preset {run.preset}, {len(run.videos)} videos, on {device}.")
+    warnings.show(run.input_warnings)
+    if not request.dry_run:
+        _settle_folder(run, request)
+    return run, plan_stages([(run, wanted)], Estimator(run, sizes, request.on_cluster), request)
 
 
 def _settle_folder(run: Run, request: Request) -> None:
@@ -61,57 +80,26 @@ def _settle_folder(run: Run, request: Request) -> None:
         publishing.publish(run, run.scopes)
 
 
-def freeze(runs: Sequence[Run], work: dict[str, StageWork], request: Request) -> Plan:
-    stages, shards = divide(runs, work, request)
-    announce(runs[0], work, stages, request)
-    return Plan.create(runs, stages, shards, request)
-
-
-def divide(
-    runs: Sequence[Run], work: Mapping[str, StageWork], request: Request
-) -> tuple[dict[str, StagePlan], dict[str, list[Batch]]]:
-    """Each stage's jobs, and what they ask for."""
-    run, cores = runs[0], request.cores
-    scopes = {name: scope for variant in runs for name, scope in variant.scopes.items()}
-    order = sorted(work, key=lambda name: (scopes[name] == "run", list(scopes).index(name)))
-    gpus = devices.gpu_count() if run.settings.device == "cuda" and not request.on_cluster else 0
-    # Where video stages run on the GPU and the cores at once, all their jobs are equally wide.
-    # Then any job that ends makes room for a GPU job, which goes first.
-    side_by_side = {stage.uses_gpu for name, stage in work.items() if scopes[name] == "video"}
-    places = max(1, min(cores, max(gpus + 1, cores // FEEDING_CORES)))
-    stages: dict[str, StagePlan] = {}
-    shards: dict[str, list[Batch]] = {}
-    for name in order:
-        stage = work[name]
-        memory_mb = stage.memory_mb + len(run.videos) // VIDEOS_PER_MB
-        fitting = gpus if stage.uses_gpu else psutil.virtual_memory().total // 2**20 // memory_mb
-        shares_machine = len(side_by_side) == 2 and scopes[name] == "video"
-        if request.on_cluster:
-            slots, threads = 1, run.settings.cluster.threads
-        elif shares_machine:
-            slots, threads = max(1, min(places, fitting)), cores // places
-        else:
-            # A job's threads are what keeps Snakemake from starting more than `slots` of them.
-            slots = cores // math.ceil(cores / max(1, min(cores, fitting)))
-            threads = cores // slots
-        speed = threads if (request.on_cluster or shares_machine) and not stage.uses_gpu else 1
-        shards[name] = cut(
-            stage.batches, shard_count(stage.seconds / speed, slots, run.settings.jobs)
+def freeze(runs: Sequence[Run], stages: dict[str, StagePlan], request: Request) -> Plan:
+    """Announce the plan, and save it. `runs` are the variants that its tasks name."""
+    run, work = runs[0], runs[0].folder / "work"
+    announce(run, forecast(run, stages, request), request)
+    if request.on_cluster and (found := sorted(UNSUBMITTABLE & set(str(work)))):
+        raise InputError(
+            f"{run.folder}: Snakemake cannot submit jobs from a path with {found[0]} in it;"
+            " choose another run folder"
         )
-        if not (request.on_cluster or shares_machine):
-            threads = cores // min(slots, len(shards[name]))
-        if stage.joins:
-            shards[name].append(Batch(stage.joins))
-        stages[name] = StagePlan(
-            shards=len(shards[name]),
-            results=stage.results,
-            after=[other for other in stages if other in stage.after or scopes[name] == "run"],
-            threads=threads,
-            memory_mb=memory_mb,
-            minutes=time_limit_minutes(max(shard.seconds for shard in shards[name]) / speed),
-            gpus=int(stage.uses_gpu),
-        )
-    of_videos = {name: batches for name, batches in shards.items() if scopes[name] == "video"}
-    for name, read in shards_read(runs, of_videos).items():
-        stages[name].reads.extend(read)
-    return stages, shards
+    for old in work.glob("plan-*"):
+        shutil.rmtree(old, ignore_errors=True)
+    uses_own_gpus = not request.on_cluster and any(stage.gpus for stage in stages.values())
+    plan = Plan(
+        folder=work / f"plan-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}",
+        rules=list({name: None for variant in runs for name in variant.scopes}),
+        stages=stages,
+        cluster=run.settings.cluster,
+        on_cluster=request.on_cluster,
+        gpus=devices.gpu_count() if uses_own_gpus else 0,
+        requires_gpu=typed_word(request.typed, "device") == "cuda",
+    )
+    plan.save(runs)
+    return plan

@@ -4,55 +4,38 @@ import atexit
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from hotpool.errors import InputError
 from hotpool.runs.request import Request
-from hotpool.scheduling import launch
-from hotpool.scheduling.plan import PLAN_VARIABLE, Plan
-from hotpool.scheduling.snakemake_call import SnakemakeCall
-from hotpool.scheduling.supervision import Supervisor
+from hotpool.scheduling import arguments, launch, planning
+from hotpool.scheduling.plan import Plan
+from hotpool.scheduling.supervision import PLAN_VARIABLE, Supervisor
 from hotpool.settings import loading
+from hotpool.steps.stages import STAGES
 
 
-class Rules:
-    """Finds the plan that the rules are made from, and its supervisor."""
+def find_supervisor(config: Mapping[str, Any]) -> tuple[Supervisor, Callable[[], None]]:
+    """That of the plan which the rules are made from, and what to call when Snakemake is done."""
+    if Supervisor.current:
+        return Supervisor.current, lambda: None
+    if PLAN_VARIABLE in os.environ:
+        # A compute node, which runs one job of a plan that is supervised elsewhere.
+        supervisor = Supervisor(Plan.load(Path(os.environ[PLAN_VARIABLE])))
+        atexit.register(supervisor.jobs.close)
+        return supervisor, lambda: None
+    # Plain Snakemake has no caller of ours to make the plan, and to say how the run ended.
+    supervisor = _plan_here(config)
 
-    def __init__(self, config: Mapping[str, Any]) -> None:
-        self._is_plain = PLAN_VARIABLE not in os.environ
-        held = ExitStack()
-        atexit.register(held.close)
-        if self._is_plain:
-            with _exit_on_bad_input():
-                self.supervisor = _plan_here(config, held)
-        elif Supervisor.current:
-            self.supervisor = Supervisor.current
-        else:
-            # A compute node, which runs one job of a plan that is supervised elsewhere.
-            self.supervisor = Supervisor(Plan.load(Path(os.environ[PLAN_VARIABLE])))
-            held.callback(self.supervisor.jobs.close)
-        self.plan = self.supervisor.plan
+    @_exit_on_bad_input()
+    def end() -> None:
+        if status := launch.conclude(supervisor):
+            sys.exit(status)
 
-    def end(self) -> None:
-        """Plain Snakemake has no caller of ours to say how the run ended."""
-        if self._is_plain:
-            with _exit_on_bad_input():
-                if status := launch.conclude(self.supervisor):
-                    sys.exit(status)
-
-
-def _plan_here(config: Mapping[str, Any], held: ExitStack) -> Supervisor:
-    # Snakemake tells a Snakefile nothing of its targets until after it is read.
-    call = SnakemakeCall.read(sys.argv[1:], cores=1)
-    if config or not call.dry_run:
-        typed = loading.from_mapping(config, ", ".join(call.config_files) or "the configuration")
-        if supervisor := held.enter_context(launch.supervised(call.amend(Request(typed)))):
-            return supervisor
-    empty = Path(held.enter_context(tempfile.TemporaryDirectory()))
-    return Supervisor(Plan.without_jobs(empty, call.targets))
+    return supervisor, end
 
 
 @contextmanager
@@ -63,3 +46,19 @@ def _exit_on_bad_input() -> Iterator[None]:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+@_exit_on_bad_input()
+def _plan_here(config: Mapping[str, Any]) -> Supervisor:
+    atexit.register((held := ExitStack()).close)
+    # Snakemake tells a Snakefile nothing of its targets until after it is read.
+    flags = arguments.parse(sys.argv[1:])
+    source = ", ".join(map(str, flags.configfile or ())) or "the configuration"
+    request = arguments.amended(Request(loading.from_mapping(config, source)), flags)
+    if not request.dry_run:
+        return held.enter_context(launch.supervised(request))
+    if config:
+        planning.dry_run(request)
+    # Snakemake still wants a rule for each target.
+    empty = Path(held.enter_context(tempfile.TemporaryDirectory()))
+    return Supervisor(Plan(folder=empty, rules=list(dict.fromkeys([*STAGES, *request.until]))))

@@ -2,82 +2,67 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
+import psutil
 
-from hotpool.execution.pieces import Share, saved_numbers
+from hotpool import devices
+from hotpool.execution.pieces import WHOLE, Share, saved_numbers
 from hotpool.runs.pending import find_missing
+from hotpool.runs.request import Request
 from hotpool.runs.run import Run
 from hotpool.scheduling.estimate import Estimator
+from hotpool.scheduling.plan import Batch, StagePlan, Task
 from hotpool.settings.run import JobSettings
 
 # Starting a job takes seconds, so less work than this is not spread over cores.
 LEAST_SECONDS = 4
+# Every job holds the list of videos, and the index of each step that it reads.
+VIDEOS_PER_MB = 200
+# What it takes to decode for one GPU and save its results.
+FEEDING_CORES = 4
 
 
-class Task(NamedTuple):
-    """One step of one variant of the run. A fit finds its own videos, so it lists none."""
-
-    variant: int
-    step: str
-    fold: str | None
-    ids: list[str]
-    # Empty, or for each id which share of the video it stands for. (0, 1) is all of it.
-    shares: Sequence[Share] = ()
-
-    def shares_by_id(self) -> dict[str, list[Share]]:
-        """Of the videos that are shared between jobs."""
-        found: dict[str, list[Share]] = {}
-        for name, (number, count) in zip(self.ids, self.shares, strict=False):
-            if count > 1:
-                found.setdefault(name, []).append((number, count))
-        return found
-
-
-@dataclass(slots=True)
-class Batch:
-    """Tasks to do in order: a fit with what applies it, one task, or a whole shard."""
-
-    tasks: list[Task] = field(default_factory=list)
-    seconds: float = 0.0
-    # For a single task that may be split between jobs, the seconds of each video.
-    each: list[float] | None = None
+def plan_stages(
+    variants: Sequence[tuple[Run, Sequence[str]]], estimator: Estimator, request: Request
+) -> dict[str, StagePlan]:
+    """The jobs for what each (run, step names) lacks, by stage and in running order."""
+    runs, work = [run for run, _ in variants], _gather(variants, estimator)
+    scopes = {name: scope for run in runs for name, scope in run.scopes.items()}
+    of_videos = {name: work[name] for name in scopes if name in work and scopes[name] == "video"}
+    beside_gpu = len({stage.gpus for stage in of_videos.values()}) == 2
+    stages: dict[str, StagePlan] = {}
+    for name in sorted(work, key=lambda name: (scopes[name] == "run", list(scopes).index(name))):
+        stage = work[name]
+        _divide(stage, runs[0], request, beside_gpu and name in of_videos)
+        is_brief = sum(shard.seconds for shard in stage.batches) < LEAST_SECONDS
+        if is_brief and name not in of_videos and not request.on_cluster:
+            # On such small arrays, more threads would only spin while they wait for each other.
+            stage.threads = 1
+        stage.after = [other for other in stages if other in stage.after or scopes[name] == "run"]
+        # A fit reads every video, so it waits for whole stages.
+        stage.reads = [[f"{other}.done" for other in stage.after] for _ in stage.batches]
+        stages[name] = stage
+    _wait_only_for_shards_read(runs, of_videos)
+    return stages
 
 
-@dataclass
-class StageWork:
-    batches: list[Batch] = field(default_factory=list)
-    # Tasks for one last shard, which joins the pieces that the others have computed.
-    joins: list[Task] = field(default_factory=list)
-    results: int = 0
-    bytes: float = 0.0
-    memory_mb: int = 0
-    uses_gpu: bool = False
-    after: set[str] = field(default_factory=set)
-
-    @property
-    def seconds(self) -> float:
-        return sum(batch.seconds for batch in self.batches)
-
-
-def gather(
+def _gather(
     variants: Sequence[tuple[Run, Sequence[str]]], estimator: Estimator
-) -> dict[str, StageWork]:
-    """The missing work of each (run, step names), by stage. A shared result is listed once."""
-    stages: dict[str, StageWork] = {}
+) -> dict[str, StagePlan]:
+    """Each stage's work, not yet cut. A result that variants share is listed once."""
+    stages: dict[str, StagePlan] = {}
     claimed: set[str] = set()
     fitting: dict[str, Batch] = {}
     for number, (run, names) in enumerate(variants):
         for name, fold, videos in find_missing(run, names):
             step, lineage = run.steps[name], run.lineage[name]
             cost = estimator.cost(step, run.settings.device, len(videos))
-            work = stages.setdefault(step.stage, StageWork())
-            work.memory_mb = max(work.memory_mb, step.memory_mb())
-            work.uses_gpu |= step.uses_gpu() and run.settings.device == "cuda"
-            work.after |= {run.steps[n].stage for n in (*lineage.video_steps, *lineage.fits)}
-            work.after.discard(step.stage)
+            work = stages.setdefault(step.stage, StagePlan())
+            memory_mb = step.memory_mb() + len(run.videos) // VIDEOS_PER_MB
+            work.memory_mb = max(work.memory_mb, memory_mb)
+            work.gpus |= step.uses_gpu() and run.settings.device == "cuda"
+            work.after += [run.steps[n].stage for n in (*lineage.video_steps, *lineage.fits)]
             if not step.per_video:
                 # The report has no key, and there is only one.
                 key = "".join(step.keys(run, fold, videos))
@@ -93,48 +78,73 @@ def gather(
             claimed.update(keyed)
             scales = [estimator.scale(step, video) for video in videos]
             task = Task(number, name, fold, [video.id for video in videos])
+            each = [cost.seconds * scale for scale in scales]
             work.results += len(videos)
             work.bytes += cost.bytes * sum(scales)
             fits = [run.fit_key(f, fold) for f in lineage.fits if run.steps[f].stage == step.stage]
             if videos and fits and fits[-1] in fitting:
                 fitting[fits[-1]].tasks.append(task)
-                fitting[fits[-1]].seconds += cost.seconds * sum(scales)
+                fitting[fits[-1]].seconds += sum(each)
             elif videos:
-                each = [cost.seconds * scale for scale in scales]
                 counts = [estimator.piece_count(step, video) for video in videos]
                 if max(counts) > 1:
-                    task, each = _share_out(run, task, each, counts, work)
+                    task, each = _share_out(run, task, each, counts)
+                    work.results += sum(share != WHOLE for share in task.shares)
                 work.batches.append(Batch([task], sum(each), each))
     return {name: work for name, work in stages.items() if work.batches}
 
 
 def _share_out(
-    run: Run, task: Task, each: Sequence[float], counts: Sequence[int], work: StageWork
+    run: Run, task: Task, each: Sequence[float], counts: Sequence[int]
 ) -> tuple[Task, list[float]]:
     """The task with a long video listed once for each piece that it lacks, and their seconds."""
     rows: list[tuple[str, Share, float]] = []
     for name, seconds, count in zip(task.ids, each, counts, strict=True):
         saved = run.cache_of(task.step).pieces_of(run.key(task.step, run.by_id[name]))
         lacking = sorted(set(range(count)) - saved_numbers(saved)) if count > 1 else [0]
-        rows += [(name, (k, count), seconds / count) for k in lacking] or [(name, (0, 1), 0.0)]
-    task = task._replace(ids=[row[0] for row in rows], shares=[row[1] for row in rows])
-    if shared := task.shares_by_id():
-        work.joins.append(task._replace(ids=list(shared), shares=()))
-        work.results += sum(map(len, shared.values()))
-    return task, [row[2] for row in rows]
+        rows += [(name, (k, count), seconds / count) for k in lacking] or [(name, WHOLE, 0.0)]
+    ids, shares, seconds_each = zip(*rows, strict=True)
+    return task._replace(ids=list(ids), shares=shares), list(seconds_each)
 
 
-def shards_read(
-    runs: Sequence[Run], shards: Mapping[str, Sequence[Batch]]
-) -> dict[str, list[list[str]]]:
-    """For each shard of these video stages, the receipts of the shards whose results it reads."""
+def _divide(stage: StagePlan, run: Run, request: Request, beside_gpu: bool) -> None:
+    """Cut the stage's work into shards, and settle their cores and minutes."""
+    cores, is_local = request.cores, not request.on_cluster
+    gpus = devices.gpu_count() if run.settings.device == "cuda" and is_local else 0
+    fitting = gpus if stage.gpus else psutil.virtual_memory().total // 2**20 // stage.memory_mb
+    if request.on_cluster:
+        slots, threads = 1, run.settings.cluster.threads
+    elif beside_gpu:
+        # Where video stages run on the GPU and the cores at once, all their jobs are equally wide.
+        # Then any job that ends makes room for a GPU job, which goes first.
+        places = max(1, min(cores, max(gpus + 1, cores // FEEDING_CORES)))
+        slots, threads = max(1, min(places, fitting)), cores // places
+    else:
+        # A job's threads are what keeps Snakemake from starting more than `slots` of them. They
+        # are settled once the number of shards is known.
+        slots, threads = cores // math.ceil(cores / max(1, min(cores, fitting))), None
+    speed = threads if threads and not stage.gpus else 1
+    seconds = sum(batch.seconds for batch in stage.batches) / speed
+    tasks = [task for batch in stage.batches for task in batch.tasks]
+    stage.batches = cut(stage.batches, shard_count(seconds, slots, run.settings.jobs))
+    # A cluster is taken to start every job as soon as it can run.
+    stage.at_once = min(slots, len(stage.batches)) if is_local else len(stage.batches)
+    stage.threads = threads or cores // stage.at_once
+    # Generous, because estimates are rough and a cluster's cores may be slow.
+    stage.minutes = 10 + math.ceil(4 * max(shard.seconds for shard in stage.batches) / speed / 60)
+    # One last shard joins the pieces that the others have computed.
+    if joins := [t._replace(ids=ids, shares=()) for t in tasks if (ids := list(t.shares_by_id()))]:
+        stage.batches.append(Batch(joins))
+
+
+def _wait_only_for_shards_read(runs: Sequence[Run], stages: Mapping[str, StagePlan]) -> None:
+    """Each shard of these video stages waits for the shards whose results it reads."""
     # By step and sample. Copies of a file share a result, as do its segments in some steps.
     makers: dict[tuple[object, ...], set[str]] = {}
-    found: dict[str, list[list[str]]] = {stage: [] for stage in shards}
-    for stage, batches in shards.items():
-        for number, batch in enumerate(batches):
-            receipt, read = f"{stage}/{number}.done", set[str]()
-            for task in batch.tasks:
+    for stage_name, stage in stages.items():
+        for number, shard in enumerate(stage.batches):
+            receipt, read = f"{stage_name}/{number}.done", set[str]()
+            for task in shard.tasks:
                 run, shared = runs[task.variant], task.shares_by_id()
                 for name in run.lineage[task.step].video_steps:
                     per_segment = run.lineage[name].per_segment
@@ -147,8 +157,7 @@ def shards_read(
                             read.update(makers.get((*sample, "pieces"), ()))
                         else:
                             read.update(makers.get(sample, ()))
-            found[stage].append(sorted(read - {receipt}))
-    return found
+            stage.reads[number] = sorted(read - {receipt})
 
 
 def shard_count(seconds: float, slots: int, settings: JobSettings) -> int:

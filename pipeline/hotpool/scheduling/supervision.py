@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shutil
 import signal
 import threading
 from contextlib import ExitStack, suppress
@@ -14,10 +15,15 @@ from hotpool.errors import InputError
 from hotpool.runs import locks
 from hotpool.scheduling import job, progress
 from hotpool.scheduling.job_server import JobServer
-from hotpool.scheduling.plan import PLAN_VARIABLE, Plan
+from hotpool.scheduling.plan import Plan
+from hotpool.steps.stages import STAGES
 
+# Tells the Snakefile on a compute node which plan it works for.
+PLAN_VARIABLE = "HOTPOOL_PLAN"
+NEARLY_FULL_BYTES = 1 << 16
 # For Snakemake to cancel its cluster jobs. After that it would only sleep, for minutes.
 GRACE_SECONDS = 10
+NO_SPACE = "No space left on device, or your quota is used up. Make room there."
 RESUME = "What is done is cached; the same command resumes the run."
 
 
@@ -32,10 +38,12 @@ class Supervisor:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.jobs = JobServer(plan.start_folder, plan.libraries)
+        modules = [f"hotpool.{module}" for stage in STAGES.values() for module in stage.modules]
+        if not plan.on_cluster and any(STAGES[n].uses_torch for n in STAGES.keys() & plan.stages):
+            modules.append("torch")
+        self.jobs = JobServer(plan.start_folder, modules)
         # Snakemake's own output would tear progress bars.
         self.shows_bars = False
-        self._started: set[tuple[str, int]] = set()
         self._held = ExitStack()
         self._shown: set[tuple[str, str]] = set()
         self._snakemake_error: str | None = None
@@ -65,7 +73,7 @@ class Supervisor:
             handler = signal.default_int_handler if number == signal.SIGALRM else interrupt
             self._held.callback(signal.signal, number, signal.signal(number, handler))
         self._held.callback(signal.alarm, 0)
-        self._held.enter_context(progress.showing(self.plan, self._started, self.shows_bars))
+        self._held.enter_context(progress.showing(self.plan, self.shows_bars))
         listeners.append(self._hear)
         self._held.callback(listeners.remove, self._hear)
 
@@ -74,22 +82,20 @@ class Supervisor:
         if not self.jobs.run(folder / log, str(folder), stage, int(shard), threads, temporary):
             raise JobFailed(f"see {log}")
 
-    def publish(self, stage: str) -> None:
-        job.publish(self.plan, stage)
-
     def finish(self) -> bool:
         """Whether the plan was carried out. If not, it says why, or raises the bad input."""
-        plan, interrupted = self.plan, not locks.is_active(self.plan.folder)
+        folder, interrupted = self.plan.folder, not locks.is_active(self.plan.folder)
         self._stop()
-        if plan.warning_file.exists():
-            console.print(plan.warning_file.read_text())
-        if all((plan.folder / target).exists() for target in plan.targets()):
+        if (folder / job.WARNING).exists():
+            console.print((folder / job.WARNING).read_text())
+        if all((folder / f"{name}.done").exists() for name in self.plan.stages):
             return True
-        if plan.stop_file.exists():
-            raise InputError(plan.stop_file.read_text())
-        if full := plan.full_disk():
-            advice = f"No space left on device, or your quota is used up. Make room there. {RESUME}"
-            console.print(f"{full}: {advice}")
+        if (folder / job.STOPPED).exists():
+            raise InputError((folder / job.STOPPED).read_text())
+        if (folder / job.DISK_FULL).is_symlink():
+            console.print(f"{(folder / job.DISK_FULL).readlink()}: {NO_SPACE} {RESUME}")
+        elif shutil.disk_usage(folder).free < NEARLY_FULL_BYTES:
+            console.print(f"{self.plan.run_folder}: {NO_SPACE} {RESUME}")
         elif interrupted:
             console.print(f"Stopped. {RESUME}")
         else:
@@ -104,18 +110,14 @@ class Supervisor:
         self.jobs.close()
 
     def _hear(self, record: logging.LogRecord) -> None:
-        event, rule = getattr(record, "event", None), getattr(record, "rule_name", "")
-        if event == "job_info" and rule.endswith("_shard"):
-            shard = int(record.__dict__["wildcards"]["shard"])
-            self._started.add((rule.removesuffix("_shard"), shard))
         if record.levelno < logging.ERROR or not locks.is_active(self.plan.folder):
             return
-        if self.plan.is_stopped():
+        if job.is_stopped(self.plan):
             if self.plan.on_cluster:
                 # It may have hundreds of jobs still to submit. Local ones end as they start.
                 locks.deactivate(self.plan.folder)
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
-        elif rule.endswith("_shard"):
+        elif (rule := getattr(record, "rule_name", "")).endswith("_shard"):
             self._show_failure(rule.removesuffix("_shard"), record)
         elif self._snakemake_error is None:
             self._snakemake_error = record.getMessage().strip()
