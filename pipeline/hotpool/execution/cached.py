@@ -69,7 +69,9 @@ class RunExecutor(Executor):
             training = Training(roles["train"], roles["val"], self.fits(step), checkpoint)
             machine = step.machine(self.machine.device, self.machine.threads)
             cache.note_provenance(run.provenance(name))
-            cache.compute(key, lambda: step.fit(training, machine), step.compressed)
+            cache.compute(
+                key, lambda: step.fit(training, machine), step.compressed, may_be_cut=False
+            )
         cache.pack([key])
         checkpoint.path.unlink(missing_ok=True)
         self.advance(1)
@@ -89,7 +91,7 @@ class RunExecutor(Executor):
             return any(step.warnings(replace(video, fps=fps), result) for fps in (None, 1.0))
 
         key = self.run.key(step.name, video, self.fold)
-        self.run.cache_of(step.name).compute(key, work, step.compressed, warns)
+        self.run.cache_of(step.name).compute(key, work, step.compressed, warns, step.cuts_videos)
         self.advance(1)
 
     def saved_pieces(self, step: Step, video: Video) -> StepCache:

@@ -34,6 +34,7 @@ class Pieces:
             self._key(number),
             lambda: compute(self.video, self.inputs, self.frames[number]),
             self.step.compressed,
+            may_be_cut=False,
         )
 
     def join(self) -> Iterator[Arrays]:

@@ -4,7 +4,7 @@ import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -12,20 +12,23 @@ from pathlib import Path
 from hotpool.datasets.catalog import Video
 from hotpool.errors import VideoError
 from hotpool.steps.base import Step
-from hotpool.store.hashing import checksum, digest
+from hotpool.store.hashing import appearance, digest
 from hotpool.version import __version__
 
 
-def key_of(steps: Iterable[Step], video: Video) -> str:
-    """Of all that these steps' results for the video may depend on."""
+def key_of(steps: Sequence[Step], video: Video) -> str:
+    """Of all that these steps' results for the video may depend on.
+
+    Files count by their paths, sizes and times, so that hours of video need not be read for it.
+    """
     made_by = [
         [step.name, step.version, step.settings.model_dump(mode="json")]
-        + [checksum(file) for file in step.model_files(download=False)]
         + [plugin.stamp() for plugin in step.plugins()]
         for step in steps
     ]
-    files = [checksum(Path(path)) for path in (video.path, video.boxes) if path]
-    return digest([__version__, made_by, files, asdict(replace(video, id="", path=""))])
+    models = [str(file) for step in steps for file in step.model_files(download=False)]
+    files = {path: appearance(path) for path in (video.path, video.boxes, *models) if path}
+    return digest([__version__, made_by, files, asdict(replace(video, id=""))])
 
 
 @contextmanager
