@@ -141,3 +141,23 @@ def test_a_step_may_refuse_one_video(install, features, tmp_path):
     run(features, tmp_path / "run", "plugins.steps=theirs", until="length", status=3)
     failures = Run.load(tmp_path / "run").failures()
     assert {name: failure.cause for name, failure in failures.items()} == {"a/4.npy": "is too long"}
+
+
+@pytest.mark.parametrize("stage", ["length", "typical"])
+def test_a_step_that_gives_nan_is_named_with_the_video(install, features, tmp_path, stage):
+    def load(self, fits, machine):
+        def compute(video, inputs):
+            rows = np.array([1, np.nan if video.id == "a/4.npy" else 2])
+            return {"rows": rows, "windows": 1.0, "text": ["a", "b"]}
+
+        return compute
+
+    steps = [like(Length, load=load)]
+    if stage == "typical":
+        steps = [Length, Typical, like(Excess, load=load)]
+    install(steps=making(*steps))
+    output = run(features, tmp_path / "run", "plugins.steps=theirs", until=stage)
+    title = steps[-1].__name__
+    cause = f"the steps plug-in theirs (lab 1.0) gave NaN or infinity from {title}, in 'rows'"
+    assert f"Warning: a/4.npy: {cause}" in output
+    assert Run.load(tmp_path / "run").video_warnings() == {"a/4.npy": [cause]}

@@ -159,12 +159,12 @@ class Run(State):
         """By id, why a video may not have been read as its user expects."""
         found: dict[str, list[str]] = {}
         for name in (name for name, step in self.steps.items() if step.warns):
-            for video in self.videos:
-                place = self.locate(name, video)
+            for fold, video in ((f, v) for f in self.folds_of(name) for v in self.members(f)):
+                place = self.locate(name, video, fold)
                 if place and self.cache_of(name).packed[place[1]].outcome.may_warn:
-                    for cause in self.steps[name].warnings(video, self.result(name, video)):
+                    for cause in self.steps[name].warnings(video, self.result(name, video, fold)):
                         found.setdefault(video.id, []).append(cause)
-        return found
+        return {name: list(dict.fromkeys(causes)) for name, causes in found.items()}
 
     def warnings(self) -> list[str]:
         """All that the run's user should know, in whole sentences."""

@@ -1,16 +1,20 @@
 """The steps of `plugins.steps`, each made to name its plug-in when it goes wrong."""
 
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from hotpool.datasets.catalog import Video
 from hotpool.plugins import Plugin
 from hotpool.settings import Settings
 from hotpool.steps.base import Compute, FitStep, Step, VideoStep
-from hotpool.store.result import Arrays, Output
+from hotpool.store.result import Arrays, Output, Result
 
+# Numbers that are read at a time, since a result may not fit in memory.
+BLOCK_SIZE = 1 << 22
 # What a step may override, beside `load` and `fit`.
 METHODS = (
     "inputs derives_from identity model_files uses_gpu memory_mb cost fixed_seconds warnings"
@@ -43,15 +47,21 @@ def _watch(step: Any, plugin: Plugin) -> None:
     def checked(work: Callable[..., Output]) -> Compute:
         return lambda *arguments: _checked_pieces(lambda: work(*arguments), plugin, title)
 
+    def warnings(video: Video, result: Result) -> list[str]:
+        """NaN is no fault, since it is how a measurement says that it has no value."""
+        unfinite = [repr(name) for name in result if not _is_finite(result, name)]
+        cause = f"{plugin.title} gave NaN or infinity from {title}, in {', '.join(unfinite)}"
+        return [*own_warnings(video, result), *([cause] if unfinite else [])]
+
     if isinstance(step, VideoStep):
-        load = step.load
+        load, own_warnings = step.load, step.warnings
         vars(step)["load"] = lambda fits, machine: checked(load(fits, machine))
+        vars(step)["warnings"], step.warns = warnings, True
     else:
         step.fit = checked(step.fit)
 
 
 def _checked_pieces(work: Callable[[], Output], plugin: Plugin, title: str) -> Iterator[Arrays]:
-    """Arrays may hold NaN, which is how a measurement says that it has no value."""
     shapes: dict[str, tuple[int, ...]] = {}
     with plugin.blamed(f"in {title}"):
         output = work()
@@ -75,3 +85,13 @@ def _checked_pieces(work: Callable[[], Output], plugin: Plugin, title: str) -> I
                     )
                 shapes[name] = array.shape
             yield arrays
+
+
+def _is_finite(result: Result, name: str) -> bool:
+    shape = result.shape(name)
+    if not shape:
+        blocks = iter([result[name]])
+    else:
+        rows = max(1, BLOCK_SIZE // max(math.prod(shape[1:]), 1))
+        blocks = (result.rows(name, start, start + rows) for start in range(0, shape[0], rows))
+    return all(block.dtype.kind not in "fc" or np.isfinite(block).all() for block in blocks)
