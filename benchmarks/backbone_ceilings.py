@@ -28,14 +28,15 @@ from benchmarks.row import Bench, Rate, Row, Timed
 CLIPS = 4
 SETTINGS = {"preset": "gpu", "i3d.precision": "float16", "flow.method": "dis"}
 STAGES = {
-    "I3D on RGB": "i3d_rgb",
-    "I3D on stored flow": "i3d_flow",
-    "a hub video model": "hub_VideoMAE",
-    "a hub image model": "hub_ViT",
+    "I3D's two streams": ["i3d_rgb", "i3d_flow"],
+    "I3D on RGB": ["i3d_rgb"],
+    "I3D on stored flow": ["i3d_flow"],
+    "a hub video model": ["hub_VideoMAE"],
+    "a hub image model": ["hub_ViT"],
 }
 
 
-def stage(name: str, cores: int, bench: Bench, released: bool = False) -> Callable[[], Any]:
+def stage(names: list[str], cores: int, bench: Bench, released: bool = False) -> Callable[[], Any]:
     """The call to time. It gives the frames in the clips, and the windows that were saved."""
     from hotpool.steps.decode import open_clip
 
@@ -43,39 +44,39 @@ def stage(name: str, cores: int, bench: Bench, released: bool = False) -> Callab
     helpers: ModuleType = released_runs() if released else runs
     bench = replace(bench, device="cpu", threads=cores)
     settings: dict[str, Any] = dict(SETTINGS)
-    if name.startswith("hub_"):
-        settings |= {"i3d.streams": [], "hub.models": [_narrow_model(name.removeprefix("hub_"))]}
+    if family := names[0].partition("hub_")[2]:
+        settings |= {"i3d.streams": [], "hub.models": [_narrow_model(family)]}
     clips = helpers.linked(sorted(bench.clips, key=_frame_count)[-CLIPS:])
     run = helpers.prepared(helpers.request(clips, bench, settings, "i3d"))
-    step = run.steps[name]
-    helpers.compute(run, step.inputs(), bench)
+    helpers.compute(run, run.steps[names[-1]].inputs(), bench)
 
     stand_in_for_cuda()
-    if name.startswith("i3d_"):
+    if not family:
         skip_i3d_arithmetic()
-    compute = step.load({}, step.machine("cuda", cores))
     windows: list[int] = []
     frames: dict[str, int] = {}
 
-    def counted(video: Any, inputs: Any) -> Any:
+    def counted(compute: Any, video: Any, inputs: Any) -> Any:
         if video.id not in frames:
-            frames[video.id] = len(open_clip(video, inputs, step.settings))
+            frames[video.id] = len(open_clip(video, inputs, run.settings))
         for piece in compute(video, inputs):
             windows.append(len(piece.get("pooled", ())))
             yield piece
 
-    step.load = lambda fits, machine: counted
+    for step in (run.steps[name] for name in names):
+        loaded = partial(counted, step.load({}, step.machine("cuda", cores)))
+        step.load = lambda fits, machine, loaded=loaded: loaded
 
     def call() -> list[int]:
         windows.clear()
-        helpers.compute(run, [name], replace(bench, device="cuda"))
+        helpers.compute(run, names, replace(bench, device="cuda"))
         return [sum(frames.values()), sum(windows)]
 
     return call
 
 
-def own_process(name: str, bench: Bench, released: bool = False) -> Callable[[], Timed]:
-    call = stage(name, 1, bench, released)
+def own_process(names: list[str], bench: Bench, released: bool = False) -> Callable[[], Timed]:
+    call = stage(names, 1, bench, released)
 
     def timed() -> Timed:
         began = time.process_time()
@@ -103,7 +104,7 @@ def _narrow_model(family: str) -> str:
     return str(folder)
 
 
-def _rows(title: str, name: str) -> list[Row]:
+def _rows(title: str, names: list[str]) -> list[Row]:
     row = partial(
         Row,
         error=lambda ours, theirs: abs(ours[1] - theirs[1]),
@@ -111,9 +112,9 @@ def _rows(title: str, name: str) -> list[Row]:
         error_limit=0,
         rate=Rate(lambda output: output[0], "frames"),
     )
-    one_core, two_cores = partial(stage, name, 1), partial(stage, name, 2)
+    one_core, two_cores = partial(stage, names, 1), partial(stage, names, 2)
     work, release = f"host ceiling: {title}", "the release's ceiling"
-    alone = partial(own_process, name)
+    alone = partial(own_process, names)
     return [
         row(f"{work}, one core", release, Released(partial(one_core, released=True)), one_core, 3),
         row(f"{work}, two cores against one", "one core", one_core, two_cores, 1.5),
@@ -127,4 +128,4 @@ def _rows(title: str, name: str) -> list[Row]:
     ]
 
 
-ROWS = [row for title, name in STAGES.items() for row in _rows(title, name)]
+ROWS = [row for title, names in STAGES.items() for row in _rows(title, names)]

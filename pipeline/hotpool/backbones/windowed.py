@@ -14,6 +14,7 @@ from hotpool.backbones.batching import SIZE_STEP, Batcher, Pixels, require_finit
 from hotpool.backbones.read_ahead import read_ahead
 from hotpool.tf32 import without_tf32
 from hotpool.video.on_device import DeviceViews
+from hotpool.video.skimming import spread
 from hotpool.video.stacking import stacked
 from hotpool.video.windows import window_frames
 
@@ -70,7 +71,7 @@ class WindowBackbone(ABC):
             shared = np.unique(frames // frame_step) * frame_step
             inside = shared[shared >= frames.min()]
             return inside if len(inside) else frames[:1]
-        return frames[(2 * np.arange(self._frames) + 1) * len(frames) // (2 * self._frames)]
+        return frames[spread(self._frames, len(frames))]
 
     def features(
         self,

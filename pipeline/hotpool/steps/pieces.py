@@ -60,6 +60,10 @@ class PiecewiseStep(VideoStep):
 
     def pieces(self, video: Video, inputs: Inputs) -> list[range]:
         """Of equal length. A video that is short has none, nor has one that cannot be used."""
+        # Most videos are short, and this spares reading all that is known of them.
+        has_own_rate = video.fps is None and "clock" not in inputs["decode"]
+        if has_own_rate and inputs["decode"]["duration_seconds"] < self.settings.jobs.piece_seconds:
+            return []
         try:
             clip = open_clip(video, inputs, self.settings)
         except VideoError:

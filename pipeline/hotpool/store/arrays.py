@@ -73,22 +73,23 @@ class _ChunkWriter:
         while len(rows):
             filled = self._count % len(self._chunk)
             fitting, rows = rows[: len(self._chunk) - filled], rows[len(self._chunk) - filled :]
-            self._chunk[filled : filled + len(fitting)] = fitting
             self._count += len(fitting)
-            if filled + len(fitting) == len(self._chunk):
-                self._write(self._count - len(self._chunk))
+            if len(fitting) < len(self._chunk):
+                self._chunk[filled : filled + len(fitting)] = fitting
+                fitting = self._chunk
+            if not self._count % len(self._chunk):
+                self._write(self._count - len(self._chunk), fitting)
 
     def finish(self) -> None:
         """HDF5 stores the last chunk at full size too."""
         if filled := self._count % len(self._chunk):
             self._chunk[filled:] = 0
-            self._write(self._count - filled)
+            self._write(self._count - filled, self._chunk)
 
-    def _write(self, first_row: int) -> None:
-        corner = (first_row, *[0] * (self._chunk.ndim - 1))
-        self._dataset.id.write_direct_chunk(
-            corner, isal_zlib.compress(self._chunk.data, GZIP_LEVEL)
-        )
+    def _write(self, first_row: int, chunk: np.ndarray) -> None:
+        corner = (first_row, *[0] * (chunk.ndim - 1))
+        data = np.ascontiguousarray(chunk, self._chunk.dtype).data
+        self._dataset.id.write_direct_chunk(corner, isal_zlib.compress(data, GZIP_LEVEL))
 
 
 def _buffered(pieces: Iterable[Arrays]) -> Iterator[tuple[Arrays, bool]]:

@@ -43,7 +43,9 @@ def unlisted_rows(dataset: h5py.h5d.DatasetID, wanted: slice) -> np.ndarray:
 
 
 def _texts(dataset: h5py.h5d.DatasetID) -> np.ndarray:
-    return np.asarray(h5py.Dataset(dataset).asstr()[()], dtype=str)
+    encoded = np.empty(dataset.shape, dataset.dtype)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, encoded)
+    return np.array([text.decode() for text in encoded.flat], str).reshape(encoded.shape)
 
 
 def _blocks(

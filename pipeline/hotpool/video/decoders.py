@@ -181,4 +181,4 @@ def _displayed(image: np.ndarray, rotation: int, size: tuple[int, int], grey: bo
         image = cv2.resize(image, (width, height))
     if grey:
         image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-    return cv2.rotate(image, TURNS[rotation]) if rotation else np.ascontiguousarray(image)
+    return cv2.rotate(image, TURNS[rotation]) if rotation else image

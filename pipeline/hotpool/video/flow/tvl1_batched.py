@@ -140,16 +140,16 @@ def _select(
 
 
 def _fill(videos: list[Tensor], fields: list[Tensor], device: str) -> None:
-    """Upload the frames, and download the flow of each video into its `fields`."""
-    uploaded = [frames.to(device, non_blocking=True) for frames in videos]
+    """Download the flow of each video into its `fields`."""
     _, height, width, _ = fields[0].shape
-    flow = _batch_fields(uploaded, (width, height), device, quantized=fields[0].dtype == torch.int8)
+    flow = _batch_fields(videos, (width, height), device, quantized=fields[0].dtype == torch.int8)
     for field, part in zip(fields, flow.split([len(field) for field in fields]), strict=True):
         field.copy_(part)
 
 
 def _batch_fields(videos: list[Tensor], size: Size, device: str, quantized: bool) -> Tensor:
     """All the device's work: (B, H, W, 2), for the pairs of each video in turn."""
+    videos = [frames.to(device, non_blocking=True) for frames in videos]
     videos = [grey(resized(frames, size)) if frames.ndim == 4 else frames for frames in videos]
     firsts = torch.cat([frames[:-1] for frames in videos])
     seconds = torch.cat([frames[1:] for frames in videos])
