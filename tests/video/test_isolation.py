@@ -109,6 +109,20 @@ def test_blocks_keep_their_frames_however_many_are_held(clip, size):
     assert numbers(frame for [frame] in held) == [*range(SLOT_COUNT + 5)]
 
 
+def slow_frames(count):
+    for number in range(count):
+        time.sleep(0.1)
+        yield np.full((2, 2), number, np.uint8)
+
+
+def test_a_block_that_is_slow_to_fill_is_not_taken_for_a_hang():
+    # The first call imports this module, which may take longer than the timeout.
+    task = f"{__name__}:slow_frames"
+    list(isolated(task, 0, timeout_seconds=60))
+    [block] = isolated(task, 15, timeout_seconds=1)
+    assert block[:, 0, 0].tolist() == [*range(15)]
+
+
 def test_a_bug_in_a_task_is_not_blamed_on_the_video():
     with pytest.raises(RuntimeError, match="ZeroDivisionError"):
         list(isolated("operator:truediv", 1, 0, timeout_seconds=60))

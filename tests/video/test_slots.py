@@ -12,36 +12,38 @@ def two_ends():
         return Slots(memory), Slots(memory)
 
 
-def filled(value):
-    return np.full((2, 3), value, np.uint8)
+def put(decoder, value):
+    ticket = decoder.reserve((2, 3))
+    decoder.array(ticket)[...] = value
+    return ticket
 
 
 def test_a_slot_is_kept_while_any_part_of_its_array_is():
     decoder, parent = two_ends()
-    row = parent.take(first := decoder.put(filled(1)))[1][::2]
-    assert decoder.put(filled(2)).slot != first.slot
+    row = parent.take(first := put(decoder, 1))[1][::2]
+    assert put(decoder, 2).slot != first.slot
     assert row.tolist() == [1, 1]
     del row
-    assert decoder.put(filled(3)).slot == first.slot
+    assert put(decoder, 3).slot == first.slot
 
 
 def test_what_finds_no_room_is_left_to_the_socket():
     decoder, _ = two_ends()
-    assert decoder.put(np.zeros(SLOT_BYTES + 1, np.uint8)) is None
-    assert [decoder.put(filled(0)).slot for _ in range(SLOT_COUNT)] == [*range(SLOT_COUNT)]
-    assert decoder.put(filled(0)) is None
+    assert decoder.reserve((SLOT_BYTES + 1,)) is None
+    assert [put(decoder, 0).slot for _ in range(SLOT_COUNT)] == [*range(SLOT_COUNT)]
+    assert decoder.reserve((1,)) is None
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_frees_none_of_its_parents_slots():
     decoder, parent = two_ends()
-    held = parent.take(decoder.put(filled(1)))
+    held = parent.take(put(decoder, 1))
     if not (child := os.fork()):
         del held
         os._exit(0)
     os.waitpid(child, 0)
-    decoder.put(filled(2))
-    np.testing.assert_array_equal(held, filled(1))
+    put(decoder, 2)
+    np.testing.assert_array_equal(held, np.ones((2, 3)))
 
 
 def test_a_limit_on_the_size_of_files_leaves_fewer_slots():
@@ -51,5 +53,5 @@ def test_a_limit_on_the_size_of_files_leaves_fewer_slots():
         decoder, _ = two_ends()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
-    assert decoder.put(filled(1)).slot == 0
-    assert decoder.put(filled(1)) is None
+    assert put(decoder, 1).slot == 0
+    assert decoder.reserve((1,)) is None

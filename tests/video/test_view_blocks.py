@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 
-from hotpool.video import blocks
 from hotpool.video.clip import Clip
 from hotpool.video.probe import probe
 from hotpool.video.view_blocks import decoded_views, frames_for
@@ -54,10 +53,3 @@ def test_a_card_gets_the_views_that_a_cpu_does(clip, size, changes, is_left_to_t
     assert (finish is not None) == is_left_to_the_card
     expected = list(frames_for("cpu", clip, size, views)[0])
     np.testing.assert_array_equal(finish(found) if finish else found, expected)
-
-
-def test_a_slow_decoder_shows_progress_while_a_block_fills(clip, monkeypatch):
-    monkeypatch.setattr(blocks, "_REPORT_SECONDS", -1)
-    *reports, block = blocks.read_blocks(clip, SIZE, False, Views([Rectangle(0, 0, 8, 8)], 8))
-    assert len(block) == len(clip)
-    assert reports == [None] * len(clip)

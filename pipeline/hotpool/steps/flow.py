@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # Fields written or read at a time.
 BLOCK_FRAMES = 16
 # On a GPU a video's thread mostly waits, and more videos make larger batches. Each has a decoder.
-GPU_VIDEOS_PER_CORE = 4
+GPU_VIDEOS_PER_CORE = 2
 MOST_GPU_VIDEOS = 16
 
 # Measured on HMDB-51 clips, on one core.

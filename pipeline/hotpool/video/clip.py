@@ -107,7 +107,7 @@ class Clip:
         The decoder's process applies `cut` to each. Decoding slows down while many blocks are held.
         """
         return isolated(
-            "hotpool.video.blocks:read_blocks",
+            "hotpool.video.clip:read_clip",
             *(self, size or self.size, grey, cut),
             timeout_seconds=self.timeout_seconds,
         )
@@ -121,3 +121,13 @@ class Clip:
         first, length, rate = np.asarray(windows).T
         stop = np.minimum(first + length * rate, len(self))
         return np.stack([self.edges[first], self.edges[stop]], axis=1)
+
+
+def read_clip(
+    clip: Clip, size: tuple[int, int], grey: bool, cut: Cut | None
+) -> Iterator[np.ndarray | None]:
+    """The decoder's side of `Clip.blocks`."""
+    from hotpool.video.decoders import read_frames
+
+    for frame in read_frames(clip.path, clip.record, clip.source_frames, size, grey, clip.decoder):
+        yield frame if cut is None or frame is None else cut(frame)

@@ -97,7 +97,8 @@ _idle: list[Worker] = []
 def isolated(task: str, *arguments: Any, timeout_seconds: float) -> Generator[Any, None, None]:
     """Yield what the generator function named `module:function` yields in a worker.
 
-    The task yields None to show that it is making progress; those are not passed on.
+    The task yields None to show that it is making progress; those are not passed on. Its arrays
+    are frames, and arrive several at a time.
     """
     worker = _take_worker()
     worker.send((task, arguments))

@@ -4,6 +4,7 @@ A socket takes ten times as long as a copy, and the fresh pages at its far end t
 """
 
 import ctypes
+import math
 import mmap
 import os
 import resource
@@ -45,23 +46,21 @@ class Slots:
         self._memory = mmap.mmap(descriptor, 0)
         self._count = max(len(self._memory) - _FLAGS_BYTES, 0) // SLOT_BYTES
 
-    def put(self, pixels: np.ndarray) -> Ticket | None:
-        """In the decoder. None if they are too large, or the parent still uses every slot."""
+    def reserve(self, shape: tuple[int, ...]) -> Ticket | None:
+        """In the decoder. None if the array is too large, or the parent still uses every slot."""
         slot = self._memory.find(bytes([_FREE]), 0, self._count)
-        if slot < 0 or pixels.nbytes > SLOT_BYTES:
+        if slot < 0 or math.prod(shape) > SLOT_BYTES:
             return None
         self._memory[slot] = _IN_USE
-        ticket = Ticket(slot, pixels.shape)
-        self._array(ticket)[...] = pixels
-        return ticket
+        return Ticket(slot, shape)
 
     def take(self, ticket: Ticket) -> np.ndarray:
         """In the parent. The slot is free again once the array and all views of it are gone."""
-        array = self._array(ticket)
+        array = self.array(ticket)
         weakref.finalize(array, self._free, ticket.slot, os.getpid())
         return array
 
-    def _array(self, ticket: Ticket) -> np.ndarray:
+    def array(self, ticket: Ticket) -> np.ndarray:
         offset = _FLAGS_BYTES + ticket.slot * SLOT_BYTES
         return np.ndarray(ticket.shape, np.uint8, self._memory, offset)
 

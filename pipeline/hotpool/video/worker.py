@@ -7,6 +7,7 @@ import resource
 import signal
 import socket
 import threading
+import time
 import traceback
 from enum import Enum, auto
 from queue import SimpleQueue
@@ -15,10 +16,12 @@ from typing import Any
 import numpy as np
 
 from hotpool.errors import VideoError
-from hotpool.video.slots import SLOT_BYTES, Slots
+from hotpool.video.slots import SLOT_BYTES, Slots, Ticket
 
-# How far decoding may run ahead of the reader: about 64 frames of 340x256.
-READ_AHEAD_BYTES = 16 << 20
+# How far decoding may run ahead of the reader: about 32 frames of 340x256.
+READ_AHEAD_BYTES = 8 << 20
+# A task that makes progress but has nothing to send says so this often, to show it has not hung.
+REPORT_SECONDS = 0.05
 
 
 class Signal(Enum):
@@ -37,15 +40,46 @@ class Line:
         self.cancelled = False
         self._connection, self._slots = connection, slots
         self._room = threading.Semaphore(READ_AHEAD_BYTES // SLOT_BYTES)
+        self._block, self._filled = np.empty(0, np.uint8), 0
+        self._ticket: Ticket | None = None
+        self._last_sent = 0.0
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, reply: Any) -> None:
-        """Pixels go through a slot if they can, and all else through the socket."""
-        is_pixels = isinstance(reply, np.ndarray) and reply.dtype == np.uint8
-        ticket = self._slots.put(reply) if is_pixels else None
-        self._connection.sendall(pickle.dumps(ticket or reply, protocol=5))
-        if ticket:
+        """Arrays are uint8 frames of one shape, and leave in blocks that fill a slot.
+
+        The process that drives a GPU has one interpreter lock for all its videos, so it should
+        not handle a message for each frame.
+        """
+        if isinstance(reply, np.ndarray):
+            self._add_to_block(reply)
+        elif reply is not None:
+            self._send_block()
+            self._transmit(reply)
+        if not isinstance(reply, Signal) and time.monotonic() - self._last_sent > REPORT_SECONDS:
+            self._transmit(None)
+
+    def _add_to_block(self, frame: np.ndarray) -> None:
+        if not self._filled:
+            shape = max(SLOT_BYTES // frame.size, 1), *frame.shape
+            self._ticket = ticket = self._slots.reserve(shape)
+            self._block = self._slots.array(ticket) if ticket else np.empty(shape, np.uint8)
+        self._block[self._filled] = frame
+        self._filled += 1
+        if self._filled == len(self._block):
+            self._send_block()
+
+    def _send_block(self) -> None:
+        block, self._filled = self._block[: self._filled], 0
+        if len(block) and self._ticket:
+            self._transmit(self._ticket._replace(shape=block.shape))
             self._room.acquire()
+        elif len(block):
+            self._transmit(block)
+
+    def _transmit(self, message: Any) -> None:
+        self._connection.sendall(pickle.dumps(message, protocol=5))
+        self._last_sent = time.monotonic()
 
     def _listen(self) -> None:
         incoming = self._connection.makefile("rb")
