@@ -37,6 +37,9 @@ class MemoryRun:
     def failures(self):
         return dict.fromkeys(self.failed)
 
+    def locate(self, name, video, fold=None):
+        return (name, video.id) in self.stored
+
     def result(self, name, video, fold=None):
         return Result(self.stored[name, video.id])
 

@@ -33,6 +33,20 @@ def test_a_source_whose_clips_all_have_the_wrong_label_cannot_vouch_for_itself()
     assert scores[0] < 0.1 and scores[1] > 0.3
 
 
+@pytest.mark.parametrize("numbers", [10**6, 1])
+def test_trajectories_tell_what_the_backbones_cannot(monkeypatch, numbers):
+    monkeypatch.setattr("hotpool.review.vectors.FISHER_NUMBERS", numbers)
+    labels, motion = clusters(80, width=1500)
+    labels[4] = "eat"
+    noise = np.random.default_rng(1).normal(size=(80, 24))
+    folds = {"split": dict.fromkeys(map(str, range(80)), "train")}
+    run = MemoryRun(videos_with(labels), noise, folds, steps=("encode",))
+    assert doubted(run) != {"4": "dig"}
+    # The last video is not encoded yet.
+    run.stored |= {("encode", str(n)): {"fisher": motion[n]} for n in range(79)}
+    assert doubted(run).items() - {("79", name) for name in CLASSES} == {("4", "dig")}
+
+
 def test_test_labels_are_checked_but_teach_nothing():
     labels, features = clusters(90)
     folds = {"split": {str(n): "train" if n < 20 else "test" for n in range(90)}}

@@ -12,7 +12,7 @@ from hotpool.review.finding import TITLES, Finding, Review
 from hotpool.review.labelling import worth_labelling
 from hotpool.review.out_of_fold import out_of_fold
 from hotpool.review.source import ReviewedRun
-from hotpool.review.vectors import frozen_vectors, gaussian_features
+from hotpool.review.vectors import fisher_vectors, frozen_vectors, gaussian_features
 from hotpool.steps.graph import CLASSIFY, backbone_steps
 from hotpool.tasks import task_of
 from hotpool.tasks.pooled import PooledTask
@@ -73,7 +73,7 @@ def _add_labels(
             )
         return {}
     groups = [video.group or (video.path, video.member) for video in teachers]
-    features = gaussian_features(vectors, teaches)
+    features = gaussian_features(vectors, teaches, fisher_vectors(run, videos))
     verdicts = task.verdicts(
         [video.label for video in videos],
         lambda columns: out_of_fold(features, teaches, groups, columns[teaches[labelled]]),

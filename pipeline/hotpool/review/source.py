@@ -1,6 +1,7 @@
 """What a review reads. `runs.run.Run` is one, and lies above this package."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Protocol
 
 from hotpool.datasets.catalog import Folds, Video
@@ -18,5 +19,9 @@ class ReviewedRun(Protocol):
     def steps(self) -> Mapping[str, Step]: ...
 
     def failures(self) -> Mapping[str, Any]: ...
+
+    def locate(
+        self, name: str, video: Video, fold: str | None = None
+    ) -> tuple[Path, str] | None: ...
 
     def result(self, name: str, video: Video, fold: str | None = None) -> Result: ...

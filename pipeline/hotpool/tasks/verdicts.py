@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from hotpool.tasks.base import rounded
 
@@ -43,8 +44,8 @@ def on_classes(targets: np.ndarray, names: Sequence[str], predict: OutOfFold) ->
     every = -(-len(truth) // CALIBRATING_SAMPLES)
     some, their_truth = scores[labelled][::every], truth[::every]
     # Squared error, because the wrong labels that are sought would dominate a logarithm.
-    factor = min(SHARPNESS, key=lambda s: np.square(_softmax(s * some) - their_truth).sum())
-    chances = _softmax(factor * scores.astype(float))
+    factor = min(SHARPNESS, key=lambda s: np.square(softmax(s * some, 1) - their_truth).sum())
+    chances = softmax(factor * scores.astype(float), 1)
     best, samples = chances.argmax(1), np.arange(len(targets))
     own = np.where(labelled, targets, best)
     own_chance = chances[samples, own]
@@ -90,11 +91,6 @@ def on_numbers(targets: np.ndarray, predict: OutOfFold) -> list[Verdict]:
 
 def _verdicts(predictions: list[str], doubts: np.ndarray, disagree: np.ndarray) -> list[Verdict]:
     return list(map(Verdict, predictions, doubts.tolist(), disagree.tolist()))
-
-
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    powers = np.exp(logits - logits.max(1, keepdims=True))
-    return powers / powers.sum(1, keepdims=True)
 
 
 def _by_discriminant(scores: np.ndarray, held_out: np.ndarray, truth: np.ndarray) -> np.ndarray:
