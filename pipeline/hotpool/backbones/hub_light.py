@@ -9,6 +9,7 @@ from hotpool.backbones.hub import HubBackbone
 from hotpool.backbones.windowed import Features, gather_windows
 from hotpool.settings.hub import LightInput
 from hotpool.settings.video import WindowSettings
+from hotpool.video.on_device import DeviceViews
 
 
 class LightBackbone(HubBackbone):
@@ -33,13 +34,16 @@ class LightBackbone(HubBackbone):
         return np.concatenate([taken(one, frame_count, frame_step) for one in short])
 
     def features(
-        self, views: Iterable[np.ndarray], windows: Sequence[np.ndarray]
+        self,
+        views: Iterable[np.ndarray],
+        windows: Sequence[np.ndarray],
+        finish: DeviceViews | None = None,
     ) -> Iterator[tuple[int, Features]]:
         frames = np.concatenate(windows).reshape(-1, self._light.frames)
         short, places = np.unique(frames, axis=0, return_inverse=True)
         ends = np.cumsum([len(window) // self._light.frames for window in windows])
         # They are as long as each other and sorted by their first frames, so they finish in order.
-        rows = (row for _, row in super().features(views, list(short)))
+        rows = (row for _, row in super().features(views, list(short), finish))
         for number, within in gather_windows(rows, np.split(places.ravel(), ends[:-1])):
             yield number, {k: np.mean([row[k] for row in within], axis=0) for k in within[0]}
 
