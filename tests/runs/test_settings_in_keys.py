@@ -8,7 +8,7 @@ import pytest
 from hotpool.errors import InputError
 from hotpool.runs.run import Run
 from hotpool.settings import loading
-from hotpool.settings.in_keys import CHOOSE_STEPS, HARMLESS
+from hotpool.settings.in_keys import ADDED_LATER, CHOOSE_STEPS, HARMLESS
 
 # Between them, these let every setting matter.
 BASES = [
@@ -78,4 +78,4 @@ def test_a_setting_changes_a_key_unless_it_is_declared_harmless(key):
 
 def test_only_real_settings_are_declared():
     known = {name for key in loading.fields() for name in (key, key.partition(".")[0])}
-    assert HARMLESS.keys() | CHOOSE_STEPS <= known
+    assert HARMLESS.keys() | CHOOSE_STEPS | ADDED_LATER <= known

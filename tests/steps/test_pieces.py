@@ -51,7 +51,7 @@ def assert_pieces_give_the_uncut_result(step, video, device="cpu"):
     ("stream", "frames", "changes"),
     [
         pytest.param("rgb", 259, {}, marks=slow),
-        ("rgb", 147, {}),
+        ("rgb", 147, {"i3d": {"peaks": True}}),
         pytest.param(
             "rgb",
             611,

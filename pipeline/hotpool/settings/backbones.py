@@ -14,5 +14,7 @@ class I3DSettings(Section):
     """`auto` follows the hardware, and is remembered in the run folder. `int8` is for x86 CPUs."""
     time_steps: bool = False
     """Also cache the 1024-d features of each time step (8 frames) of the last block."""
+    peaks: bool = False
+    """Also cache each channel's largest value in three earlier blocks, which a timeline reads."""
     whole_clip: bool = False
     """Also cache the features of the whole clip resampled to 64 frames."""

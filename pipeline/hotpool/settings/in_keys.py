@@ -31,10 +31,13 @@ CHOOSE_STEPS = {
     "plugins.backbones",
     "plugins.steps",
 }
+# These came after results had been stored. At its default, each gives those results and their key.
+ADDED_LATER = {"i3d.peaks"}
 
 
 def section_identity(settings: Settings, section: str) -> dict[str, Any]:
     """The settings of one section that are part of a key, as JSON."""
     values = getattr(settings, section).model_dump(mode="json")
-    left_out = HARMLESS.keys() | CHOOSE_STEPS
+    changed = getattr(settings, section).model_dump(exclude_defaults=True)
+    left_out = HARMLESS.keys() | CHOOSE_STEPS | (ADDED_LATER - {f"{section}.{n}" for n in changed})
     return {name: value for name, value in values.items() if f"{section}.{name}" not in left_out}

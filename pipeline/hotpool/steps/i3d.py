@@ -92,6 +92,7 @@ class I3D(PiecewiseStep):
 
         vectors = 1 + (views if views > 1 else 0)
         size: float = 4 * len(windows) * (vectors * architecture.FEATURES + architecture.CLASSES)
+        size += i3d.peaks * 2 * len(windows) * sum(architecture.PEAK_BLOCKS.values())
         size += i3d.time_steps * 2 * architecture.FEATURES * once / architecture.FRAMES_PER_STEP
         if self.settings.adapt.finetune:
             cells = architecture.strided(seen.crop, architecture.PIXELS_PER_CELL) ** 2
@@ -106,7 +107,7 @@ class I3D(PiecewiseStep):
         settings = self.settings
         kernels = choose_kernels(settings.i3d.precision, machine.device)
         state = weights.load(weights.locate(self.stream, download=False), self.stream)
-        extractor = Extractor(state, kernels, settings.video.crop)
+        extractor = Extractor(state, kernels, settings.video.crop, settings.i3d.peaks)
         share = Machine(machine.device, machine.threads // self.videos_at_once(machine))
 
         def features(

@@ -15,6 +15,10 @@ MIXED = {
 # Side of the max pool, of stride 2, that comes before a block.
 POOL_BEFORE = {"Mixed_4b": 3, "Mixed_5b": 2}
 LAST_BLOCK = "Mixed_5c"
+# The blocks whose peaks can be kept, and their channels. A peak is a channel's largest value in a
+# time step, anywhere in the picture. It shows a small animal that a mean over the picture drowns,
+# and an earlier block sees fewer frames on either side than the last.
+PEAK_BLOCKS = {"Mixed_3c": 480, "Mixed_4c": 512, "Mixed_4f": 832}
 
 BATCH_NORM_EPS = 1e-3
 FRAMES_PER_STEP = 8
@@ -30,6 +34,12 @@ WHOLE_CLIP_FRAMES = 64
 def strided(size: int, stride: int) -> int:
     """Size of an axis after a layer with SAME padding."""
     return -(-size // stride)
+
+
+def own_taps(kernel: int, stride: int) -> slice:
+    """Those of a layer's taps that lie in its output step's own time."""
+    first = (kernel - stride) // 2
+    return slice(first, first + stride)
 
 
 def same_padding(size: int, kernel: int, stride: int) -> tuple[int, int]:

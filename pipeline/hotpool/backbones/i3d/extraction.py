@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hotpool.backbones.i3d.architecture import FEATURES
 from hotpool.backbones.i3d.folding import State
 from hotpool.backbones.i3d.gpu_engine import GpuEngine
 from hotpool.backbones.i3d.hardware import batch_size
@@ -28,17 +29,17 @@ _ROWS_IN_A_PIECE = 64
 class Extractor:
     """One stream of I3D. Threads may call `features` together; a GPU batches their work."""
 
-    def __init__(self, state: State, kernels: Kernels, crop: int) -> None:
-        size = batch_size(kernels, crop)
+    def __init__(self, state: State, kernels: Kernels, crop: int, peaks: bool = False) -> None:
+        size, self._keeps_peaks = batch_size(kernels, crop), peaks
         if kernels.device.type == "cpu":
-            self.network = Network(state, kernels)
+            self.network = Network(state, kernels, peaks)
             self.engine = PassRunner(self.network.layers, size)
             self.advance = self.engine.advance
             # Longer rounds hold more steps at once, and are no quicker.
             self.frames_in_a_round = 32 // kernels.dtype.itemsize
             self._stream, self._logits = self._stream_on_cpu, self.network.logits
         else:
-            self.gpu = GpuEngine(state, kernels.dtype, kernels.device, size)
+            self.gpu = GpuEngine(state, kernels.dtype, kernels.device, size, peaks)
             self.frames_in_a_round = size
             self._stream, self._logits = self.gpu.stream, logit_layer(state)
 
@@ -64,7 +65,8 @@ class Extractor:
         `view_pooled` (N, views, 1024) has each. `time_steps` adds `steps` (S, 1024) and
         `step_windows` (S, 3), from one pass for each rate in either mode. `whole_clip` adds
         `whole_clip` (1024,). `maps` adds `maps` (T, h, w, 832), the first view's input to the last
-        block, and `map_rows` (N, 2), each window's start and stop in it.
+        block, and `map_rows` (N, 2), each window's start and stop in it. An extractor with `peaks`
+        adds `peaks` (N, 1824), the largest in each window and any view.
         """
         plan = PassPlan(frame_count, windows, mode)
         sequences = plan.add_time_steps() if time_steps else []
@@ -80,7 +82,7 @@ class Extractor:
             for row, positions in sequences:
                 yield {"step_windows": positions}
                 for rows in _pieces(row, len(positions)):
-                    yield {"steps": step_table.read(*rows).mean(1).astype(np.float16)}
+                    yield {"steps": _features(step_table, *rows).mean(1).astype(np.float16)}
             if clip_rows:
                 yield {"whole_clip": _pooled(step_table, *clip_rows).mean(0).numpy()}
             if maps:
@@ -94,6 +96,9 @@ class Extractor:
         piece = {"logits": self._logits(pooled).numpy(), "pooled": pooled.numpy()}
         if by_view.shape[1] > 1:
             piece["view_pooled"] = by_view.numpy()
+        if self._keeps_peaks:
+            peaks = [step_table.read(*rows)[..., FEATURES:].max((0, 1)) for rows in window_rows]
+            piece["peaks"] = np.array(peaks, np.float16)
         return piece
 
     def _stream_on_cpu(
@@ -161,15 +166,20 @@ class _Cursor:
 
 
 def _rows(first: int, views: Sequence[Sequence[TimeStep]], with_maps: bool) -> Rows:
-    features = torch.stack([step[0] for view in views for step in view])
+    features = torch.stack([torch.cat([step[0], *step[2:]]) for view in views for step in view])
     by_view = features.unflatten(0, (len(views), -1)).numpy()
     maps = torch.stack([step[1] for step in views[0]]).half().numpy() if with_maps else None
     return Rows(first, by_view.swapaxes(0, 1), maps)
 
 
+def _features(step_table: Spool, start: int, stop: int) -> np.ndarray:
+    """(steps, views, 1024), without any peaks."""
+    return step_table.read(start, stop)[..., :FEATURES]
+
+
 def _pooled(step_table: Spool, start: int, stop: int) -> Tensor:
     """(views, 1024)"""
-    return mean_over_time(torch.from_numpy(step_table.read(start, stop)).transpose(0, 1))
+    return mean_over_time(torch.from_numpy(_features(step_table, start, stop)).transpose(0, 1))
 
 
 def _pieces(first: int, count: int) -> Iterator[tuple[int, int]]:

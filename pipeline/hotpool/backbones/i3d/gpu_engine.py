@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hotpool.backbones.batching import SIZE_STEP, Batcher, Pixels, require_finite
 from hotpool.backbones.i3d.folding import State
-from hotpool.backbones.i3d.gpu_layers import gpu_layers
+from hotpool.backbones.i3d.gpu_layers import gpu_layers, peaks_after
 from hotpool.backbones.i3d.plan import Rows, Span, frames_needed
 from hotpool.backbones.i3d.schedule import LayerRound, Schedule
 from hotpool.backbones.read_ahead import read_ahead
@@ -19,8 +19,10 @@ from hotpool.tf32 import without_tf32
 from hotpool.video.on_device import DeviceViews
 from hotpool.video.stacking import stacked
 
-# For each layer, the rows of its table that a video needs again, if any.
-Kept = list[Tensor | None]
+# Some rows of a layer's table, and then the same rows of its table of peaks, if it has one.
+TableRows = tuple[Tensor, ...]
+# For each layer, those that a video needs again, if any.
+Kept = list[TableRows | None]
 
 
 class _Work(NamedTuple):
@@ -41,11 +43,13 @@ class _Done(NamedTuple):
 
 
 class GpuEngine:
-    def __init__(self, state: State, dtype: torch.dtype, device: torch.device, size: int) -> None:
+    def __init__(
+        self, state: State, dtype: torch.dtype, device: torch.device, size: int, peaks: bool = False
+    ) -> None:
         """`size` is the most images in a batch, counting each view of each time step."""
         self.layers = gpu_layers(state, dtype, device)
         self.batcher = Batcher(self._run, size)
-        self._dtype, self._device = dtype, device
+        self._dtype, self._device, self._keeps_peaks = dtype, device, peaks
         self._blanks: dict[torch.Size, Tensor] = {}
 
     def stream(
@@ -92,27 +96,32 @@ class GpuEngine:
         multiple = min(batch, SIZE_STEP)
         indices = self._upload_indices(videos, multiple)
         new = [self._upload_pixels(video.pixels) for video in videos]
+        peaks: Tensor | None = None
         kept: list[Kept] = [[None] * len(self.layers) for _ in videos]
         with without_tf32() if self._dtype == torch.float32 else nullcontext():
             for depth, layer in enumerate(self.layers):
-                parts = [rows for v in videos if (rows := v.kept[depth]) is not None] + new
+                old = [rows for v in videos if (rows := v.kept[depth]) is not None]
                 taps, *keeps = islice(indices, 1 + len(videos))
-                if not parts:
+                if not (old or new):
                     continue
-                table = torch.cat([self._blank(parts[0].shape[1:]), *parts])
-                parts, new = [], []
+                table, *earlier = tables = self._tables(old, new, peaks)
+                new, peaks = [], None
                 for own, keep in zip(kept, keeps, strict=True):
-                    own[depth] = None if keep is None else table.index_select(0, keep)
+                    if keep is not None:
+                        own[depth] = tuple(rows.index_select(0, keep) for rows in tables)
                 if taps is not None:
                     steps, taps = layer.read(table), taps.view(-1, layer.kernel)
                     batches = [taps] if len(taps) <= batch else taps.split(batch - batch % multiple)
                     new = [steps(some).unflatten(0, (-1, views)) for some in batches]
+                    if self._keeps_peaks:
+                        peaks = peaks_after(layer, earlier[0] if earlier else None, taps, new)
 
         if taps is None:
             return [_Done(np.empty(0), None, own) for own in kept]
-        means = [x.mean((2, 3), dtype=torch.float32) for x in new]
+        means = torch.cat([x.mean((2, 3), dtype=torch.float32) for x in new])
+        vectors = means if peaks is None else torch.cat([means, peaks.float()], -1)
         ends = np.cumsum([len(video.layers[-1].taps) for video in videos])
-        features = np.split(torch.cat(means).cpu().numpy(), ends)
+        features = np.split(vectors.cpu().numpy(), ends)
         maps: Sequence[np.ndarray | None] = [None] * len(features)
         if any(video.wants_maps for video in videos):
             maps = np.split(table[:, 0].index_select(0, taps[:, 1]).half().cpu().numpy(), ends)
@@ -128,7 +137,7 @@ class GpuEngine:
         new_counts = [len(video.pixels) for video in videos]
         for depth, layer in enumerate(self.layers):
             rounds = [video.layers[depth] for video in videos]
-            kept_counts = [0 if (r := v.kept[depth]) is None else len(r) for v in videos]
+            kept_counts = [0 if (r := v.kept[depth]) is None else len(r[0]) for v in videos]
             if len(videos) > 1:
                 rounds = _in_shared_table(rounds, kept_counts, new_counts)
             new_counts = [len(own.taps) for own in rounds]
@@ -146,6 +155,16 @@ class GpuEngine:
         if frames.host.dtype == torch.uint8:
             return pixels.sub_(127.5).div_(127.5)
         return pixels.div_(127) if frames.host.dtype == torch.int8 else pixels
+
+    def _tables(self, old: list[TableRows], new: list[Tensor], peaks: Tensor | None) -> TableRows:
+        """The blank row, the rows that were kept, and the new ones."""
+        steps = [rows[0] for rows in old] + new
+        of_peaks = [part for rows in old for part in rows[1:]] + ([] if peaks is None else [peaks])
+        return tuple(
+            torch.cat([self._blank(parts[0].shape[1:]), *parts])
+            for parts in (steps, of_peaks)
+            if parts
+        )
 
     def _blank(self, shape: torch.Size) -> Tensor:
         if shape not in self._blanks:

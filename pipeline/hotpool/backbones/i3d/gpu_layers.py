@@ -12,7 +12,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hotpool.backbones.i3d.architecture import MIXED, POOL_BEFORE, same_padding
+from hotpool.backbones.i3d.architecture import (
+    MIXED,
+    PEAK_BLOCKS,
+    POOL_BEFORE,
+    own_taps,
+    same_padding,
+)
 from hotpool.backbones.i3d.folding import State, fold
 from hotpool.backbones.i3d.kernels import flatten_time
 
@@ -28,6 +34,7 @@ class GpuLayer(NamedTuple):
     kernel: int
     stride: int
     read: Callable[[Tensor], Steps]
+    has_peaks: bool = False
 
 
 def gpu_layers(state: State, dtype: torch.dtype, device: torch.device) -> list[GpuLayer]:
@@ -101,7 +108,20 @@ def _mixed(load: Load, name: str) -> GpuLayer:
 
         return steps
 
-    return GpuLayer(3, 1, read)
+    return GpuLayer(3, 1, read, name in PEAK_BLOCKS)
+
+
+def peaks_after(
+    layer: GpuLayer, earlier: Tensor | None, taps: Tensor, outputs: list[Tensor]
+) -> Tensor | None:
+    """(steps, views, channels) for the layer's `outputs`, from a table of its input's peaks."""
+    parts = []
+    if earlier is not None:
+        own = taps[:, own_taps(layer.kernel, layer.stride)].contiguous()
+        parts.append(_gather(earlier, own).amax(1))
+    if layer.has_peaks:
+        parts.append(torch.cat([x.amax((2, 3)) for x in outputs]))
+    return torch.cat(parts, -1) if parts else None
 
 
 def _gather(table: Tensor, taps: Tensor) -> Tensor:

@@ -1,15 +1,21 @@
 """I3D for a CPU, as a list of layers that work on time steps."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from hotpool.backbones.i3d.architecture import LAST_BLOCK, MIXED, POOL_BEFORE
+from hotpool.backbones.i3d.architecture import (
+    LAST_BLOCK,
+    MIXED,
+    PEAK_BLOCKS,
+    POOL_BEFORE,
+    own_taps,
+)
 from hotpool.backbones.i3d.folding import State, fold
-from hotpool.backbones.i3d.kernels import Convolution, Kernels, Taps
+from hotpool.backbones.i3d.kernels import Convolution, Kernels, Taps, present
 
 # One time step between layers: a tensor, or inside a Mixed block one for each branch.
 TimeStep = tuple[Tensor, ...]
@@ -27,18 +33,27 @@ class NetworkLayer(NamedTuple):
 class Network:
     """The last layer's steps are float32: features (1024,), and the last block's input.
 
+    With `peaks`, a step ends in one more tensor from the first of `PEAK_BLOCKS` on: those so far.
+
     Kernels may store activations in units of their own. Those are folded into the weights, so
     each builder below takes the units of its input, and returns those of its output.
     """
 
-    def __init__(self, state: State, kernels: Kernels) -> None:
+    def __init__(self, state: State, kernels: Kernels, peaks: bool = False) -> None:
         self.kernels = kernels
         self.layers: list[NetworkLayer] = []
         units = self._add_stem(state)
+        has_peaks = False
         for name in MIXED:
+            first = len(self.layers)
             if name in POOL_BEFORE:
                 self._add_pool(POOL_BEFORE[name])
             units = self._add_mixed(state, name, units)
+            if has_peaks:
+                self.layers[first:] = map(_passing_peaks_on, self.layers[first:])
+            if peaks and name in PEAK_BLOCKS:
+                self.layers[-1] = _adding_peaks(self.layers[-1], units)
+                has_peaks = True
         self.logits = logit_layer(state)
 
     def _convolution(
@@ -110,6 +125,25 @@ def logit_layer(state: State) -> Callable[[Tensor], Tensor]:
     """It is linear, so the logits of pooled features are the mean of each step's logits."""
     weight, bias = state["logits.conv3d.weight"].flatten(1), state["logits.conv3d.bias"]
     return partial(torch.nn.functional.linear, weight=weight.float(), bias=bias.float())
+
+
+def _adding_peaks(layer: NetworkLayer, units: Tensor) -> NetworkLayer:
+    def run(batch: Batch) -> list[TimeStep]:
+        outputs, *earlier = zip(*layer.run(batch), strict=True)
+        new = torch.stack(outputs).amax((1, 2)).float() * units
+        return _steps(outputs, torch.cat([*map(torch.stack, earlier), new], -1))
+
+    return layer._replace(run=run)
+
+
+def _passing_peaks_on(layer: NetworkLayer) -> NetworkLayer:
+    own = own_taps(layer.kernel, layer.stride)
+
+    def run(batch: Batch) -> list[TimeStep]:
+        peaks = (reduce(torch.maximum, present(taps[own])) for taps in _part(batch, -1))
+        return [(*step, peak) for step, peak in zip(layer.run(batch), peaks, strict=True)]
+
+    return layer._replace(run=run)
 
 
 def _steps(*parts: Tensor | Sequence[Tensor]) -> list[TimeStep]:

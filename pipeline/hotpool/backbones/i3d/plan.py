@@ -24,8 +24,8 @@ class Span(NamedTuple):
 class Rows(NamedTuple):
     """Computed steps, from row `first` on.
 
-    `features` is float32 (steps, views, 1024). `maps`, where they were asked for, is the first
-    view's input to the last block: float16 (steps, height, width, 832).
+    `features` is float32 (steps, views, 1024), and then any peaks. `maps`, where they were asked
+    for, is the first view's input to the last block: float16 (steps, height, width, 832).
     """
 
     first: int
