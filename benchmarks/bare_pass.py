@@ -31,7 +31,8 @@ def main(path: str, seconds: float, device: str) -> None:
     settings = loading.validate(loading.from_preset("timeline"))
     fps, side, planned = float(settings.video.fps), settings.video.crop, settings.windows
     state = weights.load(weights.locate("rgb", download=False), "rgb")
-    extractor = Extractor(state, choose_kernels(auto_precision(device), device), side)
+    kernels = choose_kernels(auto_precision(device), device)
+    extractor = Extractor(state, kernels, side, settings.i3d.peaks)
     count = int(seconds * fps)
     windows = plan_windows(count, planned.lengths, planned.rates, planned.stride)
     frames = read_ahead(frames_at(path, fps, side), extractor.frames_in_a_round)

@@ -15,5 +15,9 @@ flow:
 i3d:
   streams: [rgb]
   mode: shared
+  peaks: true
 idt:
   enabled: false
+timeline:
+  likeness: true
+  edge_share: 0.4

@@ -10,6 +10,9 @@
 - name: mean and order 2
   settings: {timeline.head: temporal, timeline.pooling: order2}
   tasks: [timeline]
+- name: no smoothing by likeness
+  settings: {timeline.head: temporal, timeline.likeness: false}
+  tasks: [timeline]
 - name: no pooling
   settings: {timeline.head: temporal, timeline.spans: []}
   tasks: [timeline]

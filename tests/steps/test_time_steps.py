@@ -38,6 +38,15 @@ def test_backbones_lie_side_by_side():
     assert_array_equal(steps.rows(2, 99), [[2, 2, 2], [3, 3, 3]])
 
 
+def test_peaks_follow_their_backbones_features_only_if_they_are_asked_for():
+    plain = result(43, [16], [1], 8)
+    results = [Result({**plain, "peaks": np.full((4, 1824), 7, np.float16)}), plain]
+    assert TimeSteps(results).widths == [2, 2]
+    steps = TimeSteps(results, peaks=True)
+    assert steps.widths == [2, 480, 512, 832, 2]
+    assert_array_equal(steps.rows(3)[0], [3, 3, *[7] * 1824, 3, 3])
+
+
 def test_features_without_times_are_refused():
     with pytest.raises(VideoError, match="no times"):
         TimeSteps([Result({"pooled": np.ones((3, 2)), "windows": np.ones((3, 3), int)})])

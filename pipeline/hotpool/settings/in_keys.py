@@ -32,7 +32,7 @@ CHOOSE_STEPS = {
     "plugins.steps",
 }
 # These came after results had been stored. At its default, each gives those results and their key.
-ADDED_LATER = {"i3d.peaks"}
+ADDED_LATER = {"i3d.peaks", "timeline.likeness", "timeline.edge_share"}
 
 
 def section_identity(settings: Settings, section: str) -> dict[str, Any]:

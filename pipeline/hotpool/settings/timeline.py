@@ -17,6 +17,10 @@ class TimelineSettings(Section):
     """Seconds of context over which features are pooled around each time step."""
     pooling: Literal["mean", "order2"] = "order2"
     """`order2` adds second-order pooling to the means, where cross-validation finds it better."""
+    likeness: bool = False
+    """Also smooth the scores with weights that say how alike two time steps look."""
+    edge_share: float = Field(0.0, ge=0, lt=1)
+    """A bout starts and ends where its probability is at least this share of its highest."""
     folds: int = Field(5, ge=2, le=10)
     """Parts into which cross-validation divides the training recordings."""
     smoothing: tuple[Seconds, ...] = Field((0.0, 0.2, 0.4, 0.8, 1.6, 3.2), min_length=1)

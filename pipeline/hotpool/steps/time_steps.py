@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hotpool.backbones.i3d.architecture import PEAK_BLOCKS
 from hotpool.errors import VideoError
 from hotpool.store.result import Result
 
@@ -14,11 +15,14 @@ class TimeSteps:
     `results` are those of some backbones for one video, which all have the same windows.
     `edges` (steps + 1,) are a player's seconds, with no gap: where windows overlap, each step has
     the middle of its own. The last frames may fill no window, and `end_seconds` gives them to the
-    last step.
+    last step. With `peaks`, those that I3D has stored follow its features, a part for each block.
     """
 
-    def __init__(self, results: Sequence[Result], end_seconds: float | None = None) -> None:
-        self._results = results
+    def __init__(
+        self, results: Sequence[Result], end_seconds: float | None = None, peaks: bool = False
+    ) -> None:
+        names = ("pooled", "peaks") if peaks else ("pooled",)
+        self._arrays = [(result, name) for result in results for name in names if name in result]
         if "seconds" not in results[0]:
             raise VideoError("a timeline needs videos: your own features have no times")
         # Windows are sorted by rate, then length, then first frame.
@@ -33,10 +37,13 @@ class TimeSteps:
 
     @property
     def widths(self) -> list[int]:
-        """How many columns of `rows` each backbone has."""
-        return [result.shape("pooled")[1] for result in self._results]
+        """How many columns of `rows` each part has."""
+        widths: list[int] = []
+        for result, name in self._arrays:
+            widths += PEAK_BLOCKS.values() if name == "peaks" else result.shape(name)[1:]
+        return widths
 
     def rows(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         """float32 (steps, d): the backbones' features side by side. Only these rows are read."""
         start, stop, _ = slice(start, stop).indices(len(self))
-        return np.hstack([result.rows("pooled", start, stop) for result in self._results])
+        return np.hstack([result.rows(name, start, stop) for result, name in self._arrays])

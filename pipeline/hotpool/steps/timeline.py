@@ -45,7 +45,7 @@ class FitTimeline(FitStep):
         return {"task": settings.task, "seed": settings.seed} | super().identity()
 
     def cost(self, video: Workload, device: str) -> Cost:
-        return Cost(FIT_SECONDS * _step_count(video, self.settings), 1.2e6 / video.videos)
+        return Cost(FIT_SECONDS * _step_count(video, self.settings), 3e6 / video.videos)
 
     def fixed_seconds(self) -> float:
         return 3.0
@@ -98,7 +98,7 @@ class FindBouts(VideoStep):
 def _time_steps(
     backbones: Sequence[str], inputs: Inputs, end_seconds: float | None = None
 ) -> TimeSteps:
-    return TimeSteps([inputs[name] for name in backbones], end_seconds)
+    return TimeSteps([inputs[name] for name in backbones], end_seconds, peaks=True)
 
 
 def _step_count(video: Workload, settings: Settings) -> int:

@@ -4,15 +4,25 @@ import pytest
 from hotpool.learning.timeline import decoding
 
 
-def above(probabilities, threshold, start=0):
+def above(probabilities, threshold, start=0, edge_share=0):
     edges = start + np.arange(len(probabilities) + 1.0)
-    return decoding.stretches_above(decoding.curve_of(edges, np.array(probabilities)), threshold)
+    curve = decoding.curve_of(edges, np.array(probabilities))
+    return decoding.stretches_above(curve, threshold, edge_share)
 
 
 def test_a_bout_begins_and_ends_where_the_probability_crosses():
     assert above([0, 1, 1, 0], 0.5).tolist() == [[1, 3]]
     assert above([0, 1, 1, 0], 0.25).tolist() == [[0.75, 3.25]]
     assert above([0.1, 0.1], 0.5).shape == (0, 2)
+
+
+def test_a_clear_bout_and_a_faint_one_of_the_same_shape_are_equally_long():
+    bouts = above([0, 1, 1, 0, 0, 0.25, 0.25, 0], 0.1, edge_share=0.5)
+    assert bouts.tolist() == [[1, 3], [5, 7]]
+
+
+def test_a_bout_loses_its_faint_ends_and_is_not_split_at_a_dip():
+    assert above([0, 0.25, 0.75, 0.25, 1, 0], 0.1, edge_share=0.5).tolist() == [[2, 5]]
 
 
 def test_a_bout_reaches_the_ends_of_a_recording_and_no_further():

@@ -17,6 +17,7 @@ from hotpool.learning.timeline.scoring import fit_scorer
 from hotpool.settings.timeline import TimelineSettings
 
 STEP, WIDTH = 0.25, 6
+PRESET = {"likeness": True, "edge_share": 0.4}
 QUICK = {"smoothing": [0, 0.4], "thresholds": [0.2, 0.35, 0.5], "shortest": [0, 0.5, 1]}
 
 
@@ -53,7 +54,7 @@ def made(seed, names="ab", count=400, strength=1.5, start=0):
 
 
 def fit(training, **settings):
-    return fit_head(training, TimelineSettings(**QUICK | settings), seed=0)
+    return fit_head(training, TimelineSettings(**PRESET | QUICK | settings), seed=0)
 
 
 def found(arrays, recording):
@@ -78,6 +79,26 @@ def test_second_order_pooling_finds_what_no_mean_shows():
     second = fit(training)
     assert second["uses_second_order"].all() and scores(second, tests)["frame_f1"] > 0.7
     assert scores(fit(training, pooling="mean"), tests)["frame_f1"] < 0.55
+
+
+@pytest.mark.parametrize("fitting", [fit, lambda training: fit_baseline(training, 10)])
+def test_a_part_of_the_features_that_varies_little_is_not_drowned(fitting):
+    def beside_noise(seed):
+        recording = made(seed, strength=3)
+        noise = np.random.default_rng(-seed % 99).normal(size=(400, 40))
+        steps = Steps(np.hstack([noise, 1000 + recording.open().features]))
+        steps.widths = [40, WIDTH]
+        return Labelled(lambda: steps, recording.bouts)
+
+    arrays = fitting([beside_noise(seed) for seed in (1, 2, 3)])
+    assert scores(arrays, [beside_noise(10)])["frame_f1"] > 0.7
+
+
+def test_a_head_that_was_stored_without_likeness_or_an_edge_share_predicts_as_it_did():
+    arrays, recording = fit([made(0), made(1)], likeness=False, edge_share=0), made(2)
+    assert "likeness_scale" not in arrays
+    stored = {name: array for name, array in arrays.items() if name != "edge_share"}
+    assert found(stored, recording) == found(arrays, recording) != ()
 
 
 def test_second_order_pooling_is_the_root_of_the_neighbours_moment():

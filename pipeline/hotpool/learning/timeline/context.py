@@ -11,7 +11,14 @@ from typing import Self
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from hotpool.learning.timeline.recordings import Labelled, Steps, blocks, step_seconds, unit_rows
+from hotpool.learning.timeline.recordings import (
+    Labelled,
+    Steps,
+    balancing,
+    blocks,
+    step_seconds,
+    unit_rows,
+)
 from hotpool.pooling import pool
 from hotpool.store.result import Arrays
 
@@ -51,11 +58,13 @@ class Context:
                 for block in blocks(len(steps))
             ]
         )
-        centre = rows.mean(0)
+        centre, factors = rows.mean(0), balancing(rows, recordings[0].open().widths)
+        rows -= centre
+        rows *= factors
         count = min(STEP_AXES, *rows.shape)
-        _, sizes, axes = randomized_svd(rows - centre, count, random_state=seed)
+        _, sizes, axes = randomized_svd(rows, count, random_state=seed)
         typical_length = max(np.linalg.norm(sizes) / len(rows) ** 0.5, 1e-6)
-        axes = (axes.T / typical_length).astype(np.float32)
+        axes = ((axes * factors).T / typical_length).astype(np.float32)
         return cls(centre, axes, np.unique(np.array(spans, np.float64)), second_order)
 
     @classmethod
@@ -71,6 +80,10 @@ class Context:
         count: int = self.axes.shape[1]
         return count + len(self.spans) * min(count, MEAN_AXES)
 
+    def shortened(self, steps: Steps, start: int, stop: int) -> np.ndarray:
+        """(steps, k): these steps' features along the axes."""
+        return np.asarray((unit_rows(steps, start, stop, FEATURE_POWER) - self.centre) @ self.axes)
+
     def blocks(self, steps: Steps) -> Iterator[np.ndarray]:
         """(steps, D) for each of the recording's `blocks`. Spans stop at its two ends."""
         step = step_seconds(steps.edges)
@@ -79,7 +92,7 @@ class Context:
         margin = max(radii, default=0)
         for start, stop in blocks(len(steps)):
             first, last = max(start - margin, 0), min(stop + margin, len(steps))
-            rows = (unit_rows(steps, first, last, FEATURE_POWER) - self.centre) @ self.axes
+            rows = self.shortened(steps, first, last)
             wanted = slice(start - first, stop - first)
             parts = [rows[wanted]]
             for weight, radius in weighed:

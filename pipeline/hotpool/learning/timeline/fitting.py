@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from hotpool.errors import InputError
-from hotpool.learning.timeline import temporal
+from hotpool.learning.timeline import likeness, temporal
 from hotpool.learning.timeline.context import Context
 from hotpool.learning.timeline.decoding import Decoding
 from hotpool.learning.timeline.intervals import intervals_of
-from hotpool.learning.timeline.recordings import Labelled, unit_rows
+from hotpool.learning.timeline.recordings import Labelled, balancing, unit_rows
 from hotpool.learning.timeline.scoring import fit_scorer
 from hotpool.learning.timeline.tuning import Candidates, Track, choose, tally
 from hotpool.settings.timeline import TimelineSettings
@@ -26,27 +26,33 @@ def fit_head(recordings: Sequence[Labelled], settings: TimelineSettings, seed: i
     context = Context.fit(recordings, settings.spans, settings.pooling == "order2", seed)
     scorer = fit_scorer(recordings, targets, context, settings.folds)
     scores = np.split(scorer.held_out, np.cumsum([len(r) for r in recordings])[:-1])
+    alike, about_likeness = _likeness(recordings, context, settings.likeness)
     listed = settings.smoothing, settings.thresholds, settings.shortest
     candidates = Candidates(*(sorted(set(values)) for values in listed))
     weights, tallies = [], []
     for n, (name, shares) in enumerate(zip(names, np.concatenate(targets).T, strict=True)):
-        rows = np.concatenate([temporal.surroundings(of_one, n) for of_one in scores])
+        pairs = list(zip(scores, alike, strict=True))
+        rows = np.concatenate([temporal.surroundings(own, n, near) for own, near in pairs])
         weights.append(temporal.fit_logistic(rows, shares))
         true = [intervals_of(recording.bouts, name) for recording in recordings]
         trials = [
             [
-                Track(recording.edges, temporal.probabilities(strength * own, n, weights[n]), bouts)
-                for recording, own, bouts in zip(recordings, scores, true, strict=True)
+                Track(r.edges, temporal.probabilities(strength * own, n, near, weights[n]), bouts)
+                for r, (own, near), bouts in zip(recordings, pairs, true, strict=True)
             ]
             for strength in STRENGTHS
         ]
-        tallies.append([tally(tracks, candidates, is_instant[n]) for tracks in trials])
+        tallies.append(
+            [tally(tracks, candidates, is_instant[n], settings.edge_share) for tracks in trials]
+        )
     return {
         **_described(names, is_instant, choose(np.array(tallies), candidates)),
         **context.to_arrays(),
         "weights": scorer.weights.astype(np.float32),
         "uses_second_order": scorer.uses_second_order,
         "temporal": np.array(weights),
+        "edge_share": np.array(settings.edge_share),
+        **about_likeness,
     }
 
 
@@ -55,12 +61,27 @@ def fit_baseline(recordings: Sequence[Labelled], c: float) -> Arrays:
     names, is_instant = _behaviours(recordings)
     rows = np.concatenate([unit_rows(r.open(), 0, len(r)) for r in recordings])
     targets = np.concatenate([recording.targets(names) for recording in recordings])
+    factors = balancing(rows, recordings[0].open().widths)
+    rows *= factors
     weights = np.column_stack([temporal.fit_logistic(rows, shares, c) for shares in targets.T])
+    weights[1:] *= factors[:, None]
     return {
         **_described(names, is_instant, [Decoding()] * len(names)),
         "weights": weights,
         "uses_second_order": np.zeros(len(names), bool),
     }
+
+
+def _likeness(
+    recordings: Sequence[Labelled], context: Context, is_wanted: bool
+) -> tuple[Sequence[np.ndarray | None], Arrays]:
+    """Each recording's `likeness.weights`, and what the head needs to make another's."""
+    if not is_wanted:
+        return [None] * len(recordings), {}
+    distances = [likeness.distances(recording.open(), context) for recording in recordings]
+    scale = likeness.usual_scale(distances)
+    weights = [likeness.weights(of_one, scale) for of_one in distances]
+    return weights, {"likeness_scale": np.array(scale)}
 
 
 def _behaviours(recordings: Sequence[Labelled]) -> tuple[list[str], list[bool]]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from hotpool.datasets.bouts import Bout
-from hotpool.learning.timeline import decoding, ridge, temporal
+from hotpool.learning.timeline import decoding, likeness, ridge, temporal
 from hotpool.learning.timeline.context import Context
 from hotpool.learning.timeline.recordings import Steps, blocks, unit_rows
 from hotpool.store.result import Arrays
@@ -29,9 +29,10 @@ class Head:
 
     def bouts(self, edges: np.ndarray, probabilities: np.ndarray) -> tuple[Bout, ...]:
         """In the order of their starts, with times in whole milliseconds."""
-        found = []
+        found, edge_share = [], float(self._fit.get("edge_share", 0))
         for n, (name, column) in enumerate(zip(self.behaviours, probabilities.T, strict=True)):
-            above = decoding.stretches_above(decoding.curve_of(edges, column), self.thresholds[n])
+            curve = decoding.curve_of(edges, column)
+            above = decoding.stretches_above(curve, self.thresholds[n], edge_share)
             times = decoding.kept(above.round(3), self._fit["shortest"][n], name in self.instants)
             chances = decoding.mean_probabilities(edges, column, times)
             rows = zip(times.round(3).tolist(), chances.tolist(), strict=True)
@@ -44,6 +45,11 @@ class Head:
         if "temporal" not in fit:
             logits = [ridge.apply(weights, unit_rows(steps, *b)) for b in blocks(len(steps))]
             return list(expit(np.concatenate(logits)).T)
-        read = Context.from_arrays(fit).blocks(steps)
-        scores = np.concatenate([ridge.apply(weights, rows) for rows in read])
-        return [temporal.probabilities(scores, *of_one) for of_one in enumerate(fit["temporal"])]
+        context, alike = Context.from_arrays(fit), None
+        scores = np.concatenate([ridge.apply(weights, rows) for rows in context.blocks(steps)])
+        if "likeness_scale" in fit:
+            alike = likeness.weights(
+                likeness.distances(steps, context), float(fit["likeness_scale"])
+            )
+        of_behaviours = enumerate(fit["temporal"])
+        return [temporal.probabilities(scores, n, alike, own) for n, own in of_behaviours]

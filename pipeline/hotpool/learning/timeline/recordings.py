@@ -11,10 +11,15 @@ from hotpool.learning.timeline.intervals import covered_until, intervals_of
 
 # Features are read this many steps at a time, so that memory does not grow with a recording.
 BLOCK_STEPS = 1024
+# Each part of the features is made to vary at least this much, beside the one that varies most.
+LEAST_SPREAD = 0.6
 
 
 class Steps(Protocol):
-    """Step n lasts from `edges[n]` to `edges[n + 1]`. Each backbone has one of the `widths`."""
+    """Step n lasts from `edges[n]` to `edges[n + 1]`.
+
+    A row is several parts side by side, such as each backbone's features, with these `widths`.
+    """
 
     edges: np.ndarray
 
@@ -56,9 +61,19 @@ def step_seconds(edges: np.ndarray) -> float:
 
 
 def unit_rows(steps: Steps, start: int, stop: int, power: float = 1.0) -> np.ndarray:
-    """Each backbone's features to this power, keeping their signs, and then of length 1."""
+    """Each part of the features to this power, keeping their signs, and then of length 1."""
     rows: np.ndarray = steps.rows(start, stop).astype(np.float32)
     rows = np.sign(rows) * np.abs(rows) ** power
     for part in np.split(rows, np.cumsum(steps.widths)[:-1], axis=1):
         part /= np.linalg.norm(part, axis=1, keepdims=True).clip(1e-12)
     return rows
+
+
+def balancing(rows: np.ndarray, widths: Sequence[int]) -> np.ndarray:
+    """A factor for each column of `unit_rows`.
+
+    Peaks differ little from step to step, so without it a penalised fit would pass over them.
+    """
+    parts = np.split(rows, np.cumsum(widths)[:-1], axis=1)
+    spreads = np.array([part.var(0).sum() ** 0.5 for part in parts]).clip(1e-4)
+    return np.asarray((LEAST_SPREAD * spreads.max() / spreads).clip(1).repeat(widths))

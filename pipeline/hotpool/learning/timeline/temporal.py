@@ -6,14 +6,15 @@ from scipy.special import expit
 
 from hotpool.learning.timeline import ridge
 from hotpool.learning.timeline.context import moving_mean
+from hotpool.learning.timeline.likeness import mean_of_alike
 
 # In time steps on either side: the scores read one by one, their peaks, and their mean.
 NEAR_STEPS, PEAK_STEPS, MEAN_STEPS = 3, (2, 5), 12
 C = 3.0
 
 
-def surroundings(scores: np.ndarray, behaviour: int) -> np.ndarray:
-    """(steps, F) from one recording's (steps, behaviours).
+def surroundings(scores: np.ndarray, behaviour: int, alike: np.ndarray | None) -> np.ndarray:
+    """(steps, F) from one recording's (steps, behaviours), and its `likeness.weights` if any.
 
     The highest score of the other behaviours is among them, so the fit learns how far they
     exclude this one.
@@ -23,11 +24,14 @@ def surroundings(scores: np.ndarray, behaviour: int) -> np.ndarray:
     peaks = [maximum_filter1d(own, 2 * radius + 1) for radius in PEAK_STEPS]
     rival = np.delete(scores, behaviour, 1).max(1, initial=0)
     mean = moving_mean(own[:, None], MEAN_STEPS)
-    return np.column_stack([own[near.clip(0, len(own) - 1)], *peaks, mean, rival])
+    by_likeness = [] if alike is None else [mean_of_alike(one, alike) for one in (own, rival)]
+    return np.column_stack([own[near.clip(0, len(own) - 1)], *peaks, mean, rival, *by_likeness])
 
 
-def probabilities(scores: np.ndarray, behaviour: int, weights: np.ndarray) -> np.ndarray:
-    return np.asarray(expit(ridge.apply(weights, surroundings(scores, behaviour))))
+def probabilities(
+    scores: np.ndarray, behaviour: int, alike: np.ndarray | None, weights: np.ndarray
+) -> np.ndarray:
+    return np.asarray(expit(ridge.apply(weights, surroundings(scores, behaviour, alike))))
 
 
 def fit_logistic(rows: np.ndarray, shares: np.ndarray, c: float = C) -> np.ndarray:

@@ -45,14 +45,16 @@ class Track(NamedTuple):
     true: np.ndarray
 
 
-def tally(tracks: Sequence[Track], candidates: Candidates, is_instant: bool) -> np.ndarray:
+def tally(
+    tracks: Sequence[Track], candidates: Candidates, is_instant: bool, edge_share: float = 0.0
+) -> np.ndarray:
     """(*candidates, 3): frame F1, hits at an overlap of a half, and bouts true or predicted."""
     offsets = _offsets(tracks)
     true = np.concatenate([t.true + offset for t, offset in zip(tracks, offsets, strict=True)])
     rows = []
     for smoothing in candidates.smoothing:
         curve = _joined(tracks, offsets, smoothing)
-        crossed = [stretches_above(curve, threshold) for threshold in candidates.thresholds]
+        crossed = [stretches_above(curve, level, edge_share) for level in candidates.thresholds]
         for stretches, shortest in product(crossed, candidates.shortest):
             found = widened(kept(stretches, shortest, is_instant))
             seconds = total_seconds(true) + total_seconds(found)
