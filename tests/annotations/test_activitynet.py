@@ -31,3 +31,10 @@ def test_a_bad_segment_is_named(lab, segment, message):
     lab.video("a.mp4")
     path = lab.file("a.json", {"database": {"a": entry("training", segment)}})
     assert message in lab.refusal("activitynet", path)
+
+
+def test_entries_may_stand_without_a_database(lab):
+    lab.video("a.mp4")
+    path = lab.file("a.json", {"v_a": entry("", [1, 2]) | {"duration_second": 50}})
+    assert lab.read("activitynet", path) == [("a.mp4", "dive", 1, 2)]
+    assert "lasts 50 s" in lab.said

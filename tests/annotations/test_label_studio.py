@@ -1,5 +1,7 @@
 import pytest
 
+from tests.video.writing import numbered_frames, write_folder
+
 RANGE = {"ranges": [{"start": 11, "end": 30}], "timelinelabels": ["rear"]}
 
 
@@ -35,6 +37,41 @@ def test_labels_on_the_sound_and_tracked_boxes_are_bouts(lab):
         ("dig", 5, 20),
     ]
     assert "ignored the results of 'tag', which have no times" in lab.said
+
+
+@pytest.mark.parametrize("earlier", [0, 1], ids=["the editor's times", "a script's times"])
+@pytest.mark.parametrize(
+    ("keys", "length", "end"),
+    [
+        ([(3, True), (8, False)], {}, 0.4),
+        ([(3, True), (8, True)], {"framesCount": 400}, 20),
+        ([(3, True)], {"framesCount": 399.99999999999994, "duration": 20}, 20),
+    ],
+)
+def test_a_tracks_times_give_its_rate(lab, earlier, keys, length, end):
+    lab.video("a.mp4")
+    sequence = [{"frame": n, "enabled": on, "time": (n - earlier) / 20} for n, on in keys]
+    box = {"sequence": sequence, "labels": ["dig"], **length}
+    assert read(lab, task(box)) == [("dig", 0.1, end)]
+    assert "Warning" not in lab.said
+
+
+@pytest.mark.parametrize("times", [{11: 0.5}, {11: 0.1, 30: 1.5}, {11: 0, 30: 0}])
+def test_times_that_tell_no_rate_are_not_trusted(lab, times):
+    lab.video("a.mp4")
+    sequence = [{"frame": frame, "time": time} for frame, time in times.items()]
+    box = {"sequence": sequence, "framesCount": 200, "labels": ["dig"]}
+    assert read(lab, task(box)) == [("dig", 1, 20)]
+    assert "give --fps 24" in lab.said
+
+
+def test_marks_on_images_keep_their_frames_when_others_are_lost(lab):
+    folder = write_folder(lab.folder / "videos" / "a", numbered_frames(50))
+    for number in range(41, 46):
+        (folder / f"{number}.png").unlink()
+    path = lab.file("e.json", [task(RANGE, video="a.mp4")])
+    assert lab.read("label-studio", path, columns=("start", "end", "fps")) == [(0.4, 1.2, "25")]
+    assert "25 fps is a guess" in lab.said
 
 
 @pytest.mark.parametrize(

@@ -5,15 +5,21 @@ import av
 import numpy as np
 import pytest
 
+from hotpool.annotations import table
 from hotpool.datasets.kinetics import read_kinetics
 from hotpool.datasets.lists import Finder, ListOptions
 from hotpool.datasets.mmaction import read_mmaction
 from hotpool.datasets.ssv2 import read_ssv2
-from hotpool.datasets.table import read_tables
 from hotpool.errors import InputError
 from tests.datasets.files import touch
 
 KINETICS = "label,youtube_id,time_start,time_end,split\n"
+
+
+def read_tables(*arguments):
+    catalog, are_bouts = table.read_tables(*arguments)
+    assert not are_bouts
+    return catalog
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, FiniteFloat
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, Field, FiniteFloat
 
 from hotpool.annotations.marks import Mark, Reading, Scoring
 from hotpool.annotations.predicted import Predicted
@@ -21,7 +21,9 @@ class _Segment(BaseModel):
 
 class _Entry(BaseModel):
     subset: Annotated[str, AfterValidator(str.strip)] = ""
-    duration: FiniteFloat | None = None
+    duration: FiniteFloat | None = Field(
+        None, validation_alias=AliasChoices("duration", "duration_second")
+    )
     annotations: list[_Segment] | None = None
 
 
@@ -30,8 +32,16 @@ class _File(BaseModel):
     results: dict[str, list[_Segment]] = {}
 
 
+def _in_database(file: Any) -> Any:
+    """MMAction2's copies have the entries with nothing round them."""
+    entries = file.values() if isinstance(file, dict) else [None]
+    is_bare = all(isinstance(entry, dict) and "annotations" in entry for entry in entries)
+    return {"database": file} if is_bare else file
+
+
 def read_activitynet(reading: Reading) -> list[Scoring]:
-    file: _File = reading.json(_File, "in ActivityNet's layout")
+    shape = Annotated[_File, BeforeValidator(_in_database)]
+    file: _File = reading.json(shape, "in ActivityNet's layout")
     entries = file.database or {id_: _Entry(annotations=s) for id_, s in file.results.items()}
     if not entries:
         raise InputError(f"{reading.path}: is not in ActivityNet's layout (it has no `database`)")

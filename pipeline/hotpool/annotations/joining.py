@@ -19,6 +19,7 @@ from hotpool.settings import Settings
 from hotpool.tasks.timeline.rows import is_bout, read_recordings
 from hotpool.video.probe import probe
 from hotpool.video.record import Record
+from hotpool.video.timing import DEFAULT_FPS
 
 # By how much a tool's length of a video may differ from ours: in seconds or frames, and as a share.
 LENGTH_SLACK = {"abs_tol": 1.0, "rel_tol": 0.01}
@@ -47,6 +48,11 @@ def read_annotations(
         raise InputError("\n".join([f"{files}: no bout is marked in any video", *warnings]))
     warnings += _check_with_videos(listed)
     warnings += _surplus_frames(listed, record_of)
+    if guessed := {row.id: None for scoring, (row, *_) in listed if row.fps != scoring.fps}:
+        warnings.append(
+            f"{files}: {first_few(guessed)} states no frame rate, so {DEFAULT_FPS} fps is a guess. "
+            "The bouts cover the right frames, but their seconds are at that rate."
+        )
     catalog = _catalog(listed, files, warnings)
     warnings += (f"{files}: {doubt}." for doubt in _doubts(catalog.videos))
     warnings += twin_warnings(sorted({v.label for v in catalog.videos if v.label}), lists[0])

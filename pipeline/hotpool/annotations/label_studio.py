@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import Annotated, Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, FiniteFloat
 
 from hotpool.annotations.fields import own_fields
 from hotpool.annotations.marks import Mark, Reading, Scoring
@@ -20,6 +20,8 @@ from hotpool.datasets.lists import Finder
 from hotpool.errors import InputError
 
 DEFAULT_FPS = 24
+# Times and counts of frames may be rounded.
+MISS_FRAMES = 1.5
 
 
 class _Range(BaseModel):
@@ -41,7 +43,11 @@ class _Value(BaseModel):
     timelinelabels: list[str] = []
     # Of a tracked shape.
     sequence: list[_KeyFrame] = []
-    framesCount: int | None = None
+    # It is the duration times the rate, which some versions do not round.
+    framesCount: FiniteFloat | None = Field(
+        None, validation_alias=AliasChoices("framesCount", "frameCount")
+    )
+    duration: FiniteFloat | None = None
     # Of Labels on the sound, in seconds. Other tags have a `start` that is no number.
     start: FiniteFloat | str | None = Field(None, union_mode="left_to_right")
     end: FiniteFloat | str | None = Field(None, union_mode="left_to_right")
@@ -116,7 +122,9 @@ def read_label_studio(reading: Reading) -> list[Scoring]:
             )
             kind, title = ("annotation", str(annotation.id)) if annotation.id else ("task", name)
             own = fields | {"observer": str(observer)}
-            scorings.append(Scoring(reading.path, kind, title, media, marks, own, is_finished=True))
+            seconds = next(filter(None, (r.value.duration for r in annotation.result)), None)
+            scoring = Scoring(reading.path, kind, title, media, marks, own, seconds=seconds)
+            scorings.append(replace(scoring, is_finished=True))
     if ignored:
         reading.warn(f"ignored the results of {first_few(ignored)}, which have no times")
     if any(mark.in_frames for scoring in scorings for mark in scoring.marks):
@@ -206,19 +214,39 @@ def _spans(value: _Value) -> Iterator[Mark]:
         end = value.end if isinstance(value.end, float) else value.start
         yield Mark(value.start, end, {}, fault=None if is_ended else "never ends")
     if keys := sorted(value.sequence, key=lambda key: key.frame):
-        # A key frame's time is its number over the rate at which the frames were counted.
-        fps = round(keys[-1].frame / keys[-1].time, 3) if keys[-1].time else None
+        fps = _track_fps(keys, value)
         yield from (_timed(span, fps) for span in _visible(keys, value.framesCount))
 
 
-def _visible(keys: list[_KeyFrame], count: int | None) -> Iterator[Mark]:
+def _track_fps(keys: list[_KeyFrame], value: _Value) -> float | None:
+    """The rate at which a track's frames were counted, if its times agree on one.
+
+    The editor gives a key frame the time at which it ends, and many scripts that at which it
+    starts. One time fits both ways, so it takes another, or the video's length, to tell which.
+    """
+    times = [(key.frame, key.time) for key in keys if key.time is not None]
+    length = [(value.framesCount, value.duration)] if value.framesCount and value.duration else []
+    if len(times + length) < 2 or times[-1][1] <= 0:
+        return None
+    fits = []
+    for earlier in (0, 1):
+        points = [(frame - earlier, time) for frame, time in times]
+        fps = points[-1][0] / points[-1][1]
+        misses = [abs(frame - time * fps) for frame, time in points + length]
+        # The length is only good to a frame, so it decides only if the times cannot.
+        fits.append((round(max(misses[: len(points)]), 2), max(misses), fps))
+    _, miss, fps = min(fits)
+    return round(fps, 3) if miss <= MISS_FRAMES and fps > 0 else None
+
+
+def _visible(keys: list[_KeyFrame], count: float | None) -> Iterator[Mark]:
     """A shape stays from an enabled key frame until the next, or else until the video ends."""
     first = None
     for key in keys:
-        first = key.frame - 1 if first is None else first
+        first = max(key.frame - 1, 0) if first is None else first
         if not key.enabled:
             yield Mark(first, key.frame, {}, in_frames=True)
             first = None
     if first is not None:
         fault = None if count else "never ends"
-        yield Mark(first, max(count or 0, keys[-1].frame), {}, in_frames=True, fault=fault)
+        yield Mark(first, max(round(count or 0), keys[-1].frame), {}, in_frames=True, fault=fault)

@@ -9,6 +9,7 @@ from hotpool.datasets.catalog import Video
 from hotpool.errors import VideoError
 from hotpool.tasks.timeline.rows import NOTHING
 from hotpool.video.record import Record
+from hotpool.video.timing import DEFAULT_FPS
 
 DIGITS = 6
 
@@ -30,7 +31,7 @@ def rows_of(
             return []
         if record.clock in ("order", "guessed"):
             # The rate is made up, so the run must be told to make up the same.
-            video = replace(video, fps=round(len(record) / record.duration_seconds, DIGITS))
+            video = replace(video, fps=DEFAULT_FPS)
 
     def row(mark: Mark) -> Video:
         start, end = (_seconds(time, mark, video, record) for time in (mark.start, mark.end))

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,18 +13,30 @@ from hotpool.annotations.marks import Mark, Reading, Scoring
 from hotpool.datasets.catalog import Catalog, Folds, Video
 from hotpool.datasets.columns import BOUT_COLUMNS
 from hotpool.datasets.lists import ListOptions, role_in_name
-from hotpool.datasets.manifest import read_manifest
+from hotpool.datasets.manifest import catalog_of
+from hotpool.datasets.sheets import read_table
+from hotpool.datasets.table import list_videos
 from hotpool.errors import InputError
 from hotpool.tasks.timeline.rows import NOTHING
 
 
-def read_bout_tables(videos: Path, lists: Sequence[Path], options: ListOptions) -> Catalog:
-    """`--column` names the table's columns, unless it joins ours, as in label=subject+label."""
+def read_tables(videos: Path, lists: Sequence[Path], options: ListOptions) -> tuple[Catalog, bool]:
+    """Their rows, and whether those are bouts. Otherwise they are videos or segments.
+
+    `--column` names the table's columns, unless it joins ours, as in label=subject+label.
+    """
     joined = {ours: theirs for ours, theirs in options.columns.items() if _joins_ours(theirs)}
     own = {ours: theirs for ours, theirs in options.columns.items() if ours not in joined}
+    cells = {path: read_table(path, options.encoding, options.sheet, own) for path in lists}
+    tables = {path: catalog_of(path, rows, own, _as_typed, True) for path, rows in cells.items()}
+    if _asks_for_bouts(options) or _hold_bouts(tables):
+        return _read_bouts(videos, tables, replace(options, columns=joined)), True
+    return list_videos(videos, cells, options), False
 
+
+def _read_bouts(videos: Path, tables: Mapping[Path, Catalog], options: ListOptions) -> Catalog:
     def reader(reading: Reading) -> Iterator[Scoring]:
-        rows = read_manifest(reading.path, options.encoding, options.sheet, own, _as_typed, True)
+        rows = tables[reading.path]
         reading.warnings += rows.warnings
         if not any(row.label for row in rows.videos):
             raise InputError(f"{reading.path}: no row has a label. Add --column label=NAME")
@@ -34,22 +46,21 @@ def read_bout_tables(videos: Path, lists: Sequence[Path], options: ListOptions) 
             by_video[videos[row.path], row.observer].append(row)
         return (_scoring(reading.path, same, rows.folds) for same in by_video.values())
 
-    return read_annotations(reader, videos, lists, replace(options, columns=joined))
+    return read_annotations(reader, videos, list(tables), options)
 
 
-def holds_bouts(lists: Sequence[Path], options: ListOptions) -> bool:
-    """Whether the options or the rows have what only bouts can. Other rows serve either task."""
+def _asks_for_bouts(options: ListOptions) -> bool:
     if options.observers or options.only or options.ignore or options.skip_missing:
         return True
-    if any(ours in BOUT_COLUMNS or _joins_ours(name) for ours, name in options.columns.items()):
-        return True
+    return any(ours in BOUT_COLUMNS or _joins_ours(name) for ours, name in options.columns.items())
+
+
+def _hold_bouts(tables: Mapping[Path, Catalog]) -> bool:
+    """Whether the rows have what only bouts can. Other rows serve either task."""
     # The observers and subjects of each video, and the labels of each stretch.
     scorers: dict[str, set] = defaultdict(set)
     labels: dict[tuple, set] = defaultdict(set)
-    for path in lists:
-        rows = read_manifest(
-            path, options.encoding, options.sheet, options.columns, _as_typed, True
-        )
+    for path, rows in tables.items():
         # Each observer may have a table of their own, but so may each role or fold.
         table = None if rows.folds or role_in_name(path.stem) else path
         for row in rows.videos:

@@ -20,7 +20,6 @@ from hotpool.datasets.mmaction import read_mmaction
 from hotpool.datasets.mpii import read_mpii
 from hotpool.datasets.sheets import WORKBOOK_SUFFIXES
 from hotpool.datasets.ssv2 import read_ssv2
-from hotpool.datasets.table import read_tables
 from hotpool.datasets.ucf101 import read_ucf101
 from hotpool.datasets.yup import read_yup
 from hotpool.errors import InputError
@@ -28,8 +27,8 @@ from hotpool.errors import InputError
 # These take --splits.
 READERS = {"hmdb51": read_hmdb51, "ucf101": read_ucf101, "yup": read_yup, "mpii": read_mpii}
 # These take --labels, and the tables among them --column and --sheet.
-TABLE_READERS = {"kinetics": read_kinetics, "table": read_tables}
-LIST_READERS = {"ssv2": read_ssv2, "mmaction": read_mmaction, **TABLE_READERS}
+LIST_READERS = {"ssv2": read_ssv2, "mmaction": read_mmaction, "kinetics": read_kinetics}
+LISTS, TABLES = (*LIST_READERS, "table"), ("kinetics", "table")
 # These take --labels too, and list bouts. Their readers are imported only when they are needed.
 TOOLS = ("boris", "elan", "cvat", "label-studio", "activitynet")
 
@@ -50,7 +49,7 @@ class _TakesSeveralLabels(click.Command):
 
 
 @click.command(cls=_TakesSeveralLabels)
-@click.argument("dataset", type=click.Choice([*READERS, *LIST_READERS, *TOOLS, "folder"]))
+@click.argument("dataset", type=click.Choice([*READERS, *LISTS, *TOOLS, "folder"]))
 @click.argument("videos", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option(
     "--splits",
@@ -133,11 +132,11 @@ def manifest(
         raise InputError("a folder has no split lists. Add a `split` column to its manifest")
     for option, value, takers in (
         ("--splits", splits, [*READERS]),
-        ("--labels", labels, [*LIST_READERS, *TOOLS]),
+        ("--labels", labels, [*LISTS, *TOOLS]),
         # XML states its own encoding.
-        ("--encoding", encoding, [*LIST_READERS, "boris", "label-studio", "activitynet"]),
-        ("--column", columns, [*TABLE_READERS, *TOOLS]),
-        ("--sheet", sheet, [*TABLE_READERS, "boris"]),
+        ("--encoding", encoding, [*LISTS, "boris", "label-studio", "activitynet"]),
+        ("--column", columns, [*TABLES, *TOOLS]),
+        ("--sheet", sheet, [*TABLES, "boris"]),
         ("--observer", observers, ["table", *TOOLS]),
         ("--only", only, ["table", *TOOLS]),
         ("--ignore", ignore, ["table", *TOOLS]),
@@ -148,17 +147,17 @@ def manifest(
             raise InputError(f"{option} is for {', '.join(takers)}, and not for {dataset}")
     _check_destination(out, [*labels, splits or videos])
     origin = labels[0] if len(labels) == 1 else splits or videos
-    if dataset in (*LIST_READERS, *TOOLS):
+    if dataset in (*LISTS, *TOOLS):
         if not labels:
             raise InputError(f"{dataset} needs --labels, with the files that list the videos")
         options = ListOptions(
             *(encoding or UTF8, sheet, _chosen_columns(columns), observers),
             *(_patterns("--only", only), _patterns("--ignore", ignore), skip_missing, fps),
         )
-        if bouts := _read_bouts(dataset, videos, labels, options):
-            write_manifest(out, bouts, bouts=True)
-            return _report_bouts(bouts, out)
-        catalog = LIST_READERS[dataset](videos, labels, options)
+        catalog, are_bouts = _read_labels(dataset, videos, labels, options)
+        if are_bouts:
+            write_manifest(out, catalog, bouts=True)
+            return _report_bouts(catalog, out)
     elif dataset in READERS:
         catalog = READERS[dataset](videos, splits or videos)
     else:
@@ -168,17 +167,17 @@ def manifest(
     _report(catalog, out)
 
 
-def _read_bouts(
+def _read_labels(
     dataset: str, videos: Path, labels: Sequence[Path], options: ListOptions
-) -> Catalog | None:
-    """None if the files list videos or segments, and not bouts."""
+) -> tuple[Catalog, bool]:
+    """What the files list, and whether that is bouts."""
+    if dataset in LIST_READERS:
+        return LIST_READERS[dataset](videos, labels, options), False
     from hotpool.annotations import joining, table, tools
 
     if dataset in TOOLS:
-        return joining.read_annotations(tools.READERS[dataset], videos, labels, options)
-    if dataset == "table" and table.holds_bouts(labels, options):
-        return table.read_bout_tables(videos, labels, options)
-    return None
+        return joining.read_annotations(tools.READERS[dataset], videos, labels, options), True
+    return table.read_tables(videos, labels, options)
 
 
 def _check_destination(out: Path, inputs: Sequence[Path]) -> None:

@@ -34,7 +34,14 @@ def read_manifest(
     Videos are relative to the manifest, unless `locate` finds them. Rows that are `bouts` may
     end where they start. Several may have the same times, so their ids are `video@line`.
     """
-    (line, header), *body = read_table(path, encoding, sheet, chosen)
+    return catalog_of(path, read_table(path, encoding, sheet, chosen), chosen, locate, bouts)
+
+
+def catalog_of(
+    path: Path, rows: Rows, chosen: Chosen, locate: Locate | None, bouts: bool = False
+) -> Catalog:
+    """`read_manifest`, for a table whose cells have been read."""
+    (line, header), *body = rows
     # Tables that were joined repeat their header.
     body = [(number, texts) for number, texts in body if texts != header]
     base = str(path.parent.resolve())

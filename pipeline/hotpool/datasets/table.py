@@ -1,15 +1,16 @@
 """Any table with a row for each video, whose columns the user names."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 from hotpool.datasets.catalog import Catalog, Role
 from hotpool.datasets.lists import Finder, ListOptions, join_lists, role_in_name
-from hotpool.datasets.manifest import read_manifest
+from hotpool.datasets.manifest import catalog_of
+from hotpool.datasets.sheets import Rows
 
 
-def read_tables(videos: Path, lists: Sequence[Path], options: ListOptions) -> Catalog:
+def list_videos(videos: Path, tables: Mapping[Path, Rows], options: ListOptions) -> Catalog:
     finder = Finder(videos)
 
     def locate(role: Role | None, name: str) -> tuple[str, str]:
@@ -18,6 +19,6 @@ def read_tables(videos: Path, lists: Sequence[Path], options: ListOptions) -> Ca
 
     def read(path: Path) -> Catalog:
         in_folder = partial(locate, role_in_name(path.stem))
-        return read_manifest(path, options.encoding, options.sheet, options.columns, in_folder)
+        return catalog_of(path, tables[path], options.columns, in_folder)
 
-    return join_lists({path: read(path) for path in lists}, videos)
+    return join_lists({path: read(path) for path in tables}, videos)
