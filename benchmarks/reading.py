@@ -1,6 +1,8 @@
 """What checking costs a reader. The files are in memory, where a check weighs most."""
 
 from collections.abc import Callable
+from statistics import median
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -48,25 +50,53 @@ def sequences(bench: Bench) -> Callable[[], int]:
     return call
 
 
-def without_check(side: Side) -> Side:
-    def set_up(bench: Bench) -> Callable[[], Any]:
+def with_share(side: Side) -> Side:
+    """Its call gives the median share of the time that went into hashing and comparing arrays.
+
+    Two processes differ by a few percent, so that is timed inside the one.
+    """
+
+    def set_up(bench: Bench) -> Callable[[], float]:
         from hotpool.store import checksums
 
-        assert callable(checksums.compare)
-        checksums.compare = lambda *arguments: None
-        return side(bench)
+        read, compare = side(bench), checksums.compare
+        checks: list[float] = []
+        shares: list[float] = []
+
+        def timed_compare(*arguments: Any) -> None:
+            start = perf_counter()
+            compare(*arguments)
+            checks.append(perf_counter() - start)
+
+        def call() -> float:
+            checks.clear()
+            start = perf_counter()
+            read()
+            shares.append(sum(checks) / (perf_counter() - start))
+            assert checks
+            return median(shares)
+
+        checksums.compare = timed_compare  # type: ignore[assignment]
+        return call
 
     return set_up
 
 
 ROWS = [
-    Row(f"checked reading: {work}", name, baseline, ours, 1 / 1.05, repeats=REPEATS, in_turns=True)
-    for work, ours in (
+    Row(
+        f"checked reading: {work}",
+        "the release, unchecked",
+        Released(side),
+        with_share(side),
+        target=1 / 1.05,
+        error=lambda share, _: share,
+        error_name="the check's share",
+        error_limit=0.05,
+        repeats=REPEATS,
+        in_turns=True,
+    )
+    for work, side in (
         (f"all features of {CLIPS} clips", features),
         (f"{SEQUENCES} sequences", sequences),
-    )
-    for name, baseline in (
-        ("the release, unchecked", Released(ours)),
-        ("ours, without hashing", without_check(ours)),
     )
 ]
