@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import h5py
 
@@ -21,22 +22,18 @@ from hotpool.store.step_cache import StepCache
 
 
 def run_step(
-    run: Run, name: str, fold: str | None, videos: Sequence[Video], machine: Machine
+    run: Run, name: str, fold: str | None, videos: Sequence[Video], machine: Machine, **options: Any
 ) -> None:
-    """Compute and cache what a step lacks for these videos. A fit finds its own."""
-    RunExecutor(run, fold, machine=machine).run_step(name, videos)
+    """Cache what a step lacks for these videos. A fit finds its own. `options` are `Executor`'s."""
+    for read in (name, *(n for n in run.steps[name].inputs() if not run.steps[n].per_video)):
+        check_packages(run.steps[read].plugins(), run.plugins, run.folder)
+    run.steps[name].run(RunExecutor(run, fold, machine=machine, **options), videos)
 
 
 @dataclass
 class RunExecutor(Executor):
     run: Run
     fold: str | None
-
-    def run_step(self, name: str, videos: Sequence[Video]) -> None:
-        run = self.run
-        for read in (name, *(n for n in run.steps[name].inputs() if not run.steps[n].per_video)):
-            check_packages(run.steps[read].plugins(), run.plugins, run.folder)
-        run.steps[name].run(self, videos)
 
     def apply(self, step: VideoStep, videos: Sequence[Video]) -> None:
         """It skips what is cached, and the videos that failed in an earlier step."""

@@ -27,7 +27,7 @@ def tidy(run: Run) -> None:
     """Remove what killed jobs left: half-written files, and loose results that were merged."""
     for path in list(run.folder.rglob(f".*{UNFINISHED}")):
         remove(path)
-    for cache in run.caches():
+    for cache in run.caches.values():
         for key in [key for key in cache.loose if cache.is_settled(key)]:
             cache.loose.pop(key).unlink(missing_ok=True)
         for path in [p for p in cache.folder.glob(f"{PIECES}/*") if cache.is_settled(p.name)]:
@@ -47,7 +47,7 @@ def _free(run: Run, others_needs: Needs, dry_run: bool) -> int:
     own, needs = run.folder / "cache", shared_cache.needs_of(run)
     roots = {own, Path(run.shared_cache or own)}
     folders = {folder: root for root in roots for folder in step_folders(root)}
-    in_use = {cache.folder: cache for cache in run.caches()}
+    in_use = {cache.folder: cache for cache in run.caches.values()}
     before = sum(map(_size, folders))
     unused: list[Path] = []
     partly_used: dict[Path, list[str]] = {}

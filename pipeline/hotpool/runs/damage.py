@@ -13,7 +13,7 @@ from hotpool.store.step_cache import PROVENANCE
 
 def set_aside_damage(run: Run) -> list[Path]:
     """Find the packs of this run that were cut or altered, so that it computes them again."""
-    damaged = [path for name in run.steps for path in run.cache_of(name).damaged(remember=True)]
+    damaged = [path for cache in run.caches.values() for path in cache.damaged(remember=True)]
     _set_aside(run, damaged)
     return damaged
 
@@ -23,7 +23,7 @@ def verify(folder: Path) -> tuple[int, list[Path]]:
     # The first load refuses what is no run folder, before anything is written into it.
     with locks.owning(Run.load(folder).folder):
         run = Run.load(folder)
-        folders = {*step_folders(run.folder / "cache"), *(c.folder for c in run.caches())}
+        folders = {*step_folders(run.folder / "cache"), *(c.folder for c in run.caches.values())}
         stored = sorted(
             path for f in folders for at in ("*.h5", "loose/*.h5") for path in f.glob(at)
         )
@@ -56,5 +56,5 @@ def _set_aside(run: Run, damaged: list[Path]) -> None:
         for folder in step_folders(run.folder / "cache"):
             if (folder / PROVENANCE).exists() and made in read_json(folder / PROVENANCE)["inputs"]:
                 remove(folder)
-    for cache in run.caches() if damaged else ():
+    for cache in run.caches.values() if damaged else ():
         cache.refresh()

@@ -11,15 +11,11 @@ from hotpool.store import links
 def public_files(run: Run) -> dict[Path, tuple[str, str | None]]:
     """The step and the fold of each."""
     return {
-        fold_folder(run, fold) / step.public: (name, fold)
+        run.folder / ("features" if fold is None else f"folds/{fold}") / step.public: (name, fold)
         for name, step in run.steps.items()
         if step.public
         for fold in run.folds_of(name)
     }
-
-
-def fold_folder(run: Run, fold: str | None) -> Path:
-    return run.folder / "features" if fold is None else run.folder / "folds" / fold
 
 
 def publish(run: Run, stages: Collection[str]) -> None:
@@ -31,14 +27,10 @@ def publish(run: Run, stages: Collection[str]) -> None:
             links.publish(path, found, run.provenance(name), relative=moves_with_run)
 
 
-def found_public_files(folder: Path) -> list[Path]:
-    return sorted([*folder.glob("features/*.h5"), *folder.glob("folds/*/*.h5")])
-
-
 def withdraw_others(run: Run) -> None:
     """Remove the public files that earlier settings made. Their packs stay in the cache."""
     current = public_files(run)
-    for path in found_public_files(run.folder):
+    for path in [*run.folder.glob("features/*.h5"), *run.folder.glob("folds/*/*.h5")]:
         if path not in current and links.published_digest(path):
             path.unlink()
     for folder in run.folder.glob("folds/*"):

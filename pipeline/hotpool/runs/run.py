@@ -81,14 +81,11 @@ class Run(State):
         return Path(self.steps[name].stage, self.lineage[name].settings_hash)
 
     def cache_of(self, name: str) -> StepCache:
-        return self._cache_of[name]
-
-    def caches(self) -> list[StepCache]:
-        return list(self._cache_of.values())
+        return self.caches[name]
 
     @cached_property
-    def _cache_of(self) -> dict[str, StepCache]:
-        """Only features are shared: two runs that made one fit at once might not agree on it."""
+    def caches(self) -> dict[str, StepCache]:
+        """By step. Fits are never shared: two runs that made one at once might not agree on it."""
         found = {}
         for name in self.steps:
             shared = self.shared_cache if self.scope(name) == "video" else None

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hotpool import devices
 from hotpool.errors import DamagedFile, InputError
-from hotpool.execution.cached import RunExecutor
+from hotpool.execution.cached import run_step
 from hotpool.runs import failures, locks, publishing
 from hotpool.runs.run import Run
 from hotpool.scheduling import progress
@@ -59,10 +59,7 @@ def run_shard(plan: Plan, stage: str, shard: int, threads: int) -> None:
             began, videos = time.perf_counter(), [run.by_id[n] for n in dict.fromkeys(task.ids)]
             limit_threads(threads)
             of_task, shares = variant(task.variant), task.shares_by_id()
-            executor = RunExecutor(
-                of_task, task.fold, machine=machine, shares=shares, advance=advance
-            )
-            executor.run_step(task.step, videos)
+            run_step(of_task, task.step, task.fold, videos, machine, shares=shares, advance=advance)
             what = f"{len(videos)} videos" if task.ids else task.fold or "written"
             print(f"{task.step}: {what} in {time.perf_counter() - began:.1f} s", flush=True)
 
