@@ -6,6 +6,7 @@ the caller's main script again in every child.
 
 import gc
 import json
+import multiprocessing
 import os
 import signal
 import socket
@@ -58,9 +59,9 @@ class JobServer:
         self.start()
         answer, theirs = socket.socketpair()
         with answer:
-            with theirs, log.open("wb") as output:
-                message = json.dumps(arguments).encode()
-                socket.send_fds(self._socket, [message], [output.fileno(), theirs.fileno()])
+            with theirs:
+                message = json.dumps([str(log), *arguments]).encode()
+                socket.send_fds(self._socket, [message], [theirs.fileno()])
             return b"".join(iter(lambda: answer.recv(1), b"")) == SUCCEEDED
 
     def close(self) -> None:
@@ -81,39 +82,24 @@ def serve(modules: Sequence[str]) -> None:
             import_module(module)
     gc.freeze()
     gc.enable()
-    signal.signal(signal.SIGCHLD, lambda number, frame: _collect_ended(os.WNOHANG))
-    requests = socket.socket(fileno=sys.stdin.fileno())
-    while (request := socket.recv_fds(requests, 1 << 16, 2))[0]:
-        message, (log, answer), *_ = request
-        if os.fork() == 0:
-            _be_job(json.loads(message), log, answer)
-        os.close(log)
+    requests, forking = socket.socket(fileno=0), multiprocessing.get_context("fork")
+    while (request := socket.recv_fds(requests, 1 << 16, 1))[0]:
+        message, (answer,), *_ = request
+        forking.Process(target=_be_job, args=(answer, *json.loads(message))).start()
         os.close(answer)
-    _collect_ended(0)
+    for running in multiprocessing.active_children():
+        running.join()
+    # Taking down an interpreter that holds torch takes half a second.
     os._exit(0)
 
 
-def _be_job(arguments: list[Any], log: int, answer: int) -> None:
-    """It never returns: taking down an interpreter that holds torch takes half a second."""
-    try:
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        os.set_inheritable(answer, False)
-        for source, target in ((os.open(os.devnull, os.O_RDONLY), 0), (log, 1), (log, 2)):
-            os.dup2(source, target)
-        if import_module(JOB_MODULE).main(*arguments):
-            os.write(answer, SUCCEEDED)
-    except BaseException:
-        sys.excepthook(*sys.exc_info())
-    finally:
-        with suppress(OSError):
-            sys.stdout.flush()
-        os._exit(0)
-
-
-def _collect_ended(options: int) -> None:
-    with suppress(ChildProcessError):
-        while os.waitpid(-1, options)[0]:
-            pass
+def _be_job(answer: int, log: str, *arguments: Any) -> None:
+    os.set_inheritable(answer, False)
+    with Path(os.devnull).open("rb") as nothing, Path(log).open("wb") as output:
+        for target, source in enumerate((nothing, output, output)):
+            os.dup2(source.fileno(), target)
+    if import_module(JOB_MODULE).main(*arguments):
+        os.write(answer, SUCCEEDED)
 
 
 if __name__ == "__main__":
