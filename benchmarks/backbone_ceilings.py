@@ -25,12 +25,11 @@ from benchmarks.released import Released, released_runs
 from benchmarks.row import Bench, Rate, Row, Timed
 
 # The longest of the clips, since a short one has few of the preset's windows.
-CLIPS = 4
+CLIPS = 12
 SETTINGS = {"preset": "gpu", "i3d.precision": "float16", "flow.method": "dis"}
 STAGES = {
     "I3D's two streams": ["i3d_rgb", "i3d_flow"],
-    "I3D on RGB": ["i3d_rgb"],
-    "I3D on stored flow": ["i3d_flow"],
+    "I3D's RGB stream": ["i3d_rgb"],
     "a hub video model": ["hub_VideoMAE"],
     "a hub image model": ["hub_ViT"],
 }
@@ -117,6 +116,9 @@ def _rows(title: str, names: list[str]) -> list[Row]:
     alone = partial(own_process, names)
     return [
         row(f"{work}, one core", release, Released(partial(one_core, released=True)), one_core, 3),
+        row(
+            f"{work}, two cores", release, Released(partial(two_cores, released=True)), two_cores, 3
+        ),
         row(f"{work}, two cores against one", "one core", one_core, two_cores, 1.5),
         row(
             f"{work}, in the job's process",

@@ -70,6 +70,20 @@ def test_decay_names_the_pack(pack, old, new):
         dict(packs.PackedResult(pack, "k"))
 
 
+@pytest.mark.parametrize("name", ["flow", "pooled"])
+def test_blocks_are_the_rows_from_their_start(pack, name):
+    blocks = packs.PackedResult(pack, "k").blocks(name, 3)
+    np.testing.assert_array_equal(np.concatenate(list(blocks)), ARRAYS[name][3:], strict=True)
+
+
+def test_compressed_blocks_are_checked_too(pack):
+    with h5py.File(pack) as file:
+        _, stored = file["k/flow"].id.read_direct_chunk((0, 0, 0))
+    decay(pack, stored, stored[:-1] + bytes([stored[-1] ^ 1]))
+    with pytest.raises(DamagedFile, match=pack.name):
+        list(packs.PackedResult(pack, "k").blocks("flow"))
+
+
 def test_a_result_with_a_crc_for_each_array_is_still_checked(tmp_path, monkeypatch):
     monkeypatch.setattr(checksums, "BLOCK_BYTES", 8 * 16)
     whole, pack = ARRAYS["pooled"], tmp_path / "pack.h5"

@@ -16,6 +16,7 @@ from hotpool.doctor.drawn import drawn_frames
 from hotpool.errors import InputError
 from hotpool.pooling import pool
 from hotpool.store.result import Result
+from hotpool.video import on_device
 from hotpool.video.windows import plan_windows
 
 # Odd sizes, because padding and partly filled blocks of threads are where kernels go wrong.
@@ -70,6 +71,15 @@ def _tvl1(device: str) -> np.ndarray:
     return np.stack(list(fields))
 
 
+def _resizing(device: str) -> np.ndarray:
+    import cv2
+
+    frames, size = drawn_frames(2, FLOW_SIZE), (CROP, 29)
+    if device == "cpu":
+        return np.stack([cv2.cvtColor(cv2.resize(f, size), cv2.COLOR_RGB2GRAY) for f in frames])
+    return on_device.grey(on_device.resized(torch.tensor(frames).to(device), size)).cpu().numpy()
+
+
 def _hub(device: str) -> np.ndarray:
     from hotpool.backbones.hub import HubBackbone
 
@@ -111,6 +121,8 @@ COMPARISONS = [
             ("flow", "shared", "float16", 2e-2),
         ]
     ),
+    # OpenCV's builds for other processors than x86 may round otherwise.
+    Comparison("resizing", _resizing, 5e-3),
     # Rounding can change the iteration at which a pair settles.
     Comparison("TV-L1", _tvl1, 5e-2),
     Comparison("hub model, float16", _hub, 2e-2, needs=("transformers", "PIL")),

@@ -20,7 +20,7 @@ MOST_FRAMES = {"lengths": 100_000, "rates": 10_000_000, "stride": 10_000_000}
 
 class VideoSettings(Section):
     decoder: Literal["auto", "decord", "pyav"] = "auto"
-    """`auto` takes decord for short, plain files. PyAV always reads those that it gets wrong."""
+    """`auto` takes decord for short, plain files on a CPU. PyAV always reads what it gets wrong."""
     fps: Annotated[float, Field(gt=0, le=1000)] | Literal["native"] = 25.0
     """Frame rate that videos are resampled to, and the guess for images that state none."""
     short_side: int = Field(256, ge=32, le=2160)

@@ -17,7 +17,7 @@ from hotpool.video.flow.quantize import quantize
 if TYPE_CHECKING:
     from hotpool.video.clip import Clip
 
-# Fields written or read at a time.
+# Fields written at a time.
 BLOCK_FRAMES = 16
 # On a GPU a video's thread mostly waits, and more videos make larger batches. Each has a decoder.
 GPU_VIDEOS_PER_CORE = 2
@@ -88,7 +88,7 @@ class Flow(PiecewiseStep):
 
     def join(self, read: ReadPiece, count: int) -> Iterator[Arrays]:
         for number in range(count):
-            yield from ({"flow": block} for block in _stored_blocks(read(number)))
+            yield from ({"flow": block} for block in read(number).blocks("flow"))
 
 
 def flow_fields(clip: "Clip", settings: Settings, machine: Machine) -> Iterator[np.ndarray]:
@@ -141,13 +141,7 @@ def _on_gpu(settings: Settings, machine: Machine) -> bool:
 
 def stored_fields(result: Result, first: int = 0) -> Iterator[np.ndarray]:
     """The fields of `flow_fields` from frame `first` on, streamed from this step's result."""
-    for block in _stored_blocks(result, first):
-        yield from block
-
-
-def _stored_blocks(result: Result, first: int = 0) -> Iterator[np.ndarray]:
-    for start in range(first, result.shape("flow")[0], BLOCK_FRAMES):
-        yield result.rows("flow", start, start + BLOCK_FRAMES)
+    return chain.from_iterable(result.blocks("flow", first))
 
 
 def steps(settings: Settings) -> list[Step]:

@@ -4,6 +4,7 @@ h5py holds one lock for the whole process while it inflates, which would feed a 
 worth of flow. Here it only fetches the chunks, and ISA-L inflates them without a lock.
 """
 
+from collections.abc import Iterator
 from math import prod
 
 import h5py
@@ -22,13 +23,11 @@ def has_gzip_rows(dataset: h5py.h5d.DatasetID) -> bool:
     )
 
 
-def inflate(dataset: h5py.h5d.DatasetID, start: int, stop: int | None) -> np.ndarray:
-    """Rows of such an array of numbers. Damage fails gzip's checksum, and raises `OSError`."""
-    start, stop, _ = slice(start, stop).indices(dataset.shape[0])
+def inflated(dataset: h5py.h5d.DatasetID, start: int, stop: int) -> Iterator[np.ndarray]:
+    """Rows of such an array, a read-only chunk at a time. Damage raises `OSError`."""
     shape, dtype = dataset.get_create_plist().get_chunk(), dataset.dtype
-    rows = np.empty((max(stop - start, 0), *shape[1:]), dtype)
     size = prod(shape) * dtype.itemsize
-    for first in range(start - start % shape[0], stop, shape[0]) if len(rows) else ():
+    for first in range(start - start % shape[0], stop, shape[0]) if start < stop else ():
         try:
             skipped, data = dataset.read_direct_chunk((first, *[0] * (len(shape) - 1)))
             data = data if skipped else isal_zlib.decompress(data, bufsize=size)
@@ -36,6 +35,14 @@ def inflate(dataset: h5py.h5d.DatasetID, start: int, stop: int | None) -> np.nda
         # isal's type stubs declare its error as an instance.
         except (IsalError, RuntimeError, ValueError) as error:  # type: ignore[misc]
             raise OSError(f"the chunk at row {first} is damaged") from error
-        low, high = max(first, start), min(first + len(chunk), stop)
-        rows[low - start : high - start] = chunk[low - first : high - first]
+        yield chunk[max(start - first, 0) : stop - first]
+
+
+def inflate(dataset: h5py.h5d.DatasetID, start: int, stop: int | None) -> np.ndarray:
+    """The same rows in one array."""
+    start, stop, _ = slice(start, stop).indices(dataset.shape[0])
+    rows, filled = np.empty((max(stop - start, 0), *dataset.shape[1:]), dataset.dtype), 0
+    for part in inflated(dataset, start, stop):
+        rows[filled : filled + len(part)] = part
+        filled += len(part)
     return rows

@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 
 from hotpool.errors import DamagedFile
-from hotpool.store import checksums, reading
+from hotpool.store import checksums, chunks, reading
 from hotpool.store.files import STAMP, check_format, remove
 from hotpool.store.hashing import LENGTH, checksum
 from hotpool.store.result import Result
@@ -165,6 +165,18 @@ class PackedResult(Result):
             if isinstance(error, KeyError) and name not in self:
                 raise KeyError(name) from None
             self._blame_pack(error)
+
+    def blocks(self, name: str, start: int = 0) -> Iterator[np.ndarray]:
+        # Reading no rows still compares the array's type and shape with the listing.
+        self.rows(name, 0, 0)
+        try:
+            dataset = h5py.h5d.open(self._group, name.encode())
+            if chunks.has_gzip_rows(dataset):
+                yield from chunks.inflated(dataset, start, dataset.shape[0])
+                return
+        except SIGNS_OF_DAMAGE as error:
+            self._blame_pack(error)
+        yield from super().blocks(name, start)
 
     def check(self, name: str) -> None:
         """Read one array through, with little of it in memory."""

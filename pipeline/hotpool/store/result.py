@@ -10,6 +10,8 @@ Arrays = Mapping[str, np.ndarray]
 # Output too large to hold comes in pieces; arrays of one name are joined along their first axis.
 Output = Arrays | Iterable[Arrays]
 
+BLOCK_ROWS = 16
+
 
 class Result(Mapping[str, np.ndarray]):
     """Arrays in memory or in an HDF5 group, from which each is read only when asked for."""
@@ -49,3 +51,8 @@ class Result(Mapping[str, np.ndarray]):
     def rows(self, name: str, start: int, stop: int) -> np.ndarray:
         """Read part of an array that may not fit in memory."""
         return np.asarray(self._source[name][start:stop])
+
+    def blocks(self, name: str, start: int = 0) -> Iterator[np.ndarray]:
+        """Its rows from `start` on, a few at a time. They may be read-only."""
+        for first in range(start, self.shape(name)[0], BLOCK_ROWS):
+            yield self.rows(name, first, first + BLOCK_ROWS)

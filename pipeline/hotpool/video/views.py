@@ -59,7 +59,7 @@ class Views:
         return views
 
     def _stack(self, squares: list[np.ndarray]) -> np.ndarray:
-        if len(self) == 1:
+        if len(squares) == 1 and not self.flip:
             return squares[0][None]
         return np.stack(squares + [square[:, ::-1] for square in squares if self.flip])
 
