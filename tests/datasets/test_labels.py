@@ -15,6 +15,7 @@ def warnings(*labels):
     [
         (("Run", "run", "walk"), "'Run' and 'run' differ only in case"),
         (("caf\u00e9", "cafe\u0301"), r"'cafe\u0301' and 'caf\xe9' differ"),
+        (("Café", "café"), "'Café' and 'café' differ"),
         (("sit up", "sit\u00a0up\u200b"), "differ only in"),
         (("0.5", "1,25", "2"), "look like numbers"),
         (("run;jump", "sit"), "look like lists ('run;jump')"),

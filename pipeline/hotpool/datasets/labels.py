@@ -41,12 +41,17 @@ def task_hint(label: str) -> str:
     return ". If a label holds several classes, set task=multilabel" if ";" in label else ""
 
 
+def _side_by_side(twins: list[str]) -> str:
+    """Escapes show what the eye cannot tell apart."""
+    looks = {unicodedata.normalize("NFKC", twin) for twin in twins}
+    return " and ".join(map(repr if len(looks) == len(twins) else ascii, twins))
+
+
 def _twins(labels: list[str]) -> Iterator[str]:
     spellings = defaultdict(list)
     for label in labels:
         spellings[_folded(label)].append(label)
-    # Escapes show what the eye cannot tell apart.
-    if twins := [" and ".join(map(ascii, same)) for same in spellings.values() if len(same) > 1]:
+    if twins := [_side_by_side(same) for same in spellings.values() if len(same) > 1]:
         yield (
             f"the labels {first_few(twins, '; ')} differ only in case, spacing or Unicode form, "
             "and count as separate classes. Spell them alike if they are one"
