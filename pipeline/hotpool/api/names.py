@@ -1,13 +1,14 @@
 """From what a user calls a video, a fold or a kind of feature to the thing itself."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from hotpool.datasets.catalog import Video, id_hint
 from hotpool.errors import InputError, VideoError
 from hotpool.runs.run import Run
 from hotpool.steps.base import Step
-from hotpool.store.hashing import checksum
+from hotpool.store.hashing import FileHashes
 
 
 def public_steps(steps: Mapping[str, Step]) -> dict[str, str]:
@@ -62,12 +63,18 @@ def find_video(run: Run, text: str) -> Video:
 
 def is_unchanged(run: Run, video: Video) -> bool:
     """Whether the run knows the video's file and its boxes, and they still hold what it read."""
-    return all(
-        path in run.checksums
-        and Path(path).exists()
-        and checksum(Path(path)) == run.checksums[path]
-        for path in filter(None, (video.path, video.boxes))
-    )
+    paths = [path for path in (video.path, video.boxes) if path]
+    if not all(path in run.checksums and Path(path).exists() for path in paths):
+        return False
+    hashes = _remembered_hashes(run.folder)
+    # Only a file whose size or times have changed since the run is read.
+    list(hashes.read(hashes.look(paths), remember=False))
+    return all(p not in hashes.errors and hashes.checksums[p] == run.checksums[p] for p in paths)
+
+
+@lru_cache(1)
+def _remembered_hashes(folder: Path) -> FileHashes:
+    return FileHashes(folder / "cache" / "hashes.json")
 
 
 def is_part(video: Video) -> bool:

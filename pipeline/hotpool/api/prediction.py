@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -16,16 +17,18 @@ from hotpool.api.model_file import read_model
 from hotpool.api.names import choose_fold, find_video, is_unchanged, video_at
 from hotpool.datasets.catalog import Video
 from hotpool.datasets.folder import find_files
-from hotpool.errors import InputError
+from hotpool.errors import InputError, VideoError
 from hotpool.execution.chain import Chain
 from hotpool.runs.run import Run
 from hotpool.steps.base import Inputs
 from hotpool.steps.decode import open_clip
 from hotpool.steps.graph import CLASSIFY, HEAD
+from hotpool.store.result import Result
 from hotpool.tasks import task_of
 from hotpool.tasks.base import Row
 from hotpool.tasks.timeline import Timeline
 from hotpool.video.boxes import read_boxes
+from hotpool.video.probe import presume
 
 
 class Prediction(NamedTuple):
@@ -85,7 +88,21 @@ class Predictor:
 
     def recording(self, video: Video, name: str, key: str) -> Predicted:
         """The bouts that a model of the task `timeline` finds, in one pass over the video."""
-        with self._chain.of_video(video, self._cached(video)) as results:
+        known = self._cached(video)
+        if not known and self._reads_every_frame(video):
+            # The backbone's reading checks the frames, and so saves decoding the file twice.
+            with suppress(VideoError):
+                record = presume(video.path, self.model.settings.video.timeout_seconds)
+                return self._recording(video, name, key, {"decode": Result(record.to_arrays())})
+        return self._recording(video, name, key, known)
+
+    def _reads_every_frame(self, video: Video) -> bool:
+        i3d, decoder = self.model.settings.i3d, self.model.settings.video.decoder
+        is_one_pass = "rgb" in i3d.streams and i3d.mode == "shared"
+        return is_one_pass and decoder != "decord" and not video.is_segment
+
+    def _recording(self, video: Video, name: str, key: str, known: Inputs) -> Predicted:
+        with self._chain.of_video(video, known) as results:
             self._warn_of(video, results)
             timeline: Timeline = self.task.output(results[CLASSIFY])
             record = open_clip(video, results, self.model.settings).record

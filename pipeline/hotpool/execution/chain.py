@@ -98,5 +98,6 @@ class _FileExecutor(Executor):
 
     def saved_pieces(self, step: Step, video: Video) -> StepCache:
         steps = self.chain.steps
-        key = resuming.key_of([steps[name] for name in with_inputs(steps, {step.name})], video)
+        lineage = [steps[name] for name in with_inputs(steps, {step.name})]
+        key = resuming.key_of(lineage, video, "presumed" in self.results.get("decode", ()))
         return StepCache(self.held.enter_context(resuming.kept_if_interrupted(key)))

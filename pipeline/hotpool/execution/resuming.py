@@ -16,10 +16,11 @@ from hotpool.store.hashing import appearance, digest
 from hotpool.version import __version__
 
 
-def key_of(steps: Sequence[Step], video: Video) -> str:
+def key_of(steps: Sequence[Step], video: Video, presumed: bool = False) -> str:
     """Of all that these steps' results for the video may depend on.
 
     Files count by their paths, sizes and times, so that hours of video need not be read for it.
+    Only the pieces of a `presumed` record have confirmed their frames, so they are kept apart.
     """
     made_by = [
         [step.name, step.version, step.settings.model_dump(mode="json")]
@@ -28,7 +29,7 @@ def key_of(steps: Sequence[Step], video: Video) -> str:
     ]
     models = [str(file) for step in steps for file in step.model_files(download=False)]
     files = {path: appearance(path) for path in (video.path, video.boxes, *models) if path}
-    return digest([__version__, made_by, files, asdict(replace(video, id=""))])
+    return digest([__version__, made_by, files, asdict(replace(video, id="")), presumed])
 
 
 @contextmanager

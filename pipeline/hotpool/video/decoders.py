@@ -19,6 +19,7 @@ from hotpool.video import folders
 from hotpool.video.containers import is_mirrored, open_video
 from hotpool.video.depth import eight_bits, sixteen_bit_values
 from hotpool.video.packets import Decoding
+from hotpool.video.presuming import confirmed_frames
 from hotpool.video.record import BROADCASTS, FOLDER, RAW_STREAMS, STACK, Record
 from hotpool.video.shapes import letterboxed
 
@@ -84,6 +85,7 @@ def _misleads_decord(record: Record) -> bool:
         or record.tracks > 1
         or record.damaged_frames > 0
         or bool(record.flaw)
+        or record.presumed
         or record.clock_breaks is not None
         or record.seconds[0] > 0
         or record.bits < 16
@@ -119,7 +121,11 @@ def _with_decord(path: Path, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
 def _with_pyav(path: Path, record: Record, wanted: np.ndarray) -> Iterator[np.ndarray | None]:
     keep = set(wanted.tolist())
     converter = VideoReformatter()
-    for number, frame in _numbered_frames(path, record, wanted[0]):
+    if record.presumed:
+        frames = confirmed_frames(path, record, wanted[0], wanted[-1])
+    else:
+        frames = _numbered_frames(path, record, wanted[0])
+    for number, frame in frames:
         if number == wanted[0]:
             mirrored = is_mirrored(frame)
         if number not in keep:

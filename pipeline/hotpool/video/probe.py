@@ -16,6 +16,16 @@ def probe(path: str | Path, timeout_seconds: float = 60) -> Record:
     return record
 
 
+def presume(path: str | Path, timeout_seconds: float = 60) -> Record:
+    """The record of a sound file, without decoding it. Raises `VideoError` on any doubt.
+
+    So does a later reading by that record, and `probe` then tells what the file really holds.
+    """
+    task = "hotpool.video.presuming:presume"
+    [record] = isolated(task, Path(path).absolute(), timeout_seconds=timeout_seconds)
+    return record
+
+
 def glance(path: str | Path) -> tuple[float, int, int, int] | None:
     """(seconds, frames, width, height) as the header has them, or None. Good for estimates only."""
     task = _task(path, "glance")

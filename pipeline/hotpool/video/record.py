@@ -74,6 +74,8 @@ class Record:
     shapes: np.ndarray | None = None
     # Whether the frames have one stored size and format, and no tag hides or mirrors any.
     plain: bool = True
+    # Whether it comes from the packets alone, so that each reading must confirm it. Never cached.
+    presumed: bool = False
 
     def __len__(self) -> int:
         return len(self.seconds)

@@ -26,7 +26,7 @@ from hotpool.video.truncation import missing_bytes
 IMPLAUSIBLE_FPS = 1000
 
 
-def scan(path: Path) -> Iterator[Record | None]:
+def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | None]:
     """Yield None for each frame, then the record."""
     stamps = array("d")
     # Each frame's number, had none been lost.
@@ -38,7 +38,7 @@ def scan(path: Path) -> Iterator[Record | None]:
     with logged() as log, open_video(path) as (container, stream):
         # Smoothing the edges of blocks is much of decoding, and tells nothing about the file.
         stream.codec_context.options |= {"skip_loop_filter": "all"}
-        decoding, shapes = Decoding(container, stream), Shapes(stream)
+        decoding, shapes = reader(container, stream), Shapes(stream)
         for frame in decoding:
             yield None
             log.read(container, stream, len(stamps))
