@@ -8,6 +8,7 @@ from sklearn.metrics import f1_score, mean_absolute_error
 
 from hotpool.api import reader
 from hotpool.compare import grids
+from hotpool.runs.resolving import unresolved_settings
 from hotpool.settings import Settings, loading
 from hotpool.steps.graph import all_steps
 from tests.report.browser import visit
@@ -99,8 +100,10 @@ def test_compare_chooses_in_the_direction_of_the_metric(runs, task, flags, metri
     folder = shutil.copytree(runs[task][0], tmp_path / "run")
     (tmp_path / "grid.yaml").write_text(
         """
-        - {name: blind, settings: {adapt.enabled: false, pooling.size: 1}}
-        - {name: seeing, settings: {adapt.enabled: false}, choose: {pooling.size: [1, 32]}}
+        - {name: blind, settings: {head.solver: ridge, adapt.enabled: false, pooling.size: 1}}
+        - name: seeing
+          settings: {head.solver: ridge, adapt.enabled: false}
+          choose: {pooling.size: [1, 32]}
         - {name: other, tasks: [classify]}
         """
     )
@@ -117,11 +120,20 @@ def test_compare_names_the_metrics_of_the_task(runs):
 
 
 @pytest.mark.parametrize("task", ["classify", *TASKS])
-def test_the_default_grid_has_one_baseline_that_can_do_the_task(task):
+@pytest.mark.parametrize("grid", ["default", "parts"])
+def test_a_default_grid_has_one_baseline_that_can_do_the_task(task, grid):
     base = Settings(task=task, source="features")
-    rows = [row for row in grids.read_grid("default")[1] if task in (row.tasks or [task])]
+    rows = [row for row in grids.read_grid(grid)[1] if task in (row.tasks or [task])]
     [baseline] = [row for row in rows if row.name.startswith("baseline")]
     assert "head" in all_steps(loading.changed(base, baseline.settings, ""))
+
+
+def test_regress_chooses_its_pooling_unless_the_user_names_a_solver():
+    def solver(*flags):
+        return unresolved_settings(loading.from_flags(flags), None).head.solver
+
+    assert solver("task=Regress") == "parts" != solver("task=multilabel")
+    assert solver("task=regress", "head.solver=adam") == "adam"
 
 
 def test_a_solver_that_cannot_do_the_task_is_refused_before_any_job(runs, tmp_path):

@@ -93,8 +93,9 @@ class Reader:
     def descriptor(self, video: str, fold: str | None = None) -> np.ndarray:
         """The tensor descriptor, (D,), of unit length."""
         found, fold = video_by_id(self._run, video), choose_fold(self._run, fold)
-        if self.settings.task == "timeline":
-            raise InputError(f"{self._run.folder}: a timeline has no descriptors. Use `sequence`")
+        if "describe" in (task := task_of(self.settings)).skipped_stages:
+            cause = f"a {task.name} has no descriptors"
+            raise InputError(f"{self._run.folder}: {cause}. Use `sequence`")
         if found.label is not None and video not in self.folds[fold]:
             raise InputError(f"{self._run.folder}: {video} takes no part in the fold {fold}")
         return self._run.result("describe", found, fold)["descriptor"].astype(np.float32)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hotpool.compare.grids import Row
-from hotpool.datasets.catalog import Folds, Role
+from hotpool.datasets.catalog import Folds, Role, Video
 from hotpool.datasets.splits import validation_ids
 from hotpool.errors import InputError
 from hotpool.execution.cached import run_step
@@ -25,6 +25,7 @@ from hotpool.scheduling.supervision import Supervisor
 from hotpool.settings import loading
 from hotpool.settings.unused import cause_under_task
 from hotpool.steps.base import Machine
+from hotpool.steps.decode import open_clip
 from hotpool.steps.graph import CLASSIFY
 from hotpool.steps.parts import chooses_parts
 from hotpool.steps.stages import REPORT
@@ -47,9 +48,7 @@ class Grid(NamedTuple):
 def default_grid(folder: Path) -> str:
     """Most rows of `default` would change nothing for a head that pools by itself."""
     settings = Run.load(folder).settings
-    if settings.task == "timeline":
-        return "timeline"
-    return "parts" if chooses_parts(settings) else "default"
+    return task_of(settings).grid or ("parts" if chooses_parts(settings) else "default")
 
 
 def compare(folder: Path, grid: Grid, request: Request) -> dict[str, Any] | None:
@@ -93,7 +92,7 @@ def _metric(task: Task, name: str | None) -> Metric:
 def _variants(run: Run, grid: Grid, device: str) -> list[list[list[Run]]]:
     """By row, candidate and seed."""
     seeds = range(run.settings.seed, run.settings.seed + grid.seeds)
-    folds = {seed: run.folds | _validation_folds(run, seed) for seed in seeds}
+    validations = {seed: _validation_folds(run, seed) for seed in seeds}
 
     def variant(row: Row, values: dict[str, Any], seed: int) -> Run:
         settings = loading.changed(run.settings, values, f"row {row.name!r}")
@@ -103,9 +102,9 @@ def _variants(run: Run, grid: Grid, device: str) -> list[list[list[Run]]]:
         for key in values:
             if cause := cause_under_task(key, settings):
                 raise InputError(f"row {row.name!r}: {key} has no effect: {cause}")
-        varied = run.variant(
-            settings.model_copy(update={"seed": seed, "device": device}), folds[seed]
-        )
+        settings = settings.model_copy(update={"seed": seed, "device": device})
+        folds, parts = validations[seed]
+        varied = run.variant(settings, run.folds | folds, parts)
         for name in varied.needed():
             if name not in run.models and varied.steps[name].model_files(download=False):
                 raise InputError(f"row {row.name!r} needs {name}, which {run.folder} did not run")
@@ -117,19 +116,36 @@ def _variants(run: Run, grid: Grid, device: str) -> list[list[list[Run]]]:
     ]
 
 
-def _validation_folds(run: Run, seed: int) -> Folds:
-    """For each fold, one without its test videos, in which validation videos take their place."""
+def _validation_folds(run: Run, seed: int) -> tuple[Folds, list[Video]]:
+    """For each fold, one without its test videos, in which validation videos take their place.
+
+    Where no whole video can be spared, the task may split them in time. Those parts come second.
+    """
     folds: Folds = {}
+    parts: dict[str, Video] = {}
     for fold, roles in run.folds.items():
         held = {name for name, role in roles.items() if role == "val"}
         training = [run.by_id[name] for name, role in roles.items() if role == "train"]
         strata = task_of(run.settings).strata(training)
         held = held or validation_ids(strata, run.settings.split.validation_fraction, seed)
         if not held:
+            divided = [_divided(run, video) for video in training]
+            training = [own[0] for own in divided]
+            held = {video.id for own in divided for video in own[1:]}
+            parts |= {v.id: v for own in divided for v in own if v.id not in run.by_id}
+        if not held:
             raise InputError(f"{run.input}: fold {fold} has too few training videos to validate on")
         inner: dict[str, Role] = {video.id: "train" for video in training}
         folds[fold + VALIDATION] = inner | dict.fromkeys(held, "test")
-    return folds
+    return folds, list(parts.values())
+
+
+def _divided(run: Run, video: Video) -> tuple[Video, ...]:
+    """The part to train on, and then any to validate on."""
+    if "decode" not in run.steps or not run.locate("decode", video):
+        return (video,)
+    edges = open_clip(video, {"decode": run.result("decode", video)}, run.settings).edges
+    return task_of(run.settings).divided(video, float(edges[0]), float(edges[-1])) or (video,)
 
 
 def _table(run: Run, grid: Grid, metric: Metric, variants: list[list[list[Run]]]) -> dict[str, Any]:

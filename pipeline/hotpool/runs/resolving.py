@@ -6,6 +6,8 @@ from hotpool.devices import choose_device
 from hotpool.errors import InputError
 from hotpool.settings import Settings, loading
 from hotpool.settings.loading import TypedSettings
+from hotpool.tasks import TASKS
+from hotpool.tasks.base import Task
 
 
 def resolve_device(settings: Settings, on_cluster: bool = False) -> str:
@@ -19,7 +21,7 @@ def resolve_device(settings: Settings, on_cluster: bool = False) -> str:
 def unresolved_settings(typed: TypedSettings, preset: str | None) -> Settings:
     """Enough to read the input: the presets that a device chooses between read it alike."""
     preset = typed_word(typed, "preset") or preset or _preset_of_task(typed) or "laptop"
-    return loading.validate(loading.from_preset(preset) | typed)
+    return _on_preset(typed, preset)
 
 
 def resolve_settings(
@@ -35,7 +37,7 @@ def resolve_settings(
     """
     device = resolve_device(unresolved_settings(typed, preset), on_cluster)
     preset = _choose_preset(typed_word(typed, "preset"), preset or _preset_of_task(typed), device)
-    settings = loading.validate(loading.from_preset(preset) | typed)
+    settings = _on_preset(typed, preset)
     resolved = {
         "device": device,
         "hub.precision": settings.hub.resolved_precision(device, earlier_hub),
@@ -70,8 +72,13 @@ def typed_word(typed: TypedSettings, key: str) -> str | None:
 
 
 def _preset_of_task(typed: TypedSettings) -> str | None:
-    """The other presets' windows are too long for a timeline."""
-    return "timeline" if typed_word(typed, "task") == "timeline" else None
+    return TASKS.get(typed_word(typed, "task") or "", Task).preset
+
+
+def _on_preset(typed: TypedSettings, preset: str) -> Settings:
+    given = loading.from_preset(preset)
+    task = TASKS.get(typed_word(given | typed, "task") or "", Task)
+    return loading.validate(given | loading.from_mapping(task.defaults, "the task") | typed)
 
 
 def _auto_precision(device: str, on_cluster: bool, of_hub: bool = False) -> str:

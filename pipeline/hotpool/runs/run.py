@@ -1,6 +1,6 @@
 """A run: its state, and the results and failures that the cache holds for it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -31,10 +31,13 @@ class Run(State):
 
     # By folder. Variants of a run share them, so that each folder is read once.
     _caches: dict[Path, StepCache] = field(default_factory=dict, repr=False)
+    # Those of a variant's videos that are parts of the run's own, and are not in `run.json`.
+    parts: Sequence[Video] = ()
 
-    def variant(self, settings: Settings, folds: Folds) -> "Run":
+    def variant(self, settings: Settings, folds: Folds, parts: Sequence[Video] = ()) -> "Run":
         """The same videos and cache under other settings."""
-        return replace(self, settings=settings, folds=folds)
+        videos = [*self.videos, *parts] if parts else self.videos
+        return replace(self, settings=settings, folds=folds, videos=videos, parts=parts)
 
     @cached_property
     def steps(self) -> dict[str, Step]:

@@ -56,9 +56,9 @@ def run_shard(plan: Plan, stage: str, shard: int, threads: int) -> None:
     with _gpu(plan, stage) if plan.stage(stage).gpus else nullcontext("cpu") as device:
         machine = Machine(device, threads)
         for task in plan.tasks(stage, shard):
-            began, videos = time.perf_counter(), [run.by_id[n] for n in dict.fromkeys(task.ids)]
+            began, of_task, shares = time.perf_counter(), variant(task.variant), task.shares_by_id()
+            videos = [of_task.by_id[name] for name in dict.fromkeys(task.ids)]
             limit_threads(threads)
-            of_task, shares = variant(task.variant), task.shares_by_id()
             run_step(of_task, task.step, task.fold, videos, machine, shares=shares, advance=advance)
             what = f"{len(videos)} videos" if task.ids else task.fold or "written"
             print(f"{task.step}: {what} in {time.perf_counter() - began:.1f} s", flush=True)

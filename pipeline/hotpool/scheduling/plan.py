@@ -5,12 +5,13 @@ Snakemake leaves behind never match a later run.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from hotpool.datasets.catalog import Video
 from hotpool.execution.pieces import WHOLE, Share
 from hotpool.runs.run import Run
 from hotpool.settings import Settings
@@ -87,7 +88,8 @@ class Plan(BaseModel):
     def save(self, variants: Sequence[Run]) -> None:
         for number, run in enumerate(variants):
             content = {"settings": run.settings.model_dump(mode="json"), "folds": run.folds}
-            write_json(self.folder / "variants" / f"{number}.json", content)
+            parts = {"parts": [asdict(video) for video in run.parts]}
+            write_json(self.folder / "variants" / f"{number}.json", content | parts)
         for name, stage in self.stages.items():
             for number, shard in enumerate(stage.batches):
                 write_json(self.folder / name / f"{number}.json", {"tasks": shard.tasks})
@@ -104,7 +106,8 @@ class Plan(BaseModel):
 
     def variant(self, run: Run, number: int) -> Run:
         saved = read_json(self.folder / "variants" / f"{number}.json")
-        return run.variant(Settings.model_validate(saved["settings"]), saved["folds"])
+        parts = [Video(**video) for video in saved["parts"]]
+        return run.variant(Settings.model_validate(saved["settings"]), saved["folds"], parts)
 
     @property
     def run_folder(self) -> Path:

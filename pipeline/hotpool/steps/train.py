@@ -42,7 +42,7 @@ from hotpool.steps.parts import (
     parts_reader,
 )
 from hotpool.store.result import Arrays
-from hotpool.tasks import pooled_task
+from hotpool.tasks import pooled_task, task_of
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -184,7 +184,7 @@ def _head(settings: Settings) -> FitStep:
 
 
 def steps(settings: Settings) -> list[Step]:
-    if settings.task == "timeline":
+    if task_of(settings).rows_are_bouts:
         return timeline.steps(settings)
     pooled_task(settings).check_solver()
     return [_head(settings), Classify(settings)]

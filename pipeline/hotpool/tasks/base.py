@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,6 +101,11 @@ class Task(ABC):
     headline: tuple[Metric, ...]
     # Stages that it does without. Those of a fold must end in steps named `head` and `classify`.
     skipped_stages: tuple[str, ...] = ()
+    # The preset of a new run that names none, and the grid of `compare`, if it has its own.
+    preset: str | None = None
+    grid: str | None = None
+    # Settings that it prefers to a preset's. The user's own still come first.
+    defaults: Mapping[str, Any] = MappingProxyType({})
     # Whether a manifest's rows are bouts, many of which make one sample.
     rows_are_bouts = False
     # Whether copies of one file that differ in label may be on both sides of a made split.
@@ -128,6 +134,10 @@ class Task(ABC):
     def strata(self, videos: Sequence[Video]) -> list[Video]:
         """The labelled samples, each under a label that a made split should spread evenly."""
         return list(videos)
+
+    def divided(self, video: Video, start: float, end: float) -> tuple[Video, Video] | None:
+        """Parts of a sample to train and to validate on, if it can be split between its times."""
+        return None
 
     def fold_warnings(self, videos: Sequence[Video], folds: Folds) -> list[str]:
         """What the settled folds leave wanting, in whole sentences."""

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from heapq import nlargest
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -58,6 +59,8 @@ class Regression(PooledTask):
     metrics = (MAE, RMSE, R2, PEARSON, SPEARMAN)
     headline = (MAE, RMSE, R2)
     solvers = ("ridge", "adam", "parts")
+    # A number often lies in the size of a feature, of which the tensor descriptor keeps little.
+    defaults = MappingProxyType({"head.solver": "parts"})
     has_ordered_kinds = True
     prediction_columns = ("id", "label", "prediction")
     answer_columns = ("value",)

@@ -118,6 +118,21 @@ def test_compare_sets_the_head_beside_the_baseline_on_cached_features(run, tmp_p
     assert {stage for stage, *_ in cached(copy) - cached(run)} == {"train"}
 
 
+@pytest.mark.slow
+def test_compare_validates_on_a_stretch_of_the_only_training_recording(run, tmp_path):
+    shutil.copytree(run.parent, tmp_path, dirs_exist_ok=True)
+    lines = (tmp_path / "bouts.csv").read_text().splitlines()
+    kept = [line for line in lines if not line.startswith(("cage1", "cage2"))]
+    (tmp_path / "two.csv").write_text("\n".join(kept))
+    hotpool("run", tmp_path / "two.csv", "--out", tmp_path / "two", *FLAGS)
+    hotpool("compare", tmp_path / "two", "--seeds", 1, "--vary", "timeline.pooling=order2,mean")
+    [table] = (tmp_path / "two/compare").glob("*.json")
+    own = json.loads(table.read_text())["rows"][0]
+    assert own["test"]["mean"] == pytest.approx(metrics(tmp_path / "two")["frame_f1"])
+    assert 0.3 < own["validation"]["mean"] != own["test"]["mean"]
+    assert [video.id for video in Run.load(tmp_path / "two").videos] == ["cage0.mp4", "cage3.mp4"]
+
+
 def test_compare_refuses_a_setting_that_the_task_never_reads(run, tmp_path):
     copy = shutil.copytree(run, tmp_path / "run")
     output = hotpool("compare", copy, "--vary", "pooling.method=mean,tensor", status=2)

@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 
 from hotpool.datasets.bouts import Bout
+from hotpool.datasets.catalog import Video
 from hotpool.datasets.loading import load_catalog
 from hotpool.errors import InputError
 from hotpool.runs.resolving import resolve_settings
 from hotpool.settings import loading
 from hotpool.tasks import task_of
 from hotpool.tasks.folds import settle_folds
-from hotpool.tasks.timeline import bouts_in
+from hotpool.tasks.timeline.labels import bouts_in, label_of
+from hotpool.tasks.timeline.samples import divided
 from tests.video.writing import write_video
 
 HEADER = "video,label,start,end,split"
@@ -148,3 +150,18 @@ def test_classifying_bouts_that_leave_much_uncovered_suggests_the_task(load, sec
     warnings = " ".join(load(*rows, task="classify").warnings)
     assert ("80% of their recordings uncovered" in warnings) == is_suggested
     assert ("--preset timeline" in warnings) == is_suggested
+
+
+@pytest.mark.parametrize(
+    ("last", "trained", "validated"),
+    [("a", (None, 79), (81, None)), ("b", (21, None), (None, 19))],
+)
+def test_a_recording_is_divided_with_a_gap_so_that_each_behaviour_is_learned(
+    last, trained, validated
+):
+    bouts = [Bout("a", 10, 12), Bout("a", 50, 52), Bout(last, 90, 92)]
+    video = Video("a.mp4", "/a.mp4", label=label_of(bouts))
+    parts = divided(video, 0, 100, 0.2)
+    assert [(part.start_seconds, part.end_seconds) for part in parts] == [trained, validated]
+    assert [len(bouts_in(part.label)) for part in parts] == [2, 1]
+    assert divided(video, 0, 5, 0.2) is None

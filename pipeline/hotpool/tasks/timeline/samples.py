@@ -6,13 +6,14 @@ from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
+from hotpool.datasets.bouts import Bout
 from hotpool.datasets.catalog import Catalog, Folds, Role, Video, first_few
 from hotpool.datasets.checks import Problems, check_catalog, refuse, untrained_classes
 from hotpool.datasets.labels import twin_warnings
 from hotpool.datasets.manifest import segment_id
 from hotpool.errors import InputError
 from hotpool.settings import Settings
-from hotpool.tasks.timeline.labels import behaviours_in, label_of, within
+from hotpool.tasks.timeline.labels import behaviours_in, bouts_in, label_of, within
 from hotpool.tasks.timeline.rows import Recording, Stretch, is_bout, read_recordings
 
 # Between the parts of a single recording, unless that is more than `GAP_SHARE` of a part.
@@ -70,6 +71,32 @@ def fold_warnings(videos: Sequence[Video], folds: Folds) -> Iterator[str]:
             )
 
 
+def divided(video: Video, start: float, end: float, share: float) -> tuple[Video, Video] | None:
+    """A part to train on, and a `share` to validate on.
+
+    That is the end, unless the beginning leaves more behaviours to learn, or else to find.
+    """
+    shortest = min(share, 1 - share) * (end - start)
+    if shortest < SHORTEST_PART_SECONDS:
+        return None
+    bouts, gap = bouts_in(video.label or "[]"), _gap_beside(shortest)
+    video, length = replace(video, group=None), share * (end - start)
+
+    def cut_at(time: float) -> tuple[Video, Video]:
+        before = _stretch_of(video, bouts, video.start_seconds or 0, round(time - gap / 2, 1))
+        after = _stretch_of(video, bouts, round(time + gap / 2, 1), video.end_seconds or math.inf)
+        return before, after
+
+    def merit(parts: tuple[Video, Video]) -> tuple[int, ...]:
+        return tuple(len(behaviours_in(part.label or "[]")) for part in parts)
+
+    return max(cut_at(end - length), cut_at(start + length)[::-1], key=merit)
+
+
+def _gap_beside(shortest_seconds: float) -> float:
+    return round(min(GAP_SECONDS, GAP_SHARE * shortest_seconds), 1)
+
+
 def _coarse_steps(settings: Settings) -> Iterator[str]:
     frames, fps = settings.windows.step_frames, settings.video.fps
     if (seconds := frames / (USUAL_FPS if fps == "native" else fps)) > LONGEST_STEP_SECONDS:
@@ -81,18 +108,21 @@ def _coarse_steps(settings: Settings) -> Iterator[str]:
 
 def _samples(recording: Recording, start: float, end: float) -> Iterator[Video]:
     """What was watched between these times."""
-    video = recording.video
     for first, last in recording.watched:
         first, last = max(first, start), min(last, end)
         if first < last:
-            edges = first or None, None if last == math.inf else last
-            yield replace(
-                video,
-                id=segment_id(video.id, *edges),
-                label=label_of(within(recording.bouts, first, last)),
-                start_seconds=edges[0],
-                end_seconds=edges[1],
-            )
+            yield _stretch_of(recording.video, recording.bouts, first, last)
+
+
+def _stretch_of(video: Video, bouts: Sequence[Bout], first: float, last: float) -> Video:
+    edges = first or None, None if last == math.inf else last
+    return replace(
+        video,
+        id=segment_id(video.id, *edges),
+        label=label_of(within(bouts, first, last)),
+        start_seconds=edges[0],
+        end_seconds=edges[1],
+    )
 
 
 def _untrained(recordings: Sequence[Recording], fold: str) -> Problems:
@@ -155,7 +185,7 @@ def _stretches(
             f"{origin}: {recording.video.id} is the only scored recording, and its "
             f"{end - start:.3g} s are too few to split in time. Score more, or another recording"
         )
-    gap = round(min(GAP_SECONDS, GAP_SHARE * shortest), 1)
+    gap = _gap_beside(shortest)
     cuts = [start + (end - start) * share - gap / 2 for share in accumulate(shares[:-1])]
     ends = [round(cut, 1) for cut in cuts]
     starts = [round(end + gap, 1) for end in ends]

@@ -18,7 +18,7 @@ from hotpool.tasks.timeline.labels import behaviours_in, bouts_in, within
 from hotpool.tasks.timeline.output import Timeline
 from hotpool.tasks.timeline.panel import panel
 from hotpool.tasks.timeline.rows import NOTHING
-from hotpool.tasks.timeline.samples import fold_warnings, samples_of
+from hotpool.tasks.timeline.samples import divided, fold_warnings, samples_of
 
 FRAME_F1 = Metric("frame_f1", "frame F1", "Frame F1")
 F1_AT = {k: Metric(f"f1_at_{k}", f"F1@{k}", f"F1@{k}") for k in F1_PERCENTS}
@@ -50,6 +50,8 @@ class Timelines(Task):
     metrics = (FRAME_F1, *F1_AT.values(), EDIT, SEGMENT_MAP)
     headline = (FRAME_F1, F1_AT[50], SEGMENT_MAP)
     skipped_stages = ("idt", "dictionary", "encode", "adapt", "describe")
+    # The other presets' windows are too long for it.
+    preset = grid = "timeline"
     rows_are_bouts = True
     prediction_columns = ("id", "label", "start", "end", "probability")
     answer_columns = ("label", "start", "end", "probability")
@@ -59,6 +61,9 @@ class Timelines(Task):
 
     def strata(self, videos: Sequence[Video]) -> list[Video]:
         return by_rarest_class(videos, behaviours_in)
+
+    def divided(self, video: Video, start: float, end: float) -> tuple[Video, Video] | None:
+        return divided(video, start, end, self.settings.split.validation_fraction)
 
     def fold_warnings(self, videos: Sequence[Video], folds: Folds) -> list[str]:
         return list(fold_warnings(videos, folds))
