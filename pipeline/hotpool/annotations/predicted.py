@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hotpool.datasets.bouts import Bout
+from hotpool.datasets.bouts import Bout, frames_of
 
 Row = tuple[object, ...]
 
@@ -54,16 +54,11 @@ class Predicted:
             yield self.name, behaviour, len(own), total, mean, latency
 
     def frame_rows(self) -> Iterator[Row]:
-        """1 where a bout covers the frame's middle. A shorter bout has the frame that it is in."""
+        """A 1 in each of a bout's frames, of which it has at least one."""
         starts = self.frame_edges[:-1]
         middles = (starts + self.frame_edges[1:]) / 2
         shown = np.zeros((len(starts), len(self.behaviours)), np.uint8)
-        for bout in self.bouts:
-            first, stop = np.searchsorted(middles, (bout.start_seconds, bout.end_seconds))
-            if first == stop:
-                # Half a millisecond undoes the rounding of its time.
-                first = np.searchsorted(starts[1:], bout.start_seconds + 0.0005, "right")
-                stop = first + 1
-            shown[first:stop, self.behaviours.index(bout.label)] = 1
+        for bout, frames in zip(self.bouts, frames_of(self.bouts, self.frame_edges), strict=True):
+            shown[frames, self.behaviours.index(bout.label)] = 1
         for frame in range(*np.searchsorted(middles, self.stretch or (0, np.inf))):
             yield self.name, frame, float(starts[frame]), *shown[frame].tolist()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hotpool.datasets.bouts import frames_of
 from hotpool.datasets.catalog import Video
 from hotpool.review.finding import Finding
 from hotpool.tasks.timeline import Timeline, bouts_in
@@ -41,11 +42,9 @@ def least_certain(video: Video, fold: str, timeline: Timeline) -> Iterator[Findi
 def contradicted(video: Video, fold: str, timeline: Timeline) -> Iterator[Finding]:
     """For a test recording. A score is the stretch's seconds, each weighted by the certainty."""
     marked = np.zeros(timeline.probabilities.shape, bool)
-    for bout in bouts_in(video.label or "[]"):
-        if bout.label in timeline.behaviours:
-            first = timeline.edges[1:].searchsorted(bout.start_seconds, "right")
-            stop = max(timeline.edges[:-1].searchsorted(bout.end_seconds), first + 1)
-            marked[first:stop, timeline.behaviours.index(bout.label)] = True
+    bouts = [bout for bout in bouts_in(video.label or "[]") if bout.label in timeline.behaviours]
+    for bout, steps in zip(bouts, frames_of(bouts, timeline.edges), strict=True):
+        marked[steps, timeline.behaviours.index(bout.label)] = True
     for name, leans, is_marked in zip(
         timeline.behaviours, leaning(timeline).T, marked.T, strict=True
     ):

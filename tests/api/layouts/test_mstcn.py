@@ -48,7 +48,8 @@ def test_overlaps_are_warned_of_and_labels_that_would_merge_are_refused(extracte
 
 
 def test_a_frame_has_the_label_of_its_shortest_bout_and_no_bout_is_lost():
-    middles = np.arange(6) + 0.5
+    edges = np.arange(7.0)
     bouts = [Bout("short", 2, 3), Bout("long", 1, 4), Bout("brief", 5.7, 5.8)]
-    assert frame_labels(bouts, middles) == (["", "long", "short", "long", "", "brief"], True)
-    assert not frame_labels([Bout("a", 0, 2), Bout("b", 2, 4), Bout("a", 1, 2)], middles)[1]
+    assert frame_labels(bouts, edges) == (["", "long", "short", "long", "", "brief"], True)
+    assert not frame_labels([Bout("a", 0, 2), Bout("b", 2, 4), Bout("a", 1, 2)], edges)[1]
+    assert frame_labels([Bout("a", 1.7, 1.7)], edges)[0][:3] == ["", "a", ""]

@@ -10,7 +10,7 @@ import numpy as np
 
 from hotpool.api.file_names import file_names
 from hotpool.api.layouts.source import FEATURES, Source, lines, write_features, write_listing
-from hotpool.datasets.bouts import Bout
+from hotpool.datasets.bouts import Bout, frames_of
 from hotpool.datasets.catalog import first_few
 from hotpool.store.files import write_text
 
@@ -30,7 +30,7 @@ def write_mstcn(source: Source, scratch: Path) -> None:
         name = names[video.id]
         write_features(scratch / FEATURES / f"{name}.npy", steps, nearest, as_columns=True)
         if video.label is not None:
-            of_frames, overlaps = frame_labels(source.bouts[video.id], middles)
+            of_frames, overlaps = frame_labels(source.bouts[video.id], edges)
             text = lines(labels.get(label, BACKGROUND) for label in of_frames)
             write_text(scratch / "groundTruth" / f"{name}.txt", text)
             overlapping += [video.id] * overlaps
@@ -48,15 +48,11 @@ def write_mstcn(source: Source, scratch: Path) -> None:
     write_listing(scratch, ((names[v.id], v, source.clip(v, native=True)) for v in source.videos))
 
 
-def frame_labels(bouts: Sequence[Bout], middles: np.ndarray) -> tuple[list[str], bool]:
-    """The label of the shortest bout at each frame's middle, or "", and whether one hid another.
-
-    A bout that lies between two middles takes the later frame.
-    """
-    labels, overlaps = np.full(len(middles), "", object), False
-    for bout in sorted(bouts, key=lambda bout: -bout.seconds):
-        first, stop = middles.searchsorted([bout.start_seconds, bout.end_seconds])
-        frames = slice(min(first, len(middles) - 1), max(stop, first + 1))
+def frame_labels(bouts: Sequence[Bout], edges: np.ndarray) -> tuple[list[str], bool]:
+    """The label of the shortest bout in each frame, or "", and whether one hid another."""
+    labels, overlaps = np.full(len(edges) - 1, "", object), False
+    bouts = sorted(bouts, key=lambda bout: -bout.seconds)
+    for bout, frames in zip(bouts, frames_of(bouts, edges), strict=True):
         overlaps |= bool(set(labels[frames]) - {"", bout.label})
         labels[frames] = bout.label
     return labels.tolist(), overlaps
