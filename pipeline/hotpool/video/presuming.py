@@ -57,7 +57,7 @@ class _Presuming(Decoding):
         if not first.key_frame or has_sixteen_bits(first.format.name):
             raise VideoError(DOUBT)
         for stamp in map(int, in_order):
-            first.pts, first.key_frame = stamp, stamp in keyframes
+            first.pts, first.key_frame = stamp, stamp in keyframes  # type: ignore[misc]
             yield first
 
 
@@ -92,7 +92,7 @@ def _checked_frames(path: Path, record: Record, first: int) -> Iterator[tuple[in
         # The stamp that each frame should have.
         expected = zero + ((record.seconds - record.seconds[0]) / tick).round()
         decoding, shapes = Decoding(container, stream), Shapes(stream)
-        frames = filter(None, decoding)
+        frames: Iterator[VideoFrame] = filter(None, decoding)
         if number:
             container.seek(start, stream=stream)
             frames = dropwhile(lambda frame: (frame.pts or 0) < start, frames)
