@@ -20,12 +20,15 @@ from benchmarks.side import SAMPLE_SECONDS, THREAD_VARIABLES
 
 CORES = 2
 # A camera's file: H.264, with a keyframe every two seconds.
-FPS, WIDTH, HEIGHT = 30, 640, 480
+FPS = 30
+SIZE, FULL_HD = (640, 480), (1920, 1080)
 ENCODING = {"preset": "veryfast", "x264-params": "keyint=60:min-keyint=60:scenecut=0"}
 # So much is encoded, and then repeated.
 LOOP_SECONDS = 10
 BEHAVIOURS = 4
 HOTPOOL = "-m", "hotpool"
+
+Side = Callable[[Bench], Callable[[], Timed]]
 
 
 class Spent(NamedTuple):
@@ -34,7 +37,9 @@ class Spent(NamedTuple):
     video_seconds: float
 
 
-def write_recording(path: Path, seconds: float, clips: list[Path]) -> Path:
+def write_recording(
+    path: Path, seconds: float, clips: list[Path], size: tuple[int, int] = SIZE
+) -> Path:
     """The clips' frames, one clip after another, over and over."""
     # `make gpu-check` reads every module's rows, on a node with no PyAV.
     import av
@@ -42,7 +47,7 @@ def write_recording(path: Path, seconds: float, clips: list[Path]) -> Path:
     loop, loop_frames = runs.scratch_folder() / "loop.mp4", LOOP_SECONDS * FPS
     with av.open(str(loop), "w") as container:
         stream = container.add_stream("libx264", FPS, ENCODING)
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.width, stream.height = size
         images = (image for clip in cycle(clips) for image in bgr_frames(clip))
         for image in islice(images, loop_frames):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
@@ -85,11 +90,11 @@ def _timed(video_seconds: float, *arguments: object) -> Timed:
     return Timed(Spent(user + system, video_seconds), elapsed, peak_mb)
 
 
-def _recording(bench: Bench, share: float = 1) -> tuple[Path, float]:
+def _recording(bench: Bench, share: float = 1, size: tuple[int, int] = SIZE) -> tuple[Path, float]:
     """Alone in its folder, and its seconds."""
     runs.pin(CORES)
     seconds = 2 * max(round(30 * bench.minutes * share), 1)
-    path = write_recording(runs.scratch_folder() / "long.mp4", seconds, bench.clips)
+    path = write_recording(runs.scratch_folder() / "long.mp4", seconds, bench.clips, size)
     # It says so if the weights are missing.
     runs.prepared(runs.request(path.parent, bench, {"preset": "timeline", "classify": False}))
     return path, seconds
@@ -107,13 +112,13 @@ def _model(bench: Bench) -> Path:
     return folder / "run"
 
 
-def bare_pass(bench: Bench) -> Callable[[], Timed]:
-    path, seconds = _recording(bench)
+def bare_pass(bench: Bench, share: float = 1, size: tuple[int, int] = SIZE) -> Callable[[], Timed]:
+    path, seconds = _recording(bench, share, size)
     return lambda: _timed(seconds, "-m", "benchmarks.bare_pass", path, seconds, bench.device)
 
 
-def predicting(bench: Bench, share: float = 1) -> Callable[[], Timed]:
-    (path, seconds), model = _recording(bench, share), _model(bench)
+def predicting(bench: Bench, share: float = 1, size: tuple[int, int] = SIZE) -> Callable[[], Timed]:
+    (path, seconds), model = _recording(bench, share, size), _model(bench)
     return lambda: _timed(seconds, *HOTPOOL, "predict", model, path, "--timeline", "--csv")
 
 
@@ -152,23 +157,36 @@ def _largest_difference(ours: np.ndarray, baseline: np.ndarray) -> float:
 
 
 REAL_TIME = Rate(lambda spent: round(spent.video_seconds * FPS), "frames", target=FPS)
-ROWS = [
-    Row(
-        "timeline: predicting a recording",
+A_TENTH = partial(predicting, share=0.1)
+
+
+def _against_the_bare_pass(what: str, bare: Side, ours: Side) -> Row:
+    return Row(
+        f"timeline: predicting {what}",
         "I3D's bare pass",
-        bare_pass,
-        predicting,
+        bare,
+        ours,
         target=1 / 1.2,
         error=_cpu_time_ratio,
         error_name="CPU time over the baseline's",
         error_limit=1.2,
         repeats=1,
         rate=REAL_TIME,
+    )
+
+
+ROWS = [
+    _against_the_bare_pass("a recording", bare_pass, predicting),
+    _against_the_bare_pass("a tenth of it", partial(bare_pass, share=0.1), A_TENTH),
+    _against_the_bare_pass(
+        "a fifth of it at 1920 × 1080",
+        partial(bare_pass, share=0.2, size=FULL_HD),
+        partial(predicting, share=0.2, size=FULL_HD),
     ),
     Row(
         "timeline: ten times the length",
         "a tenth of the recording",
-        partial(predicting, share=0.1),
+        A_TENTH,
         predicting,
         target=1 / 11,
         error=_cpu_time_ratio,
