@@ -4,7 +4,7 @@ from torch import nn
 
 from hotpool.backbones import hub_rounding
 from hotpool.backbones.hub_layers import Int8Linear
-from hotpool.backbones.hub_rounding import Rounded
+from hotpool.backbones.hub_rounding import Rounded, Stem
 
 IMAGES = torch.randn(6, 1, 20, 32, generator=torch.Generator().manual_seed(0))
 
@@ -75,6 +75,21 @@ def test_a_network_that_rounding_spoils_runs_in_float32_with_a_warning(capsys):
     first, second = capsys.readouterr().err.splitlines()
     assert first.endswith("in int8, so it runs in bfloat16")
     assert second.endswith("in bfloat16, so it runs in float32")
+
+
+class CancellingFirst(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.rest = Cancelling(), nn.Linear(640, 8)
+
+    def forward(self, images):
+        return {"pooled": self.rest(self.first(images)["pooled"])}
+
+
+@pytest.mark.parametrize(("stem", "kept"), [(None, False), (Stem(["first"], "rest"), True)])
+def test_a_stem_stays_in_float32_so_that_the_rest_need_not(stem, kept):
+    rounded = Rounded(CancellingFirst(), "bfloat16", "net", stem)
+    assert (rounded(IMAGES)["pooled"].dtype == torch.bfloat16) == kept
 
 
 def test_later_batches_are_checked_too():

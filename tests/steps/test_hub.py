@@ -213,6 +213,8 @@ def test_a_light_window_is_the_mean_of_the_short_ones_within_it(tmp_path):
     ]
     np.testing.assert_allclose(result["pooled"], torch.stack(expected).detach(), atol=1e-4)
 
+    assert result.shape("spread") == result.shape("pooled")
+
     few, _ = extract(tmp_path, 5, **light)
     assert few.shape("pooled") == (2, 12)
     np.testing.assert_array_equal(*few["pooled"])
@@ -220,6 +222,20 @@ def test_a_light_window_is_the_mean_of_the_short_ones_within_it(tmp_path):
     work = Workload(40, 1000, 320, 240)
     [plain], [lighter] = (hub.steps(settings_for(str(tmp_path), **more)) for more in ({}, light))
     assert lighter.cost(work, "cpu").seconds < plain.cost(work, "cpu").seconds / 8
+
+
+def test_a_light_classifier_gives_the_spread_of_what_its_pooler_attends_to(tmp_path):
+    changes = {"initializer_range": 0.5, "num_hidden_layers": 6}
+    model = save_model(tmp_path, "VJEPA2", "ForVideoClassification", changes)
+    light = {"light": [str(tmp_path)], "light_frames": 4, "light_side": 32}
+    result, pixels = extract(tmp_path, 8, **light)
+    tokens = model.vjepa2.encoder(pixels[None, 1::2]).last_hidden_state
+    for layer in model.pooler.self_attention_layers:
+        tokens = layer(tokens, attention_mask=None)[0]
+    expected = torch.nn.functional.layer_norm(tokens[0], [12]).std(0, correction=0).detach()
+    np.testing.assert_allclose(result["spread"][0], expected, atol=1e-3)
+    rounded, _ = extract(tmp_path, 8, precision="bfloat16", **light)
+    np.testing.assert_allclose(rounded["spread"], result["spread"], atol=0.1)
 
 
 def test_a_model_with_a_fixed_input_cannot_be_light(tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -14,7 +15,9 @@ from hotpool.backbones.hub_rounding import Rounded
 from hotpool.backbones.windowed import WindowBackbone
 from hotpool.backbones.windowed import gather_windows as gather_windows
 from hotpool.errors import InputError
-from hotpool.settings.hub import LightInput
+
+if TYPE_CHECKING:
+    from hotpool.settings.hub import LightInput
 
 
 class HubBackbone(WindowBackbone):
@@ -28,7 +31,7 @@ class HubBackbone(WindowBackbone):
         device: str = "cpu",
         precision: str = "float32",
         bilinear: bool = False,
-        light: LightInput | None = None,
+        light: "LightInput | None" = None,
     ) -> None:
         checked = precision in ("bfloat16", "int8")
         loaded_as = "float32" if checked else precision
@@ -42,7 +45,7 @@ class HubBackbone(WindowBackbone):
         if light:
             self._pixels.size = (light.side, light.side)
         self.network: Callable[[Tensor], dict[str, Tensor]] = (
-            Rounded(network, precision, self._name) if checked else network
+            Rounded(network, precision, self._name, network.stem) if checked else network
         )
 
     def forward(self, frames: Tensor) -> dict[str, Tensor]:

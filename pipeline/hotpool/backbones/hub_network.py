@@ -1,16 +1,25 @@
 """Loading a Hugging Face model, and taking from it the vector that its authors use."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
 from hotpool.backbones import hub_families
-from hotpool.backbones.hub_files import PROMPT_CONTEXT, SAFELY, frames_per_input, read_config
+from hotpool.backbones.hub_files import (
+    PROMPT_CONTEXT,
+    SAFELY,
+    SPREAD,
+    frames_per_input,
+    read_config,
+)
 from hotpool.backbones.hub_layers import attend_head_by_head
+from hotpool.backbones.hub_rounding import Stem
 from hotpool.errors import InputError, first_line
-from hotpool.settings.hub import LightInput
+
+if TYPE_CHECKING:
+    from hotpool.settings.hub import LightInput
 
 
 class HubNetwork(nn.Module):
@@ -22,7 +31,7 @@ class HubNetwork(nn.Module):
     """
 
     def __init__(
-        self, folder: Path, dtype: torch.dtype = torch.float32, light: LightInput | None = None
+        self, folder: Path, dtype: torch.dtype = torch.float32, light: "LightInput | None" = None
     ) -> None:
         super().__init__()
         self._classifies = hub_families.classifies(read_config(folder / "config.json"))
@@ -42,8 +51,20 @@ class HubNetwork(nn.Module):
             raise InputError(f"{folder}: a {self._family} model takes neither images nor video")
         self.model: Any = model
         self.eval()
+        self._gives_spread = light is not None
+        self.stem = self._vjepa_stem() if self._family == "vjepa2" else None
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
+        if not self._gives_spread:
+            return self._outputs(pixels)
+        model, seen = self.model, []
+        last = model.pooler.self_attention_layers[-1] if self._classifies else model.layer[-1]
+        with last.register_forward_hook(lambda _, given, made: seen.append(made[0])):
+            outputs = self._outputs(pixels)
+        tokens = nn.functional.layer_norm(seen[0].float(), seen[0].shape[-1:])
+        return outputs | {SPREAD: tokens.std(1, correction=0)}
+
+    def _outputs(self, pixels: Tensor) -> dict[str, Tensor]:
         if self._family == "xclip":
             return self._xclip(pixels)
         inputs = self._patches(pixels) if self._family.startswith("siglip2") else (pixels,)
@@ -64,6 +85,13 @@ class HubNetwork(nn.Module):
         # Tokens are (batch, positions, d), and convolutional maps (batch, d, height, width).
         return {"pooled": last.mean(1 if last.ndim == 3 else (2, 3), dtype=torch.float32)}
 
+    def _vjepa_stem(self) -> Stem:
+        """It amplifies early errors: pixels in bfloat16 alone can cost a cosine of 0.04."""
+        encoder = "model.vjepa2.encoder" if self._classifies else "model"
+        count = self.model.config.num_hidden_layers // 6
+        *layers, following = (f"{encoder}.layer.{n}" for n in range(count + 1))
+        return Stem([f"{encoder}.embeddings", *layers], following)
+
     def _xclip(self, pixels: Tensor) -> dict[str, Tensor]:
         model = self.model
         output = model.get_video_features(pixels)
@@ -81,7 +109,7 @@ class HubNetwork(nn.Module):
 
 
 def load_model(
-    folder: Path, dtype: torch.dtype = torch.float32, light: LightInput | None = None
+    folder: Path, dtype: torch.dtype = torch.float32, light: "LightInput | None" = None
 ) -> tuple[Any, bool]:
     """The whole model, and whether any pooler that it has is trained."""
     import transformers

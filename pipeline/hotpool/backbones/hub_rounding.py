@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -17,18 +18,27 @@ CHECK_EVERY = 64
 CHECKED_IMAGES = 4
 
 
+class Stem(NamedTuple):
+    """By name: a network's first modules, which must not be rounded, and the one after them."""
+
+    modules: list[str]
+    following: str
+
+
 class Rounded:
     """Calls a rounded copy of `exact`. When the two disagree, it takes the next finer precision."""
 
-    def __init__(self, exact: nn.Module, precision: str, name: str) -> None:
-        self._exact, self._name = exact, name
+    def __init__(
+        self, exact: nn.Module, precision: str, name: str, stem: Stem | None = None
+    ) -> None:
+        self._exact, self._name, self._stem = exact, name, stem
         if precision == "int8" and not has_int8():
             self._step_up(precision, "would be slow in int8 on this CPU")
         else:
             self._take(precision)
 
     def __call__(self, pixels: Tensor) -> dict[str, Tensor]:
-        outputs = self._network(pixels.to(self._dtype))
+        outputs = self._network(pixels if self._stem else pixels.to(self._dtype))
         if self.precision != "float32" and self._batches % CHECK_EVERY == 0:
             count = CHECKED_IMAGES if pixels.ndim == 4 else 1
             found, wanted = outputs["pooled"][:count].float(), self._exact(pixels[:count])["pooled"]
@@ -53,3 +63,9 @@ class Rounded:
         if precision == "int8":
             replace_linears(self._network, Int8Linear)
         self._network.to(self._dtype)
+        if self._stem and precision != "float32":
+            for name in self._stem.modules:
+                self._network.set_submodule(name, self._exact.get_submodule(name))
+            self._network.get_submodule(self._stem.following).register_forward_pre_hook(
+                lambda _, given: (given[0].to(self._dtype), *given[1:])
+            )

@@ -36,7 +36,7 @@ class HubSettings(Section):
     """V-JEPA 2 models that see only the shortest windows, in fewer frames and pixels, for a CPU."""
     light_frames: int = Field(12, gt=0, multiple_of=2)
     """Frames that a `light` model takes from a window."""
-    light_side: int = Field(192, gt=0, multiple_of=16)
+    light_side: int = Field(160, gt=0, multiple_of=16)
     """Side of the square that a `light` model sees."""
 
     def light_input(self, model: str) -> LightInput | None:
