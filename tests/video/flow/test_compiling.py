@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +59,24 @@ def test_kernels_that_give_wrong_values_are_not_used(cache, monkeypatch):
     monkeypatch.setattr(torch, "compile", miscompile)
     with pytest.warns(RuntimeWarning, match="uncompiled.*wrong values"):
         assert compile_kernels("cpu") is UNCOMPILED
+
+
+def test_another_number_of_threads_compiles_nothing(monkeypatch):
+    graphs, compile, threads = [], torch.compile, torch.get_num_threads()
+
+    def only_count(graph, inputs, options):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", partial(compile, backend=only_count))
+    step = compiling._compiled(lambda flow: flow + 1)
+    try:
+        for count in (threads, threads + 1):
+            torch.set_num_threads(count)
+            assert step(torch.ones(2)).tolist() == [2, 2]
+    finally:
+        torch.set_num_threads(threads)
+    assert len(graphs) == 1
 
 
 def start_job(tmp_path, name, device="cpu", **variables):

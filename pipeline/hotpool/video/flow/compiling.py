@@ -6,7 +6,7 @@ import re
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -53,8 +53,7 @@ def compile_kernels(device: str) -> Kernels:
     folder = cache_folder(device)
     try:
         with _caching_in(folder), torch.inference_mode(False), torch.no_grad():
-            median = torch.compile(tensor_steps.median, fullgraph=True, options=OPTIONS)
-            iterate = torch.compile(tensor_steps.iterate, fullgraph=True, options=OPTIONS)
+            median, iterate = _compiled(tensor_steps.median), _compiled(tensor_steps.iterate)
             kernels = Kernels(median, iterate, compiled=True)
             _try_out(kernels, device)
     except torch.OutOfMemoryError:
@@ -71,6 +70,18 @@ def compile_kernels(device: str) -> Kernels:
         )
         return UNCOMPILED
     return kernels
+
+
+def _compiled(step: Callable[..., Any]) -> Callable[..., Any]:
+    """torch would compile it again, outside our cache, whenever a setting of the process changes.
+
+    The number of threads is one, and it follows how many videos are read together.
+    """
+
+    def are_kept(guards: Sequence[Any]) -> list[bool]:
+        return [guard.guard_type != "GLOBAL_STATE" for guard in guards]
+
+    return torch.compile(step, fullgraph=True, options=OPTIONS | {"guard_filter_fn": are_kept})
 
 
 def cache_folder(device: str) -> Path:
