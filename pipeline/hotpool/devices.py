@@ -38,6 +38,14 @@ def gpu_count() -> int:
         return torch.cuda.device_count()
 
 
+def free_bytes(device: str) -> int:
+    """With what torch has kept from earlier work, which the driver counts as used."""
+    import torch
+
+    free, _ = torch.cuda.mem_get_info(device)
+    return free + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+
+
 def choose_device(wanted: str) -> str:
     """Settle `auto`, `cpu` or `cuda` as `cpu` or `cuda`, without starting CUDA in this process."""
     if wanted == "cpu":

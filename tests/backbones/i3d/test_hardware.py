@@ -35,6 +35,12 @@ def test_a_gpus_batch_comes_from_its_own_free_memory(pretend_cuda):
     assert batch_size(choose_kernels("float16", "cuda"), 224) == 99
 
 
+def test_memory_that_torch_kept_from_the_flow_counts_as_free(pretend_cuda, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (0, 2 * 10**9))
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda device: 2 * 10**9)
+    assert batch_size(choose_kernels("float16", "cuda"), 224) == 99
+
+
 def gone(*arguments):
     raise AttributeError("no such operator")
 

@@ -5,6 +5,7 @@ import warnings
 import torch
 from torch import Tensor
 
+from hotpool import devices
 from hotpool.backbones.i3d.int8 import Int8Kernels, PlainInt8Kernels
 from hotpool.backbones.i3d.kernels import Kernels
 from hotpool.backbones.i3d.onednn import STEPS, OneDnnKernels
@@ -36,8 +37,7 @@ def batch_size(kernels: Kernels, crop: int) -> int:
     """Time steps in one call."""
     if kernels.device.type == "cpu":
         return STEPS
-    free_bytes, _ = torch.cuda.mem_get_info(kernels.device)
-    return steps_that_fit(free_bytes, crop, kernels.dtype)
+    return steps_that_fit(devices.free_bytes(str(kernels.device)), crop, kernels.dtype)
 
 
 def steps_that_fit(free_bytes: int, crop: int, dtype: torch.dtype) -> int:

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hotpool.devices import free_bytes
 from hotpool.merging import Merger
 from hotpool.video.flow.compiling import kernels_for
 from hotpool.video.flow.tensor_solver import solve
@@ -162,6 +163,4 @@ def _batch_size(pixels: int, device: str) -> int:
         return max(STRETCH_PIXELS // pixels, 1)
     compiled = kernels_for(device).compiled
     needed = COMPILED_BYTES_PER_PIXEL if compiled else UNCOMPILED_BYTES_PER_PIXEL
-    free, _ = torch.cuda.mem_get_info(device)
-    reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return max(min(BATCH_PIXELS, (free + reusable) // needed) // pixels, 1)
+    return max(min(BATCH_PIXELS, free_bytes(device) // needed) // pixels, 1)
