@@ -1,6 +1,7 @@
 """Getting frames to a GPU in large batches, from all the videos that are being read."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
@@ -54,13 +55,20 @@ class Batcher(Generic[Work, Out]):
     runs out of memory it is called again with half the size, so it must change no state.
     """
 
-    def __init__(self, run: Callable[[Sequence[Work], int], list[Out]], size: int) -> None:
+    def __init__(
+        self, run: Callable[[Sequence[Work], int], list[Out]], size: int, device: torch.device
+    ) -> None:
         self.size = size
-        self.merger = Merger(self._serve)
+        self.merger = Merger(self._serve if device.type == "cpu" else self._serve_in_one_thread)
         self._run = run
+        self._thread = ThreadPoolExecutor(1)
 
     def __call__(self, work: Work) -> Out:
         return self.merger([work])[0]
+
+    def _serve_in_one_thread(self, pieces: Sequence[Work]) -> list[Out]:
+        """torch keeps cuDNN's plans for each thread, so every other one would make them again."""
+        return self._thread.submit(self._serve, pieces).result()
 
     def _serve(self, pieces: Sequence[Work]) -> list[Out]:
         waiting = dict(enumerate(pieces))

@@ -15,7 +15,7 @@ from hotpool.backbones.read_ahead import read_ahead
 from hotpool.tf32 import without_tf32
 from hotpool.video.on_device import DeviceViews
 from hotpool.video.skimming import spread
-from hotpool.video.stacking import stacked
+from hotpool.video.stacking import UPLOAD_BYTES, stacked
 from hotpool.video.windows import window_frames
 
 # Images in one forward pass, counting each view of each frame.
@@ -53,7 +53,8 @@ class WindowBackbone(ABC):
         self._name, self._frames = name, frames
         self.device, self._dtype = torch.device(device), getattr(torch, precision)
         self._on_gpu = self.device.type != "cpu"
-        self.batcher = Batcher(self._run, GPU_BATCH_IMAGES if self._on_gpu else CPU_BATCH_IMAGES)
+        size = GPU_BATCH_IMAGES if self._on_gpu else CPU_BATCH_IMAGES
+        self.batcher = Batcher(self._run, size, self.device)
 
     @abstractmethod
     def forward(self, frames: Tensor) -> dict[str, Tensor]:
@@ -116,7 +117,8 @@ class WindowBackbone(ABC):
         """About a batch at a time. A frame that windows share crosses to the GPU once."""
         for first in inputs:
             images = len(first[1]) * len(finish.views if finish else first[1][0])
-            more = islice(inputs, max(self.batcher.size // images - 1, 0))
+            fitting = UPLOAD_BYTES // sum(frame.nbytes for frame in first[1])
+            more = islice(inputs, max(min(self.batcher.size // images, fitting) - 1, 0))
             numbers, lists = zip(first, *more, strict=True)
             distinct = {id(frame): frame for frame in chain.from_iterable(lists)}
             places = {key: place for place, key in enumerate(distinct)}

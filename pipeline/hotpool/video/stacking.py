@@ -6,6 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+# The most to gather for one upload. torch rounds pinned memory up to a power of two, and keeps it.
+UPLOAD_BYTES = 64 << 20
+
 
 def stacked(frames: Iterable[np.ndarray], count: int, device: torch.device) -> Tensor:
     """Exactly `count` frames in one host tensor, pinned if a GPU is to copy from it."""

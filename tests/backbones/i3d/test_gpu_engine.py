@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 from benchmarks.frames import bgr_frames
 from hotpool.backbones import weights
+from hotpool.backbones.i3d import gpu_engine
 from hotpool.backbones.i3d.extraction import Extractor
 from hotpool.backbones.i3d.hardware import choose_kernels
 from hotpool.backbones.i3d.kernels import Kernels
@@ -89,6 +90,16 @@ def test_a_full_card_gets_smaller_batches_and_the_same_features(pretend_cuda):
     pretend_cuda.memory = loaded
     with pytest.raises(torch.OutOfMemoryError):
         features(frames, WINDOWS, using=gpu)
+
+
+def test_large_frames_cross_a_few_at_a_time(pretend_cuda, monkeypatch):
+    frames, windows = noise(9), [(0, 9, 1)]
+    monkeypatch.setattr(gpu_engine, "UPLOAD_BYTES", 5 * frames[0].nbytes)
+    gpu = fresh_extractor(device="cuda")
+    pretend_cuda.operations.clear()
+    assert_same(features(frames, windows, using=gpu), features(frames, windows))
+    # The frames and the indices of two rounds.
+    assert pretend_cuda.operations["upload"] == 4
 
 
 def test_a_decoders_error_costs_only_its_video(pretend_cuda):

@@ -17,7 +17,7 @@ from hotpool.backbones.i3d.schedule import LayerRound, Schedule
 from hotpool.backbones.read_ahead import read_ahead
 from hotpool.tf32 import without_tf32
 from hotpool.video.on_device import DeviceViews
-from hotpool.video.stacking import stacked
+from hotpool.video.stacking import UPLOAD_BYTES, stacked
 
 # Some rows of a layer's table, and then the same rows of its table of peaks, if it has one.
 TableRows = tuple[Tensor, ...]
@@ -48,7 +48,7 @@ class GpuEngine:
     ) -> None:
         """`size` is the most images in a batch, counting each view of each time step."""
         self.layers = gpu_layers(state, dtype, device)
-        self.batcher = Batcher(self._run, size)
+        self.batcher = Batcher(self._run, size, device)
         self._dtype, self._device, self._keeps_peaks = dtype, device, peaks
         self._blanks: dict[torch.Size, Tensor] = {}
 
@@ -78,7 +78,8 @@ class GpuEngine:
         frames = chain([first], frames)
 
         def length() -> int:
-            return max(self.batcher.size // len(finish.views if finish else first), 1)
+            views = len(finish.views if finish else first)
+            return max(min(self.batcher.size // views, UPLOAD_BYTES // first.nbytes), 1)
 
         def read(left: int) -> Iterator[Pixels]:
             while left:
