@@ -10,6 +10,7 @@ from hotpool.datasets.catalog import Video
 from hotpool.settings import Settings
 from hotpool.steps.base import Cost, Inputs, Machine, Step, Workload
 from hotpool.steps.decode import clip_identity, open_clip
+from hotpool.steps.feeding import feeding_mb
 from hotpool.steps.pieces import ComputePiece, PiecewiseStep, ReadPiece
 from hotpool.store.result import Arrays, Result
 from hotpool.video.flow.quantize import quantize
@@ -50,8 +51,7 @@ class Flow(PiecewiseStep):
         return self.settings.flow.method == "tvl1"
 
     def memory_mb(self) -> int:
-        # A GPU's job holds a few blocks of each video that it reads.
-        return 6000 if self.uses_gpu() and self.settings.device == "cuda" else super().memory_mb()
+        return super().memory_mb() + feeding_mb(self)
 
     def videos_at_once(self, machine: Machine) -> int:
         if _on_gpu(self.settings, machine):

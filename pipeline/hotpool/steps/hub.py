@@ -10,6 +10,7 @@ from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.settings.hub import short_name
 from hotpool.steps.base import Correction, Cost, Inputs, Machine, Step, Workload
+from hotpool.steps.feeding import feeding_mb
 from hotpool.steps.pieces import ComputePiece
 from hotpool.steps.views import view_count, view_identity, windows_of
 from hotpool.steps.windowed import WindowStep
@@ -65,7 +66,7 @@ class Hub(WindowStep):
 
     def memory_mb(self) -> int:
         # The float32 weights are held beside a rounded copy, and the file is mapped while loading.
-        return 2000 + round(12 * self._size.weights / 1e6)
+        return 2000 + round(12 * self._size.weights / 1e6) + feeding_mb(self)
 
     def cost(self, video: Workload, device: str) -> Cost:
         settings, size = self.settings, self._size

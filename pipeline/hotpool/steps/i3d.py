@@ -14,6 +14,7 @@ from hotpool.datasets.catalog import Video
 from hotpool.settings import Settings
 from hotpool.steps.base import Cost, Inputs, Machine, Step, Workload
 from hotpool.steps.decode import open_clip
+from hotpool.steps.feeding import feeding_mb
 from hotpool.steps.flow import Flow, flow_fields, stored_fields
 from hotpool.steps.pieces import ComputePiece, PiecewiseStep, starts_in, trimmed
 from hotpool.steps.views import clip_views, view_count, view_identity, view_inputs, windows_of
@@ -67,7 +68,8 @@ class I3D(PiecewiseStep):
         return True
 
     def memory_mb(self) -> int:
-        return 4000
+        # Flow that is computed on the way has buffers of its own.
+        return 4000 + feeding_mb(self) * (2 if self._computes_flow else 1)
 
     def videos_at_once(self, machine: Machine) -> int:
         # Cores scale better over videos than inside one; on a GPU the videos share batches.

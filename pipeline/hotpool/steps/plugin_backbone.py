@@ -6,6 +6,7 @@ from typing import Any
 from hotpool.plugins import Plugin
 from hotpool.settings import Settings
 from hotpool.steps.base import Cost, Inputs, Machine, Step, Workload
+from hotpool.steps.feeding import feeding_mb
 from hotpool.steps.pieces import ComputePiece
 from hotpool.steps.views import view_count, view_identity, windows_of
 from hotpool.steps.windowed import WindowStep
@@ -35,7 +36,7 @@ class PluginBackboneStep(WindowStep):
             return [Path(file).absolute() for file in files(download)]
 
     def memory_mb(self) -> int:
-        return 4000
+        return 4000 + feeding_mb(self)
 
     def cost(self, video: Workload, device: str) -> Cost:
         windows = len(windows_of(video.frames_at(self.settings.video.fps), self.settings))
