@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from hotpool.runs.run import Run
 
 IMAGE_MODEL, VIDEO_MODEL = "google/siglip2-base-patch16-224", "microsoft/xclip-base-patch32"
-CLIPS = 3
+# What windows share grows with a clip's length, so a few clips would not be typical.
+CLIPS = 8
 SEARCHED_VIDEOS, WINDOWS_EACH = 10_000, 10
 # X-CLIP's results for all the videos would take 5 GB, so the videos share this many.
 DISTINCT_RESULTS = 500

@@ -1,4 +1,4 @@
-# `accurate` with V-JEPA 2 and I3D's flow stream as two more parts. Its accuracy is not measured.
+# `accurate` with V-JEPA 2 at its full size and I3D's flow stream. Its accuracy is not measured.
 preset: accurate
 flow:
   method: tvl1
@@ -8,4 +8,5 @@ hub:
   models:
     - microsoft/xclip-base-patch32
     - google/siglip2-base-patch16-224
+    - facebook/vjepa2-vitl-fpc16-256-ssv2
     - facebook/vjepa2-vitl-fpc64-256

@@ -48,7 +48,7 @@ def test_validation_folds_hold_training_videos_only(finished_run):
     assert set(roles.values()) == {"train", "test"}
 
 
-@pytest.mark.parametrize("name", ["default", "paper", "paper-yup", "paper-mpii"])
+@pytest.mark.parametrize("name", ["default", "backbones", "paper", "paper-yup", "paper-mpii"])
 def test_the_named_grids_hold_valid_settings(name):
     base = loading.validate(loading.from_preset("laptop"))
     rows = grids.read_grid(name)[1]

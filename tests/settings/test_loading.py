@@ -82,7 +82,7 @@ def test_accurate_follows_the_device_until_a_run_folder_has_chosen(device, remem
     typed = loading.from_flags(["preset=accurate", f"device={device}"])
     settings, preset, _ = resolve_settings(typed, on_cluster=True, preset=remembered)
     assert preset == expected
-    assert any("vjepa2" in model for model in settings.hub.models) == (expected != "accurate")
+    assert any("fpc64" in model for model in settings.hub.models) == (expected != "accurate")
 
 
 @pytest.mark.parametrize("preset", loading.preset_names())

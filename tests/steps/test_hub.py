@@ -7,12 +7,14 @@ import torch
 from pydantic import ValidationError
 
 from hotpool.api.model import check_weights
+from hotpool.backbones.hub import HubBackbone
 from hotpool.backbones.hub_size import ModelSize
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError
 from hotpool.runs.request import Request, prepare
 from hotpool.runs.run import Run
 from hotpool.settings import Settings, loading
+from hotpool.settings.hub import LightInput
 from hotpool.steps import hub
 from hotpool.steps.base import Machine, Workload
 from hotpool.steps.decode import Decode, open_clip
@@ -213,8 +215,6 @@ def test_a_light_window_is_the_mean_of_the_short_ones_within_it(tmp_path):
     ]
     np.testing.assert_allclose(result["pooled"], torch.stack(expected).detach(), atol=1e-4)
 
-    assert result.shape("spread") == result.shape("pooled")
-
     few, _ = extract(tmp_path, 5, **light)
     assert few.shape("pooled") == (2, 12)
     np.testing.assert_array_equal(*few["pooled"])
@@ -224,18 +224,16 @@ def test_a_light_window_is_the_mean_of_the_short_ones_within_it(tmp_path):
     assert lighter.cost(work, "cpu").seconds < plain.cost(work, "cpu").seconds / 8
 
 
-def test_a_light_classifier_gives_the_spread_of_what_its_pooler_attends_to(tmp_path):
-    changes = {"initializer_range": 0.5, "num_hidden_layers": 6}
-    model = save_model(tmp_path, "VJEPA2", "ForVideoClassification", changes)
-    light = {"light": [str(tmp_path)], "light_frames": 4, "light_side": 32}
-    result, pixels = extract(tmp_path, 8, **light)
-    tokens = model.vjepa2.encoder(pixels[None, 1::2]).last_hidden_state
-    for layer in model.pooler.self_attention_layers:
-        tokens = layer(tokens, attention_mask=None)[0]
-    expected = torch.nn.functional.layer_norm(tokens[0], [12]).std(0, correction=0).detach()
-    np.testing.assert_allclose(result["spread"][0], expected, atol=1e-3)
-    rounded, _ = extract(tmp_path, 8, precision="bfloat16", **light)
-    np.testing.assert_allclose(rounded["spread"], result["spread"], atol=0.1)
+def test_a_light_classifier_in_bfloat16_is_close_and_its_stem_is_not_rounded(tmp_path):
+    save_model(tmp_path, "VJEPA2", "ForVideoClassification", {"num_hidden_layers": 6})
+    backbone = HubBackbone(tmp_path, precision="bfloat16", light=LightInput(4, 32))
+    frames = torch.from_numpy(np.stack(list(numbered_frames(4, (32, 32)))))[None]
+    found = backbone.forward(frames)["pooled"]
+    expected = HubBackbone(tmp_path).forward(frames)["pooled"]
+    assert found.dtype == torch.bfloat16
+    assert torch.cosine_similarity(found.float(), expected) > 0.999
+    layers = backbone.network._network.model.vjepa2.encoder.layer
+    assert [layer.norm1.weight.dtype for layer in layers[:2]] == [torch.float32, torch.bfloat16]
 
 
 def test_a_model_with_a_fixed_input_cannot_be_light(tmp_path):

@@ -10,9 +10,6 @@ from hotpool.errors import InputError
 
 # X-CLIP's patches, averaged over a window's frames, from which it adapts a text to that window.
 PROMPT_CONTEXT = "prompt_context"
-# Of a `light` model: how much each channel of its last layer varies over a window's tokens.
-SPREAD = "spread"
-
 # For transformers' `from_pretrained`: no download, and none of a model's own code.
 SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 

@@ -10,7 +10,6 @@ from hotpool.backbones import hub_families
 from hotpool.backbones.hub_files import (
     PROMPT_CONTEXT,
     SAFELY,
-    SPREAD,
     frames_per_input,
     read_config,
 )
@@ -51,20 +50,9 @@ class HubNetwork(nn.Module):
             raise InputError(f"{folder}: a {self._family} model takes neither images nor video")
         self.model: Any = model
         self.eval()
-        self._gives_spread = light is not None
         self.stem = self._vjepa_stem() if self._family == "vjepa2" else None
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
-        if not self._gives_spread:
-            return self._outputs(pixels)
-        model, seen = self.model, []
-        last = model.pooler.self_attention_layers[-1] if self._classifies else model.layer[-1]
-        with last.register_forward_hook(lambda _, given, made: seen.append(made[0])):
-            outputs = self._outputs(pixels)
-        tokens = nn.functional.layer_norm(seen[0].float(), seen[0].shape[-1:])
-        return outputs | {SPREAD: tokens.std(1, correction=0)}
-
-    def _outputs(self, pixels: Tensor) -> dict[str, Tensor]:
         if self._family == "xclip":
             return self._xclip(pixels)
         inputs = self._patches(pixels) if self._family.startswith("siglip2") else (pixels,)

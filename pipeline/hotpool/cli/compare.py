@@ -12,7 +12,9 @@ from hotpool.cli import options
 @options.run_folder
 @click.argument("snakemake", metavar="[-- SNAKEMAKE ARGS]", nargs=-1)
 @click.option(
-    "--grid", metavar="NAME|FILE", help="default, parts, paper, paper-yup, paper-mpii or YAML."
+    "--grid",
+    metavar="NAME|FILE",
+    help="default, parts, backbones, paper, paper-yup, paper-mpii or YAML.",
 )
 @click.option("--vary", multiple=True, metavar="KEY=A,B", help="Make a grid of these values.")
 @click.option("--seeds", type=click.IntRange(1), default=5, show_default=True)
