@@ -20,6 +20,7 @@ def test_a_cached_model_is_found_by_name_with_the_files_that_decide_its_output(t
     (repository / "refs/main").write_text(revision)
     snapshot = touch(repository / "snapshots" / revision, *names, "README.md")
     assert hub_files.locate("lab/net", download=False) == snapshot
+    assert hub_files.locate_config("lab/net") == snapshot
     assert [path.name for path in hub_files.model_files(snapshot)] == names
 
 

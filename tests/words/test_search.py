@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+from huggingface_hub import constants
 
 from hotpool.errors import InputError
 from hotpool.runs.run import Run
@@ -142,3 +143,23 @@ def test_a_run_with_no_text_model_says_which_setting_adds_one(tmp_path):
     with pytest.raises(InputError) as error:
         text_steps(tmp_path, settings)
     assert f"--set 'hub.models=[{tmp_path}, microsoft/xclip-base-patch32]'" in str(error.value)
+
+
+def test_the_weights_of_a_model_that_reads_no_text_are_not_needed(
+    unlabelled_run, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    clip = str(unlabelled_run.parent / "clip")
+    settings = Settings(source="videos", hub={"models": ["lab/large", clip]})
+    assert [step.model for step in text_steps(tmp_path, settings, "clip")] == [clip]
+    # Unless one is chosen, a model must not be left out of the average because it is absent.
+    with pytest.raises(InputError, match="lab/large is not a folder, and could not be downloaded"):
+        text_steps(tmp_path, settings)
+
+    def download(name, allow_patterns, **_):
+        assert allow_patterns == ["config.json"]
+        return unlabelled_run.parent / "dino"
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    assert [step.model for step in text_steps(tmp_path, settings)] == [clip]

@@ -1,7 +1,8 @@
 """Hugging Face models on disk: configuration and safetensors only, never code or pickles."""
 
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -27,14 +28,25 @@ def locate(name: str, download: bool) -> Path:
     A model that is in the Hugging Face cache is used as it is, so that a new revision on the hub
     never changes a run.
     """
-    if find_spec("transformers") is None:
-        raise InputError(f"the model {name} needs the hub extra: pip install 'hotpool[hub]'")
+    _require_extra(name)
     folder = Path(name).expanduser().absolute()
     if not folder.is_dir():
         folder = _snapshot(name, download)
     if lacking := _lacking(folder):
         raise InputError(f"the model {name} has no {lacking} (in {folder})")
     return folder
+
+
+def locate_config(name: str) -> Path:
+    """A folder with the model's config.json. Its weights are neither needed nor downloaded."""
+    _require_extra(name)
+    from huggingface_hub import try_to_load_from_cache
+
+    if Path(name).expanduser().is_dir():
+        return locate(name, download=False)
+    with _as_hub_name(name):
+        cached = try_to_load_from_cache(name, "config.json")
+    return Path(cached).parent if isinstance(cached, str) else _download(name, ["config.json"])
 
 
 def model_files(folder: Path) -> list[Path]:
@@ -76,6 +88,11 @@ def read_config(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: is not JSON ({error})") from error
 
 
+def _require_extra(name: str) -> None:
+    if find_spec("transformers") is None:
+        raise InputError(f"the model {name} needs the hub extra: pip install 'hotpool[hub]'")
+
+
 def _optional(path: Path) -> dict[str, Any]:
     return read_config(path) if path.is_file() else {}
 
@@ -101,29 +118,39 @@ def _complete(name: str, cached: Path) -> None:
             )
 
 
-def _snapshot(name: str, download: bool) -> Path:
-    from huggingface_hub import snapshot_download
+@contextmanager
+def _as_hub_name(name: str) -> Iterator[None]:
     from huggingface_hub.errors import HFValidationError
 
     try:
+        yield
+    except HFValidationError as error:
+        raise InputError(f"the model {name} is neither a folder nor a name on the hub") from error
+
+
+def _snapshot(name: str, download: bool) -> Path:
+    from huggingface_hub import snapshot_download
+
+    # An OSError means that it is not in the cache.
+    with _as_hub_name(name), suppress(OSError):
         cached = Path(snapshot_download(name, allow_patterns=_PATTERNS, local_files_only=True))
         if not _lacking(cached):
             if download:
                 _complete(name, cached)
             return cached
-    except HFValidationError as error:
-        raise InputError(f"the model {name} is neither a folder nor a name on the hub") from error
-    except OSError:
-        pass  # Not in the cache.
     if not download:
         raise InputError(
             f"the model {name} is neither a folder nor in the Hugging Face cache. "
             "Run `hotpool weights` with the same settings on a machine that is online"
         )
+    return _download(name, _DOWNLOADED)
+
+
+def _download(name: str, patterns: list[str]) -> Path:
+    from huggingface_hub import snapshot_download
+
     try:
-        return Path(
-            snapshot_download(name, allow_patterns=_DOWNLOADED, etag_timeout=_ANSWER_SECONDS)
-        )
+        return Path(snapshot_download(name, allow_patterns=patterns, etag_timeout=_ANSWER_SECONDS))
     # The hub's errors have no common base: some are those of its HTTP client.
     except Exception as error:
         raise InputError(

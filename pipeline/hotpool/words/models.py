@@ -23,22 +23,23 @@ def text_steps(source: Path, settings: Settings, chosen: str | None = None) -> l
     """All that read text, or the one `chosen`. `source` is the run or model, for messages."""
     if settings.source != "videos":
         raise InputError(f"{source}: words cannot be compared with your own features, only videos")
-    found = [
-        Hub(settings, model)
-        for model in settings.hub.models
-        if hub_families.reads_text(hub_files.locate(model, download=True))
-    ]
-    if not found:
-        setting = shlex.quote(f"hub.models=[{', '.join([*settings.hub.models, SUGGESTED])}]")
-        raise InputError(
-            f"{source}: has no model that reads text. Repeat `hotpool run` with --set {setting},"
-            " or with another CLIP, SigLIP or X-CLIP in hub.models"
-        )
-    named = [step for step in found if not chosen or short_name(step.model) == short_name(chosen)]
-    if not named:
-        known = ", ".join(short_name(step.model) for step in found)
+    # Only the models that are used need be on this machine, which may not be the run's.
+    models = settings.hub.models
+    wanted = [model for model in models if not chosen or short_name(model) == short_name(chosen)]
+    if found := _reading_text(wanted):
+        return [Hub(settings, model) for model in found]
+    if chosen and (others := _reading_text(models)):
+        known = ", ".join(map(short_name, others))
         raise InputError(f"{source}: has no model {chosen!r} that reads text (it has {known})")
-    return named
+    setting = shlex.quote(f"hub.models=[{', '.join([*models, SUGGESTED])}]")
+    raise InputError(
+        f"{source}: has no model that reads text. Repeat `hotpool run` with --set {setting},"
+        " or with another CLIP, SigLIP or X-CLIP in hub.models"
+    )
+
+
+def _reading_text(models: Sequence[str]) -> list[str]:
+    return [model for model in models if hub_families.reads_text(hub_files.locate_config(model))]
 
 
 def load_towers(steps: Sequence[Hub], weights: Mapping[str, list[str]]) -> dict[str, "TextTower"]:
