@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from hotpool.api.model import check_weights
 from hotpool.backbones.hub import HubBackbone
+from hotpool.backbones.hub_light import LightBackbone
 from hotpool.backbones.hub_size import ModelSize
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError
@@ -15,6 +16,7 @@ from hotpool.runs.request import Request, prepare
 from hotpool.runs.run import Run
 from hotpool.settings import Settings, loading
 from hotpool.settings.hub import LightInput
+from hotpool.settings.video import WindowSettings
 from hotpool.steps import hub
 from hotpool.steps.base import Machine, Workload
 from hotpool.steps.decode import Decode, open_clip
@@ -241,3 +243,37 @@ def test_a_model_with_a_fixed_input_cannot_be_light(tmp_path):
     [step] = hub.steps(settings_for(str(tmp_path), light=[str(tmp_path)]))
     with pytest.raises(InputError, match="only a V-JEPA 2"):
         step.model_files(download=False)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "rates", "stride"),
+    [([8, 16], [1, 2], None), ([5, 12], [2, 3], None), ([6, 7], [1, 3], 11), ([2], [3, 5], 1)],
+)
+def test_a_light_window_takes_no_frame_from_outside_its_time(tmp_path, lengths, rates, stride):
+    save_model(tmp_path, "VJEPA2")
+    windows = WindowSettings(lengths=lengths, rates=rates, stride=stride)
+    backbone = LightBackbone(tmp_path, "cpu", "float32", LightInput(4, 32), windows)
+    for count in range(1, 60):
+        for window in plan_windows(count, lengths, rates, stride):
+            first, length, rate = window
+            frames = backbone.frames_of(window, count, frame_step=8)
+            assert first <= frames.min() <= frames.max() < min(first + length * rate, count)
+
+
+def test_a_light_classifier_on_a_gpu_is_close_to_the_cpu(tmp_path, pretend_cuda):
+    save_model(tmp_path, "VJEPA2", "ForVideoClassification")
+    light = {"light": [str(tmp_path)], "light_frames": 4, "light_side": 32}
+    half = extract(tmp_path, 43, "cuda", precision="float16", **light)[0]["pooled"]
+    full = extract(tmp_path, 43, **light)[0]["pooled"]
+    assert 0 < np.abs(half - full).max() < 1e-2 * np.abs(full).max()
+
+
+@pytest.mark.parametrize(
+    ("device", "light", "warned"),
+    [("cpu", "nte", True), ("cpu", "net", False), ("cuda", "nte", False)],
+)
+def test_v_jepa_at_its_full_size_on_a_cpu_is_warned_of(tmp_path, device, light, warned):
+    save_model(tmp_path / "net", "VJEPA2")
+    settings = settings_for(str(tmp_path / "net"), light=[light])
+    [step] = hub.steps(settings.model_copy(update={"device": device}))
+    assert ("List it in hub.light" in " ".join(step.model_warnings())) == warned

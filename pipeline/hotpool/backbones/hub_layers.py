@@ -19,7 +19,7 @@ def replace_linears(network: nn.Module, kind: Callable[[nn.Linear], nn.Linear]) 
     for parent in list(network.modules()):
         for key, layer in parent.named_children():
             # Any other subclass may do more than multiply.
-            if type(layer) is nn.Linear or type(layer) is OneDnnLinear:
+            if isinstance(layer, nn.Linear) and type(layer) in (nn.Linear, OneDnnLinear):
                 setattr(parent, key, kind(layer))
 
 

@@ -62,7 +62,17 @@ class Hub(WindowStep):
 
     def model_warnings(self) -> list[str]:
         folder = hub_files.locate(self.model, download=False)
-        return [f"the model {self.model} {doubt}" for doubt in hub_families.doubts(folder)]
+        doubts = hub_families.doubts(folder)
+        if (
+            self.settings.device == "cpu"
+            and hub_families.takes_any_size(folder)
+            and not self._light
+        ):
+            doubts.append(
+                "runs at its full size, which is too slow on a CPU for more than a few clips."
+                " List it in hub.light too, or use a GPU"
+            )
+        return [f"the model {self.model} {doubt}" for doubt in doubts]
 
     def memory_mb(self) -> int:
         # The float32 weights are held beside a rounded copy, and the file is mapped while loading.
