@@ -48,6 +48,22 @@ def test_a_file_is_replaced_only_until_it_is_corrected(lab, tool):
     assert path.read_text() == corrected
 
 
+@pytest.mark.parametrize("tool", OUTS)
+def test_predictions_that_come_back_unchanged_are_named(lab, tool):
+    said = lab.command(tool, *write(lab, tool))
+    assert "the bouts of day 1/a.mp4, day 2/a.mp4 are hotpool's own predictions" in said
+
+
+def test_a_saved_project_still_tells_which_observations_were_corrected(lab):
+    project = json.loads(write(lab, "boris")[0].read_text())
+    for observation in project["observations"].values():
+        # BORIS adds each event's frame number.
+        observation["events"] = [[*event, 7] for event in observation["events"]]
+    project["observations"]["day 1/a.mp4"]["events"][0][0] += 0.1
+    assert "the bouts of day 2/a.mp4 are" in lab.command("boris", lab.file("saved.boris", project))
+    assert "predictions" not in lab.command("boris", "saved.boris", "--only=observation=day 1*")
+
+
 def test_a_project_finds_its_videos_beside_it_and_knows_its_instants(lab):
     [path] = write(lab, "boris")
     project = json.loads(path.read_text("ascii"))

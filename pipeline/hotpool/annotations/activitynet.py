@@ -8,7 +8,7 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, F
 
 from hotpool.annotations.marks import Mark, Reading, Scoring
 from hotpool.annotations.predicted import Predicted
-from hotpool.annotations.seals import UNSEALED
+from hotpool.annotations.seals import UNSEALED, is_as_written
 from hotpool.datasets.catalog import Role, first_few
 from hotpool.datasets.cells import ROLE_WORDS
 from hotpool.errors import InputError
@@ -46,6 +46,7 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
     if not entries:
         raise InputError(f"{reading.path}: is not in ActivityNet's layout (it has no `database`)")
     roles = _roles(reading, entries)
+    is_as_predicted = bool(file.results) and is_as_written(reading.path)
     scorings = []
     for id_, entry in entries.items():
         segments = entry.annotations or []
@@ -62,6 +63,7 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
                 is_finished=entry.annotations is not None and (bool(role) or not entry.subset),
                 roles={"split": role} if role else {},
                 seconds=entry.duration,
+                is_as_predicted=is_as_predicted,
             )
         )
     return scorings

@@ -21,7 +21,7 @@ from hotpool.annotations.boris_exports import read_export
 from hotpool.annotations.fields import own_fields
 from hotpool.annotations.marks import Mark, Reading, Scoring
 from hotpool.annotations.predicted import Predicted
-from hotpool.annotations.seals import UNSEALED
+from hotpool.annotations.seals import UNSEALED, events_seal
 from hotpool.csv_text import MAX_BYTES
 from hotpool.errors import InputError
 
@@ -47,6 +47,7 @@ class _Observation(BaseModel):
     interval: tuple[FiniteFloat, FiniteFloat] = Field((0, 0), alias="observation time interval")
     media_creation_date_as_offset: bool = False
     independent_variables: dict[str, Any] = {}
+    description: Any = None
 
 
 def _emptied_unless_of_media(observation: Any) -> Any:
@@ -120,6 +121,7 @@ def _scorings(
     ]
     fields = own_fields(observation.independent_variables)
     whole = Scoring(reading.path, "observation", name, files, marks, fields)
+    whole.is_as_predicted = events_seal(observation.events) in str(observation.description)
     if any(observation.interval):
         # The interval is in the player's time, and an end of 0 is none.
         start, end = (_on_the_clock(time, played, parts) for time in observation.interval)
@@ -188,7 +190,7 @@ def _observation(recording: Predicted, folder: Path, now: str) -> dict[str, Any]
     return {
         "type": "MEDIA",
         "date": now,
-        "description": "Model-labelled by hotpool",
+        "description": events_seal(events),
         "file": {player: [media] * (player == "1") for player in PLAYERS},
         "time offset": 0.0,
         "observation time interval": recording.stretch or (0, 0),

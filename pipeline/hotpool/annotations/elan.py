@@ -14,7 +14,7 @@ from pympi import Elan
 
 from hotpool.annotations.marks import Mark, Reading, Scoring
 from hotpool.annotations.predicted import Predicted
-from hotpool.annotations.seals import UNSEALED
+from hotpool.annotations.seals import UNSEALED, is_as_written
 from hotpool.errors import InputError
 
 # ELAN has no instants, so its shortest annotation stands for one.
@@ -44,7 +44,7 @@ def read_elan(reading: Reading) -> list[Scoring]:
         raise InputError(f"{path}: is not an ELAN file (it has no header and no tier)")
     if (units := eaf.header.get("TIME_UNITS", "milliseconds")) != "milliseconds":
         raise InputError(f"{path}: its times are {units}. Save it from ELAN, in milliseconds")
-    return [Scoring(path, "", "", media, marks)]
+    return [Scoring(path, "", "", media, marks, is_as_predicted=is_as_written(path))]
 
 
 def _media(eaf: Elan.Eaf, reading: Reading) -> tuple[list[str], int]:

@@ -48,6 +48,12 @@ def read_annotations(
         raise InputError("\n".join([f"{files}: no bout is marked in any video", *warnings]))
     warnings += _check_with_videos(listed)
     warnings += _surplus_frames(listed, record_of)
+    if unchanged := {r[0].id: None for s, r in listed if s.is_as_predicted and s.marks}:
+        warnings.append(
+            f"{files}: the bouts of {first_few(unchanged)} are hotpool's own predictions, "
+            "unchanged. Leave out any that you have not checked: a run would learn their mistakes, "
+            "and its scores would be too high."
+        )
     if guessed := {row.id: None for scoring, (row, *_) in listed if row.fps != scoring.fps}:
         warnings.append(
             f"{files}: {first_few(guessed)} states no frame rate, so {DEFAULT_FPS} fps is a guess. "

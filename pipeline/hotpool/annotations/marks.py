@@ -57,6 +57,8 @@ class Scoring:
     # A table's `fps` and `boxes`, as a manifest has them.
     fps: float | None = None
     boxes: str | None = None
+    # Whether its marks are hotpool's own predictions, with no correction.
+    is_as_predicted: bool = False
 
     @property
     def place(self) -> str:

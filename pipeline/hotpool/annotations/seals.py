@@ -4,10 +4,12 @@ Each such file holds a checksum of itself, which any change breaks.
 """
 
 import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from hotpool.errors import InputError
-from hotpool.store.hashing import text_digest
+from hotpool.store.hashing import digest, text_digest
 
 # A writer puts this somewhere in its text.
 UNSEALED = "Model-labelled by hotpool (checksum none)"
@@ -18,11 +20,20 @@ def sealed(text: str) -> str:
     return text.replace(UNSEALED, UNSEALED.replace("none", text_digest(text)[:16]), 1)
 
 
+def events_seal(events: Iterable[Sequence[Any]]) -> str:
+    """For one observation in BORIS. It outlasts a saving of the project that changes no event."""
+    listed = sorted((f"{time:.3f}", *names) for time, *names in (event[:4] for event in events))
+    return f"Model-labelled by hotpool (events {digest(listed)[:8]})"
+
+
+def is_as_written(path: Path) -> bool:
+    text = path.read_bytes().decode(errors="replace") if path.is_file() else ""
+    return bool(_SEAL.search(text)) and text == sealed(_SEAL.sub(UNSEALED, text, 1))
+
+
 def check_replaceable(path: Path) -> None:
-    if path.exists():
-        text = path.read_bytes().decode(errors="replace")
-        if text and not (_SEAL.search(text) and text == sealed(_SEAL.sub(UNSEALED, text, 1))):
-            raise InputError(
-                f"{path}: exists, and may hold somebody's own scoring or corrections. Give --out "
-                "another name, or delete it"
-            )
+    if path.exists() and path.stat().st_size and not is_as_written(path):
+        raise InputError(
+            f"{path}: exists, and may hold somebody's own scoring or corrections. Give --out "
+            "another name, or delete it"
+        )
