@@ -114,6 +114,18 @@ def test_compare_chooses_in_the_direction_of_the_metric(runs, task, flags, metri
     assert ("Lower is better" in (folder / "report.html").read_text()) == (metric == "mae")
 
 
+def test_compare_says_which_rows_are_one_model(runs, tmp_path):
+    folder = shutil.copytree(runs["regress"][0], tmp_path / "run")
+    flags = "--vary=head.solver=parts,ridge", "--vary=head.c=1,10", "--vary=adapt.enabled=false"
+    assert hotpool("compare", folder, *flags, "--seeds=1").count("Warning: One and the same") == 1
+    table = json.loads((folder / "compare/varied.json").read_text())
+    parts, other_parts, ridge, other_ridge = (row["test"] for row in table["rows"])
+    assert parts == other_parts and ridge != other_ridge
+    [note] = table["notes"]
+    assert "since head.c has no effect" in note and "head.solver=ridge" not in note
+    assert "since head.c has no effect" in (folder / "report.html").read_text()
+
+
 def test_compare_names_the_metrics_of_the_task(runs):
     output = hotpool("compare", runs["regress"][0], "--metric=accuracy", status=2)
     assert "the task regress has mae, rmse, r2" in output

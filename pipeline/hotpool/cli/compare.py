@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from hotpool.cli import options
+from hotpool.cli import options, printing
 
 
 @click.command()
@@ -14,14 +14,14 @@ from hotpool.cli import options
 @click.option(
     "--grid",
     metavar="NAME|FILE",
-    help="default, parts, backbones, paper, paper-yup, paper-mpii or YAML.",
+    help="default, parts, timeline, backbones, paper, paper-yup, paper-mpii or YAML.",
 )
 @click.option("--vary", multiple=True, metavar="KEY=A,B", help="Make a grid of these values.")
 @click.option("--seeds", type=click.IntRange(1), default=5, show_default=True)
 @click.option(
     "--metric",
     metavar="NAME",
-    help="A score in metrics.json. By default accuracy, or by task mean_ap or mae.",
+    help="A score in metrics.json. By default accuracy, or by task mean_ap, mae or frame_f1.",
 )
 @options.execution
 def compare(
@@ -57,7 +57,7 @@ def compare(
     else:
         name, rows = grids.read_grid(grid or running.default_grid(folder))
     request = with_snakemake(Request({}, cores=cores), profile, snakemake)
-    table = running.compare(folder, running.Grid(name, rows, seeds, metric), request)
+    table = running.compare(folder, running.Grid(name, rows, seeds, metric), request, printing.warn)
     if table is None:
         sys.exit(FAILED)
     print_table(*printable(table))

@@ -1,6 +1,7 @@
 """Fitting every row as ordinary jobs, and scoring it."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hotpool.compare.grids import Row
+from hotpool.compare.notes import Variants, notes_on
 from hotpool.datasets.catalog import Folds, Role, Video
 from hotpool.datasets.splits import validation_ids
 from hotpool.errors import InputError
@@ -51,7 +53,9 @@ def default_grid(folder: Path) -> str:
     return task_of(settings).grid or ("parts" if chooses_parts(settings) else "default")
 
 
-def compare(folder: Path, grid: Grid, request: Request) -> dict[str, Any] | None:
+def compare(
+    folder: Path, grid: Grid, request: Request, warn: Callable[[str], None] = warnings.warn
+) -> dict[str, Any] | None:
     """The table, which is also written under DIR/compare. None if the jobs did not finish."""
     with locks.owning(Run.load(folder).folder):
         run = Run.load(folder)
@@ -65,7 +69,10 @@ def compare(folder: Path, grid: Grid, request: Request) -> dict[str, Any] | None
         device = resolve_device(
             run.settings.model_copy(update={"device": "auto"}), request.on_cluster
         )
-        runs = [v for row in _variants(run, grid, device) for seeds in row for v in seeds]
+        variants = _variants(run, grid, device)
+        for note in (notes := notes_on(grid.rows, variants)):
+            warn(note)
+        runs = [v for row in variants for seeds in row for v in seeds]
         shared_cache.claim([run, *runs])
         run.refuse_damage(CLASSIFY)
         stages = plan_stages([(v, v.needed()) for v in runs], Estimator(run, {}), request)
@@ -74,7 +81,7 @@ def compare(folder: Path, grid: Grid, request: Request) -> dict[str, Any] | None
             if not supervisor.finish():
                 return None
         run = Run.load(folder)
-        table = _table(run, grid, metric, _variants(run, grid, device))
+        table = _table(run, grid, metric, _variants(run, grid, device)) | {"notes": notes}
         finished = (run.folder / outputs.METRICS).exists()
         comparison.write(run.folder, table)
         if finished:
@@ -89,8 +96,7 @@ def _metric(task: Task, name: str | None) -> Metric:
     return metrics[name] if name else task.metrics[0]
 
 
-def _variants(run: Run, grid: Grid, device: str) -> list[list[list[Run]]]:
-    """By row, candidate and seed."""
+def _variants(run: Run, grid: Grid, device: str) -> Variants:
     seeds = range(run.settings.seed, run.settings.seed + grid.seeds)
     validations = {seed: _validation_folds(run, seed) for seed in seeds}
 
@@ -148,7 +154,7 @@ def _divided(run: Run, video: Video) -> tuple[Video, ...]:
     return task_of(run.settings).divided(video, float(edges[0]), float(edges[-1])) or (video,)
 
 
-def _table(run: Run, grid: Grid, metric: Metric, variants: list[list[list[Run]]]) -> dict[str, Any]:
+def _table(run: Run, grid: Grid, metric: Metric, variants: Variants) -> dict[str, Any]:
     """Every choice is made for each fold alone: its training videos may be another's tests."""
     task, folds = task_of(run.settings), list(run.folds)
     sign = -1 if metric.lower_is_better else 1

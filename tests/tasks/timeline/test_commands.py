@@ -110,7 +110,7 @@ def test_a_batch_of_recordings_keeps_each_ones_bouts(run):
 @pytest.mark.slow
 def test_compare_sets_the_head_beside_the_baseline_on_cached_features(run, tmp_path):
     copy = shutil.copytree(run, tmp_path / "run")
-    hotpool("compare", copy, "--seeds", 1)
+    assert "Warning" not in hotpool("compare", copy, "--seeds", 1)
     rows = json.loads((copy / "compare/timeline.json").read_text())["rows"]
     own, baseline = (row["test"]["mean"] for row in rows[:2])
     assert own == pytest.approx(metrics(run)["frame_f1"])
@@ -125,7 +125,8 @@ def test_compare_validates_on_a_stretch_of_the_only_training_recording(run, tmp_
     kept = [line for line in lines if not line.startswith(("cage1", "cage2"))]
     (tmp_path / "two.csv").write_text("\n".join(kept))
     hotpool("run", tmp_path / "two.csv", "--out", tmp_path / "two", *FLAGS)
-    hotpool("compare", tmp_path / "two", "--seeds", 1, "--vary", "timeline.pooling=order2,mean")
+    said = hotpool("compare", tmp_path / "two", "--seeds=1", "--vary=timeline.pooling=order2,mean")
+    assert "split in time, with a gap, and validated on cage0.mp4@" in said
     [table] = (tmp_path / "two/compare").glob("*.json")
     own = json.loads(table.read_text())["rows"][0]
     assert own["test"]["mean"] == pytest.approx(metrics(tmp_path / "two")["frame_f1"])

@@ -1,0 +1,58 @@
+"""What the reader of a comparison must know beside its figures."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+
+from hotpool.compare.grids import Row
+from hotpool.datasets.catalog import first_few
+from hotpool.runs.run import Run
+from hotpool.settings import Settings, loading
+from hotpool.steps.graph import CLASSIFY
+from hotpool.steps.parts import chooses_parts
+
+# By row, candidate and seed.
+Variants = list[list[list[Run]]]
+
+
+def notes_on(rows: Sequence[Row], variants: Variants) -> list[str]:
+    """In whole sentences."""
+    return [*_splits_in_time(variants[0][0]), *_equal_models(rows, variants)]
+
+
+def _splits_in_time(seeds: Sequence[Run]) -> Iterator[str]:
+    validated = {
+        part.id: None
+        for run in seeds
+        for part in run.parts
+        if any(roles.get(part.id) == "test" for roles in run.folds.values())
+    }
+    if validated:
+        yield (
+            "No training recording can be spared for validation, so each is split in time, with a "
+            f"gap, and validated on {first_few(validated)}. Validation scores may be higher than "
+            "on another recording."
+        )
+
+
+def _equal_models(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
+    """Their equal scores would seem to show that a setting, which was never read, is harmless."""
+    by_model: dict[str, list[tuple[str, Settings]]] = defaultdict(list)
+    for row, candidates in zip(rows, variants, strict=True):
+        for run, *_ in candidates:
+            by_model[run.lineage[CLASSIFY].settings_hash].append((row.name, run.settings))
+    for equal in by_model.values():
+        names, settings = zip(*equal, strict=True)
+        first, *others = settings
+        idle = [
+            key
+            for key in loading.fields()
+            if any(attrgetter(key)(other) != attrgetter(key)(first) for other in others)
+        ]
+        if idle:
+            hint = " The solver `parts` pools and weighs by itself." * chooses_parts(first)
+            yield (
+                f"One and the same model is scored in {first_few(map(repr, dict.fromkeys(names)))}"
+                f", since {first_few(idle)} {'has' if len(idle) == 1 else 'have'} no effect "
+                f"there.{hint}"
+            )
