@@ -30,3 +30,12 @@ def test_a_sure_prediction_contradicts_a_missing_bout_and_a_stray_one():
     predicted = timeline(0.5, 1, 0.9, 0.6, 1, 0, 0.4, 0)
     found = rows(contradicted(video, "split", predicted))
     assert found == [(100, 104, "present", 2 + 1.6), (108, 110, "absent", 2)]
+
+
+def test_a_stray_instant_is_contradicted_and_a_true_one_is_not():
+    video = Video("a", "/a", label_of([Bout("dig", 1.27, 1.27), Bout("dig", 3, 3)]))
+    edges, probabilities = 0.32 * np.arange(13), np.zeros((12, 1))
+    probabilities[2:6] = 1
+    predicted = Timeline(("dig",), edges, probabilities, np.array([0.5]), ())
+    [(start, end, suggestion, score)] = rows(contradicted(video, "split", predicted))
+    assert (start, end) == pytest.approx((2.56, 3.52)) and (suggestion, score) == ("absent", 0.96)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hotpool.datasets.bouts import frames_of
+from hotpool.datasets.bouts import Bout, frames_of
 from hotpool.datasets.catalog import Video
+from hotpool.learning.timeline.intervals import intervals_of
 from hotpool.review.finding import Finding
 from hotpool.tasks.timeline import Timeline, bouts_in
 
@@ -41,13 +42,13 @@ def least_certain(video: Video, fold: str, timeline: Timeline) -> Iterator[Findi
 
 def contradicted(video: Video, fold: str, timeline: Timeline) -> Iterator[Finding]:
     """For a test recording. A score is the stretch's seconds, each weighted by the certainty."""
-    marked = np.zeros(timeline.probabilities.shape, bool)
-    bouts = [bout for bout in bouts_in(video.label or "[]") if bout.label in timeline.behaviours]
-    for bout, steps in zip(bouts, frames_of(bouts, timeline.edges), strict=True):
-        marked[steps, timeline.behaviours.index(bout.label)] = True
-    for name, leans, is_marked in zip(
-        timeline.behaviours, leaning(timeline).T, marked.T, strict=True
-    ):
+    bouts = bouts_in(video.label or "[]")
+    for name, leans in zip(timeline.behaviours, leaning(timeline).T, strict=True):
+        # An instant has the length with which it is learned.
+        lasting = [Bout(name, *times) for times in intervals_of(bouts, name).tolist()]
+        is_marked = np.zeros(len(leans), bool)
+        for steps in frames_of(lasting, timeline.edges):
+            is_marked[steps] = True
         for suggestion, sure, where in ((PRESENT, leans, ~is_marked), (ABSENT, -leans, is_marked)):
             for start, end, score in _stretches(timeline.edges, where & (sure >= SURE_FROM), sure):
                 if score >= LEAST_CONTRADICTED_SECONDS:
