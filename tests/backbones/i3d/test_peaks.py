@@ -1,5 +1,8 @@
 """The largest values of the earlier blocks, carried to the end of the network."""
 
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
 import numpy as np
 import pytest
 import torch
@@ -60,3 +63,26 @@ def test_a_gpus_equal_the_cpus(pretend_cuda, mode, size):
     found, expected = (features(frames, windows, mode, using) for using in (gpu, with_peaks()))
     assert_allclose(found["peaks"], expected["peaks"], rtol=2e-3, atol=1e-4)
     assert_allclose(found["pooled"], expected["pooled"], atol=1e-4)
+
+
+def test_videos_that_share_a_gpus_batches_get_their_own(pretend_cuda):
+    gpu = with_peaks(device="cuda")
+    batcher, waiting, answers = gpu.gpu.batcher, [], {}
+    batcher.size = 16
+
+    def serve_all():
+        answers.update(zip(map(id, waiting), merger(waiting), strict=True))
+        waiting.clear()
+
+    def once_both_are_waiting(pieces):
+        waiting.extend(pieces)
+        both.wait(60)
+        return [answers[id(work)] for work in pieces]
+
+    both, merger, batcher.merger = Barrier(2, serve_all), batcher.merger, once_both_are_waiting
+    videos = noise(25, seed=1), noise(29, seed=2)
+    with ThreadPoolExecutor(2) as threads:
+        results = list(threads.map(lambda v: features(v, STEPS, "shared", gpu), videos))
+    for video, result in zip(videos, results, strict=True):
+        expected = features(video, STEPS, "shared", with_peaks())
+        assert_allclose(result["peaks"], expected["peaks"], rtol=2e-3, atol=1e-4)
