@@ -8,6 +8,7 @@ import pytest
 
 from hotpool.errors import VideoError
 from hotpool.video.clip import Clip
+from hotpool.video.doubts import doubts
 from hotpool.video.probe import presume, probe
 from tests.video.writing import (
     blank_packet,
@@ -58,6 +59,19 @@ def test_a_lost_frame_is_doubted_even_after_the_last_that_is_wanted(tmp_path, pa
     path = blank_packet(written(tmp_path / "a.mp4"), packet)
     with pytest.raises(VideoError):
         read(path, presume(path), stop=COUNT - 8)
+
+
+@pytest.mark.parametrize("fps", [0.25, 0.1])
+def test_a_reading_at_a_low_rate_goes_on_to_the_end(tmp_path, fps):
+    path = write_video(tmp_path / "a.mp4", numbered_frames(60), fps=5, **H264)
+    content, (start, size) = bytearray(path.read_bytes()), packet_spans(path)[-4]
+    # Its header stays whole, so only decoding shows the damage.
+    content[start + size // 2 : start + size] = b"\xff" * (size - size // 2)
+    path.write_bytes(content)
+    assert doubts(probe(path))
+    clip = Clip.cut(path, presume(path), fps)
+    with pytest.raises(VideoError, match="may not be what its packets say"):
+        list(clip.frames())
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv"])

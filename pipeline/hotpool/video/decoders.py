@@ -122,7 +122,7 @@ def _with_pyav(path: Path, record: Record, wanted: np.ndarray) -> Iterator[np.nd
     keep = set(wanted.tolist())
     converter = VideoReformatter()
     if record.presumed:
-        frames = confirmed_frames(path, record, wanted[0], wanted[-1])
+        frames = confirmed_frames(path, record, wanted)
     else:
         frames = _numbered_frames(path, record, wanted[0])
     for number, frame in frames:

@@ -26,7 +26,8 @@ from hotpool.video.shapes import Shapes
 
 # In these a packet is a frame, with its time.
 CONTAINERS = ("matroska", "mov")
-# A reading that stops this near the end goes on to it, so that no frame is left unconfirmed.
+# A reading that stops this near the end, or within two of its own steps, goes on to it, so that no
+# frame is left unconfirmed.
 TAIL_SECONDS = 2
 DOUBT = "its frames may not be what its packets say"
 
@@ -73,12 +74,15 @@ def presume(path: Path) -> Iterator[Record | None]:
 
 
 def confirmed_frames(
-    path: Path, record: Record, first: int, last: int
+    path: Path, record: Record, wanted: np.ndarray
 ) -> Iterator[tuple[int, VideoFrame]]:
-    """The numbers and frames from `first` or earlier to `last`, if all are as was presumed."""
-    frames = _checked_frames(path, record, first)
+    """The numbers and frames up to the last that is `wanted`, if all are as was presumed."""
+    seconds = record.seconds[wanted]
+    step = np.median(np.diff(seconds)) if len(seconds) > 1 else np.inf
+    ends_near = record.seconds[-1] - seconds[-1] < max(TAIL_SECONDS, 2 * step)
+    frames = _checked_frames(path, record, wanted[0])
     for number, frame in frames:
-        if number == last and record.duration_seconds - record.seconds[last] < TAIL_SECONDS:
+        if ends_near and number == wanted[-1]:
             deque(frames, maxlen=0)
         yield number, frame
 
