@@ -7,6 +7,7 @@ from tests.video.reading import Reading
 STEADY = [0, 0.1, 0.2, 0.3, 0.4]
 GUESSED = [0, 0.04, 0.08, 0.12, 0.16]
 TAKEN = {"DeltaT": [7.0, 7.1, 7.25, 7.4, 7.5]}
+TIED = {"DeltaT": [0, 0.1, 0.1, 0.3, 0.4]}
 
 
 @pytest.mark.parametrize(
@@ -24,6 +25,8 @@ TAKEN = {"DeltaT": [7.0, 7.1, 7.25, 7.4, 7.5]}
         ("ome", {"TimeIncrement": 0.1, "Plane": TAKEN}, [0, 0.1, 0.25, 0.4, 0.5], None),
         ("ome", {"TimeIncrement": 0.1, "Plane": {"DeltaT": [0] * 5}}, STEADY, None),
         ("ome", {"TimeIncrement": 0}, GUESSED, "is a guess"),
+        ("ome", {"TimeIncrement": 0.1, "Plane": TIED}, STEADY, None),
+        ("ome", {"TimeIncrement": 0.01, "Plane": TIED}, GUESSED, "is a guess"),
     ],
 )
 def test_a_stack_has_the_times_of_its_metadata(tmp_path, kind, metadata, seconds, warning):

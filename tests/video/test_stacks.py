@@ -66,6 +66,16 @@ def test_a_tiff_that_is_no_plain_video_is_refused(tmp_path, pages, options, caus
         probe(tmp_path / "a.tif")
 
 
+def test_the_positions_in_one_ome_file_are_not_joined_into_one_recording(tmp_path):
+    with tifffile.TiffWriter(path := tmp_path / "a.ome.tif") as writer:
+        for _ in range(2):
+            writer.write(
+                np.zeros((5, 8, 8), np.uint8), metadata={"axes": "TYX", "TimeIncrement": 0.1}
+            )
+    with pytest.raises(VideoError, match="holds 2 series"):
+        probe(path)
+
+
 def test_a_folder_of_stacks_is_not_read_as_their_first_pages(tmp_path):
     for name in ("1.tif", "2.tif"):
         tifffile.imwrite(tmp_path / name, GREY)

@@ -10,6 +10,7 @@ import tifffile
 from hotpool.video.record import Clock
 from hotpool.video.timing import DEFAULT_FPS
 
+PACE_TOLERANCE = 0.1
 # OME fixes its names of units. In ImageJ they are typed, and a micro sign is stored as an escape.
 UNIT_SECONDS = {
     name: seconds
@@ -26,7 +27,7 @@ UNIT_SECONDS = {
 
 
 def page_seconds(tiff: tifffile.TiffFile, pages: int) -> tuple[np.ndarray, Clock]:
-    """From the first page, by the first source that gives rising times."""
+    """From the first page, by the first source that gives rising times at the true pace."""
     places, imagej = np.arange(pages), tiff.imagej_metadata or {}
     pixels, planes = _ome_pixels(tiff.ome_metadata)
     taken = np.array([_seconds(plane.get("DeltaT"), plane.get("DeltaTUnit")) for plane in planes])
@@ -38,9 +39,18 @@ def page_seconds(tiff: tifffile.TiffFile, pages: int) -> tuple[np.ndarray, Clock
         (places / (_seconds(imagej.get("fps"), None) or np.nan), "playback"),
     ]
     for seconds, clock in sources:
-        if len(seconds) == pages and np.all(np.diff(seconds) > 0):
+        # Times with a tie or a hole cannot be used, but still tell the camera's true pace.
+        is_refuted = abs(_pace(seconds) / _pace(taken) - 1) > PACE_TOLERANCE
+        if len(seconds) == pages and np.all(np.diff(seconds) > 0) and not is_refuted:
             return seconds, clock
     return places / DEFAULT_FPS, "order"
+
+
+def _pace(seconds: np.ndarray) -> float:
+    """The mean time from page to page, by those that have one. NaN if time never advances."""
+    known = np.flatnonzero(np.isfinite(seconds))
+    span = np.ptp(seconds[known]) if len(known) else 0
+    return float(span / np.ptp(known)) if span else np.nan
 
 
 def _ome_pixels(xml: str | None) -> tuple[dict[str, str], list[dict[str, str]]]:

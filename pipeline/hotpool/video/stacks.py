@@ -105,6 +105,11 @@ def _stated_layout(tiff: tifffile.TiffFile) -> Layout:
     stated = int(imagej.get("images", 0)) or (
         0 if series.is_multifile else series.size // first.size
     )
+    if tiff.is_ome and 1 < stated < described and len(tiff.series) > 1:
+        raise VideoError(
+            f"it holds {len(tiff.series)} series, such as positions of the stage, and not one "
+            "recording; save each as a file of its own"
+        )
     block = None
     if stated > described == 1 and first.is_final:
         block = (
