@@ -23,6 +23,7 @@ from hotpool.video.depth import has_sixteen_bits
 from hotpool.video.frame_names import list_frames
 from hotpool.video.record import BROADCASTS, FOLDER, OPTIONAL, RAW_STREAMS, STACK, Outdated, Record
 from hotpool.video.shapes import Shapes
+from hotpool.video.tiff_pixels import odd_pixels
 from hotpool.video.timing import (
     ENCODER_DELAY_SECONDS,
     JUMP_SECONDS,
@@ -33,7 +34,7 @@ from hotpool.video.timing import (
 # Codecs whose frames have the size that the header gives.
 FIXED_SIZE = ("ffv1", "ffvhuff", "gif", "huffyuv", "rawvideo", "utvideo")
 # What today's record may add to an old one without changing a frame or a time.
-ONLY_WARNED = {"appended", "first_number", "flaw", "frames_before_flaw"}
+ONLY_WARNED = {"appended", "first_number", "flaw", "frames_before_flaw", "odd_pixels"}
 # Causes of refusal that today's rules may lift.
 LIFTED = re.compile(
     r"damaged: decoding fails after \d+ frames"
@@ -69,9 +70,11 @@ def record_is_outdated(path: Path, old: Record) -> Iterator[Outdated | None]:
         elif old.container == STACK:
             from hotpool.video import stacks
 
-            yield old.clock == "order" and stacks.states_times(path)
+            is_retimed = old.clock == "order" and stacks.states_times(path)
+            yield is_retimed or ("record" if odd_pixels(path) else False)
         elif old.container == FOLDER:
-            yield "record" if folders.late_number(list_frames(path)) else False
+            frames = list_frames(path)
+            yield "record" if odd_pixels(frames.files[0]) or folders.late_number(frames) else False
         elif old.reading == 1 and _seeks_slipped(old):
             yield "segments"
         else:

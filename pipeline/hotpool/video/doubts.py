@@ -97,6 +97,8 @@ def _about_picture(record: Record) -> Iterator[str]:
             f"its 16-bit values use only {record.bits} bits, "
             f"so {2**record.bits - 1} is taken for white"
         )
+    if record.odd_pixels:
+        yield record.odd_pixels
     if record.shapes is not None:
         yield (
             f"its picture changes shape at {record.seconds[int(record.shapes[1, 0])]:.2f} s, and "

@@ -12,6 +12,7 @@ from hotpool.tiff import is_stack
 from hotpool.video.frame_names import Frames, list_frames
 from hotpool.video.images import AS_STORED, as_rgb, image_places, scan_images
 from hotpool.video.record import FOLDER, Record
+from hotpool.video.tiff_pixels import odd_pixels
 from hotpool.video.timing import DEFAULT_FPS, duration, frame_places
 
 LONGEST_COUNT = 10**9
@@ -20,6 +21,7 @@ LONGEST_COUNT = 10**9
 def scan(folder: Path) -> Iterator[Record | None]:
     """Yield None for each frame, then the record."""
     frames = list_frames(folder)
+    odd = odd_pixels(frames.files[0])
     record = yield from scan_images(
         ((file.name, read_image(_single(file))) for file in frames.files),
         _seconds(frames),
@@ -28,7 +30,7 @@ def scan(folder: Path) -> Iterator[Record | None]:
         codec=frames.files[0].suffix[1:].lower(),
     )
     missing = 0 if frames.timed else missing_frames(frames)
-    yield replace(record, missing_frames=missing, first_number=late_number(frames))
+    yield replace(record, missing_frames=missing, first_number=late_number(frames), odd_pixels=odd)
 
 
 def glance(folder: Path) -> Iterator[tuple[float, int, int, int]]:

@@ -19,6 +19,7 @@ from hotpool.video.images import AS_STORED, as_rgb, image_places, scan_images
 from hotpool.video.limits import check_size
 from hotpool.video.record import STACK, Clock, Record
 from hotpool.video.stack_times import page_seconds
+from hotpool.video.tiff_pixels import odd_pixels
 from hotpool.video.timing import DEFAULT_FPS, duration
 
 # OpenCV walks from the first page at each call, so it is asked for many at once.
@@ -42,7 +43,7 @@ class Layout(NamedTuple):
 
 def scan(path: Path) -> Iterator[Record | None]:
     """Yield None for each frame, then the record."""
-    layout = _layout(path)
+    layout, odd = _layout(path), odd_pixels(path)
     places = np.arange(layout.pages)
     record = yield from scan_images(
         ((f"page {n}", page) for n, page in enumerate(_pages(path, layout, places), 1)),
@@ -51,7 +52,7 @@ def scan(path: Path) -> Iterator[Record | None]:
         container=STACK,
         codec="tiff",
     )
-    yield replace(record, cut_short=layout.cut_short)
+    yield replace(record, cut_short=layout.cut_short, odd_pixels=odd)
 
 
 def glance(path: Path) -> Iterator[tuple[float, int, int, int]]:

@@ -1,0 +1,71 @@
+"""However a TIFF stores its pixels, the picture is right or the cause is named."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tifffile
+
+from hotpool.errors import VideoError
+from hotpool.video.probe import is_read_otherwise, probe
+from tests.video.reading import Reading
+from tests.video.writing import numbered_frames
+
+COLOUR = np.array(list(numbered_frames(3, first=5)))
+GREY = COLOUR[..., 1]
+PLANES = COLOUR.transpose(0, 3, 1, 2)
+PAIRS = np.stack([GREY, np.full_like(GREY, 255)], -1)
+PLANAR = {"photometric": "rgb", "planarconfig": "separate"}
+CHANNELS = {"photometric": "minisblack", "planarconfig": "contig"}
+
+
+@pytest.fixture(params=["stack", "folder"])
+def write(request, tmp_path):
+    def write(pages, bits, **how):
+        pages = pages.astype(np.uint16) * 257 if bits == 16 else pages
+        if request.param == "stack":
+            tifffile.imwrite(tmp_path / "a.tif", pages, **how)
+            return tmp_path / "a.tif"
+        for number, page in enumerate(pages):
+            tifffile.imwrite(tmp_path / f"{number}.tif", page, **how)
+        return tmp_path
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("pages", "bits", "how", "expected"),
+    [
+        (PLANES, 8, PLANAR, COLOUR),
+        (COLOUR, 16, CHANNELS, COLOUR),
+        (255 - GREY, 8, {"photometric": "miniswhite"}, GREY[..., None]),
+        (PAIRS, 16, CHANNELS | {"extrasamples": ["unassalpha"]}, GREY[..., None]),
+    ],
+)
+def test_what_is_read_rightly_has_no_warning(write, pages, bits, how, expected):
+    reading = Reading(write(pages, bits, **how), fps=25)
+    assert reading.warnings == []
+    assert np.all(np.array(list(reading.clip().frames())) == expected)
+
+
+@pytest.mark.parametrize(
+    ("pages", "bits", "how", "warning"),
+    [
+        (GREY, 16, {"photometric": "miniswhite"}, "read as a negative"),
+        (COLOUR, 8, CHANNELS, "3 channels, not all"),
+        (PAIRS, 16, CHANNELS, "2 channels, not all"),
+    ],
+)
+def test_another_picture_warns_also_in_an_earlier_result(write, pages, bits, how, warning):
+    path = write(pages, bits, **how)
+    reading = Reading(path, fps=25)
+    assert reading.warns(warning)
+    assert is_read_otherwise(path, replace(reading.record, reading=2, odd_pixels="")) == "record"
+
+
+def test_deep_planes_are_refused_and_not_scrambled(write):
+    earlier = replace(probe(write(PLANES, 8, **PLANAR)), reading=2)
+    path = write(PLANES, 16, **PLANAR)
+    with pytest.raises(VideoError, match="separate planes"):
+        probe(path)
+    assert is_read_otherwise(path, earlier) is True
