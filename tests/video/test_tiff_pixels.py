@@ -69,3 +69,14 @@ def test_deep_planes_are_refused_and_not_scrambled(write):
     with pytest.raises(VideoError, match="separate planes"):
         probe(path)
     assert is_read_otherwise(path, earlier) is True
+
+
+def test_pages_in_one_block_are_taken_as_stored_even_with_8_bits(tmp_path):
+    path, palette = tmp_path / "a.tif", np.zeros((3, 256), np.uint16)
+    tifffile.imwrite(path, GREY, truncate=True, photometric="miniswhite")
+    assert Reading(path).warns("as a negative")
+    tifffile.imwrite(path, GREY, truncate=True, photometric="palette", colormap=palette)
+    assert Reading(path).warns("without their palette")
+    tifffile.imwrite(path, PLANES, truncate=True, **PLANAR)
+    with pytest.raises(VideoError, match="separate planes"):
+        probe(path)

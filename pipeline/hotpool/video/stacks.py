@@ -43,7 +43,8 @@ class Layout(NamedTuple):
 
 def scan(path: Path) -> Iterator[Record | None]:
     """Yield None for each frame, then the record."""
-    layout, odd = _layout(path), odd_pixels(path)
+    layout = _layout(path)
+    odd = odd_pixels(path, in_one_block=layout.block is not None)
     places = np.arange(layout.pages)
     record = yield from scan_images(
         ((f"page {n}", page) for n, page in enumerate(_pages(path, layout, places), 1)),

@@ -6,8 +6,11 @@ from hotpool.errors import VideoError
 from hotpool.tiff import TIFF_SUFFIXES
 
 
-def odd_pixels(image: Path) -> str:
-    """How the picture will differ from the file's, or "". Raises `VideoError` if it is no use."""
+def odd_pixels(image: Path, in_one_block: bool = False) -> str:
+    """How the picture will differ from the file's, or "". Raises `VideoError` if it is no use.
+
+    Deep values are taken as they are stored, and so are pages that lie `in_one_block`.
+    """
     if image.suffix.lower() not in TIFF_SUFFIXES:
         return ""
     from tifffile import EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFile
@@ -19,13 +22,13 @@ def odd_pixels(image: Path) -> str:
     except Exception:
         return ""
     is_deep, channels = page.bitspersample > 8, page.samplesperpixel
-    if is_deep and channels > 1 and page.planarconfig == PLANARCONFIG.SEPARATE:
-        raise VideoError(
-            "its 16-bit channels are stored in separate planes; save them interleaved, or with "
-            "8 bits, or save one channel"
-        )
-    if is_deep and page.photometric == PHOTOMETRIC.MINISWHITE:
-        return "its 16-bit values take 0 for white, so the picture is read as a negative"
+    is_as_stored = is_deep or in_one_block
+    if is_as_stored and channels > 1 and page.planarconfig == PLANARCONFIG.SEPARATE:
+        raise VideoError("its channels are in separate planes; save them interleaved, or save one")
+    if in_one_block and page.photometric == PHOTOMETRIC.PALETTE:
+        return "its values are read as grey, without their palette"
+    if is_as_stored and page.photometric == PHOTOMETRIC.MINISWHITE:
+        return "its values take 0 for white, so the picture is read as a negative"
     # Three deep channels are read as red, green and blue, whatever the file calls them.
     is_colour = page.photometric == PHOTOMETRIC.RGB or (is_deep and channels == 3)
     if EXTRASAMPLE.UNSPECIFIED in page.extrasamples and not is_colour:
