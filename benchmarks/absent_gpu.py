@@ -33,7 +33,12 @@ def stand_in_for_cuda() -> None:
 
     patch.object(Tensor, "to", upload).start()
     patch.multiple(torch, zeros=_on_the_cpu(torch.zeros), tensor=_on_the_cpu(torch.tensor)).start()
-    patch.object(torch.cuda, "mem_get_info", lambda device: (FREE_BYTES, FREE_BYTES)).start()
+    patch.multiple(
+        torch.cuda,
+        mem_get_info=lambda device: (FREE_BYTES, FREE_BYTES),
+        current_device=lambda: 0,
+        set_device=lambda device: None,
+    ).start()
     stand_in_for_pinned_memory()
     # The release resizes nothing on a device.
     with suppress(ImportError):

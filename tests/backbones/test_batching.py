@@ -1,7 +1,10 @@
+import gc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from threading import current_thread
 
 import numpy as np
+import pytest
 import torch
 
 from hotpool.backbones import windowed
@@ -14,10 +17,11 @@ class Brightness(WindowBackbone):
     def __init__(self, device):
         super().__init__("brightness", None, device)
         self.threads = []
+        self.weight = torch.ones(3, device=device)
 
     def forward(self, frames):
         self.threads.append(current_thread())
-        return {"pooled": frames.mean((1, 2), dtype=torch.float32)}
+        return {"pooled": frames.mean((1, 2), dtype=torch.float32) * self.weight}
 
     def of_frames(self):
         windows = np.arange(len(FRAMES))[:, None]
@@ -36,3 +40,23 @@ def test_large_frames_cross_a_few_at_a_time(pretend_cuda, monkeypatch):
     monkeypatch.setattr(windowed, "UPLOAD_BYTES", 4 * FRAMES[0].nbytes)
     assert Brightness("cuda").of_frames() == [*range(10)]
     assert pretend_cuda.operations["download"] == 3
+
+
+def test_cuda_is_the_card_that_the_caller_chose(pretend_cuda):
+    pretend_cuda.count = 2
+    with torch.cuda.device(1):
+        assert Brightness("cuda").of_frames() == [*range(10)]
+    assert pretend_cuda.used == {1}
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_network_that_is_dropped_frees_its_weights_at_once(pretend_cuda, device):
+    network = Brightness(device)
+    network.of_frames()
+    weight = weakref.ref(network.weight)
+    gc.disable()
+    try:
+        del network
+        assert weight() is None
+    finally:
+        gc.enable()

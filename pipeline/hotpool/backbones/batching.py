@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
+from weakref import WeakMethod
 
 import numpy as np
 import torch
@@ -51,17 +52,22 @@ Out = TypeVar("Out")
 class Batcher(Generic[Work, Out]):
     """Threads each hand in a piece of work, and pieces whose frames have one shape run together.
 
-    `run(pieces, size)` gives a result for each piece, with at most `size` images in a batch. If it
-    runs out of memory it is called again with half the size, so it must change no state.
+    `run(pieces, size)`, a method of the network that owns this, gives a result for each piece,
+    with at most `size` images in a batch. If it runs out of memory it is called again with half
+    the size, so it must change no state.
     """
 
     def __init__(
         self, run: Callable[[Sequence[Work], int], list[Out]], size: int, device: torch.device
     ) -> None:
         self.size = size
-        self.merger = Merger(self._serve if device.type == "cpu" else self._serve_in_one_thread)
-        self._run = run
-        self._thread = ThreadPoolExecutor(1)
+        self.merger = Merger(self._serve_in_one_thread if device.type == "cuda" else self._serve)
+        # In a cycle, a dropped network would keep its memory until Python's next full collection.
+        self._run = WeakMethod(run)
+        if device.type == "cuda":
+            # A new thread would take "cuda" for the first card, wherever the weights are.
+            card = torch.cuda.current_device() if device.index is None else device.index
+            self._thread = ThreadPoolExecutor(1, "gpu", torch.cuda.set_device, (card,))
 
     def __call__(self, work: Work) -> Out:
         return self.merger([work])[0]
@@ -71,12 +77,13 @@ class Batcher(Generic[Work, Out]):
         return self._thread.submit(self._serve, pieces).result()
 
     def _serve(self, pieces: Sequence[Work]) -> list[Out]:
-        waiting = dict(enumerate(pieces))
+        run, waiting = self._run(), dict(enumerate(pieces))
+        assert run is not None, "only the network calls its batcher"
         results: dict[int, Out] = {}
         while waiting:
             group = self._next_group(waiting)
             try:
-                outputs = self._run([waiting[number] for number in group], self.size)
+                outputs = run([waiting[number] for number in group], self.size)
             except torch.OutOfMemoryError:
                 if self.size == 1:
                     raise
