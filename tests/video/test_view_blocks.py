@@ -42,8 +42,18 @@ def test_they_are_the_views_of_the_clips_frames(clip, views):
         ((32, 24), {}, False),
         ((48, 64), {"rotation": 90, "width": 48, "height": 64}, False),
         ((96, 48), {"pixel_aspect": 2.0, "width": 128}, False),
+        ((85, 64), {"reading": 1}, True),
+        ((85, 64), {"reading": 1, "regular": False}, False),
     ],
-    ids=["enlarged", "a little smaller", "much smaller", "turned", "wide pixels"],
+    ids=[
+        "enlarged",
+        "a little smaller",
+        "much smaller",
+        "turned",
+        "wide pixels",
+        "old record",
+        "old record whose size may change",
+    ],
 )
 def test_a_card_gets_the_views_that_a_cpu_does(clip, size, changes, is_left_to_the_card):
     clip = replace(clip, record=replace(clip.record, **changes), decoder="pyav")

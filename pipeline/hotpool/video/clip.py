@@ -80,7 +80,9 @@ class Clip:
         A GPU then does that. Larger frames are not worth sending to it.
         """
         record = self.record
-        is_plain = record.plain and record.pixel_aspect == 1 and not record.rotation
+        # The first records have no `plain`, and so claim it whatever their frames are like.
+        has_one_size = record.plain if record.reading > 1 else record.regular
+        is_plain = has_one_size and record.pixel_aspect == 1 and not record.rotation
         return is_plain and record.width * record.height <= 2 * size[0] * size[1]
 
     def take(self, frames: np.ndarray) -> "Clip":
