@@ -190,10 +190,10 @@ def test_a_single_pair_that_does_not_fit_is_an_error(brief, pretend_cuda):
         levels(small_video(2), "cuda")
 
 
-@pytest.mark.parametrize(("free", "pairs"), [(0, 1), (2**29, 24), (80 * 2**30, 2048)])
-def test_the_batch_follows_free_memory_up_to_a_cap(brief, pretend_cuda, free, pairs):
+@pytest.mark.parametrize(("free_gb", "pairs"), [(0, 1), (1, 24), (24, 771), (80, 2048)])
+def test_the_batch_leaves_memory_for_i3d_and_has_a_cap(brief, pretend_cuda, free_gb, pairs):
     compiling.kernels_for("cuda")
-    pretend_cuda.memory = free
+    pretend_cuda.memory = free_gb << 30
     assert tvl1_batched._batch_size(340 * 256, "cuda") == pairs
 
 

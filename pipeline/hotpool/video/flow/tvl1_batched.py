@@ -30,6 +30,9 @@ STRETCH_PIXELS = 128 * 340 * 256
 STRETCH_BYTES = 32 << 20
 # In one batch. Beyond this the kernels would have to be compiled again, with 64-bit indices.
 BATCH_PIXELS = 16 * STRETCH_PIXELS
+# Left on the card, or half of what is free if that is less. Where flow is not kept, I3D runs on
+# other videos in the meantime.
+SPARE_BYTES = 8 << 30
 
 
 class _Stretch(NamedTuple):
@@ -97,7 +100,7 @@ def _flow_of_stretches(stretches: Sequence[_Stretch]) -> list[np.ndarray]:
     return [fields[number] for number in range(len(stretches))]
 
 
-# Each batch is sized for all the free memory, so the whole process takes turns.
+# Each batch is sized for most of the free memory, so the whole process takes turns.
 _shared = Merger(_flow_of_stretches)
 
 
@@ -163,4 +166,6 @@ def _batch_size(pixels: int, device: str) -> int:
         return max(STRETCH_PIXELS // pixels, 1)
     compiled = kernels_for(device).compiled
     needed = COMPILED_BYTES_PER_PIXEL if compiled else UNCOMPILED_BYTES_PER_PIXEL
-    return max(min(BATCH_PIXELS, free_bytes(device) // needed) // pixels, 1)
+    free = free_bytes(device)
+    usable = max(free - SPARE_BYTES, free // 2)
+    return max(min(BATCH_PIXELS, usable // needed) // pixels, 1)
