@@ -2,21 +2,26 @@
 
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 
 from hotpool.backbones import weights
+from hotpool.backbones.i3d.extraction import Extractor
+from hotpool.backbones.i3d.hardware import choose_kernels
 from hotpool.doctor import learners, seeded
 from hotpool.doctor.drawn import drawn_frames
 from hotpool.errors import InputError
 from hotpool.pooling import pool
 from hotpool.store.result import Result
 from hotpool.video import on_device
+from hotpool.video.views import Views, fixed_crops
 from hotpool.video.windows import plan_windows
 
 # Odd sizes, because padding and partly filled blocks of threads are where kernels go wrong.
@@ -43,23 +48,42 @@ class Comparison:
         return float(np.abs(found - expected).mean() / np.abs(expected).mean())
 
 
-def _i3d(stream: str, mode: str, precision: str, device: str) -> np.ndarray:
+def _extractor(stream: str, precision: str, device: str, peaks: bool = False) -> Extractor:
     """The CPU computes in float32. Real weights are preferred, since they may overflow float16."""
-    from hotpool.backbones.i3d.extraction import Extractor
-    from hotpool.backbones.i3d.hardware import choose_kernels
-
     try:
         state = weights.load(weights.locate(stream, download=False), stream)
     except InputError:
         state = seeded.seeded_state(stream)
+    kernels = choose_kernels("float32" if device == "cpu" else precision, device)
+    return Extractor(state, kernels, CROP, peaks)
+
+
+def _i3d(stream: str, mode: str, precision: str, device: str) -> np.ndarray:
     frames = drawn_frames(29, (CROP, CROP))[:, None]
     if stream == "flow":
         frames = (frames[..., :2] // 4).astype(np.int8) - 32
-    extractor = Extractor(
-        state, choose_kernels("float32" if device == "cpu" else precision, device), CROP
-    )
-    pieces = extractor.features(frames, len(frames), plan_windows(len(frames), (16,), (1, 2)), mode)
+    windows = plan_windows(len(frames), (16,), (1, 2))
+    pieces = _extractor(stream, precision, device).features(frames, len(frames), windows, mode)
     return Result.gather(pieces)["pooled"]
+
+
+def _i3d_as_in_a_job(device: str) -> np.ndarray:
+    """Threads read a video each, and upload it in rounds while others' batches run."""
+    extractor, size = _extractor("rgb", "float32", device, peaks=True), (CROP + 20, CROP + 4)
+    views = Views(fixed_crops(size, CROP, 1), CROP)
+    if device != "cpu":
+        extractor.gpu.batcher.size = 8
+
+    def features(seed: int) -> np.ndarray:
+        frames = drawn_frames(17, (60 + seed, 50), seed)
+        finish = None if device == "cpu" else on_device.DeviceViews((60 + seed, 50), size, views)
+        cut = (finish.source.part_of(f) if finish else views(cv2.resize(f, size)) for f in frames)
+        windows = plan_windows(len(frames), (16,), (1,))
+        found = Result.gather(extractor.features(cut, len(frames), windows, "exact", finish=finish))
+        return np.concatenate([found["pooled"], found["peaks"]], 1)
+
+    with ThreadPoolExecutor(3) as threads:
+        return np.stack(list(threads.map(features, range(3))))
 
 
 def _tvl1(device: str) -> np.ndarray:
@@ -72,8 +96,6 @@ def _tvl1(device: str) -> np.ndarray:
 
 
 def _resizing(device: str) -> np.ndarray:
-    import cv2
-
     frames, size = drawn_frames(2, FLOW_SIZE), (CROP, 29)
     if device == "cpu":
         return np.stack([cv2.cvtColor(cv2.resize(f, size), cv2.COLOR_RGB2GRAY) for f in frames])
@@ -123,6 +145,7 @@ COMPARISONS = [
     ),
     # OpenCV's builds for other processors than x86 may round otherwise.
     Comparison("resizing", _resizing, 5e-3),
+    Comparison("I3D on several videos", _i3d_as_in_a_job, 5e-3),
     # Rounding can change the iteration at which a pair settles.
     Comparison("TV-L1", _tvl1, 5e-2),
     Comparison("hub model, float16", _hub, 2e-2, needs=("transformers", "PIL")),
