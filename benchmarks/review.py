@@ -10,23 +10,44 @@ from pathlib import Path
 import numpy as np
 
 from hotpool.console import print_table
+from hotpool.datasets.catalog import Video
 from hotpool.review.reviewing import review
 from hotpool.runs.run import Run
 
 SWAPPED_SHARE = 0.05
 
 
-def shares_found(run: Run, seed: int) -> tuple[float, float]:
-    """Of the swaps, in the first 5% of the whole list and in that of its training videos."""
-    random = np.random.default_rng(seed)
-    roles = next(iter(run.folds.values()))
-    trained = [video for video in run.videos if roles.get(video.id, "test") != "test"]
-    classes = sorted({str(video.label) for video in trained})
-    chosen = random.permutation(len(trained))[: round(SWAPPED_SHARE * len(trained))]
-    swapped = {
-        trained[n].id: str(random.choice([name for name in classes if name != trained[n].label]))
+def lone_swaps(videos: list[Video], random: np.random.Generator) -> dict[str, str]:
+    """Wrong labels by id."""
+    classes = sorted({str(video.label) for video in videos})
+    chosen = random.permutation(len(videos))[: round(SWAPPED_SHARE * len(videos))]
+    return {
+        videos[n].id: str(random.choice([name for name in classes if name != videos[n].label]))
         for n in chosen
     }
+
+
+def group_swaps(videos: list[Video], random: np.random.Generator) -> dict[str, str]:
+    """At most as many, in whole groups, whose videos of one class all get the same wrong label."""
+    classes = sorted({str(video.label) for video in videos})
+    most, swapped = round(SWAPPED_SHARE * len(videos)), dict[str, str]()
+    for group in random.permutation(sorted({video.group for video in videos if video.group})):
+        members = [video for video in videos if video.group == group]
+        if 1 < len(members) <= most - len(swapped):
+            wrong = dict(
+                zip(classes, np.roll(classes, random.integers(1, len(classes))), strict=True)
+            )
+            swapped |= {video.id: str(wrong[str(video.label)]) for video in members}
+    if not swapped:
+        raise SystemExit(f"The run has no group of 2 to {most} training videos.")
+    return swapped
+
+
+def shares_found(run: Run, seed: int, whole_groups: bool = False) -> tuple[float, float]:
+    """Of the swaps, in the first 5% of the whole list and in that of its training videos."""
+    roles = next(iter(run.folds.values()))
+    trained = [video for video in run.videos if roles.get(video.id, "test") != "test"]
+    swapped = (group_swaps if whole_groups else lone_swaps)(trained, np.random.default_rng(seed))
     videos = [replace(video, label=swapped.get(video.id, video.label)) for video in run.videos]
     # No time is spent on the frames of duplicates.
     findings = review(replace(run, videos=videos), decoding_seconds=0).findings["label"]
@@ -42,9 +63,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("--draws", type=int, default=20)
+    parser.add_argument("--groups", action="store_true", help="swap the labels of whole groups")
     options = parser.parse_args()
     run = Run.load(options.run)
-    shares = np.array([shares_found(run, seed) for seed in range(options.draws)]).T
+    shares = np.array([shares_found(run, seed, options.groups) for seed in range(options.draws)]).T
     rows = zip(("all videos", "training videos"), shares, strict=True)
     print_table(
         ("first 5% of", "mean", "worst draw"),
