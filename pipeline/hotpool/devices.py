@@ -38,6 +38,15 @@ def gpu_count() -> int:
         return torch.cuda.device_count()
 
 
+def with_number(device: str) -> str:
+    """`cuda` as the card that this thread has chosen, since any other would take the first."""
+    if device != "cuda":
+        return device
+    import torch
+
+    return f"cuda:{torch.cuda.current_device()}"
+
+
 def free_bytes(device: str) -> int:
     """With what torch has kept from earlier work, which the driver counts as used."""
     import torch

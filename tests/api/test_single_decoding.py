@@ -1,9 +1,12 @@
 """A timeline is predicted from one decoding of a sound file, and any other is scanned first."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from hotpool.api.prediction import Predictor
+from hotpool.settings import loading
 from hotpool.steps import decode
 from tests.recordings import SMALL_PIECES, write_recording
 from tests.video.writing import blank_packet
@@ -36,3 +39,12 @@ def test_only_a_damaged_file_is_scanned_and_both_get_a_scanned_files_answer(
         assert len(found.bouts) == len(expected) > 0
         for bout, other in zip(found.bouts, expected, strict=True):
             np.testing.assert_allclose(bout.probability, other.probability, atol=1e-3)
+
+
+def test_windows_that_skip_frames_are_not_trusted_to_check_them(predictor, tmp_path):
+    predictor, _ = predictor
+    video = predictor.find(str(tmp_path / "known.mp4"))
+    assert predictor._reads_every_frame(video)
+    sparse = loading.changed(predictor.model.settings, {"windows.rates": [20]}, "the test")
+    predictor.model = replace(predictor.model, settings=sparse)
+    assert not predictor._reads_every_frame(video)

@@ -97,9 +97,9 @@ class Predictor:
         return self._recording(video, name, key, known)
 
     def _reads_every_frame(self, video: Video) -> bool:
-        i3d, decoder = self.model.settings.i3d, self.model.settings.video.decoder
-        is_one_pass = "rgb" in i3d.streams and i3d.mode == "shared"
-        return is_one_pass and decoder != "decord" and not video.is_segment
+        settings, i3d = self.model.settings, self.model.settings.i3d
+        is_one_pass = "rgb" in i3d.streams and i3d.mode == "shared" and 1 in settings.windows.rates
+        return is_one_pass and settings.video.decoder != "decord" and not video.is_segment
 
     def _recording(self, video: Video, name: str, key: str, known: Inputs) -> Predicted:
         with self._chain.of_video(video, known) as results:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import h5py
 
 from hotpool.datasets.catalog import Video
+from hotpool.devices import with_number
 from hotpool.errors import VideoError
 from hotpool.execution import resuming
 from hotpool.execution.executor import Executor
@@ -34,7 +35,7 @@ class Chain:
     ) -> None:
         self.steps = {step.name: step for step in steps}
         self.fits, self.feature_size = fits, feature_size
-        self._machine = Machine(device, allowed_threads())
+        self._machine = Machine(with_number(device), allowed_threads())
         self._loaded: dict[str, Compute] = {}
 
     def of_video(
