@@ -21,6 +21,7 @@ def warnings(typed, source="videos", **circumstances):
         ("adapt.epochs=2", "adapt.enabled=false", ""),
         ("flow.method=tvl1", "", "i3d.streams=[flow]"),
         ("hub.frame_step=2", "", "hub.models=[a/b]"),
+        ("hub.light_side=96", "hub.models=[a/b]", "hub.models=[a/b] hub.light=[a/b]"),
         ("boxes.threshold=0.2", "", "boxes.enabled=true"),
         ("dictionary.words=9", "idt.enabled=false", ""),
         ("windows.stride=4", "i3d.streams=[]", "i3d.streams=[] hub.models=[a/b]"),

@@ -29,7 +29,7 @@ class HubSettings(Section):
     frame_step: PositiveInt = 8
     """An image model sees one frame in this many."""
     precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
-    """`auto` is float16 on a GPU, and bfloat16 on a CPU that has it. A run folder keeps its own."""
+    """`auto` is float16 on a GPU, or a CPU's bfloat16 or int8. A run folder keeps its own."""
     resample: Literal["auto", "model", "bilinear"] = "auto"
     """The filter that resizes a view. `auto` is the model's own. A run folder keeps its own."""
     light: tuple[str, ...] = ()

@@ -160,6 +160,11 @@ def _extraction_rules(settings: Settings, circumstances: Circumstances) -> Itera
         "only I3D's flow stream reads that flow. Set i3d.streams=[rgb,flow]",
     )
     yield not settings.hub.models, "hub", "no Hugging Face model runs. Set hub.models"
+    yield (
+        not any(map(settings.hub.light_input, settings.hub.models)),
+        "hub.light hub.light_frames hub.light_side",
+        "no model is in both hub.models and hub.light. Name it in both",
+    )
     yield not settings.boxes.enabled, "boxes", "no detector runs. Set boxes.enabled=true"
     yield (
         not settings.idt.enabled,
