@@ -19,5 +19,8 @@ i3d:
 idt:
   enabled: false
 timeline:
+  second_order_weight: 0.3
   likeness: true
+  borrow: true
+  hysteresis: 0.4
   edge_share: 0.4

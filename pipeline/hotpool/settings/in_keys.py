@@ -32,7 +32,14 @@ CHOOSE_STEPS = {
     "plugins.steps",
 }
 # These came after results had been stored. At its default, each gives those results and their key.
-ADDED_LATER = {"i3d.peaks", "timeline.likeness", "timeline.edge_share"}
+ADDED_LATER = {
+    "i3d.peaks",
+    "timeline.second_order_weight",
+    "timeline.likeness",
+    "timeline.borrow",
+    "timeline.hysteresis",
+    "timeline.edge_share",
+}
 
 
 def section_identity(settings: Settings, section: str) -> dict[str, Any]:

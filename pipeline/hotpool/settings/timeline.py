@@ -17,8 +17,14 @@ class TimelineSettings(Section):
     """Seconds of context over which features are pooled around each time step."""
     pooling: Literal["mean", "order2"] = "order2"
     """`order2` adds second-order pooling to the means, where cross-validation finds it better."""
+    second_order_weight: float = Field(1.0, ge=0.01, le=100)
+    """The ridge's penalty on second-order pooling is divided by this."""
     likeness: bool = False
     """Also smooth the scores with weights that say how alike two time steps look."""
+    borrow: bool = False
+    """From scores to probabilities, keep each behaviour's weights near those that suit all."""
+    hysteresis: float = Field(1.0, gt=0, le=1)
+    """A bout that reaches its threshold lasts while it has this share of the threshold."""
     edge_share: float = Field(0.0, ge=0, lt=1)
     """A bout starts and ends where its probability is at least this share of its highest."""
     folds: int = Field(5, ge=2, le=10)
@@ -28,6 +34,6 @@ class TimelineSettings(Section):
     thresholds: tuple[Probability, ...] = Field(
         (0.05, 0.075, 0.1, 0.13, 0.16, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7), min_length=1
     )
-    """Likewise, the probability from which a behaviour is taken to go on."""
+    """Likewise, the probability that a bout must reach."""
     shortest: tuple[Seconds, ...] = Field((0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 4.0), min_length=1)
     """Likewise, the seconds below which a bout is dropped."""

@@ -4,10 +4,10 @@ import pytest
 from hotpool.learning.timeline import decoding
 
 
-def above(probabilities, threshold, start=0, edge_share=0):
+def above(probabilities, threshold, start=0, edge_share=0, hysteresis=1):
     edges = start + np.arange(len(probabilities) + 1.0)
     curve = decoding.curve_of(edges, np.array(probabilities))
-    return decoding.stretches_above(curve, threshold, edge_share)
+    return decoding.stretches_above(curve, threshold, edge_share, hysteresis)
 
 
 def test_a_bout_begins_and_ends_where_the_probability_crosses():
@@ -23,6 +23,12 @@ def test_a_clear_bout_and_a_faint_one_of_the_same_shape_are_equally_long():
 
 def test_a_bout_loses_its_faint_ends_and_is_not_split_at_a_dip():
     assert above([0, 0.25, 0.75, 0.25, 1, 0], 0.1, edge_share=0.5).tolist() == [[2, 5]]
+
+
+def test_with_hysteresis_a_dip_splits_no_bout_and_a_faint_stretch_is_none():
+    probabilities = [0, 0.5, 1, 0.375, 0.5, 0, 0.375, 0.375, 0]
+    assert above(probabilities, 0.5, hysteresis=0.5).tolist() == [[1, 5]]
+    assert len(above(probabilities, 0.5)) == len(above(probabilities, 0.25)) == 2
 
 
 def test_a_bout_reaches_the_ends_of_a_recording_and_no_further():

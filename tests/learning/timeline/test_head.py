@@ -7,7 +7,7 @@ import pytest
 
 from hotpool.datasets.bouts import Bout
 from hotpool.errors import InputError
-from hotpool.learning.timeline import parts, recordings
+from hotpool.learning.timeline import parts, recordings, temporal
 from hotpool.learning.timeline.context import FADING, Context
 from hotpool.learning.timeline.fitting import fit_baseline, fit_head
 from hotpool.learning.timeline.head import Head
@@ -17,7 +17,13 @@ from hotpool.learning.timeline.scoring import fit_scorer
 from hotpool.settings.timeline import TimelineSettings
 
 STEP, WIDTH = 0.25, 6
-PRESET = {"likeness": True, "edge_share": 0.4}
+PRESET = {
+    "second_order_weight": 0.3,
+    "likeness": True,
+    "borrow": True,
+    "hysteresis": 0.4,
+    "edge_share": 0.4,
+}
 QUICK = {"smoothing": [0, 0.4], "thresholds": [0.2, 0.35, 0.5], "shortest": [0, 0.5, 1]}
 
 
@@ -94,11 +100,35 @@ def test_a_part_of_the_features_that_varies_little_is_not_drowned(fitting):
     assert scores(arrays, [beside_noise(10)])["frame_f1"] > 0.7
 
 
-def test_a_head_that_was_stored_without_likeness_or_an_edge_share_predicts_as_it_did():
-    arrays, recording = fit([made(0), made(1)], likeness=False, edge_share=0), made(2)
+def test_a_head_that_was_stored_without_likeness_or_a_rule_for_edges_predicts_as_it_did():
+    arrays, recording = fit([made(0), made(1)], likeness=False, edge_share=0, hysteresis=1), made(2)
     assert "likeness_scale" not in arrays
-    stored = {name: array for name, array in arrays.items() if name != "edge_share"}
+    stored = {name: arrays[name] for name in arrays.keys() - {"edge_share", "hysteresis"}}
     assert found(stored, recording) == found(arrays, recording) != ()
+    assert found(stored | {"hysteresis": np.array(0.4)}, recording) != found(stored, recording)
+
+
+def test_a_lower_weight_shrinks_the_second_order():
+    training = [made(n, "c") for n in range(2)]
+    light, full = (fit(training, second_order_weight=w)["weights"][-21:] for w in (0.01, 1))
+    assert 0 < np.linalg.norm(light) < np.linalg.norm(full)
+
+
+def test_borrowing_brings_the_behaviours_weights_together():
+    training = [made(0), made(1)]
+    borrowed, own = (fit(training, borrow=b)["temporal"][:, 1:] for b in (True, False))
+    assert np.linalg.norm(borrowed[0] - borrowed[1]) < np.linalg.norm(own[0] - own[1]) / 2
+
+
+def test_a_fit_near_zero_is_plain_logistic_regression_and_many_steps_outweigh_the_usual():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(20_000, 2))
+    shares = 1 / (1 + np.exp(1 - 2 * rows[:, 0]))
+    few = rows[:50], shares[:50]
+    plain = temporal.fit_logistic(*few, temporal.STRAYING_C)
+    assert temporal.fit_near(*few, np.zeros(3)) == pytest.approx(plain, abs=0.01)
+    assert temporal.fit_near(*few, np.array([5.0, 2, 0])) == pytest.approx([-1, 2, 0], abs=0.01)
+    assert temporal.fit_near(rows, shares, np.ones(3)) == pytest.approx([-1, 2, 0], abs=0.02)
 
 
 def test_second_order_pooling_is_the_root_of_the_neighbours_moment():

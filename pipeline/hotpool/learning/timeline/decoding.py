@@ -38,23 +38,29 @@ def curve_of(edges: np.ndarray, probabilities: np.ndarray) -> Curve:
     return Curve(times, np.pad(np.pad(probabilities.astype(np.float64), 1, "edge"), 1))
 
 
-def stretches_above(curve: Curve, threshold: float, edge_share: float = 0.0) -> np.ndarray:
+def stretches_above(
+    curve: Curve, threshold: float, edge_share: float = 0.0, hysteresis: float = 1.0
+) -> np.ndarray:
     """Each starts and ends where the curve crosses, which may be inside a step.
 
-    A threshold that is low enough for faint bouts would widen the clear ones. So each stretch is
-    cut back to where it first and last has `edge_share` of its own highest value.
+    A stretch must reach `threshold`, and lasts while it has `hysteresis` times that. A level that
+    is low enough for faint bouts would widen the clear ones. So each stretch is cut back to where
+    it first and last has `edge_share` of its own highest value.
     """
     times, values = curve
-    inside = np.flatnonzero(values >= threshold)
+    lowest = hysteresis * threshold
+    inside = np.flatnonzero(values >= lowest)
     is_first = np.diff(inside, prepend=-1) > 1
     firsts, numbers = np.flatnonzero(is_first), is_first.cumsum() - 1
-    levels = (edge_share * np.maximum.reduceat(values[inside], firsts)).clip(threshold)
+    heights = np.maximum.reduceat(values[inside], firsts)
+    levels = (edge_share * heights).clip(lowest)
     is_high = values[inside] >= levels[numbers]
     starts = np.minimum.reduceat(np.where(is_high, inside, len(values)), firsts)
     ends = np.maximum.reduceat(np.where(is_high, inside, 0), firsts)
     before = np.column_stack([starts - 1, ends]).ravel()
     share = (levels.repeat(2) - values[before]) / (values[before + 1] - values[before])
-    return np.reshape(times[before] + share * (times[before + 1] - times[before]), (-1, 2))
+    crossings = times[before] + share * (times[before + 1] - times[before])
+    return np.asarray(crossings.reshape(-1, 2)[heights >= threshold])
 
 
 def kept(stretches: np.ndarray, shortest: float, is_instant: bool) -> np.ndarray:

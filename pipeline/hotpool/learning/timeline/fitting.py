@@ -1,6 +1,7 @@
 """Fitting the head, and the baseline that it is compared with."""
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 
@@ -18,22 +19,23 @@ from hotpool.store.result import Arrays
 # Training recordings tend to share subjects and scenes, so a new one's scores come out fainter
 # than the held-out ones. A decoding must suit the scores at each of these strengths.
 STRENGTHS = (1.0, 0.75)
+# The weights that suit all behaviours are learned from at most about this many rows.
+SAMPLED_ROWS = 200_000
 
 
 def fit_head(recordings: Sequence[Labelled], settings: TimelineSettings, seed: int) -> Arrays:
     names, is_instant = _behaviours(recordings)
     targets = [recording.targets(names) for recording in recordings]
     context = Context.fit(recordings, settings.spans, settings.pooling == "order2", seed)
-    scorer = fit_scorer(recordings, targets, context, settings.folds)
+    scorer = fit_scorer(recordings, targets, context, settings.folds, settings.second_order_weight)
     scores = np.split(scorer.held_out, np.cumsum([len(r) for r in recordings])[:-1])
     alike, about_likeness = _likeness(recordings, context, settings.likeness)
     listed = settings.smoothing, settings.thresholds, settings.shortest
     candidates = Candidates(*(sorted(set(values)) for values in listed))
-    weights, tallies = [], []
-    for n, (name, shares) in enumerate(zip(names, np.concatenate(targets).T, strict=True)):
-        pairs = list(zip(scores, alike, strict=True))
-        rows = np.concatenate([temporal.surroundings(own, n, near) for own, near in pairs])
-        weights.append(temporal.fit_logistic(rows, shares))
+    pairs = list(zip(scores, alike, strict=True))
+    weights = _temporal_weights(pairs, np.concatenate(targets), settings.borrow)
+    edge_rule, tallies = (settings.edge_share, settings.hysteresis), []
+    for n, name in enumerate(names):
         true = [intervals_of(recording.bouts, name) for recording in recordings]
         trials = [
             [
@@ -42,9 +44,7 @@ def fit_head(recordings: Sequence[Labelled], settings: TimelineSettings, seed: i
             ]
             for strength in STRENGTHS
         ]
-        tallies.append(
-            [tally(tracks, candidates, is_instant[n], settings.edge_share) for tracks in trials]
-        )
+        tallies.append([tally(tracks, candidates, is_instant[n], *edge_rule) for tracks in trials])
     return {
         **_described(names, is_instant, choose(np.array(tallies), candidates)),
         **context.to_arrays(),
@@ -52,6 +52,7 @@ def fit_head(recordings: Sequence[Labelled], settings: TimelineSettings, seed: i
         "uses_second_order": scorer.uses_second_order,
         "temporal": np.array(weights),
         "edge_share": np.array(settings.edge_share),
+        "hysteresis": np.array(settings.hysteresis),
         **about_likeness,
     }
 
@@ -70,6 +71,25 @@ def fit_baseline(recordings: Sequence[Labelled], c: float) -> Arrays:
         "weights": weights,
         "uses_second_order": np.zeros(len(names), bool),
     }
+
+
+def _temporal_weights(
+    pairs: Sequence[tuple[np.ndarray, np.ndarray | None]], targets: np.ndarray, borrow: bool
+) -> list[np.ndarray]:
+    """For each behaviour, from each recording's held-out scores and `likeness.weights`.
+
+    A few dozen bouts say little about how to read the scores, so with `borrow` the others' help.
+    """
+
+    def rows(n: int) -> np.ndarray:
+        return np.concatenate([temporal.surroundings(own, n, near) for own, near in pairs])
+
+    if not borrow:
+        return [temporal.fit_logistic(rows(n), shares) for n, shares in enumerate(targets.T)]
+    every = ceil(targets.size / SAMPLED_ROWS)
+    sampled = np.concatenate([rows(n)[::every].copy() for n in range(targets.shape[1])])
+    usual = temporal.fit_logistic(sampled, targets[::every].T.ravel())
+    return [temporal.fit_near(rows(n), shares, usual) for n, shares in enumerate(targets.T)]
 
 
 def _likeness(

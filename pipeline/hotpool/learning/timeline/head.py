@@ -30,9 +30,10 @@ class Head:
     def bouts(self, edges: np.ndarray, probabilities: np.ndarray) -> tuple[Bout, ...]:
         """In the order of their starts, with times in whole milliseconds."""
         found, edge_share = [], float(self._fit.get("edge_share", 0))
+        hysteresis = float(self._fit.get("hysteresis", 1))
         for n, (name, column) in enumerate(zip(self.behaviours, probabilities.T, strict=True)):
             curve = decoding.curve_of(edges, column)
-            above = decoding.stretches_above(curve, self.thresholds[n], edge_share)
+            above = decoding.stretches_above(curve, self.thresholds[n], edge_share, hysteresis)
             times = decoding.kept(above.round(3), self._fit["shortest"][n], name in self.instants)
             chances = decoding.mean_probabilities(edges, column, times)
             rows = zip(times.round(3).tolist(), chances.tolist(), strict=True)

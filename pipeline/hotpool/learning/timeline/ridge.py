@@ -9,10 +9,13 @@ from scipy.linalg import cho_factor, cho_solve
 
 
 class Choice(NamedTuple):
-    """A fit on the first `width` columns alone."""
+    """A fit on the first columns alone, with one of `penalties` for each."""
 
-    width: int
-    penalty: float
+    penalties: np.ndarray
+
+    @property
+    def width(self) -> int:
+        return len(self.penalties)
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Moments:
     def solve(self, choice: Choice) -> np.ndarray:
         """(1 + D, behaviours). The first row is the bias, which has no penalty."""
         used = slice(1 + choice.width)
-        penalties = np.diag(np.append(0, np.full(choice.width, choice.penalty)))
+        penalties = np.diag(np.append(0, choice.penalties))
         weights = np.zeros_like(self.targets)
         weights[used] = cho_solve(cho_factor(self.rows[used, used] + penalties), self.targets[used])
         return weights

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -25,15 +26,20 @@ class Scorer:
 
 
 def fit_scorer(
-    recordings: Sequence[Labelled], targets: Sequence[np.ndarray], context: Context, folds: int
+    recordings: Sequence[Labelled],
+    targets: Sequence[np.ndarray],
+    context: Context,
+    folds: int,
+    second_order_weight: float = 1.0,
 ) -> Scorer:
     """Whole recordings are held out, or else, for a behaviour that one alone has, stretches."""
     division = parts.by_recording(recordings, targets, folds)
     is_spread = parts.is_spread(division, targets)
     in_time = parts.by_time(recordings, folds)
-    scorer = _validated(recordings, targets, context, division if is_spread.any() else in_time)
+    validated = partial(_validated, recordings, targets, context, second_order_weight)
+    scorer = validated(division if is_spread.any() else in_time)
     if is_spread.any() and not is_spread.all():
-        for name, array in vars(_validated(recordings, targets, context, in_time)).items():
+        for name, array in vars(validated(in_time)).items():
             getattr(scorer, name)[..., ~is_spread] = array[..., ~is_spread]
     # A rare behaviour's scores are all small, so each is measured against its highest.
     counts = np.ceil(np.concatenate(targets).sum(0)).astype(int).clip(1)
@@ -48,6 +54,7 @@ def _validated(
     recordings: Sequence[Labelled],
     targets: Sequence[np.ndarray],
     context: Context,
+    second_order_weight: float,
     division: parts.Division,
 ) -> Scorer:
     def stretches() -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
@@ -64,7 +71,8 @@ def _validated(
         new = ridge.Moments.of(rows, of_rows)
         moments[number] = moments[number] + new if number in moments else new
     widths = sorted({context.first_order_width, rows.shape[1]})
-    choices = [ridge.Choice(width, penalty) for width in widths for penalty in PENALTIES]
+    factors = np.where(np.arange(widths[-1]) < widths[0], 1, 1 / second_order_weight)
+    choices = [ridge.Choice(penalty * factors[:width]) for width in widths for penalty in PENALTIES]
     weights, without, chosen = ridge.cross_validate(moments, choices)
     # With a single bout held out, nothing would be left to learn it from.
     is_spread = parts.is_spread(division, targets)

@@ -11,6 +11,8 @@ from hotpool.learning.timeline.likeness import mean_of_alike
 # In time steps on either side: the scores read one by one, their peaks, and their mean.
 NEAR_STEPS, PEAK_STEPS, MEAN_STEPS = 3, (2, 5), 12
 C = 3.0
+# In place of `C`, for how far a behaviour's weights may stray from those that suit all.
+STRAYING_C = 0.1
 
 
 def surroundings(scores: np.ndarray, behaviour: int, alike: np.ndarray | None) -> np.ndarray:
@@ -47,3 +49,22 @@ def fit_logistic(rows: np.ndarray, shares: np.ndarray, c: float = C) -> np.ndarr
     both = np.concatenate([rows[is_positive], rows[is_negative]])
     fitted = logistic().set_params(C=c).fit(both, labels, weights)
     return np.append(fitted.intercept_, fitted.coef_)
+
+
+def fit_near(rows: np.ndarray, shares: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """As `fit_logistic`, but the penalty draws the weights towards `usual` and not towards 0.
+
+    scikit-learn has no such penalty. The bias is free, since behaviours are not equally common.
+    """
+    from scipy.optimize import minimize
+
+    rows = rows.astype(np.float64)
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits, strayed = ridge.apply(weights, rows), (weights - usual)[1:]
+        errors = expit(logits) - shares
+        loss = (np.logaddexp(0, logits) - shares * logits).sum()
+        gradient = np.append(errors.sum(), errors @ rows + strayed / STRAYING_C)
+        return float(loss + strayed @ strayed / (2 * STRAYING_C)), gradient
+
+    return np.asarray(minimize(loss_and_gradient, usual, jac=True, method="L-BFGS-B").x)

@@ -46,7 +46,11 @@ class Track(NamedTuple):
 
 
 def tally(
-    tracks: Sequence[Track], candidates: Candidates, is_instant: bool, edge_share: float = 0.0
+    tracks: Sequence[Track],
+    candidates: Candidates,
+    is_instant: bool,
+    edge_share: float = 0.0,
+    hysteresis: float = 1.0,
 ) -> np.ndarray:
     """(*candidates, 3): frame F1, hits at an overlap of a half, and bouts true or predicted."""
     offsets = _offsets(tracks)
@@ -54,7 +58,9 @@ def tally(
     rows = []
     for smoothing in candidates.smoothing:
         curve = _joined(tracks, offsets, smoothing)
-        crossed = [stretches_above(curve, level, edge_share) for level in candidates.thresholds]
+        crossed = [
+            stretches_above(curve, level, edge_share, hysteresis) for level in candidates.thresholds
+        ]
         for stretches, shortest in product(crossed, candidates.shortest):
             found = widened(kept(stretches, shortest, is_instant))
             seconds = total_seconds(true) + total_seconds(found)
