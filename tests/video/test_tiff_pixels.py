@@ -15,6 +15,8 @@ COLOUR = np.array(list(numbered_frames(3, first=5)))
 GREY = COLOUR[..., 1]
 PLANES = COLOUR.transpose(0, 3, 1, 2)
 PAIRS = np.stack([GREY, np.full_like(GREY, 255)], -1)
+OPAQUE = np.concatenate([COLOUR, PAIRS[..., 1:]], -1)
+FOUR = np.concatenate([COLOUR, GREY[..., None] // 2], -1)
 PLANAR = {"photometric": "rgb", "planarconfig": "separate"}
 CHANNELS = {"photometric": "minisblack", "planarconfig": "contig"}
 
@@ -40,6 +42,8 @@ def write(request, tmp_path):
         (COLOUR, 16, CHANNELS, COLOUR),
         (255 - GREY, 8, {"photometric": "miniswhite"}, GREY[..., None]),
         (PAIRS, 16, CHANNELS | {"extrasamples": ["unassalpha"]}, GREY[..., None]),
+        (OPAQUE, 8, {"photometric": "rgb"}, COLOUR),
+        (OPAQUE, 16, {"photometric": "rgb"}, COLOUR),
     ],
 )
 def test_what_is_read_rightly_has_no_warning(write, pages, bits, how, expected):
@@ -54,6 +58,10 @@ def test_what_is_read_rightly_has_no_warning(write, pages, bits, how, expected):
         (GREY, 16, {"photometric": "miniswhite"}, "read as a negative"),
         (COLOUR, 8, CHANNELS, "3 channels, not all"),
         (PAIRS, 16, CHANNELS, "2 channels, not all"),
+        (FOUR[..., 2:], 8, CHANNELS | {"extrasamples": ["unassalpha"]}, "2 channels, not all"),
+        (FOUR, 8, {"photometric": "rgb"}, "darkens the other three"),
+        (FOUR, 8, {"photometric": "rgb", "extrasamples": ["unspecified"]}, "4 channels, not all"),
+        (FOUR, 16, {"photometric": "rgb"}, "4 channels, not all"),
     ],
 )
 def test_another_picture_warns_also_in_an_earlier_result(write, pages, bits, how, warning):

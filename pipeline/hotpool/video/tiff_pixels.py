@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from hotpool.errors import VideoError
 from hotpool.tiff import TIFF_SUFFIXES
 
@@ -33,4 +36,29 @@ def odd_pixels(image: Path, in_one_block: bool = False) -> str:
     is_colour = page.photometric == PHOTOMETRIC.RGB or (is_deep and channels == 3)
     if EXTRASAMPLE.UNSPECIFIED in page.extrasamples and not is_colour:
         return f"its grey pixels have {channels} channels, not all of which are read"
+    if channels > (3 if is_colour else 1) and not _is_opaque(image, channels):
+        if is_colour and not is_as_stored and EXTRASAMPLE.UNASSALPHA in page.extrasamples:
+            return "its fourth channel is taken as opacity, so it darkens the other three"
+        return f"its pixels have {channels} channels, not all of which are read"
     return ""
+
+
+def _is_opaque(image: Path, channels: int) -> bool:
+    """Whether the first page's last channel is an opacity that is full everywhere.
+
+    Programs also call a microscope's second or fourth channel an opacity.
+    """
+    import tifffile
+
+    try:
+        # OpenCV knows more kinds of compression, but drops the opacity of grey pixels.
+        if channels == 2:
+            page = tifffile.imread(image, key=0)
+        else:
+            # Given the file's own name, OpenCV would need it to be UTF-8.
+            with image.open("rb") as file:
+                page = np.asarray(cv2.imread(f"/dev/fd/{file.fileno()}", cv2.IMREAD_UNCHANGED))
+        return channels <= 4 and bool(page[..., channels - 1].min() == np.iinfo(page.dtype).max)
+    # What cannot be read here is warned of.
+    except Exception:
+        return False
