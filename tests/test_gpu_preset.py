@@ -43,7 +43,7 @@ def drawn(seeded, tmp_path):
 
 @pytest.fixture
 def real(shared, real_weights, tmp_path):
-    """The four shortest clips of two classes, for the preset as it is. It takes 15 minutes."""
+    """The four shortest clips of two classes, for the preset as it is. Allow half an hour."""
     for name in ("catch", "kick_ball"):
         (tmp_path / "clips" / name).mkdir(parents=True)
         clips = sorted((shared / "hmdb10/videos" / name).iterdir())
