@@ -1,8 +1,8 @@
 # Bouts in long recordings. One pass of I3D gives a feature for every 8 frames, or 0.32 s.
 task: timeline
 video:
-  short_side: 160
-  crop: 160
+  short_side: 192
+  crop: 192
   # A centre crop would miss what happens at the sides of an arena.
   region: full
 windows:
