@@ -1,5 +1,6 @@
 """Keeping every library to the threads that a job was given."""
 
+import ctypes
 import os
 import sys
 
@@ -9,6 +10,8 @@ VARIABLES = (
     "MKL_NUM_THREADS",
     "OPENCV_FOR_THREADS_NUM",
 )
+# From glibc's malloc.h.
+M_ARENA_MAX = -8
 
 
 def allowed_threads() -> int:
@@ -33,3 +36,12 @@ def limit_threads(count: int) -> None:
         torch.set_num_threads(count)
     if cv2 := sys.modules.get("cv2"):
         cv2.setNumThreads(count)
+
+
+def share_freed_memory(device: str) -> None:
+    """Stop malloc from giving each new thread a heap of its own, which no other can reuse.
+
+    Not beside a GPU: there the large arrays are on the card, and threads would queue for malloc.
+    """
+    if device == "cpu":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)

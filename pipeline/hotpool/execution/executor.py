@@ -13,7 +13,7 @@ from hotpool.steps.base import Compute, Inputs, Machine, Step, VideoStep
 from hotpool.steps.pieces import ComputePiece, PiecewiseStep
 from hotpool.store.result import Output
 from hotpool.store.step_cache import StepCache
-from hotpool.threads import limit_threads
+from hotpool.threads import limit_threads, share_freed_memory
 
 
 @dataclass(kw_only=True)
@@ -75,6 +75,7 @@ class Executor(ABC):
         threads = max(1, machine.threads // at_once)
         if at_once > 1:
             limit_threads(threads)
+            share_freed_memory(machine.device)
         workers = ThreadPoolExecutor(at_once, initializer=limit_threads, initargs=(threads,))
         try:
             if step.name not in self.loaded:
