@@ -116,6 +116,19 @@ def test_the_trajectories_are_a_part_with_two_encodings():
     assert accuracy(predict(training), training) == 1
 
 
+@pytest.mark.parametrize("telling", ["fisher", "unmirrored"])
+def test_mirror_images_are_left_out_where_the_labels_are_directions(telling):
+    training = videos(40, 0, a=noise)
+    rng = np.random.default_rng(0)
+    for video in training:
+        encoded = {name: rng.normal(size=9) for name in ("fisher", "words", "unmirrored")}
+        encoded[telling][int(video.label)] += 10
+        video.inputs["encode"] = Result(encoded)
+    fitted, predict = fit(training, idt__enabled=True, encode__mirror=True)
+    assert (fitted["parts"][1], fitted["poolings"][1]) == ("trajectories", telling)
+    assert accuracy(predict(training), training) == 1
+
+
 def test_one_video_of_each_class_is_enough_to_fit():
     training = videos(2, 0, a=shifted(int, 3))
     assert accuracy(fit(training)[1](training), training) == 1

@@ -34,6 +34,7 @@ CHOOSE_STEPS = {
 # These came after results had been stored. At its default, each gives those results and their key.
 ADDED_LATER = {
     "i3d.peaks",
+    "encode.mirror",
     "timeline.second_order_weight",
     "timeline.likeness",
     "timeline.borrow",

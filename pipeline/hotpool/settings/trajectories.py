@@ -30,3 +30,5 @@ class DictionarySettings(Section):
 class EncodeSettings(Section):
     size: NonNegativeInt = 4000
     """Length of the count-sketched Fisher vector. 0 keeps it whole."""
+    mirror: bool = False
+    """Count each trajectory's mirror image too, so that motion to the left and right is alike."""

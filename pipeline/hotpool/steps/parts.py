@@ -45,7 +45,7 @@ def candidates(settings: Settings) -> dict[str, list[str]]:
     }
     for step in i3d.steps(settings) if settings.i3d.whole_clip else []:
         found[step.name].append("whole_clip")
-    return found | ({TRAJECTORIES: ["fisher", "words"]} if encode.steps(settings) else {})
+    return found | ({TRAJECTORIES: encode.encodings(settings)} if encode.steps(settings) else {})
 
 
 def parts_inputs(settings: Settings) -> tuple[str, ...]:
@@ -182,7 +182,7 @@ def _pooler(settings: Settings, part: str, fit: Arrays) -> Callable[[str, Inputs
     options = settings.pooling.model_dump(include=TENSOR_OPTIONS)
 
     def vector(pooling: str, inputs: Inputs) -> "Tensor":
-        if pooling in ("fisher", "words", "whole_clip"):
+        if part == TRAJECTORIES or pooling == "whole_clip":
             return as_floats(inputs["encode" if part == TRAJECTORIES else part][pooling])
         rows = _rows(settings, inputs, part)
         if pooling == ORDER_2:
