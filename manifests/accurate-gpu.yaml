@@ -1,4 +1,4 @@
-# `accurate` with V-JEPA 2 at its full size and I3D's flow stream. Its accuracy is not measured.
+# `accurate` with two V-JEPA 2 models and I3D's flow stream. Its accuracy is not measured.
 preset: accurate
 flow:
   method: tvl1
@@ -10,3 +10,4 @@ hub:
     - google/siglip2-base-patch16-224
     - facebook/vjepa2-vitl-fpc16-256-ssv2
     - facebook/vjepa2-vitl-fpc64-256
+  light: [facebook/vjepa2-vitl-fpc16-256-ssv2]

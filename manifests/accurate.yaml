@@ -1,4 +1,4 @@
-# I3D, X-CLIP, SigLIP 2, V-JEPA 2 and trajectories, combined. With a GPU it means `accurate-gpu`.
+# I3D, X-CLIP, SigLIP 2 and trajectories, combined. With a GPU it means `accurate-gpu`.
 preset: laptop
 video:
   short_side: 256
@@ -7,7 +7,7 @@ hub:
   models:
     - microsoft/xclip-base-patch32
     - google/siglip2-base-patch16-224
-    - facebook/vjepa2-vitl-fpc16-256-ssv2
-  light: [facebook/vjepa2-vitl-fpc16-256-ssv2]
+encode:
+  mirror: true
 head:
   solver: parts

@@ -25,15 +25,7 @@
     idt.enabled: false
     i3d.streams: []
     hub.models: [google/siglip2-base-patch16-224]
-- name: V-JEPA 2
-  settings:
-    adapt.enabled: false
-    idt.enabled: false
-    i3d.streams: []
-    hub.models: [facebook/vjepa2-vitl-fpc16-256-ssv2]
-- name: all but V-JEPA 2
-  settings:
-    adapt.enabled: false
-    hub.models: [microsoft/xclip-base-patch32, google/siglip2-base-patch16-224]
+- name: no mirror images
+  settings: {adapt.enabled: false, encode.mirror: false}
 - name: as run
   settings: {adapt.enabled: false}
