@@ -46,5 +46,7 @@ def squared_distances(
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
 def _add_squares(sums: Four, x: Four, gain: np.float32, shift: np.float32) -> Four:
-    z = x[0] * gain - shift, x[1] * gain - shift, x[2] * gain - shift, x[3] * gain - shift
-    return sums[0] + z[0] ** 2, sums[1] + z[1] ** 2, sums[2] + z[2] ** 2, sums[3] + z[3] ** 2
+    a, b, c, d = x[0] * gain - shift, x[1] * gain - shift, x[2] * gain - shift, x[3] * gain - shift
+    # Not `** 2`: numba compiles that once in a process, with the `fastmath` of the first kernel to
+    # use it. The rounding here would then depend on what was compiled before.
+    return sums[0] + a * a, sums[1] + b * b, sums[2] + c * c, sums[3] + d * d
