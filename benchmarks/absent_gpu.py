@@ -40,10 +40,12 @@ def stand_in_for_cuda() -> None:
         set_device=lambda device: None,
     ).start()
     stand_in_for_pinned_memory()
-    # The release resizes nothing on a device.
+    # The release has neither kernels for I3D nor resizing on a device.
     with suppress(ImportError):
+        from hotpool.backbones.i3d import gpu_layers, gpu_moves
         from hotpool.video import on_device
 
+        patch.object(gpu_layers, "moves_for", lambda *_: gpu_moves.UNCOMPILED).start()
         sampled = on_device._sampled
 
         def sample_one(frames: Tensor, columns: np.ndarray, rows: np.ndarray) -> Tensor:

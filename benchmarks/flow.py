@@ -100,7 +100,7 @@ def batches_on_cuda(bench: Bench) -> Callable[[], Fields]:
     """From grey frames on the host to quantised flow on the host."""
     if bench.device == "cpu":
         raise Unavailable("needs --device cuda")
-    from hotpool.video.flow.compiling import kernels_for
+    from hotpool.video.flow.kernels import kernels_for
     from hotpool.video.flow.tvl1_batched import quantized_tvl1_pieces
 
     if not kernels_for(bench.device).compiled:

@@ -43,7 +43,9 @@ def main(arguments: list[str]) -> int:
         # On one thread, TV-L1's baseline would take a quarter of the time that there is.
         flags.append(f"--threads={min(len(os.sched_getaffinity(0)), MOST_THREADS)}")
         # Both parts always run, since time on a card is scarce.
-        checks = _run("pytest", "--noconftest", "-m", "", "-qs", "tests/gpu")
+        checks = _run(
+            "pytest", "--noconftest", "-m", "", "-qs", "-k", "not without_a_card", "tests/gpu"
+        )
         rows = _run(
             "benchmarks",
             f"--clips={folder}",

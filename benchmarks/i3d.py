@@ -14,6 +14,7 @@ from benchmarks.row import Bench, Row, Unavailable
 from hotpool.backbones import weights
 from hotpool.backbones.i3d.extraction import Extractor
 from hotpool.backbones.i3d.folding import State
+from hotpool.backbones.i3d.gpu_moves import moves_for
 from hotpool.backbones.i3d.hardware import choose_kernels
 from hotpool.backbones.precision import auto_precision
 from hotpool.errors import InputError
@@ -71,7 +72,10 @@ def plain(work: Work, bench: Bench, tf32: bool = False) -> Callable[[], Arrays]:
 def tuned(work: Work, mode: str, precision: str, bench: Bench) -> Callable[[], Arrays]:
     _require(precision, bench.device)
     frames, windows = _clip(bench, work)
-    extractor = Extractor(_state(), choose_kernels(precision, bench.device), CROP)
+    kernels = choose_kernels(precision, bench.device)
+    if bench.device != "cpu" and not moves_for(bench.device, kernels.dtype).compiled:
+        raise Unavailable("I3D's kernels did not compile")
+    extractor = Extractor(_state(), kernels, CROP)
     return lambda: dict(Result.gather(extractor.features(frames, len(frames), windows, mode)))
 
 

@@ -3,15 +3,14 @@
 import sys
 import threading
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import wraps
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
-from torch.utils._pytree import tree_leaves
 
-from tests.pretending.tensors import CardTensor, Requests, Rules
+from hotpool import compiling
+from tests.pretending.tensors import Requests, Rules
 
 _for_good = ExitStack()
 
@@ -35,7 +34,7 @@ def pretend(card):
         # Optimisers ask this for the stream.
         patch.object(torch.accelerator, "current_accelerator", lambda check_available=False: None),
         patch.object(torch.autograd, "_engine_run_backward", run_backward),
-        patch.object(torch, "compile", _uncompiled_on_the_card(torch.compile)),
+        patch.object(compiling, "compiled_or_plain", _as_if_compiled),
         patch.object(threading.Thread, "_bootstrap_inner", start_pretending),
         _modes(card),
     ):
@@ -75,16 +74,9 @@ def _modes(card):
         torch._C._pop_torch_function_stack()
 
 
-def _uncompiled_on_the_card(compile):
-    def pretend_to_compile(function, **options):
-        @wraps(function)
-        def call(*args, **kwargs):
-            on_card = any(isinstance(leaf, CardTensor) for leaf in tree_leaves((args, kwargs)))
-            return (function if on_card else compile(function, **options))(*args, **kwargs)
-
-        return call
-
-    return pretend_to_compile
+def _as_if_compiled(name, device, load, plain, trial):
+    """Triton's kernels cannot run on this card. tests/gpu/test_kernels.py checks them."""
+    return plain._replace(compiled=True)
 
 
 def _stand_ins(card):

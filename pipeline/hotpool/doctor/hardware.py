@@ -1,6 +1,6 @@
 """The CPU, each GPU, and whether a GPU's results are the CPU's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import psutil
@@ -8,9 +8,12 @@ import torch
 from joblib import cpu_count
 
 from hotpool import devices
+from hotpool.backbones.i3d.gpu_moves import Moves, moves_for
 from hotpool.backbones.precision import auto_precision
+from hotpool.compiling import cache_folder
 from hotpool.doctor.agreement import COMPARISONS, Comparison
 from hotpool.doctor.findings import Finding, Status, examined
+from hotpool.video.flow.kernels import Kernels, kernels_for
 
 
 def processors() -> Iterator[Finding]:
@@ -37,17 +40,17 @@ def _card(number: int) -> tuple[Status, str]:
 
 def agreement(device: str) -> Iterator[Finding]:
     topic = f"{device} against the CPU"
-    yield examined(topic, "TV-L1's kernels", partial(_compiled, device))
+    yield examined(topic, "TV-L1's kernels", partial(_compiled, kernels_for, device))
+    in_float16 = partial(moves_for, dtype=torch.float16)
+    yield examined(topic, "I3D's kernels", partial(_compiled, in_float16, device))
     for comparison in COMPARISONS:
         yield examined(topic, comparison.name, partial(_agrees, comparison, device))
 
 
-def _compiled(device: str) -> tuple[Status, str]:
-    from hotpool.video.flow.compiling import cache_folder, kernels_for
-
-    if kernels_for(device).compiled:
+def _compiled(compile: Callable[[str], Kernels | Moves], device: str) -> tuple[Status, str]:
+    if compile(device).compiled:
         return "ok", f"compiled, and kept in {cache_folder(device)}"
-    return "warning", "not compiled, so flow is several times slower"
+    return "warning", "not compiled, so it is slower"
 
 
 def _agrees(comparison: Comparison, device: str) -> tuple[Status, str]:

@@ -70,7 +70,7 @@ class Flow(PiecewiseStep):
 
     def load(self, fits: Inputs, machine: Machine) -> ComputePiece:
         if _on_gpu(self.settings, machine):
-            from hotpool.video.flow.compiling import kernels_for
+            from hotpool.video.flow.kernels import kernels_for
 
             # Now, so that compiling does not count towards the first videos' times.
             kernels_for(machine.device)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from hotpool.video.flow import compiling, iterations, tensor_solver, tensor_steps, tvl1_batched
+from hotpool.video.flow import iterations, kernels, tensor_solver, tensor_steps, tvl1_batched
 from hotpool.video.flow.parameters import INNER_ITERATIONS
 from hotpool.video.flow.quantize import quantize
 from hotpool.video.flow.tvl1 import tvl1_fields
@@ -36,13 +36,12 @@ def test_a_round_of_iterations_is_the_same_in_bands_as_on_whole_tensors():
     rng = np.random.default_rng(0)
     flow = rng.normal(size=(2, height + 1, width)).astype(np.float32)
     terms = rng.normal(scale=5, size=(3, height, width)).astype(np.float32)
-    state = [torch.tensor(flow[None, :, :height]), *torch.zeros(2, 1, 2, height, width)]
-    moving = torch.tensor([True])
+    state = torch.cat([torch.tensor(flow[None, :, :height]), torch.zeros(1, 4, height, width)], 1)
+    pairs, turns = torch.tensor([0]), torch.tensor([tensor_steps.FUSED_ITERATIONS])
     for _ in range(INNER_ITERATIONS // tensor_steps.FUSED_ITERATIONS):
-        *state, moving = tensor_steps.iterate(*state, torch.tensor(terms[None]), moving)
-    settled = iterations.iterate(flow, np.zeros((4, height + 1, width), np.float32), terms)
-    assert settled != moving.item()
-    np.testing.assert_allclose(flow[:, :height], state[0][0], atol=1e-3)
+        tensor_steps.iterate(state, state, torch.tensor(terms[None]), pairs, turns)
+    assert not iterations.iterate(flow, np.zeros((4, height + 1, width), np.float32), terms)
+    np.testing.assert_allclose(flow[:, :height], state[0, :2], atol=1e-3)
 
 
 def test_cuda_gives_the_flow_of_the_cpu_kernels(frames, cuda):
@@ -54,9 +53,23 @@ def test_the_batch_does_not_change_the_flow(frames, fields):
     np.testing.assert_array_equal(list(batched_tvl1_fields(frames, "cpu", batch=3)), fields)
 
 
-def test_a_settled_pair_stays_as_it_is_until_it_is_dropped(frames, fields, monkeypatch):
-    monkeypatch.setattr(tensor_solver, "SHARE_LEFT", 0)
+def test_a_pair_stops_where_it_would_with_one_iteration_at_a_time(frames, fields, monkeypatch):
+    for module in (tensor_solver, tensor_steps):
+        monkeypatch.setattr(module, "FUSED_ITERATIONS", 1)
     np.testing.assert_array_equal(list(batched_tvl1_fields(frames, "cpu")), fields)
+
+
+def test_a_pair_that_never_settles_has_all_its_turns(brief, monkeypatch):
+    monkeypatch.setattr(tensor_solver, "EPSILON", 0)
+    monkeypatch.setattr(tensor_solver, "OUTER_ITERATIONS", 2)
+    first, second = torch.tensor(np.stack(small_video(1, (15, 15))))[:, None, None].float()
+    state, pairs = torch.zeros(1, 6, 15, 15), torch.tensor([0])
+    terms = tensor_steps.linearize(first, tensor_steps.texture(second), state)
+    for done in range(2 * INNER_ITERATIONS):
+        if done % INNER_ITERATIONS == 0:
+            tensor_steps.median(state, state, pairs)
+        tensor_steps.iterate(state, state, terms, pairs, torch.tensor([1]))
+    assert torch.equal(tensor_solver.solve(first[0], second[0], kernels.UNCOMPILED), state[:, :2])
 
 
 def test_tensors_are_quantised_as_arrays_are():
@@ -70,7 +83,6 @@ def brief(monkeypatch):
     """Few iterations, for tests of what surrounds them."""
     monkeypatch.setattr(tensor_solver, "WARPS", 1)
     monkeypatch.setattr(tensor_solver, "OUTER_ITERATIONS", 1)
-    monkeypatch.setattr(compiling, "SAMPLE_SIZE", (2, 5, 7))
 
 
 @pytest.fixture
@@ -160,7 +172,7 @@ def test_a_card_gives_the_flow_of_the_cpu_and_quantises_it(brief, pretend_cuda):
     np.testing.assert_array_equal(list(batched_tvl1_fields(video, "cuda")), expected)
     pretend_cuda.operations.clear()
     np.testing.assert_array_equal(levels(video, "cuda"), quantize(expected))
-    assert [pretend_cuda.operations[name] for name in ("upload", "round_")] == [1, 1]
+    assert pretend_cuda.operations["round_"] == 1
 
 
 def test_a_card_resizes_colour_frames_as_a_decoder_does(brief, pretend_cuda):
@@ -172,8 +184,6 @@ def test_a_card_resizes_colour_frames_as_a_decoder_does(brief, pretend_cuda):
 
 def test_the_batch_is_halved_when_the_card_runs_out(brief, batches, pretend_cuda, monkeypatch):
     video = small_video(8)
-    compiling.kernels_for("cuda")
-    pretend_cuda.peak = 0
     expected = levels(video, "cuda")
     # As if another program took memory after the batch was sized.
     pretend_cuda.memory = pretend_cuda.peak * 2 // 3
@@ -184,7 +194,6 @@ def test_the_batch_is_halved_when_the_card_runs_out(brief, batches, pretend_cuda
 
 
 def test_a_single_pair_that_does_not_fit_is_an_error(brief, pretend_cuda):
-    compiling.kernels_for("cuda")
     pretend_cuda.memory = 5000
     with pytest.raises(torch.OutOfMemoryError):
         levels(small_video(2), "cuda")
@@ -192,20 +201,11 @@ def test_a_single_pair_that_does_not_fit_is_an_error(brief, pretend_cuda):
 
 @pytest.mark.parametrize(("free_gb", "pairs"), [(0, 1), (1, 24), (24, 771), (80, 2048)])
 def test_the_batch_leaves_memory_for_i3d_and_has_a_cap(brief, pretend_cuda, free_gb, pairs):
-    compiling.kernels_for("cuda")
     pretend_cuda.memory = free_gb << 30
     assert tvl1_batched._batch_size(340 * 256, "cuda") == pairs
 
 
 def test_the_median_network_is_a_median():
     plane = np.random.default_rng(0).random((200, 201), np.float32)
-    ours = tensor_steps.median(torch.from_numpy(plane)[None, None])
+    ours = tensor_steps.median_filter(torch.from_numpy(plane)[None, None])
     np.testing.assert_array_equal(ours[0, 0], cv2.medianBlur(plane, 5))
-
-
-def test_iterations_trace_to_one_graph_so_they_never_wait_for_the_host():
-    seeded = torch.Generator().manual_seed(0)
-    planes = [torch.rand(4, channels, 6, 7, generator=seeded) for channels in (2, 2, 2, 3)]
-    arguments = *planes, torch.tensor([True, False, True, True])
-    traced = torch.compile(tensor_steps.iterate, backend="eager", fullgraph=True)
-    torch.testing.assert_close(traced(*arguments), tensor_steps.iterate(*arguments))

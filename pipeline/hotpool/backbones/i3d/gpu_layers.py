@@ -20,6 +20,7 @@ from hotpool.backbones.i3d.architecture import (
     same_padding,
 )
 from hotpool.backbones.i3d.folding import State, fold
+from hotpool.backbones.i3d.gpu_moves import Moves, gather, moves_for
 from hotpool.backbones.i3d.kernels import flatten_time
 
 # From taps to (steps × views, height, width, channels).
@@ -47,16 +48,16 @@ def gpu_layers(state: State, dtype: torch.dtype, device: torch.device) -> list[G
         weight = weight.flatten(1) if weight.shape[-1] == 1 else weight
         return weight.to(device, dtype), bias.to(device, dtype)
 
-    layers = _stem(load)
+    moves = moves_for(str(device), dtype)
+    layers = _stem(load, moves)
     for name in MIXED:
         if name in POOL_BEFORE:
-            layers.append(_pool(POOL_BEFORE[name]))
-        layers.append(_mixed(load, name))
+            layers.append(_pool(moves, POOL_BEFORE[name]))
+        layers.append(_mixed(load, moves, name))
     return layers
 
 
-def _stem(load: Load) -> list[GpuLayer]:
-    """Bias and ReLU commute with a max pool, so they come after it, on a quarter of the values."""
+def _stem(load: Load, moves: Moves) -> list[GpuLayer]:
     weight_1a, bias_1a = load("Conv3d_1a_7x7")
     weight_2b, bias_2b = load("Conv3d_2b_1x1")
     weight_2c, bias_2c = load("Conv3d_2c_3x3")
@@ -66,26 +67,25 @@ def _stem(load: Load) -> list[GpuLayer]:
         padded = F.pad(frames, (0, 0, *columns, *rows))
 
         def steps(taps: Tensor) -> Tensor:
-            x = _convolve(_gather(padded, F.pad(taps, (0, 1))), weight_1a, stride=2, padding=0)
-            return F.linear(_max_pool(x, 3, 2).add_(bias_1a).relu_(), weight_2b, bias_2b).relu_()
+            x = _convolve(moves.side_by_side(padded, F.pad(taps, (0, 1))), weight_1a, 2, padding=0)
+            return F.linear(moves.halve(x, bias_1a), weight_2b, bias_2b).relu_()
 
         return steps
 
     def second(table: Tensor) -> Steps:
         def steps(taps: Tensor) -> Tensor:
-            x = _convolve(_gather(table, taps), weight_2c)
-            return _max_pool(x, 3, 2).add_(bias_2c).relu_()
+            return moves.halve(_convolve(moves.side_by_side(table, taps), weight_2c), bias_2c)
 
         return steps
 
     return [GpuLayer(7, 2, first), GpuLayer(3, 1, second)]
 
 
-def _pool(side: int) -> GpuLayer:
-    return GpuLayer(side, 2, lambda table: lambda taps: _pool_taps(table, taps, side, 2))
+def _pool(moves: Moves, side: int) -> GpuLayer:
+    return GpuLayer(side, 2, lambda table: lambda taps: moves.pool_taps(table, taps, 2))
 
 
-def _mixed(load: Load, name: str) -> GpuLayer:
+def _mixed(load: Load, moves: Moves, name: str) -> GpuLayer:
     b0, b1a, _, b2a, _, _ = MIXED[name]
     narrowing = load(f"{name}.b0", f"{name}.b1a", f"{name}.b2a")
     weights, biases = zip(*(load(f"{name}.{b}") for b in ("b1b", "b2b", "b3b")), strict=True)
@@ -95,16 +95,16 @@ def _mixed(load: Load, name: str) -> GpuLayer:
     def read(table: Tensor) -> Steps:
         narrow = F.linear(table, *narrowing).relu_()
         narrow[0].zero_()
+        x_0, x_1, x_2 = narrow.split_with_sizes([b0, b1a, b2a], -1)
 
         def steps(taps: Tensor) -> Tensor:
-            x_0, x_1, x_2 = _gather(narrow, taps).split_with_sizes([b0, b1a, b2a], -1)
             branches = (
-                x_0[:, 1].flatten(0, 1),
-                _convolve(x_1, weights[0]),
-                _convolve(x_2, weights[1]),
-                F.linear(_pool_taps(table, taps, 3, 1), weights[2]),
+                moves.side_by_side(x_0, taps[:, 1:2]),
+                _convolve(moves.side_by_side(x_1, taps), weights[0]),
+                _convolve(moves.side_by_side(x_2, taps), weights[1]),
+                F.linear(moves.pool_taps(table, taps, 1), weights[2]),
             )
-            return torch.cat(branches, -1).add_(bias).relu_()
+            return moves.join(branches, bias)
 
         return steps
 
@@ -117,31 +117,12 @@ def peaks_after(
     """(steps, views, channels) for the layer's `outputs`, from a table of its input's peaks."""
     parts = []
     if earlier is not None:
-        own = taps[:, own_taps(layer.kernel, layer.stride)].contiguous()
-        parts.append(_gather(earlier, own).amax(1))
+        own = taps[:, own_taps(layer.kernel, layer.stride)]
+        parts.append(gather(earlier, own).amax(1))
     if layer.has_peaks:
         parts.append(torch.cat([x.amax((2, 3)) for x in outputs]))
     return torch.cat(parts, -1) if parts else None
 
 
-def _gather(table: Tensor, taps: Tensor) -> Tensor:
-    """(steps, kernel, views, height, width, channels)"""
-    return table.index_select(0, taps.view(-1)).view(*taps.shape, *table.shape[1:])
-
-
-def _convolve(gathered: Tensor, weight: Tensor, stride: int = 1, padding: int = 1) -> Tensor:
-    _, kernel, _, height, width, channels = gathered.shape
-    x = gathered.permute(0, 2, 3, 4, 1, 5).reshape(-1, height, width, kernel * channels)
-    return F.conv2d(x.permute(0, 3, 1, 2), weight, None, stride, padding).permute(0, 2, 3, 1)
-
-
-def _pool_taps(table: Tensor, taps: Tensor, side: int, stride: int) -> Tensor:
-    """Padding in time is the row of zeros, which is right because no input is negative."""
-    return _max_pool(_gather(table, taps).amax(1).flatten(0, 1), side, stride)
-
-
-def _max_pool(x: Tensor, side: int, stride: int) -> Tensor:
-    """`ceil_mode` gives SAME padding's odd extra at the end, without a padded copy."""
-    before = [same_padding(size, side, stride)[0] for size in x.shape[1:3]]
-    pooled = F.max_pool2d(x.permute(0, 3, 1, 2), side, stride, before, ceil_mode=True)
-    return pooled.permute(0, 2, 3, 1)
+def _convolve(images: Tensor, weight: Tensor, stride: int = 1, padding: int = 1) -> Tensor:
+    return F.conv2d(images.permute(0, 3, 1, 2), weight, None, stride, padding).permute(0, 2, 3, 1)

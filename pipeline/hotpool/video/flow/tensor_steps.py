@@ -1,6 +1,7 @@
-"""The steps of TV-L1 on a batch of frame pairs, as pure functions that `torch.compile` can fuse.
+"""The steps of TV-L1 on a batch of frame pairs, in plain torch.
 
-Frames are (B, 1, H, W), and the flow and each half of its dual variable are (B, 2, H, W).
+Frames are (B, 1, H, W). A state is (B, 6, H, W): the flow, and then the x and the y half of its
+dual variable, with two channels each. `pairs` are the numbers of those in the batch to work on.
 """
 
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hotpool.video.flow.parameters import EPSILON, FLAT, LAMBDA, TAU, THETA
+from hotpool.video.flow.parameters import FLAT, LAMBDA, TAU, THETA
 from hotpool.video.flow.quantize import LEVELS, LIMIT_PIXELS
 
 # Iterations in one call of `iterate`. It divides INNER_ITERATIONS.
@@ -32,12 +33,12 @@ def texture(frames: Tensor) -> Tensor:
     return functional.pad(torch.cat([dx / 2, dy / 2, frames], 1), (0, right, 0, below))
 
 
-def linearize(first: Tensor, second: Tensor, flow: Tensor) -> Tensor:
-    """Channels gx, gy and offset: second(p + w) - first(p) ≈ offset + g · w for w near `flow`.
+def linearize(first: Tensor, second: Tensor, state: Tensor) -> Tensor:
+    """Channels gx, gy and offset: second(p + w) - first(p) ≈ offset + g · w for w near the flow.
 
     `second` is the `texture` of the frames that follow `first`.
     """
-    height, width = first.shape[-2:]
+    flow, (height, width) = state[:, :2], first.shape[-2:]
     x = flow[:, 0] + torch.arange(width, device=flow.device)
     y = flow[:, 1] + torch.arange(height, device=flow.device)[:, None]
     grid = torch.stack([(2 * x + 1) / second.shape[3] - 1, (2 * y + 1) / second.shape[2] - 1], -1)
@@ -47,41 +48,43 @@ def linearize(first: Tensor, second: Tensor, flow: Tensor) -> Tensor:
     return torch.cat([gradient, offset], 1)
 
 
-def iterate(
-    flow: Tensor, dual_x: Tensor, dual_y: Tensor, terms: Tensor, moving: Tensor
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The flow, its dual and `moving` (B,) after FUSED_ITERATIONS more iterations.
+def iterate(source: Tensor, target: Tensor, terms: Tensor, pairs: Tensor, turns: Tensor) -> Tensor:
+    """Write to `target` the state of each of `pairs` after its number of `turns`, or iterations.
 
-    A pair is frozen from the iteration at which it settles, whatever else is in the batch.
+    Returns (pairs, FUSED_ITERATIONS): the squared distances that each turn moved the flow, summed.
     """
-    # With one shape for every operand, the compiler fuses each half of an iteration into one pass.
-    gradient = terms[:, :2]
-    gx, gy, offset = (terms[:, n : n + 1].expand_as(flow) for n in range(3))
-    for _ in range(FUSED_ITERATIONS):
-        live = moving[:, None, None, None]
-        u, v = flow[:, :1].expand_as(flow), flow[:, 1:].expand_as(flow)
-        residual = offset + gx * u + gy * v
-        step = (residual / (gx * gx + gy * gy + FLAT)).clamp(-LAMBDA * THETA, LAMBDA * THETA)
+    flow, dual_x, dual_y = source[pairs].split(2, 1)
+    gradient, offset = terms[pairs].split(2, 1)
+    steepness = gradient.square().sum(1, keepdim=True) + FLAT
+    moved = []
+    for turn in range(FUSED_ITERATIONS):
+        live = (turn < turns)[:, None, None, None]
+        residual = offset + (gradient * flow).sum(1, keepdim=True)
+        step = (residual / steepness).clamp(-LAMBDA * THETA, LAMBDA * THETA)
         left = functional.pad(dual_x[..., :-1], (1, 0))
         above = functional.pad(dual_y[..., :-1, :], (0, 0, 1, 0))
-        change = THETA * (dual_x - left + dual_y - above) - step * gradient
-        flow = torch.where(live, flow + change, flow)
+        change = live * (THETA * (dual_x - left + dual_y - above) - step * gradient)
+        flow = flow + change
 
         dx = TAU / THETA * functional.pad(flow[..., 1:] - flow[..., :-1], (0, 1))
         dy = TAU / THETA * functional.pad(flow[..., 1:, :] - flow[..., :-1, :], (0, 0, 0, 1))
         norm = 1 + (dx * dx + dy * dy).sqrt()
         dual_x = torch.where(live, (dual_x + dx) / norm, dual_x)
         dual_y = torch.where(live, (dual_y + dy) / norm, dual_y)
-
         # The order of a sum may follow the batch size; in float64 that cannot tip the test.
-        # Rows are summed first, so that a few pairs still give a whole card work.
-        moved = change.square().sum(3, dtype=torch.float64).sum((1, 2))
-        moving = moving & (moved / (flow.shape[2] * flow.shape[3]) > EPSILON**2)
-    return flow, dual_x, dual_y, moving
+        moved.append(change.square().sum((1, 2, 3), dtype=torch.float64))
+    target.index_copy_(0, pairs, torch.cat([flow, dual_x, dual_y], 1))
+    return torch.stack(moved, 1)
 
 
-def median(flow: Tensor) -> Tensor:
-    """The 5x5 median, from minima and maxima alone, so that it fuses into elementwise kernels.
+def median(source: Tensor, target: Tensor, pairs: Tensor) -> None:
+    """Write to `target` the state of each of `pairs`, with its flow smoothed."""
+    state = source[pairs]
+    target.index_copy_(0, pairs, torch.cat([median_filter(state[:, :2]), state[:, 2:]], 1))
+
+
+def median_filter(flow: Tensor) -> Tensor:
+    """The 5x5 median, from minima and maxima alone.
 
     Once a patch is sorted along both axes, its median is the median of three values: the
     largest on the antidiagonal before the main one, the main one's median, and the smallest on

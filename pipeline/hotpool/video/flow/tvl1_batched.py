@@ -16,7 +16,7 @@ from torch import Tensor
 
 from hotpool.devices import free_bytes
 from hotpool.merging import Merger
-from hotpool.video.flow.compiling import kernels_for
+from hotpool.video.flow.kernels import kernels_for
 from hotpool.video.flow.tensor_solver import solve
 from hotpool.video.flow.tensor_steps import quantize
 from hotpool.video.on_device import Size, grey, resized
@@ -28,7 +28,7 @@ UNCOMPILED_BYTES_PER_PIXEL = 512
 # Taken from one video at a time: 128 pairs at 340x256. They bound the host's memory.
 STRETCH_PIXELS = 128 * 340 * 256
 STRETCH_BYTES = 32 << 20
-# In one batch. Beyond this the kernels would have to be compiled again, with 64-bit indices.
+# In one batch: a stretch from each of the videos that a job reads at once.
 BATCH_PIXELS = 16 * STRETCH_PIXELS
 # Left on the card, or half of what is free if that is less. Where flow is not kept, I3D runs on
 # other videos in the meantime.
