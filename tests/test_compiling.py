@@ -59,6 +59,11 @@ def test_a_failure_to_compile_is_named_and_gives_the_plain_form():
         assert chosen(fail) == 1
 
 
+def test_torchs_switch_turns_the_kernels_off(monkeypatch):
+    monkeypatch.setenv("TORCH_COMPILE_DISABLE", "1")
+    assert chosen(lambda: pytest.fail("the kernels were loaded")) == 1
+
+
 @pytest.mark.parametrize("wrong", [1.01, float("nan")])
 def test_a_form_that_gives_wrong_values_is_not_used(wrong):
     with pytest.warns(RuntimeWarning, match="wrong values"):

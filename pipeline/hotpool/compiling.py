@@ -7,7 +7,8 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from io import StringIO
 from pathlib import Path
 from threading import Lock
 from typing import TypeVar
@@ -17,6 +18,8 @@ from torch import Tensor
 
 CACHE_VARIABLE = "HOTPOOL_KERNELS"
 TRITON_CACHE_VARIABLE = "TRITON_CACHE_DIR"
+# torch's own switch for running without compiled kernels.
+OFF_VARIABLE = "TORCH_COMPILE_DISABLE"
 TOLERANCE = 1e-3
 
 Form = TypeVar("Form")
@@ -38,9 +41,12 @@ def compiled_or_plain(
     every kernel, which compiles it. A compiler's fault must not pass for a result, so both forms
     have to agree on it.
     """
+    if os.environ.get(OFF_VARIABLE) == "1":
+        return plain
     folder = cache_folder(device)
     try:
-        with _one_at_a_time, _caching_in(folder):
+        # Triton prints the whole of a kernel that it fails to build, and scripts read our output.
+        with _one_at_a_time, _caching_in(folder), redirect_stdout(StringIO()):
             found = trial(compiled := load())
         for result, expected in zip(found, trial(plain), strict=True):
             if not (result - expected).abs().max() < TOLERANCE:

@@ -1,7 +1,7 @@
 """A job that uses Triton's kernels, and prints what they did.
 
-`python -m tests.gpu.compiled_job {card,interpreted,built}`. Without a card, Triton can interpret
-them on the CPU, or build them for an H100 and not run them. It chooses once in a process.
+`python -m tests.gpu.compiled_job {card,interpreted,built [CAPABILITY]}`. Without a card, Triton
+can interpret them on the CPU, or build them and not run them. It chooses once in a process.
 """
 
 import json
@@ -81,7 +81,7 @@ def interpreted():
     return compared([(3, (19, 17)), (1, (9, 1))], [(2, 9, 12, 3)], "cpu", torch.float32)
 
 
-def built():
+def built(capability=90):
 
     import triton
     from triton.backends.compiler import GPUTarget
@@ -89,12 +89,12 @@ def built():
     def only_build(kernel, *arguments, warmup, run=triton.JITFunction.run, **options):
         return run(kernel, *arguments, warmup=True, **options)
 
-    h100 = SimpleNamespace(
+    driver = SimpleNamespace(
         get_current_device=lambda: 0,
         get_current_stream=lambda device: 0,
-        get_current_target=lambda: GPUTarget("cuda", 90, 32),
+        get_current_target=lambda: GPUTarget("cuda", int(capability), 32),
     )
-    triton.runtime.driver.set_active(h100)
+    triton.runtime.driver.set_active(driver)
     # Kernels that do not run leave any values, so the trials can only be made to pass.
     with (
         patch.object(triton.JITFunction, "run", only_build),
@@ -109,4 +109,4 @@ def built():
 
 
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]]()))
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

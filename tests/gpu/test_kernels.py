@@ -23,15 +23,15 @@ needs_a_card = pytest.mark.skipif(
 )
 
 
-def start_job(tmp_path, way, **variables):
+def start_job(tmp_path, *way, **variables):
     environment = {k: v for k, v in os.environ.items() if not k.startswith("TRITON")}
     environment |= {"HOTPOOL_KERNELS": str(tmp_path / "kernels"), "TRITON_HOME": str(tmp_path)}
-    command = [sys.executable, "-m", "tests.gpu.compiled_job", way]
+    command = [sys.executable, "-m", "tests.gpu.compiled_job", *way]
     job = subprocess.run(
         command, cwd=CHECKOUT, env=environment | variables, capture_output=True, text=True
     )
     assert job.returncode == 0, job.stderr
-    return json.loads(job.stdout.splitlines()[-1]), job.stderr
+    return json.loads(job.stdout), job.stderr
 
 
 def assert_gives_the_uncompiled_results(job, messages):
@@ -61,6 +61,12 @@ def test_without_a_card_they_build_for_an_h100_and_a_second_job_builds_none(tmp_
     first = built_kernels(tmp_path)
     start_job(tmp_path, "built")
     assert built_kernels(tmp_path) == first
+
+
+def test_without_a_card_a_build_that_fails_warns_once_and_prints_nothing(tmp_path):
+    job, messages = start_job(tmp_path, "built", "60")
+    assert job["compiled"] == [False, True], "a P100 lacks the atomic sum that TV-L1 uses"
+    assert messages.count("TV-L1 runs uncompiled") == 1
 
 
 @needs_a_card

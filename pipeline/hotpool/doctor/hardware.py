@@ -50,7 +50,7 @@ def agreement(device: str) -> Iterator[Finding]:
 def _compiled(compile: Callable[[str], Kernels | Moves], device: str) -> tuple[Status, str]:
     if compile(device).compiled:
         return "ok", f"compiled, and kept in {cache_folder(device)}"
-    return "warning", "not compiled, so it is slower"
+    return "warning", "not compiled, so the slower steps of plain torch are used"
 
 
 def _agrees(comparison: Comparison, device: str) -> tuple[Status, str]:

@@ -175,6 +175,18 @@ def test_a_card_gives_the_flow_of_the_cpu_and_quantises_it(brief, pretend_cuda):
     assert pretend_cuda.operations["round_"] == 1
 
 
+def test_frames_cross_to_the_card_once_and_flow_comes_back_once(pretend_cuda, monkeypatch):
+    monkeypatch.setattr(tensor_solver, "WARPS", 0)
+    levels(small_video(3), "cuda")
+    assert [pretend_cuda.operations[name] for name in ("upload", "download")] == [1, 1]
+
+
+def test_the_plain_steps_need_no_more_memory_than_a_batch_is_sized_for(brief, pretend_cuda):
+    # Just over a power of two, the texture's padding is at its largest.
+    levels(small_video(2, (129, 129)), "cuda")
+    assert 0.5 < pretend_cuda.peak / (2 * 129**2 * tvl1_batched.UNCOMPILED_BYTES_PER_PIXEL) < 1
+
+
 def test_a_card_resizes_colour_frames_as_a_decoder_does(brief, pretend_cuda):
     video = [np.dstack([frame, 255 - frame, frame // 2]) for frame in small_video(3)]
     greys = [cv2.cvtColor(cv2.resize(frame, (24, 20)), cv2.COLOR_RGB2GRAY) for frame in video]

@@ -1,7 +1,9 @@
 """What I3D does on a GPU between its products: gathering, pooling and joining.
 
-These only move values, and each is here in plain torch. `triton_moves` has the same in one pass
-over memory. `gpu_layers` says what tables and taps are. Images are (N, height, width, channels).
+Their time goes on moving values, not on sums. Here they are in plain torch; `triton_moves` does
+each in one pass over memory.
+
+`gpu_layers` says what tables and taps are. Images are (N, height, width, channels).
 """
 
 from collections.abc import Callable, Sequence
@@ -89,7 +91,7 @@ def _trial(moves: Moves, device: str, dtype: torch.dtype) -> list[Tensor]:
         moves.side_by_side(table, taps[:, 1:2]),
         moves.pool_taps(table, taps, 1),
         moves.pool_taps(table, taps, 2),
-        moves.pool_taps(table, taps[:, :2].contiguous(), 2),
+        moves.pool_taps(table, taps[:, :2], 2),
         moves.halve(images, bias),
         moves.join([part.contiguous() for part in images.split([8, 16, 8, 8], -1)], bias),
     ]

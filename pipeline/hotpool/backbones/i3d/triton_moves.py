@@ -33,7 +33,7 @@ def side_by_side(table: Tensor, taps: Tensor) -> Tensor:
 
 
 def pool_taps(table: Tensor, taps: Tensor, stride: int) -> Tensor:
-    return _pooled(table, taps, None, taps.shape[1], stride)
+    return _pooled(table.contiguous(), taps.contiguous(), None, taps.shape[1], stride)
 
 
 def halve(images: Tensor, bias: Tensor) -> Tensor:

@@ -51,7 +51,7 @@ def _settle(state: Tensor, terms: Tensor, kernels: Kernels) -> None:
     """Iterate on `state`, in place, until every pair has settled or had its turns.
 
     Iterations are made several at a time, so a pair may go past the one at which it settles. It
-    then makes those few again and stops in time, which costs less than to look after each.
+    then makes those few again and stops in time, which is cheaper than checking after each one.
     """
 
     def uploaded(values: np.ndarray) -> Tensor:

@@ -51,7 +51,8 @@ def linearize(first: Tensor, second: Tensor, state: Tensor) -> Tensor:
 def iterate(source: Tensor, target: Tensor, terms: Tensor, pairs: Tensor, turns: Tensor) -> Tensor:
     """Write to `target` the state of each of `pairs` after its number of `turns`, or iterations.
 
-    Returns (pairs, FUSED_ITERATIONS): the squared distances that each turn moved the flow, summed.
+    There are at most FUSED_ITERATIONS turns. Returns (pairs, FUSED_ITERATIONS): the sum of the
+    squared distances by which each turn moved the flow.
     """
     flow, dual_x, dual_y = source[pairs].split(2, 1)
     gradient, offset = terms[pairs].split(2, 1)

@@ -98,7 +98,8 @@ def _iterate(
     uy, vy = _two_planes(source + 4 * plane + pixel, plane, inside)
     gx, gy = _two_planes(terms + pixel, plane, inside)
     offset = tl.load(terms + 2 * plane + pixel, inside, 0.0)
-    for turn in range(tl.load(turns + number)):
+    turn, last = 0, tl.load(turns + number)
+    while turn < last:
         step = (offset + gx * u + gy * v) / (gx * gx + gy * gy + _FLAT)
         step = tl.clamp(step, -_LONGEST_STEP, _LONGEST_STEP)
         du = _THETA * (ux - tl.gather(ux, left, 0) + uy - tl.gather(uy, above, 0)) - step * gx
@@ -110,6 +111,7 @@ def _iterate(
         tl.atomic_add(moved + number * MARGIN + turn, squares, sem="relaxed")
         ux, uy = _dual_step(u, ux, uy, right, below, has_right, has_below)
         vx, vy = _dual_step(v, vx, vy, right, below, has_right, has_below)
+        turn += 1
     results = (u, v, ux, vx, uy, vy)
     for channel in tl.static_range(6):
         tl.store(target + channel * plane + pixel, results[channel], own)
