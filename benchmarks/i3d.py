@@ -1,5 +1,6 @@
 """I3D beside a plain port, and its lower precisions beside its float32."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
@@ -17,6 +18,7 @@ from hotpool.backbones.i3d.folding import State
 from hotpool.backbones.i3d.gpu_moves import moves_for
 from hotpool.backbones.i3d.hardware import choose_kernels
 from hotpool.backbones.precision import auto_precision
+from hotpool.compiling import OFF_VARIABLE
 from hotpool.errors import InputError
 from hotpool.store.result import Arrays, Result
 from hotpool.video.views import Views, fixed_crops
@@ -69,11 +71,15 @@ def plain(work: Work, bench: Bench, tf32: bool = False) -> Callable[[], Arrays]:
     return call
 
 
-def tuned(work: Work, mode: str, precision: str, bench: Bench) -> Callable[[], Arrays]:
+def tuned(
+    work: Work, mode: str, precision: str, bench: Bench, compiled: bool = True
+) -> Callable[[], Arrays]:
     _require(precision, bench.device)
     frames, windows = _clip(bench, work)
     kernels = choose_kernels(precision, bench.device)
-    if bench.device != "cpu" and not moves_for(bench.device, kernels.dtype).compiled:
+    if not compiled:
+        os.environ[OFF_VARIABLE] = "1"
+    elif bench.device != "cpu" and not moves_for(bench.device, kernels.dtype).compiled:
         raise Unavailable("I3D's kernels did not compile")
     extractor = Extractor(_state(), kernels, CROP)
     return lambda: dict(Result.gather(extractor.features(frames, len(frames), windows, mode)))
@@ -103,6 +109,7 @@ def cosine_distance(ours: Arrays, baseline: Arrays) -> float:
 # The harness measures a side once, however many rows name it.
 plain_clip = partial(plain, CLIP)
 float32_window = partial(tuned, WINDOW, "exact", "float32")
+float16 = {work: partial(tuned, work, "exact", "float16") for work in (WINDOW, CLIP)}
 
 ONE = "I3D, one 48-frame window"
 ALL = f"I3D, all windows of {CLIP[0]} frames at rates 1, 2, 3"
@@ -145,10 +152,18 @@ ROWS = [
             f"{name}, float16 on a GPU",
             "plain port",
             partial(plain, work, tf32=True),
-            partial(tuned, work, "exact", "float16"),
+            float16[work],
             target=target,
             error_limit=0.001,
         )
         for name, work, target in ((ONE, WINDOW, 3), (f"{ALL}, exact", CLIP, 8))
+    ),
+    close_row(
+        f"{ALL}, exact, compiled on a GPU",
+        "ours in plain torch",
+        partial(float16[CLIP], compiled=False),
+        float16[CLIP],
+        target=1,
+        error_limit=1e-6,
     ),
 ]
