@@ -45,7 +45,8 @@ def test_times_count_from_the_videos_origin_and_not_the_sounds(lab):
     sound = '<MEDIA_DESCRIPTOR MEDIA_URL="file:///x.wav" MIME_TYPE="audio/x-wav" TIME_ORIGIN="9"/>'
     media = sound + VIDEO.replace("/>", ' TIME_ORIGIN="1500"/>')
     path = eaf(lab, [0, 1000], tier("nod", aligned(1, 0, 1)), media=media)
-    assert lab.read("elan", path) == [("day 1.mp4", "nod", 1.5, 2.5)]
+    watched, bout = lab.read("elan", path)
+    assert (watched, bout) == (("day 1.mp4", None, 1.5, None), ("day 1.mp4", "nod", 1.5, 2.5))
 
 
 def test_dependent_tiers_share_their_parents_time(lab):

@@ -89,6 +89,46 @@ def test_a_video_whose_bouts_are_ignored_is_background(lab):
 
 
 @pytest.mark.parametrize(
+    ("flag", "left"),
+    [
+        ("--ignore=modifiers=unsure", [("b.mp4", ";")]),
+        ("--only=modifiers=sure", [("b.mp4", ";")]),
+        ("--only=subject=male", [("b.mp4", None)]),
+        ("--only=cohort=1", []),
+        ("--ignore=observation=second", []),
+    ],
+)
+def test_a_video_with_no_bout_left_is_background_unscored_or_unwanted(lab, flag, left):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    both = {
+        name: observation([video], [(1, "bite", *event)], independent_variables={"Cohort": cohort})
+        for name, video, event, cohort in [
+            ("first", "a", ("male", "sure"), 1),
+            ("second", "b", ("female", "unsure"), 2),
+        ]
+    }
+    rows = lab.read("boris", lab.file("p.boris", project(both)), flag, columns=("video", "label"))
+    assert rows == [("a.mp4", "bite"), *left]
+    assert ("nothing is marked in b.mp4" in lab.said) == (left == [("b.mp4", None)])
+
+
+def test_a_variable_does_not_hide_the_tools_field_of_its_name(lab):
+    lab.video("a.mp4")
+    variables = {"Subject": "pair 7", "Label": "control"}
+    events = [(1, "bite", "male"), (2, "rear"), (3, "rear")]
+    path = lab.file(
+        "p.boris", project({"a": observation(["a"], events, independent_variables=variables)})
+    )
+
+    def labels(column):
+        return lab.read("boris", path, "--ignore=label=rear", "--column", column, columns=["label"])
+
+    assert labels("label=subject+label") == [("male: bite",)]
+    assert "For the other, write 'own subject'" in lab.said
+    assert labels("label=own subject+own label") == [("pair 7: control",)]
+
+
+@pytest.mark.parametrize(
     ("flags", "message"),
     [
         (["--column", "label=colour"], "no field 'colour'. They have 'category', 'coder'"),

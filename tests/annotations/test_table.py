@@ -27,6 +27,37 @@ def test_each_observer_may_have_a_table(lab):
     assert lab.read("table", *files, "--observer", "2") == [("a.mp4", "rear", 2, 9)]
 
 
+def test_a_bout_with_no_observer_is_the_only_observers_and_else_is_refused(lab):
+    lab.video("a.mp4")
+    text = "video,label,start,end,rater\na,groom,1,2,Ann\na,rear,5,7,\n"
+    rows = lab.read("table", lab.file("t.csv", text), "--observer", "Ann")
+    assert rows == [("a.mp4", "groom", 1, 2), ("a.mp4", "rear", 5, 7)]
+    said = lab.refusal("table", lab.file("t.csv", text + "a,rear,5,6,Bo"), "--observer", "Ann")
+    assert "t.csv, line 3: has no observer, and 'Ann', 'Bo' scored a" in said
+
+
+def test_rows_that_could_be_segments_are_checked_as_bouts_when_asked(lab):
+    lab.video("a.mp4")
+    frames = lab.file("f.csv", "video,label,start_frame,end_frame\na,groom,10,20")
+    assert "add --bouts" in lab.command("table", frames)
+    assert lab.read("table", frames, "--bouts") == [("a.mp4", "groom", 1, 2)]
+    endless = lab.file("e.csv", "video,label,start,end\na,groom,1,2\na,rear,3,")
+    assert "e.csv, line 3: 'rear' at 3 s" in lab.refusal("table", endless, "--bouts")
+
+
+def test_segments_are_found_under_another_computers_paths_but_not_in_another_class(lab):
+    lab.video("walk/a.mp4"), lab.video("walk/b.mp4")
+    text = "video,label,start,end\n{}/a.mp4,x,1,2\n{}/b.mp4,y,1,2"
+
+    def found(*folders):
+        return lab.read("table", lab.file("t.csv", text.format(*folders)), columns=["video"])
+
+    assert found(r"D:\lab", r"D:\lab") == [("walk/a.mp4",), ("walk/b.mp4",)]
+    assert "its folders are not those in videos" in lab.said
+    assert found("run", "walk") == [("run/a.mp4",), ("walk/b.mp4",)]
+    assert "1 listed video(s) not found" in lab.said
+
+
 def test_segments_that_are_listed_again_for_another_fold_stay_segments(lab):
     lab.video("a.mp4")
     text = "video,label,start,end,split{}\na,rear,1,2,{}\na,rear,3,4,{}"

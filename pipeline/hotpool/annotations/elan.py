@@ -1,5 +1,6 @@
 """ELAN's `.eaf` files, through pympi. A file holds the tiers of one recording."""
 
+import math
 import mimetypes
 import os
 import re
@@ -44,7 +45,10 @@ def read_elan(reading: Reading) -> list[Scoring]:
         raise InputError(f"{path}: is not an ELAN file (it has no header and no tier)")
     if (units := eaf.header.get("TIME_UNITS", "milliseconds")) != "milliseconds":
         raise InputError(f"{path}: its times are {units}. Save it from ELAN, in milliseconds")
-    return [Scoring(path, "", "", media, marks, is_as_predicted=is_as_written(path))]
+    # ELAN never shows what comes before the offset, so nobody has scored that.
+    watched = [Mark(origin / 1000, math.inf, {})] if origin > 0 else []
+    unchanged = is_as_written(path)
+    return [Scoring(path, "", "", media, marks, watched=watched, is_as_predicted=unchanged)]
 
 
 def _media(eaf: Elan.Eaf, reading: Reading) -> tuple[list[str], int]:

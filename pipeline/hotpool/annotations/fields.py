@@ -1,7 +1,7 @@
 """`--column`, `--only` and `--ignore`: which fields of the marks count, and which marks."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -49,21 +49,43 @@ def fits(text: str, pattern: str) -> bool:
 
 
 def apply_options(scorings: Sequence[Scoring], options: ListOptions) -> Iterator[Scoring]:
-    """What the filters leave. Each mark then has every field of `OURS`, and each scoring too."""
+    """What the filters leave. Each mark then has every field of `OURS`, and each scoring too.
+
+    Where they leave no mark in a video, what that means depends on the field:
+    - one of the whole scoring, such as its observer: the scoring is not wanted;
+    - a subject or a tier: nobody may have watched that one, so the video is not scored yet;
+    - any other, such as a label or a category: the video is scored, and nothing happens in it.
+    """
     _check_options(scorings, options)
+    named = named_by(options)
+    of_marks = _names_in(mark.fields for scoring in scorings for mark in scoring.marks)
+    of_scorings = (named - of_marks) | {"observer"}
+    stand_ins = (theirs for ours, theirs in options.columns.items() if field_name(ours) != "label")
+    of_subjects = {"subject", "tier", *(field_name(n) for s in stand_ins for n in s.split("+"))}
     for scoring in scorings:
         marks = [replace(mark, fields=scoring.fields | mark.fields) for mark in scoring.marks]
-        # Without some behaviours a video is still scored. Without its subject or tier it is not.
-        of_others = [mark for mark in marks if _passes(mark.fields, options, is_label=False)]
-        if not of_others and (marks or not _passes(scoring.fields, options, is_label=False)):
+        wanted = [mark for mark in marks if _passes(mark.fields, options, of_scorings)]
+        if not wanted and (marks or not _passes(scoring.fields, options, of_scorings)):
             continue
-        kept = (mark for mark in of_others if _passes(mark.fields, options, is_label=True))
+        watched = [mark for mark in wanted if _passes(mark.fields, options, of_subjects)]
+        kept = [mark for mark in watched if _passes(mark.fields, options, named)]
         yield replace(
             scoring,
             marks=[_with_columns(mark, options) for mark in kept],
-            fields=_chosen((of_others[0].fields if marks else scoring.fields), options),
-            is_finished=scoring.is_finished or bool(marks),
+            fields=_chosen((kept or wanted)[0].fields if marks else scoring.fields, options),
+            is_finished=bool(watched) if marks else scoring.is_finished,
         )
+
+
+def two_meanings(scorings: Sequence[Scoring], options: ListOptions) -> Iterator[str]:
+    """A doubt for each name in the options that both the tool and the user have given a field."""
+    filled = {name for fields in _every(scorings) for name, text in fields.items() if text}
+    for name in sorted(named_by(options) & {"label", "subject"}):
+        if {name, f"own {name}"} <= filled:
+            yield (
+                f"two fields are called {name}, and the options take the tool's. "
+                f"For the other, write 'own {name}'"
+            )
 
 
 def _with_columns(mark: Mark, options: ListOptions) -> Mark:
@@ -80,16 +102,30 @@ def _chosen(fields: Fields, options: ListOptions) -> Fields:
 
 def _value(fields: Fields, typed: str) -> str:
     name = field_name(typed)
-    return fields.get(f"own {name}") or fields.get(name, "")
+    tools, own = fields.get(name, ""), fields.get(f"own {name}", "")
+    # A tool's `group` is only a default, and is not shown to its users under that name.
+    return {"label": tools, "subject": tools or own}.get(name, own or tools)
 
 
-def _passes(fields: Fields, options: ListOptions, is_label: bool) -> bool:
+def _passes(fields: Fields, options: ListOptions, names: Collection[str]) -> bool:
+    """By the filters on these fields."""
+
     def outcomes(filters: Mapping[str, Sequence[str]]) -> Iterator[bool]:
         for name, patterns in filters.items():
-            if (field_name(name) == "label") == is_label:
+            if field_name(name) in names:
                 yield any(fits(_value(fields, name), pattern) for pattern in patterns)
 
     return all(outcomes(options.only)) and not any(outcomes(options.ignore))
+
+
+def _every(scorings: Sequence[Scoring]) -> list[Fields]:
+    return [fields for s in scorings for fields in (s.fields, *(m.fields for m in s.marks))]
+
+
+def _names_in(every: Iterable[Fields]) -> set[str]:
+    """As the options may spell them."""
+    names = {name for fields in every for name in fields}
+    return names | {name.removeprefix("own ") for name in names}
 
 
 def _check_options(scorings: Sequence[Scoring], options: ListOptions) -> None:
@@ -97,8 +133,8 @@ def _check_options(scorings: Sequence[Scoring], options: ListOptions) -> None:
     for ours in options.columns:
         if field_name(ours) not in OURS:
             raise InputError(f"--column {ours}: is not one of {', '.join(OURS)}")
-    every = [fields for s in scorings for fields in (s.fields, *(m.fields for m in s.marks))]
-    known = {name.removeprefix("own ") for fields in every for name in fields}
+    every = _every(scorings)
+    known = _names_in(every)
     for name in sorted(named_by(options) - known):
         raise InputError(f"the files have no field {name!r}. They have {_listed(known)}")
     for flag, filters in (("--only", options.only), ("--ignore", options.ignore)):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path, PureWindowsPath
 
-from hotpool.annotations.fields import apply_options
+from hotpool.annotations.fields import apply_options, two_meanings
 from hotpool.annotations.marks import Reader, Reading, Scoring, first_lines
 from hotpool.annotations.observers import by_observer, choose
 from hotpool.annotations.rows import rows_of
@@ -46,6 +46,7 @@ def read_annotations(
     files = first_few(map(str, readings))
     if not any(is_bout(row) for _, rows in listed for row in rows):
         raise InputError("\n".join([f"{files}: no bout is marked in any video", *warnings]))
+    warnings += (f"{files}: {doubt}." for doubt in two_meanings(read, options))
     warnings += _check_with_videos(listed)
     warnings += _surplus_frames(listed, record_of)
     if unchanged := {r[0].id: None for s, r in listed if s.is_as_predicted and s.marks}:

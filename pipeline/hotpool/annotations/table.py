@@ -10,14 +10,14 @@ from typing import Any
 
 from hotpool.annotations.joining import read_annotations
 from hotpool.annotations.marks import Mark, Reading, Scoring
-from hotpool.datasets.catalog import Catalog, Folds, Video
+from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.columns import BOUT_COLUMNS
 from hotpool.datasets.lists import ListOptions, role_in_name
 from hotpool.datasets.manifest import catalog_of
 from hotpool.datasets.sheets import read_table
 from hotpool.datasets.table import list_videos
 from hotpool.errors import InputError
-from hotpool.tasks.timeline.rows import NOTHING
+from hotpool.tasks.timeline.rows import NOTHING, is_bout
 
 
 def read_tables(videos: Path, lists: Sequence[Path], options: ListOptions) -> tuple[Catalog, bool]:
@@ -43,14 +43,32 @@ def _read_bouts(videos: Path, tables: Mapping[Path, Catalog], options: ListOptio
         by_video = defaultdict(list)
         videos = {name: _video_id(reading, name) for name in {row.path for row in rows.videos}}
         for row in rows.videos:
-            by_video[videos[row.path], row.observer].append(row)
-        return (_scoring(reading.path, same, rows.folds) for same in by_video.values())
+            by_video[videos[row.path]].append(row)
+        for same in by_video.values():
+            yield from (
+                _scoring(reading.path, own, rows.folds) for own in _apart(reading.path, same)
+            )
 
     return read_annotations(reader, videos, list(tables), options)
 
 
+def _apart(path: Path, rows: list[Video]) -> Iterator[list[Video]]:
+    """One video's rows, for each observer. People often type a name only once."""
+    observers = dict.fromkeys(row.observer for row in rows if row.observer)
+    unsigned = [row for row in rows if not row.observer and is_bout(row)]
+    if unsigned and len(observers) > 1:
+        raise InputError(
+            f"{path}, line {first_few(str(row.line) for row in unsigned)}: has no observer, and "
+            f"{first_few(map(repr, observers))} scored {rows[0].path}. Give each bout its observer"
+        )
+    for observer in observers:
+        yield [replace(row, observer=observer) for row in rows if row.observer in (observer, None)]
+    if not observers:
+        yield rows
+
+
 def _asks_for_bouts(options: ListOptions) -> bool:
-    if options.observers or options.only or options.ignore or options.skip_missing:
+    if options.bouts or options.observers or options.only or options.ignore or options.skip_missing:
         return True
     return any(ours in BOUT_COLUMNS or _joins_ours(name) for ours, name in options.columns.items())
 
@@ -111,7 +129,7 @@ def _scoring(path: Path, rows: Sequence[Video], folds: Folds) -> Scoring:
     watched = [row for row in rows if not row.label and _times(row) != (None, None)]
     return Scoring(
         *(path, "", "", [video]),
-        marks=[_mark(row) for row in rows if row.label not in (None, NOTHING)],
+        marks=[_mark(row) for row in rows if is_bout(row)],
         fields={"video": video, "observer": observer, "group": group or ""},
         watched=[_stretch(row) for row in watched],
         is_finished=bool(roles or watched) or any(row.label == NOTHING for row in rows),

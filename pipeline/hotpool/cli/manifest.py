@@ -84,6 +84,7 @@ class _TakesSeveralLabels(click.Command):
     help="Keep only the bouts with this label, subject, tier or the like. * is any text.",
 )
 @click.option("--ignore", multiple=True, metavar="FIELD=TEXT", help="Leave such bouts out.")
+@click.option("--bouts", is_flag=True, help="For table: its rows are bouts in whole recordings.")
 @click.option("--skip-missing", is_flag=True, help="Leave out the bouts of videos not found.")
 @click.option(
     "--fps",
@@ -118,6 +119,7 @@ def manifest(
     ignore: Sequence[str] = (),
     skip_missing: bool = False,
     fps: float | None = None,
+    bouts: bool = False,
 ) -> None:
     """Write the manifest of a dataset, of lists or annotation files, or of a folder of classes.
 
@@ -141,6 +143,7 @@ def manifest(
         ("--only", only, ["table", *TOOLS]),
         ("--ignore", ignore, ["table", *TOOLS]),
         ("--skip-missing", skip_missing, ["table", *TOOLS]),
+        ("--bouts", bouts, ["table"]),
         ("--fps", fps, ["label-studio"]),
     ):
         if value and dataset not in takers:
@@ -151,8 +154,15 @@ def manifest(
         if not labels:
             raise InputError(f"{dataset} needs --labels, with the files that list the videos")
         options = ListOptions(
-            *(encoding or UTF8, sheet, _chosen_columns(columns), observers),
-            *(_patterns("--only", only), _patterns("--ignore", ignore), skip_missing, fps),
+            encoding=encoding or UTF8,
+            sheet=sheet,
+            columns=_chosen_columns(columns),
+            observers=observers,
+            only=_patterns("--only", only),
+            ignore=_patterns("--ignore", ignore),
+            skip_missing=skip_missing,
+            fps=fps,
+            bouts=bouts,
         )
         catalog, are_bouts = _read_labels(dataset, videos, labels, options)
         if are_bouts:
@@ -165,6 +175,8 @@ def manifest(
     check_catalog(catalog, origin)
     write_manifest(out, catalog)
     _report(catalog, out)
+    if dataset == "table" and any(video.is_segment for video in catalog.videos):
+        click.echo("Each row is a segment. If the rows are bouts in whole recordings, add --bouts")
 
 
 def _read_labels(

@@ -32,6 +32,8 @@ class ListOptions:
     ignore: Mapping[str, Sequence[str]] = field(default_factory=dict)
     skip_missing: bool = False
     fps: float | None = None
+    # Whether a table holds bouts, even if its rows could be segments.
+    bouts: bool = False
 
 
 class Finder:
