@@ -103,6 +103,25 @@ def test_what_would_lose_a_file_or_do_nothing_is_refused(model, tmp_path, flags,
     assert (tmp_path / "own.boris").read_text() == "{}"
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("bouts.csv", "video,label,start,end\ncage0.mp4,probability,1,2\n"),
+        ("export.json", '[{"video": "cage0.mp4", "id": 1, "annotator": 1}]'),
+        ("notes.txt", "cage0.mp4 groom"),
+    ],
+)
+def test_a_table_replaces_predictions_and_no_other_file(model, tmp_path, name, text):
+    (out := tmp_path / name).write_text(text)
+    command = "predict", model, "cage3.mp4", "--out", name
+    assert f"{name}: exists, and is not a table of predictions" in refusal(*command)
+    assert out.read_text() == text
+    out.unlink()
+    for flags in ([], ["--summary"], []):
+        hotpool(*command, *flags)
+        assert ("latency_seconds" in out.read_text()) == bool(flags)
+
+
 def test_a_model_of_whole_videos_takes_a_folder_and_has_no_bouts(finished_run, seeded, tmp_path):
     clips = sorted((finished_run.parent / "clips").glob("*/*.mp4"))
     shutil.copy(clips[0], tmp_path / "a.mp4")

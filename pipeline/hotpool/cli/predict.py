@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from hotpool.cli import printing
+from hotpool.cli.destination import BOUT_STYLES, check_replaceable, style_for
 from hotpool.cli.search import backbone_option
 from hotpool.datasets.catalog import Video
-from hotpool.datasets.folder import VIDEO_SUFFIXES
-from hotpool.datasets.sheets import WORKBOOK_SUFFIXES
 from hotpool.errors import InputError, VideoError
 
 if TYPE_CHECKING:
@@ -20,16 +19,6 @@ if TYPE_CHECKING:
     from hotpool.api.prediction import Predictor
 
 Answer = TypeVar("Answer")
-
-# Only a model of the task `timeline` has these.
-BOUT_STYLES = ("frames", "boris", "elan", "activitynet")
-# By the end of a file's name, the formats that it may hold. The first is the default.
-STYLES_OF = {
-    ".csv": ("csv", "frames"),
-    ".json": ("json", "activitynet", "boris"),
-    ".boris": ("boris",),
-    ".eaf": ("elan",),
-}
 
 
 @click.command()
@@ -111,9 +100,9 @@ def predict(
     from hotpool.cli.bouts import give_bouts
     from hotpool.words.naming import Namer, read_labels
 
-    style = _style_for(out, style)
-    if out and out.is_file() and out.samefile(model):
-        raise InputError(f"{out}: is the model. Give --out another name")
+    style = style_for(out, style)
+    if out and out.is_file():
+        check_replaceable(out, style, model)
     if not videos and (labels is None or not model.is_dir()):
         raise click.UsageError("Name a VIDEO. Only --labels with a run folder needs none.")
     # The run's own videos, by id, when none is named.
@@ -176,18 +165,6 @@ def _refuse(flags: Mapping[str, object], why: str) -> None:
     for flag, given in flags.items():
         if given:
             raise InputError(f"{flag} {why}")
-
-
-def _style_for(out: Path | None, style: str | None) -> str:
-    """A file's name must suit its format, which also keeps a slip from replacing a video."""
-    suffix = out.suffix.lower() if out else ""
-    style = style or STYLES_OF.get(suffix, ("table",))[0]
-    is_never_written = suffix in (*VIDEO_SUFFIXES, *WORKBOOK_SUFFIXES, ".safetensors", ".npy")
-    if is_never_written or style not in STYLES_OF.get(suffix, (style,)):
-        raise InputError(f"{out}: --format {style} is not written to a {suffix} file")
-    if out and out.is_dir() and style != "elan":
-        raise InputError(f"{out}: is a folder. Give --out the name of a file")
-    return style
 
 
 def _check_options(
