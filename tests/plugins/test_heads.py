@@ -43,6 +43,12 @@ def head(seed=0, balanced=False):
     return PluginHead(Plugin("head", "theirs"), seed, balanced)
 
 
+def test_the_scores_of_three_pairs_are_not_taken_for_those_of_three_classes(install):
+    install(head={"theirs": lambda: make_pipeline(SVC(decision_function_shape="ovo"))})
+    (fitted := head()).fit(VECTORS, LABELS)
+    assert (fitted.probabilities(VECTORS).argmax(1) == LABELS).all()
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(
     ("make", "is_plain"),

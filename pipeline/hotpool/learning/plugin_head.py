@@ -97,12 +97,16 @@ class PluginHead:
                 raise self._plugin.fault(
                     f"must give a scikit-learn classifier, and gave {type(estimator).__name__}"
                 )
-            unseeded = [
-                name
-                for name, value in estimator.get_params().items()
-                if name.rpartition("__")[2] == "random_state" and value is None
-            ]
-            estimator.set_params(**dict.fromkeys(unseeded, self._seed % 2**32))
+            changes: dict[str, object] = {}
+            for name, value in estimator.get_params().items():
+                own_name = name.rpartition("__")[2]
+                if own_name == "random_state" and value is None:
+                    changes[name] = self._seed % 2**32
+                # An SVM learns the same either way, but "ovo" scores pairs of classes. Three
+                # classes make three pairs, which would pass for the classes' own scores.
+                if own_name == "decision_function_shape":
+                    changes[name] = "ovr"
+            estimator.set_params(**changes)
         return estimator
 
     def _fit(self, vectors: np.ndarray, labels: np.ndarray) -> None:
