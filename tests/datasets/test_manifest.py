@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from hotpool.datasets import manifest, sheets
-from hotpool.datasets.catalog import Catalog, Video
+from hotpool.datasets.catalog import Catalog, Video, id_hint
 from hotpool.datasets.loading import load_catalog
 from hotpool.errors import InputError
 
@@ -231,3 +231,7 @@ def test_a_rate_that_is_none_and_a_row_of_totals_are_ignored_and_named(load):
     assert [(video.id, video.fps) for video in catalog.videos] == [("a", None), ("b", 30)]
     assert "ignored the fps 'NA' in line 2" in catalog.warnings[0]
     assert "ignored line 4" in catalog.warnings[1]
+
+
+def test_the_hint_for_a_files_name_is_its_own_segment():
+    assert "'cage3.mp4@10-25'" in id_hint("cage3.mp4", ["cage2.mp4", "cage3.mp4@10-25"])

@@ -87,4 +87,6 @@ def id_hint(typed: str, ids: Iterable[str]) -> str:
     # difflib needs half a minute for 250,000 ids, so it only ranks the likely ones.
     pieces = {typed[start : start + 3] for start in range(len(typed))}
     likely = heapq.nlargest(100, ids, key=lambda other: sum(map(other.__contains__, pieces)))
-    return "".join(f" (did you mean {name!r}?)" for name in get_close_matches(typed, likely, 1, 0))
+    segments = [other for other in likely if other.startswith(f"{typed}@")]
+    closest = segments[:1] or get_close_matches(typed, likely, 1, 0)
+    return "".join(f" (did you mean {name!r}?)" for name in closest)
