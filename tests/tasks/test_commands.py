@@ -78,6 +78,16 @@ def test_a_model_file_and_inspect_give_the_runs_prediction(runs, task, tmp_path)
         assert [row["label"] for row in rows] == [chance["name"] for chance in inspected]
 
 
+def test_numbers_stay_numbers_in_what_review_and_similar_print(runs):
+    folder = runs["regress"][0]
+    truth = {id_: row["label"] for id_, row in predictions(folder).items() if row["label"]}
+    for command in (("review", folder), ("similar", folder, "new.npy", "--top=60")):
+        rows = [row for row in json.loads(invoke(*command, "--json").stdout) if row["id"] in truth]
+        assert [row["label"] for row in rows] == [float(truth[row["id"]]) for row in rows]
+        assert min(row["label"] for row in rows) < 0
+        assert "'-" not in invoke(*command, "--csv").stdout
+
+
 def test_open_gives_targets_and_batches_for_the_task(runs):
     several, numbers = (reader.open(runs[task][0]) for task in TASKS)
     assert (several.classes, numbers.classes) == (CLASSES, [])

@@ -95,7 +95,8 @@ def export_npy(run: Run, folder: Path, only: Collection[str] = ()) -> LeftOut:
             results = [run.result(name, video) for name in backbones]
             features = np.hstack([result["pooled"] for result in results], dtype=np.float32)
             _write_in_time_order(scratch, names[video.id], features, results[0])
-        listed = [(f"{names[video.id]}.npy", video.id, video.label) for video in videos]
+        cell = task_of(run.settings).cell
+        listed = [(f"{names[v.id]}.npy", v.id, v.label and cell(v.label)) for v in videos]
         write_csv(scratch / f"{LISTING}.csv", ("video", "id", "label"), listed)
     return left_out
 
@@ -116,7 +117,13 @@ def export_layout(
     _refuse_damage(run, backbones)
     left_out = _left_out(run, dict.fromkeys(run.by_id, backbones), None)
     videos = [video for video in run.videos if video.id not in left_out]
-    if not task_of(run.settings).rows_are_bouts and any(v.label and v.is_segment for v in videos):
+    task, labels = task_of(run.settings), [video.label for video in videos if video.label]
+    if not task.rows_are_bouts and labels and not task.classes(labels):
+        warn(
+            f"{run.input}: a layout holds behaviours, and under the task {task.name} these labels "
+            "name none, so they are left out. `--npy` lists them."
+        )
+    elif not task.rows_are_bouts and any(v.label and v.is_segment for v in videos):
         warn(
             f"{run.input}: each row is exported as a video of its own. If the rows are bouts in "
             "recordings, run again with --set task=timeline."

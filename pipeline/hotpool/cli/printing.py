@@ -15,8 +15,8 @@ from hotpool.csv_text import escaped
 from hotpool.store.files import replacing
 
 DIGITS = 6
-# A column in the user's own unit, which may be tiny, is not rounded.
-UNROUNDED = "value"
+# Columns in the user's own unit, which may be tiny, are not rounded.
+UNROUNDED = ("value", "label", "suggestion")
 
 STYLES = ("table", "csv", "json")
 
@@ -69,10 +69,10 @@ def warn(line: str) -> None:
 
 
 def _rounded(column: str, cell: object) -> object:
-    return round(cell, DIGITS) if isinstance(cell, float) and column != UNROUNDED else cell
+    return round(cell, DIGITS) if isinstance(cell, float) and column not in UNROUNDED else cell
 
 
 def _shown(column: str, cell: object) -> object:
-    if isinstance(cell, float) and column != UNROUNDED:
+    if isinstance(cell, float) and column not in UNROUNDED:
         return f"{cell:.3f}"
     return "" if cell is None else cell

@@ -1,5 +1,6 @@
 """`hotpool review`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,12 +36,15 @@ def review(folder: Path, top: int | None, style: str) -> None:
     """
     from hotpool.review import reviewing
     from hotpool.runs.run import Run
+    from hotpool.tasks import task_of
 
-    found = reviewing.review(Run.load(folder))
+    run = Run.load(folder)
+    found = reviewing.review(run)
     if style == "table":
         _print_tables(found, top or TABLE_ROWS)
     else:
-        rows = ((kind, *_row(f)) for kind, of in found.findings.items() for f in of[:top])
+        cell = task_of(run.settings).cell
+        rows = ((kind, *_row(f, cell)) for kind, of in found.findings.items() for f in of[:top])
         printing.print_rows(style, ("kind", *COLUMNS), rows)
     for note in found.notes:
         click.echo(note, err=True)
@@ -59,6 +63,7 @@ def _print_tables(found: "Review", top: int) -> None:
         click.echo()
 
 
-def _row(finding: "Finding") -> tuple[object, ...]:
+def _row(finding: "Finding", cell: Callable[[str], object] = str) -> tuple[object, ...]:
     video, score, label, suggestion, other, start, end, fold = finding
-    return video.id, label, suggestion, other and other.id, start, end, fold, score
+    labels = (text and cell(text) for text in (label, suggestion))
+    return video.id, *labels, other and other.id, start, end, fold, score

@@ -25,5 +25,9 @@ def similar(folder: Path, video: str, top: int, style: str, fold: str | None) ->
     """
     from hotpool.api.similarity import Neighbour, nearest
     from hotpool.runs.run import Run
+    from hotpool.tasks import task_of
 
-    printing.print_rows(style, Neighbour._fields, nearest(Run.load(folder), video, top, fold))
+    run = Run.load(folder)
+    cell, found = task_of(run.settings).cell, nearest(run, video, top, fold)
+    rows = ((id_, label and cell(label), distance) for id_, label, distance in found)
+    printing.print_rows(style, Neighbour._fields, rows)

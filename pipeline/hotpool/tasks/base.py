@@ -155,6 +155,10 @@ class Task(ABC):
         """A label for people to read."""
         return label
 
+    def cell(self, label: str) -> str | float:
+        """A label for a spreadsheet or JSON."""
+        return label
+
     # Predictions
 
     def output(self, result: Arrays) -> Any:

@@ -92,6 +92,9 @@ class Regression(PooledTask):
         """The numbers, with NaN for no label."""
         return np.array([np.nan if label is None else float(label) for label in labels])
 
+    def cell(self, label: str) -> float:
+        return float(label)
+
     def loss(self) -> "Loss":
         from hotpool.learning.losses import SquaredError
 
@@ -122,7 +125,7 @@ class Regression(PooledTask):
     def prediction_rows(self, predicted: Predictions) -> Iterator[Row]:
         values = [*predicted.outputs, *[None] * len(predicted.failed)]
         for video, value in zip([*predicted.videos, *predicted.failed], values, strict=True):
-            yield video.id, video.label and float(video.label), value
+            yield video.id, video.label and self.cell(video.label), value
 
     def answers(self, output: float, fit: Arrays, top: int | None, brief: bool) -> list[Row]:
         if top:

@@ -112,3 +112,8 @@ def test_bouts_that_were_run_as_clips_are_warned_of(extracted, export):
 def test_own_features_are_refused(own_run, tmp_path):
     message = refusal("export", own_run.folder, "--layout", "opentad", "--out", tmp_path / "out")
     assert "have no times" in message
+
+
+def test_numbers_are_not_left_out_in_silence(extracted, export):
+    run = extracted("a.mp4,1.5,0,5", "a.mp4,2.5,9,11", settings="task=regress")
+    assert "these labels name none, so they are left out" in export(run, "opentad")[1]
