@@ -102,6 +102,25 @@ def test_clean_frees_only_what_no_run_needs(lab):
     assert_whole("first", "videos")
 
 
+def test_a_new_run_at_a_moved_runs_path_leaves_its_features(lab):
+    fill("videos", "first")
+    Path("first").rename("moved")
+    fill(write_features(lab / "more", count=1, first=4), "first")
+    assert "add --forget-missing" in hotpool("clean", "first")
+    assert_whole("moved", "videos")
+    hotpool("clean", "first", "--forget-missing")
+    assert len(cached(lab)) == 2
+
+
+def test_without_its_cache_a_run_says_so_and_still_predicts(lab):
+    run("videos", "first", "--cache", "cache")
+    Path("cache").rename("unmounted")
+    for command in (["clean"], ["status"], ["review"], ["compare"], ["export", "--out", "f.h5"]):
+        assert "is not there. Mount it" in hotpool(*command, "first", status=2)
+    assert "probability" in hotpool("predict", "first", "videos/a/0.npy")
+    assert not Path("cache").exists()
+
+
 def test_forcing_computes_again_although_another_run_has_forced_too(lab):
     for out, total in (("first", 8), ("second", 16)):
         fill("videos", out, "--force", "i3d")

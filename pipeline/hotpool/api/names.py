@@ -1,14 +1,12 @@
 """From what a user calls a video, a fold or a kind of feature to the thing itself."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
 
 from hotpool.datasets.catalog import Video, id_hint
 from hotpool.errors import InputError, VideoError
 from hotpool.runs.run import Run
 from hotpool.steps.base import Step
-from hotpool.store.hashing import FileHashes
 
 
 def public_steps(steps: Mapping[str, Step]) -> dict[str, str]:
@@ -66,15 +64,7 @@ def is_unchanged(run: Run, video: Video) -> bool:
     paths = [path for path in (video.path, video.boxes) if path]
     if not all(path in run.checksums and Path(path).exists() for path in paths):
         return False
-    hashes = _remembered_hashes(run.folder)
-    # Only a file whose size or times have changed since the run is read.
-    list(hashes.read(hashes.look(paths), remember=False))
-    return all(p not in hashes.errors and hashes.checksums[p] == run.checksums[p] for p in paths)
-
-
-@lru_cache(1)
-def _remembered_hashes(folder: Path) -> FileHashes:
-    return FileHashes(folder / "cache" / "hashes.json")
+    return all(run.hashes.current(path) == run.checksums[path] for path in paths)
 
 
 def is_part(video: Video) -> bool:

@@ -50,7 +50,7 @@ class Predictor:
         self, source: Path, fold: str | None = None, warn: Callable[[str], None] = warnings.warn
     ) -> None:
         self._warn = warn
-        self._run = Run.load(source) if source.is_dir() else None
+        self._run = Run.load(source, needs_features=False) if source.is_dir() else None
         if self._run:
             self.model = Model.of_run(self._run, choose_fold(self._run, fold))
         elif fold is None:

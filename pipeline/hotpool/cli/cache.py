@@ -104,6 +104,9 @@ def clean(folder: Path, dry_run: bool, forget_missing: bool) -> None:
 
     cleaned = cleaning.clean(folder, dry_run, forget_missing)
     for other in cleaned.missing_runs:
-        click.echo(f"Keeping the features of {other}. If it was deleted, add --forget-missing.")
+        click.echo(
+            f"Keeping the features of a run that was at {other}. "
+            "If it was deleted, add --forget-missing."
+        )
     freed = decimal(cleaned.bytes)
     click.echo(f"Would free at least {freed}." if dry_run else f"Freed {freed}.")

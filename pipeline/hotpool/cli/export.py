@@ -62,7 +62,7 @@ def export(
     from hotpool.runs.failures import NAMED_FAILURES
     from hotpool.runs.run import Run
 
-    run, left_out = Run.load(folder), {}
+    run, left_out = Run.load(folder, needs_features=not model), {}
     if model:
         exporting.export_model(run, out, fold, refit, lambda step: click.echo(f"Refitting: {step}"))
     elif npy:

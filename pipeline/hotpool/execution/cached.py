@@ -9,11 +9,12 @@ import h5py
 
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError
+from hotpool.execution import unchanged
 from hotpool.execution.executor import Executor
 from hotpool.plugins import check_packages
 from hotpool.runs.run import Run
 from hotpool.runs.status import stage_statuses
-from hotpool.steps.base import FitStep, Inputs, Machine, Step, Training, VideoStep
+from hotpool.steps.base import Compute, FitStep, Inputs, Machine, Step, Training, VideoStep
 from hotpool.store import packs
 from hotpool.store.arrays import write_arrays
 from hotpool.store.files import replacing
@@ -55,6 +56,10 @@ class RunExecutor(Executor):
                     raise
         cache.pack(keyed)
 
+    def load(self, step: VideoStep, machine: Machine) -> Compute:
+        weights = unchanged.watch_weights(self.run, step)
+        return unchanged.checked(super().load(step, machine), self.run, step, weights)
+
     def fit(self, step: FitStep) -> None:
         run, name = self.run, step.name
         cache, key = run.cache_of(name), run.fit_key(name, self.fold)
@@ -65,10 +70,14 @@ class RunExecutor(Executor):
                 raise InputError(f"{run.input}: fold {self.fold} has no readable training video")
             training = Training(roles["train"], roles["val"], self.fits(step), checkpoint)
             machine = step.machine(self.machine.device, self.machine.threads)
+            weights = unchanged.watch_weights(run, step)
+
+            def fitted() -> Arrays:
+                unchanged.refuse_changed(weights)
+                return step.fit(training, machine)
+
             cache.note_provenance(run.provenance(name))
-            cache.compute(
-                key, lambda: step.fit(training, machine), step.compressed, may_be_cut=False
-            )
+            cache.compute(key, fitted, step.compressed, may_be_cut=False)
         cache.pack([key])
         checkpoint.path.unlink(missing_ok=True)
         self.advance(1)

@@ -42,6 +42,9 @@ class Executor(ABC):
     def saved_pieces(self, step: Step, video: Video) -> StepCache:
         """Where a long video's pieces wait to be joined, so that a kill loses none that is done."""
 
+    def load(self, step: VideoStep, machine: Machine) -> Compute:
+        return step.load(self.fits(step), machine)
+
     def apply(self, step: VideoStep, videos: Sequence[Video]) -> None:
         """Save each video's result. Of one that it has shares in, it saves only those pieces."""
 
@@ -79,7 +82,7 @@ class Executor(ABC):
         workers = ThreadPoolExecutor(at_once, initializer=limit_threads, initargs=(threads,))
         try:
             if step.name not in self.loaded:
-                self.loaded[step.name] = step.load(self.fits(step), machine)
+                self.loaded[step.name] = self.load(step, machine)
             list((workers.map if at_once > 1 else map)(lambda do: do(self.loaded[step.name]), work))
         finally:
             workers.shutdown(cancel_futures=True)

@@ -2,6 +2,7 @@
 
 import sys
 import time
+import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from hotpool.errors import InputError
 from hotpool.runs import forcing, rereading, shared_cache
 from hotpool.runs.resolving import resolve_settings, unresolved_settings
 from hotpool.runs.run import Run
-from hotpool.runs.state import STATE
+from hotpool.runs.state import HASHES, STATE
 from hotpool.settings import Settings, loading
 from hotpool.settings.loading import TypedSettings
 from hotpool.settings.unused import Circumstances, unused_settings
@@ -70,7 +71,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     if cropped and not (settings.boxes.enabled or any(video.boxes for video in catalog.videos)):
         raise InputError("video.region is person: set boxes.enabled=true, or add a boxes column")
     models = _model_files(settings, request)
-    hashes = FileHashes(folder / "cache" / "hashes.json")
+    hashes = FileHashes(folder / HASHES)
     paths = [path for video in catalog.videos for path in (video.path, video.boxes) if path]
     cache = request.path("cache") if "cache" in request.typed else None
     shared = shared_cache.choose(folder, cache, earlier.get("shared_cache"), not earlier)
@@ -99,6 +100,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
         shared_cache=shared,
         reread=dict(earlier.get("reread", {})),
         untrained_folds={} if settings.classify else catalog.folds,
+        identifier=earlier.get("identifier") or uuid.uuid4().hex,
     )
     circumstances = Circumstances(
         source,

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from hotpool.datasets.catalog import Folds, Video
 from hotpool.errors import InputError
 from hotpool.runs import keys, warnings
-from hotpool.runs.state import State
+from hotpool.runs.state import HASHES, State
 from hotpool.settings import Settings
 from hotpool.steps.base import Example, Step, UnstoredFit
 from hotpool.steps.graph import all_steps, stage_scopes, steps_until, with_inputs
 from hotpool.steps.stages import REPORT, Scope
-from hotpool.store.hashing import digest, text_digest
+from hotpool.store.hashing import FileHashes, digest, text_digest
 from hotpool.store.result import Result
 from hotpool.store.step_cache import StepCache
 
@@ -50,6 +50,10 @@ class Run(State):
     @cached_property
     def lineage(self) -> dict[str, keys.Lineage]:
         return keys.lineages(self, self.steps)
+
+    @cached_property
+    def hashes(self) -> FileHashes:
+        return FileHashes(self.folder / HASHES)
 
     def scope(self, name: str) -> Scope:
         return self.scopes[self.steps[name].stage]
@@ -205,6 +209,7 @@ class Run(State):
 
     def refuse_damage(self, name: str) -> None:
         """A damaged pack hides its results and failures, and so changes the keys of later fits."""
+        self.require_cache()
         for other in with_inputs(self.steps, {name}):
             self.cache_of(other).refuse_damage()
 

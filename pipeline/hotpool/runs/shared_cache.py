@@ -13,7 +13,7 @@ from pathlib import Path
 
 from hotpool.errors import InputError
 from hotpool.runs.run import Run
-from hotpool.runs.state import STATE
+from hotpool.runs.state import STATE, missing_cache
 from hotpool.store import packs
 from hotpool.store.files import read_json, write_json
 from hotpool.store.hashing import text_digest
@@ -36,10 +36,7 @@ def choose(folder: Path, typed: Path | None, earlier: str | None, is_new: bool) 
     if root.exists() and not root.is_dir():
         raise InputError(f"{root}: is not a folder, so it cannot be a cache")
     if str(root) == earlier and not root.is_dir():
-        raise InputError(
-            f"{root}: the shared cache of {folder} is not there. Mount it, name its new place"
-            " with --cache, or make an empty folder there to compute the features again"
-        )
+        raise missing_cache(earlier, folder)
     return str(root)
 
 
@@ -85,13 +82,14 @@ def claim(variants: Sequence[Run]) -> None:
         for place, keys in needs_of(run.variant(run.settings, {})).items():
             needs[place] = sorted(keys.union(needs.get(place, ())))
     with locked(Path(root)):
-        path = claim_file(Path(root), run.folder)
-        write_json(path, {"run": str(run.folder), "needs": needs})
+        path = claim_file(Path(root), run)
+        write_json(path, {"run": str(run.folder), "identifier": run.identifier, "needs": needs})
         share(path)
 
 
-def claim_file(root: Path, folder: Path) -> Path:
-    return root / CLAIMS / f"{text_digest(str(folder))}.json"
+def claim_file(root: Path, run: Run) -> Path:
+    """A copy of a run has another path, and a new run at a moved one's path another identifier."""
+    return root / CLAIMS / f"{text_digest(str(run.folder) + run.identifier)}.json"
 
 
 @contextmanager
@@ -108,20 +106,24 @@ def cleaning(run: Run, dry_run: bool, forget_missing: bool) -> Iterator[tuple[Ne
         for path in Path(run.shared_cache, CLAIMS).glob("*.json") if run.shared_cache else ():
             claimed = read_json(path)
             other = Path(claimed["run"])
-            if forget_missing and not _may_exist(other):
+            is_missing = not _may_exist(other, claimed.get("identifier", ""))
+            if forget_missing and is_missing:
                 if not dry_run:
                     path.unlink()
-            elif other != run.folder:
-                missing += [] if _may_exist(other) else [other]
+            elif path != claim_file(path.parents[1], run):
+                missing += [other] if is_missing else []
                 for place, keys in claimed["needs"].items():
                     needs.setdefault(place, set()).update(keys)
         yield needs, missing
 
 
-def _may_exist(folder: Path) -> bool:
+def _may_exist(folder: Path, identifier: str) -> bool:
+    """Whether that run is still in its folder. A new run claims before it has saved its state."""
     try:
-        return folder.exists()
-    except PermissionError:
+        if not folder.exists():
+            return False
+        return (read_json(folder / STATE).get("identifier") or identifier) == identifier
+    except (OSError, InputError):
         return True
 
 
@@ -149,5 +151,5 @@ def adopt(run: Run) -> bool:
                     if root == own and len(keys) == len(packs.read_index(pack) or {}):
                         packs.delete(pack)
     if earlier and earlier != run.shared_cache:
-        claim_file(Path(earlier), run.folder).unlink(missing_ok=True)
+        claim_file(Path(earlier), run).unlink(missing_ok=True)
     return adopted

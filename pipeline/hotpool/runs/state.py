@@ -12,6 +12,15 @@ from hotpool.store.files import read_json, write_json
 from hotpool.video.record import Outdated
 
 STATE = "run.json"
+# The checksums of the run's files, remembered by their sizes and times.
+HASHES = Path("cache", "hashes.json")
+
+
+def missing_cache(root: str, folder: Path) -> InputError:
+    return InputError(
+        f"{root}: the shared cache of {folder} is not there. Mount it, name its new place with"
+        " `hotpool run --cache`, or make an empty folder there to compute the features again"
+    )
 
 
 @dataclass
@@ -42,9 +51,12 @@ class State:
     input_warnings: list[str] = field(default_factory=list)
     # The input's own folds, if nothing is trained. Other tools' layouts are split by them.
     untrained_folds: Folds = field(default_factory=dict)
+    # Random, to tell this run from another that has had the same path.
+    identifier: str = ""
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, needs_features: bool = True) -> Self:
+        """A trained model can be used without the features, and so without a shared cache."""
         if not (folder / STATE).is_file():
             raise InputError(f"{folder}: not a run folder (it has no {STATE})")
         state = read_json(folder / STATE)
@@ -55,7 +67,14 @@ class State:
         ]
         state["settings"] = Settings.model_validate(state["settings"])
         # Format version 1 lacks the last fields.
-        return cls(folder.resolve(), **{name: state[name] for name in _SAVED if name in state})
+        loaded = cls(folder.resolve(), **{name: state[name] for name in _SAVED if name in state})
+        if needs_features:
+            loaded.require_cache()
+        return loaded
+
+    def require_cache(self) -> None:
+        if self.shared_cache and not Path(self.shared_cache).is_dir():
+            raise missing_cache(self.shared_cache, self.folder)
 
     def save(self) -> None:
         state = {name: getattr(self, name) for name in _SAVED}

@@ -1,6 +1,6 @@
 """The `adapt` stage: train the sub-streams and the attention unit, and apply them to each video."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -71,6 +71,9 @@ class FitAdapter(FitStep):
 
     def plugins(self) -> list[Plugin]:
         return pooling_plugins(self.settings)
+
+    def loads_weights_of(self) -> Collection[str]:
+        return _tuned_streams(self.settings).keys()
 
     def uses_gpu(self) -> bool:
         return True
@@ -160,6 +163,9 @@ class Adapt(VideoStep):
 
     def identity(self) -> dict[str, Any]:
         return {}
+
+    def loads_weights_of(self) -> Collection[str]:
+        return _tuned_streams(self.settings).keys()
 
     def uses_gpu(self) -> bool:
         return bool(_tuned_streams(self.settings))

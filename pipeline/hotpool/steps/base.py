@@ -5,7 +5,7 @@ scikit-learn and the decoders only inside `load` and `fit`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
@@ -172,6 +172,10 @@ class Step(ABC):
     def model_files(self, download: bool) -> list[Path]:
         """Pretrained files that it loads, whose bytes are part of its key."""
         return []
+
+    def loads_weights_of(self) -> Collection[str]:
+        """The steps whose `model_files` it loads."""
+        return (self.name,)
 
     def corrections(self) -> list[Correction]:
         """How an earlier release misread its pretrained files, which must be at hand."""

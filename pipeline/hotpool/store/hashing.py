@@ -74,6 +74,16 @@ class FileHashes:
                 unread[path] = mark
         return unread
 
+    def current(self, path: str) -> str | None:
+        """The checksum that a file has now, or None if it cannot be read. Threads may call it."""
+        try:
+            known, looks = self._known.get(path), list(appearance(path))
+            if not known or known[:2] != looks:
+                known = self._known[path] = [*looks, checksum(Path(path))]
+        except OSError:
+            return None
+        return known[2]
+
     def read(self, unread: dict[str, str], remember: bool) -> Iterable[str]:
         """Checksum the files, yielding each path when it is done."""
         paths = list(unread)

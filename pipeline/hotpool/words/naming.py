@@ -58,7 +58,7 @@ class Namer(Predictor):
         warn: Callable[[str], None] = warnings.warn,
     ) -> None:
         self._warn, self._labels = warn, np.array(labels)
-        stored = Run.load(source) if source.is_dir() else read_model(source)
+        stored = Run.load(source, needs_features=False) if source.is_dir() else read_model(source)
         steps = text_steps(source, stored.settings, backbone)
         self._run = stored if isinstance(stored, Run) else None
         self._models = {
