@@ -40,6 +40,22 @@ def test_the_label_is_the_text_or_else_the_tier(lab):
     assert by_tier == [("day 1.mp4", "hands", 1, 2.5)]
 
 
+def test_a_filter_leaves_each_observers_scoring_their_own(lab):
+    lab.video("day 1.mp4")
+    tiers = [
+        tier("1", aligned(1, 0, 1, "sniff"), about='ANNOTATOR="Ann"'),
+        tier("2", aligned(2, 0, 1, "groom"), about='ANNOTATOR="Bo"'),
+        tier("3", aligned(3, 0, 1, "rear")),
+    ]
+    path = eaf(lab, [0, 1000], *tiers)
+
+    def labels(*flags):
+        return [label for (label,) in lab.read("elan", path, *flags, columns=["label"])]
+
+    assert labels("--observer=Ann", "--ignore=label=sniff") == ["rear"]
+    assert labels("--only=observer=Ann") == labels("--observer=Ann") == ["sniff", "rear"]
+
+
 def test_times_count_from_the_videos_origin_and_not_the_sounds(lab):
     lab.video("day 1.mp4")
     sound = '<MEDIA_DESCRIPTOR MEDIA_URL="file:///x.wav" MIME_TYPE="audio/x-wav" TIME_ORIGIN="9"/>'

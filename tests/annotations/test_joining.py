@@ -109,7 +109,7 @@ def test_a_video_with_no_bout_left_is_background_unscored_or_unwanted(lab, flag,
     }
     rows = lab.read("boris", lab.file("p.boris", project(both)), flag, columns=("video", "label"))
     assert rows == [("a.mp4", "bite"), *left]
-    assert ("nothing is marked in b.mp4" in lab.said) == (left == [("b.mp4", None)])
+    assert ("filters keep is marked in b.mp4" in lab.said) == (left == [("b.mp4", None)])
 
 
 def test_a_variable_does_not_hide_the_tools_field_of_its_name(lab):

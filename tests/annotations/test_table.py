@@ -53,9 +53,47 @@ def test_segments_are_found_under_another_computers_paths_but_not_in_another_cla
         return lab.read("table", lab.file("t.csv", text.format(*folders)), columns=["video"])
 
     assert found(r"D:\lab", r"D:\lab") == [("walk/a.mp4",), ("walk/b.mp4",)]
-    assert "its folders are not those in videos" in lab.said
+    assert r"took D:\lab/a.mp4 to be walk/a.mp4" in lab.said
     assert found("run", "walk") == [("run/a.mp4",), ("walk/b.mp4",)]
     assert "1 listed video(s) not found" in lab.said
+    relative = lab.file("r.csv", text.format("run", "run"))
+    assert "holds none of the listed videos" in lab.refusal("table", relative)
+
+
+@pytest.mark.parametrize("flags", [[], ["--bouts"]])
+def test_two_recordings_of_one_name_are_not_taken_for_one(lab, flags):
+    lab.video("a.mp4")
+    path = lab.file("t.csv", "video,label,start,end\nday1/a.mp4,x,1,2\nday2/a.mp4,y,3,4")
+    assert "day1/a.mp4 and day2/a.mp4 would both be" in lab.refusal("table", path, *flags)
+
+
+def test_a_group_and_a_role_hold_whichever_observer_typed_them(lab):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    header, flags = "video,label,start,end,rater,group,split\n", ("--observer", "Bo")
+    anns, bos = "a,x,1,2,Ann,m1,train\nb,x,1,2,Ann,m2,test\n", "a,x,3,4,Bo,,\nb,x,3,4,Bo,,\n"
+    one = lab.file("both.csv", header + anns + bos)
+    rows = lab.read("table", one, *flags, columns=("start", "group", "split"))
+    assert rows == [(3, "m1", "train"), (3, "m2", "test")]
+    two = lab.file("1.csv", header + anns), lab.file("2.csv", header + bos)
+    assert lab.read("table", *two, *flags, columns=("start", "group")) == [(3, "m1"), (3, "m2")]
+
+
+def test_what_was_watched_of_one_subject_says_nothing_of_another(lab):
+    for name in "abc":
+        lab.video(f"{name}.mp4")
+    text = """video,label,start,end,subject
+        a,,0,10,female
+        a,,10,15,male
+        a,groom,12,13,male
+        b,;,,,female
+        c,;,,,male
+        c,groom,1,2,female"""
+    assert lab.read("table", lab.file("t.csv", text), "--only", "subject=male") == [
+        ("a.mp4", None, 10, 15),
+        ("a.mp4", "groom", 12, 13),
+        ("b.mp4", None, None, None),
+        ("c.mp4", ";", None, None),
+    ]
 
 
 def test_segments_that_are_listed_again_for_another_fold_stay_segments(lab):

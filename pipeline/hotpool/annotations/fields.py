@@ -49,9 +49,9 @@ def fits(text: str, pattern: str) -> bool:
 
 
 def apply_options(scorings: Sequence[Scoring], options: ListOptions) -> Iterator[Scoring]:
-    """What the filters leave. Each mark then has every field of `OURS`, and each scoring too.
+    """What the filters leave, for each observer. Marks and scorings then have the fields `OURS`.
 
-    Where they leave no mark in a video, what that means depends on the field:
+    Where the filters leave no mark in a video, what that means depends on the field:
     - one of the whole scoring, such as its observer: the scoring is not wanted;
     - a subject or a tier: nobody may have watched that one, so the video is not scored yet;
     - any other, such as a label or a category: the video is scored, and nothing happens in it.
@@ -62,19 +62,42 @@ def apply_options(scorings: Sequence[Scoring], options: ListOptions) -> Iterator
     of_scorings = (named - of_marks) | {"observer"}
     stand_ins = (theirs for ours, theirs in options.columns.items() if field_name(ours) != "label")
     of_subjects = {"subject", "tier", *(field_name(n) for s in stand_ins for n in s.split("+"))}
-    for scoring in scorings:
-        marks = [replace(mark, fields=scoring.fields | mark.fields) for mark in scoring.marks]
-        wanted = [mark for mark in marks if _passes(mark.fields, options, of_scorings)]
+
+    def passing(marks: Iterable[Mark], names: Collection[str]) -> list[Mark]:
+        return [mark for mark in marks if _passes(mark.fields, options, names)]
+
+    for observer, scoring in (own for whole in scorings for own in _by_observer(whole, options)):
+        marks, wanted = scoring.marks, passing(scoring.marks, of_scorings)
         if not wanted and (marks or not _passes(scoring.fields, options, of_scorings)):
             continue
-        watched = [mark for mark in wanted if _passes(mark.fields, options, of_subjects)]
-        kept = [mark for mark in watched if _passes(mark.fields, options, named)]
+        kept = passing(wanted, named)
+        # Whatever names a subject shows that somebody watched it.
+        signs = [*wanted, *(mark for mark in (*scoring.watched, *scoring.idle) if mark.fields)]
+        stretches = (m for m in scoring.watched if not m.fields or passing([m], {"subject"}))
+        fields = _chosen((kept or wanted)[0].fields if marks else scoring.fields, options)
         yield replace(
             scoring,
             marks=[_with_columns(mark, options) for mark in kept],
-            fields=_chosen((kept or wanted)[0].fields if marks else scoring.fields, options),
-            is_finished=bool(watched) if marks else scoring.is_finished,
+            fields=fields | {"observer": observer or fields["observer"]},
+            watched=[replace(stretch, fields={}) for stretch in stretches],
+            is_finished=bool(passing(signs, of_subjects)) if signs else scoring.is_finished,
         )
+
+
+def _by_observer(scoring: Scoring, options: ListOptions) -> Iterator[tuple[str, Scoring]]:
+    """A scoring for each observer of its marks. Each also gets the marks that are nobody's.
+
+    The marks then have the scoring's fields too.
+    """
+    marks = [replace(mark, fields=scoring.fields | mark.fields) for mark in scoring.marks]
+    names = [_chosen(mark.fields, options)["observer"] for mark in marks]
+    for observer in sorted(set(names) - {""}) or [""]:
+        own = [
+            mark if name else replace(mark, fields=mark.fields | {"observer": observer})
+            for mark, name in zip(marks, names, strict=True)
+            if name in (observer, "")
+        ]
+        yield observer, replace(scoring, marks=own)
 
 
 def two_meanings(scorings: Sequence[Scoring], options: ListOptions) -> Iterator[str]:

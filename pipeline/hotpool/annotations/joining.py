@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path, PureWindowsPath
 
 from hotpool.annotations.fields import apply_options, two_meanings
 from hotpool.annotations.marks import Reader, Reading, Scoring, first_lines
-from hotpool.annotations.observers import by_observer, choose
+from hotpool.annotations.observers import choose
 from hotpool.annotations.rows import rows_of
 from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.labels import twin_warnings
@@ -32,7 +32,7 @@ def read_annotations(
     finder, warnings = Finder(videos), list[str]()
     readings = {path: Reading(path, finder, options, warnings) for path in lists}
     read = [scoring for reading in readings.values() for scoring in reader(reading)]
-    scorings = [own for scoring in apply_options(read, options) for own in by_observer(scoring)]
+    scorings = list(apply_options(read, options))
     found, by_video = _locate(scorings, readings)
     chosen = _with_instants(choose(by_video, options.observers, warnings))
     faults: list[str] = []
@@ -60,8 +60,10 @@ def read_annotations(
             f"{files}: {first_few(guessed)} states no frame rate, so {DEFAULT_FPS} fps is a guess. "
             "The bouts cover the right frames, but their seconds are at that rate."
         )
-    catalog = _catalog(listed, files, warnings)
-    warnings += (f"{files}: {doubt}." for doubt in _doubts(catalog.videos))
+    # A group is the recording's, whichever observer has typed it.
+    groups = {name: _group_of([*chosen[name], *by_video[name]]) for name in chosen}
+    catalog = _catalog(listed, groups, files, warnings)
+    warnings += (f"{files}: {doubt}." for doubt in _doubts(catalog.videos, options))
     warnings += twin_warnings(sorted({v.label for v in catalog.videos if v.label}), lists[0])
     return catalog
 
@@ -161,22 +163,26 @@ def _surplus_frames(
                 )
 
 
+def _group_of(scorings: Sequence[Scoring]) -> str | None:
+    return next(filter(None, (scoring.fields["group"] for scoring in scorings)), None)
+
+
 def _catalog(
-    listed: Sequence[tuple[Scoring, list[Video]]], files: str, warnings: list[str]
+    listed: Sequence[tuple[Scoring, list[Video]]],
+    groups: Mapping[str, str | None],
+    files: str,
+    warnings: list[str],
 ) -> Catalog:
     """In the order of videos and of time, with no row twice, and with ids that are unique."""
     # Beside a scoring of the whole video, another's watched stretches say nothing.
     whole = {rows[0].id for scoring, rows in listed if not scoring.watched}
-    groups: dict[str, str] = {}
     roles_of: dict[Video, dict] = {}
     for scoring, rows in listed:
-        if group := scoring.fields["group"]:
-            groups.setdefault(rows[0].id, group)
         for row in rows:
             if row.label or row.start_seconds is None or row.id not in whole:
                 is_scored = scoring.marks or scoring.is_finished
                 roles_of.setdefault(replace(row, line=None), scoring.roles if is_scored else {})
-    if len(set(groups.values())) == 1 and len(groups) == len({row.id for row in roles_of}):
+    if len(set(groups.values())) == 1 and all(groups.values()):
         warnings.append(f"{files}: one group has every video, so it is dropped to allow a split.")
         groups = {}
     videos, folds = [], Folds()
@@ -195,12 +201,13 @@ def _order(row: Video) -> tuple[str, bool, float, float]:
     return row.id, bool(row.label), row.start_seconds or 0, row.end_seconds or 0
 
 
-def _doubts(rows: Sequence[Video]) -> Iterator[str]:
+def _doubts(rows: Sequence[Video], options: ListOptions) -> Iterator[str]:
     """`rows` are in the order of time."""
     empty = [Path(row.path).name for row in rows if not row.label and row.start_seconds is None]
     if empty:
+        nothing = "nothing that the filters keep" if options.only or options.ignore else "nothing"
         yield (
-            f"nothing is marked in {first_few(empty)}, which is listed as not yet scored. If "
+            f"{nothing} is marked in {first_few(empty)}, which is listed as not yet scored. If "
             "nothing happens there, type ; in its label cell"
         )
     reach: dict[tuple, float] = {}

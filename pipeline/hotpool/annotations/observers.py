@@ -1,24 +1,13 @@
 """Whose scoring of a video to use, where there are several."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 from hotpool.annotations.fields import fits
 from hotpool.annotations.marks import Scoring, first_lines
 from hotpool.datasets.catalog import first_few
 from hotpool.errors import InputError
-
-
-def by_observer(scoring: Scoring) -> Iterator[Scoring]:
-    """A scoring for each observer of its marks. Each also gets the marks that are nobody's."""
-    observers = sorted({mark.fields["observer"] for mark in scoring.marks} - {""})
-    for observer in observers:
-        marks = [mark for mark in scoring.marks if mark.fields["observer"] in (observer, "")]
-        yield replace(scoring, marks=marks, fields=scoring.fields | {"observer": observer})
-    if not observers:
-        yield scoring
 
 
 def choose(

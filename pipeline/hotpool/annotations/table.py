@@ -12,7 +12,7 @@ from hotpool.annotations.joining import read_annotations
 from hotpool.annotations.marks import Mark, Reading, Scoring
 from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.columns import BOUT_COLUMNS
-from hotpool.datasets.lists import ListOptions, role_in_name
+from hotpool.datasets.lists import ListOptions, check_one_video, role_in_name
 from hotpool.datasets.manifest import catalog_of
 from hotpool.datasets.sheets import read_table
 from hotpool.datasets.table import list_videos
@@ -45,9 +45,9 @@ def _read_bouts(videos: Path, tables: Mapping[Path, Catalog], options: ListOptio
         for row in rows.videos:
             by_video[videos[row.path]].append(row)
         for same in by_video.values():
-            yield from (
-                _scoring(reading.path, own, rows.folds) for own in _apart(reading.path, same)
-            )
+            for own in _apart(reading.path, same):
+                check_one_video(reading.path, [row.path for row in own], videos[own[0].path])
+                yield _scoring(reading.path, own, same, rows.folds)
 
     return read_annotations(reader, videos, list(tables), options)
 
@@ -107,7 +107,9 @@ def _as_typed(name: str) -> tuple[str, str]:
     return name, name
 
 
-def _scoring(path: Path, rows: Sequence[Video], folds: Folds) -> Scoring:
+def _scoring(path: Path, rows: Sequence[Video], of_video: Sequence[Video], folds: Folds) -> Scoring:
+    """`rows` are one observer's. Any row `of_video` may say what holds for the whole recording."""
+
     def shared(name: str, cells: Sequence[tuple[Video, Any]]) -> Any:
         filled = [(row, cell) for row, cell in cells if cell is not None]
         for row, cell in filled:
@@ -119,20 +121,22 @@ def _scoring(path: Path, rows: Sequence[Video], folds: Folds) -> Scoring:
         return filled[0][1] if filled else None
 
     group, fps, boxes = (
-        shared(name, [(row, getattr(row, name)) for row in rows])
+        shared(name, [(row, getattr(row, name)) for row in of_video])
         for name in ("group", "fps", "boxes")
     )
-    roles = {f: shared(f, [(row, of.get(row.id)) for row in rows]) for f, of in folds.items()}
+    roles = {f: shared(f, [(row, of.get(row.id)) for row in of_video]) for f, of in folds.items()}
     roles = {fold: role for fold, role in roles.items() if role}
     video, observer = rows[0].path, rows[0].observer or ""
     by_name = role_in_name(path.stem)
     watched = [row for row in rows if not row.label and _times(row) != (None, None)]
+    idle = [_stretch(row) for row in rows if row.label == NOTHING]
     return Scoring(
         *(path, "", "", [video]),
         marks=[_mark(row) for row in rows if is_bout(row)],
         fields={"video": video, "observer": observer, "group": group or ""},
         watched=[_stretch(row) for row in watched],
-        is_finished=bool(roles or watched) or any(row.label == NOTHING for row in rows),
+        idle=idle,
+        is_finished=bool(roles or watched or idle),
         roles={"split": by_name} if by_name and not folds else roles,
         fps=fps,
         boxes=boxes,
@@ -151,7 +155,8 @@ def _times(row: Video) -> tuple[float | None, float | None]:
 
 def _stretch(row: Video) -> Mark:
     start, end = _times(row)
-    return Mark(start or 0, math.inf if end is None else end, {}, _in_frames(row), row.line)
+    fields = {"subject": row.subject} if row.subject else {}
+    return Mark(start or 0, math.inf if end is None else end, fields, _in_frames(row), row.line)
 
 
 def _mark(row: Video) -> Mark:

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -102,6 +102,18 @@ class Finder:
             for tail in tails:
                 by_tail[tail].append(video)
         return whole, by_tail
+
+
+def check_one_video(origin: Path, names: Iterable[str], found: str) -> None:
+    """These names have led to one file. `a` and `day1/a` may be it, but not `day2/a` as well."""
+    tails = {name: _tails(os.path.normpath(name.replace("\\", "/"))) for name in set(names)}
+    longest = max(sorted(tails), key=lambda name: len(tails[name]))
+    for name in sorted(tails):
+        if tails[name][0] not in tails[longest]:
+            raise InputError(
+                f"{origin}: {longest} and {name} would both be the video {found}. If they are two "
+                "videos, add the missing one or remove its rows. If not, spell it in one way"
+            )
 
 
 def role_in_name(name: str) -> Role | None:

@@ -1,11 +1,11 @@
 """Any table with a row for each video, whose columns the user names."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path, PureWindowsPath
 
-from hotpool.datasets.catalog import Catalog, Video
-from hotpool.datasets.lists import Finder, ListOptions, join_lists, role_in_name
+from hotpool.datasets.catalog import Catalog, first_few
+from hotpool.datasets.lists import Finder, ListOptions, check_one_video, join_lists, role_in_name
 from hotpool.datasets.manifest import catalog_of
 from hotpool.datasets.sheets import Rows
 
@@ -13,24 +13,29 @@ from hotpool.datasets.sheets import Rows
 def list_videos(videos: Path, tables: Mapping[Path, Rows], options: ListOptions) -> Catalog:
     finder = Finder(videos)
 
-    def read(path: Path, find: Callable[[str], Video | None]) -> Catalog:
+    def read(path: Path, are_moved: bool) -> Catalog:
+        # By each video that was found, the paths that stand for it.
+        listed, role = defaultdict(list), role_in_name(path.stem)
+
         def locate(name: str) -> tuple[str, str]:
-            video = find(name) or finder.expected(name)
+            if are_moved and PureWindowsPath(name).root:
+                found = finder.find_moved(name, path.parent)
+            else:
+                found = finder.find(name, role)
+            if found:
+                listed[found.id].append(name)
+            video = found or finder.expected(name)
             return video.id, video.path
 
-        return catalog_of(path, tables[path], options.columns, locate)
+        catalog = catalog_of(path, tables[path], options.columns, locate)
+        for found, names in listed.items():
+            check_one_video(path, names, found)
+        if are_moved and (pairs := [f"{names[0]} to be {id_}" for id_, names in listed.items()]):
+            catalog.warnings.append(f"{path}: by its name, took {first_few(pairs, '; ', shown=3)}.")
+        return catalog
 
-    lists = {
-        path: read(path, partial(finder.find, role=role_in_name(path.stem))) for path in tables
-    }
-    # Folders often name classes, so they are ignored only if the paths are another computer's.
+    lists = {path: read(path, are_moved=False) for path in tables}
+    # Folders often name classes, so they may differ only if no video is found otherwise.
     if not any(Path(video.path).exists() for rows in lists.values() for video in rows.videos):
-        lists = {
-            path: read(path, partial(finder.find_moved, beside=path.parent)) for path in tables
-        }
-        for path, rows in lists.items():
-            rows.warnings.append(
-                f"{path}: its folders are not those in {videos}, so each video is the one whose "
-                "path ends most like the listed one."
-            )
+        lists = {path: read(path, are_moved=True) for path in tables}
     return join_lists(lists, videos)
