@@ -121,6 +121,14 @@ def test_a_saved_split_that_parts_a_recording_stays_and_is_named(tmp_path):
     assert "Delete that file" in warnings[-1]
 
 
+def test_a_recording_that_is_cut_at_other_times_keeps_its_side(tmp_path):
+    whole = [Video(f"{n}.avi", f"/{n}.avi", "ab"[n % 2]) for n in range(20)]
+    sides = list(settle(whole, tmp_path)[0].values())
+    for end in (5, 6):
+        cut = [replace(video, id=f"{video.id}@0-{end}", end_seconds=end) for video in whole]
+        assert list(settle(cut, tmp_path)[0].values()) == sides
+
+
 def test_a_new_segment_joins_its_recording(tmp_path):
     before, _ = settle(bouts(range(10), "ab"), tmp_path)
     roles, warnings = settle(videos := bouts(range(10)), tmp_path)

@@ -1,11 +1,12 @@
 """A run's folds: the input's own, or made ones, which the run folder remembers."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
+from hotpool.datasets.catalog import Catalog, Folds, Role, Video, first_few
 from hotpool.datasets.checks import files_with_several_videos, leaks
 from hotpool.datasets.splits import make_folds, recordings
 from hotpool.errors import InputError
@@ -66,7 +67,7 @@ def _made(
     stored = read_json(path) if path.exists() else {}
     saved, drawn_with = stored.get("splits", {}), stored.get("drawn_with", {})
     count = str(settings.split.folds)
-    before = saved.get(count, {})
+    before = {name: _with_recut(roles, videos) for name, roles in saved.get(count, {}).items()}
     folds = _draw(videos, before, settings)
     _check_groups(videos, folds, path)
 
@@ -99,6 +100,21 @@ def _made(
         saved[count] = {name: before.get(name, {}) | new for name, new in folds.items()}
         write_json(path, {"splits": saved, "drawn_with": drawn_with})
     return folds, [f"{path}: {warning}." for warning in warnings]
+
+
+def _with_recut(saved: dict[str, Role], videos: list[Video]) -> dict[str, Role]:
+    """A recording that is now cut at other times has other ids, and must keep its side."""
+
+    def recording(video: Video) -> str:
+        return video.id.rpartition("@")[0] if video.is_segment and "@" in video.id else video.id
+
+    sides = defaultdict(set)
+    for id_, role in saved.items():
+        sides[id_].add(role)
+        sides[id_.rpartition("@")[0]].add(role)
+    still_listed = {recording(video) for video in videos if video.id in saved}
+    recut = (video for video in videos if recording(video) not in still_listed)
+    return saved | {v.id: min(side) for v in recut if len(side := sides[recording(v)]) == 1}
 
 
 def _draw(videos: list[Video], before: Folds, settings: Settings) -> Folds:
