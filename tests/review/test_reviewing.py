@@ -33,6 +33,12 @@ def test_a_source_whose_clips_all_have_the_wrong_label_cannot_vouch_for_itself()
     assert scores[0] < 0.1 and scores[1] > 0.3
 
 
+def test_a_group_that_holds_a_whole_class_is_not_judged_without_it():
+    labels, features = clusters(80)
+    run = MemoryRun(videos_with(labels, labels), features)
+    assert max(finding.score for finding in review(run).findings["label"]) < 0.2
+
+
 @pytest.mark.parametrize("numbers", [10**6, 1])
 def test_trajectories_tell_what_the_backbones_cannot(monkeypatch, numbers):
     monkeypatch.setattr("hotpool.review.vectors.FISHER_NUMBERS", numbers)
@@ -97,7 +103,7 @@ def test_what_cannot_be_checked_is_said_and_not_passed_as_clean():
     labels, features = clusters(7)
     found = review(MemoryRun(videos_with(labels), features, failed=("0", "1")))
     assert found.findings == {}
-    assert "left out: 2" in found.notes[0] and "Labels are not checked" in found.notes[1]
+    assert "left out: 0, 1." in found.notes[0] and "Labels are not checked" in found.notes[1]
 
 
 @pytest.mark.filterwarnings("error")

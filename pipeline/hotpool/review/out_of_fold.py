@@ -35,18 +35,23 @@ def out_of_fold(
 
     scores, z = fit(min(PENALTIES, key=lambda p: np.square(errors_alone(*fit(p))).sum()))
     errors, residuals = errors_alone(scores, z), columns - scores[labelled]
-    for members in _shared_groups(groups):
+    for members in _shared_groups(groups, columns > mean):
         errors[members] = (errors[members] + _errors_together(z[members], residuals[members])) / 2
     scores[labelled] = columns - errors
     return scores
 
 
-def _shared_groups(groups: Sequence[Hashable]) -> list[list[int]]:
-    """The places in each group of several videos. One that holds them all cannot be left out."""
+def _shared_groups(groups: Sequence[Hashable], in_class: np.ndarray) -> list[list[int]]:
+    """The places in each group of several videos. `in_class` is (videos, classes).
+
+    A group that holds the whole of a class is not listed: without it, that class is unknown.
+    """
     members = defaultdict(list)
     for place, group in enumerate(groups):
         members[group].append(place)
-    return [places for places in members.values() if 1 < len(places) < len(groups)]
+    sizes = in_class.sum(0).clip(1)
+    several = (places for places in members.values() if 1 < len(places) < len(groups))
+    return [places for places in several if (in_class[places].sum(0) < sizes).all()]
 
 
 def _errors_together(z: np.ndarray, residuals: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hotpool.datasets.catalog import Video
+from hotpool.datasets.catalog import Video, first_few
 from hotpool.review import stretches
 from hotpool.review.duplicates import duplicates
 from hotpool.review.finding import TITLES, Finding, Review
@@ -34,7 +34,7 @@ def review(run: ReviewedRun, decoding_seconds: float = math.inf) -> Review:
         return Review(notes=["No video has a backbone's features, so nothing can be reviewed."])
     found = Review()
     if failed:
-        found.notes.append(f"Failed videos are left out: {len(failed):,}.")
+        found.notes.append(f"Failed videos are left out: {first_few(failed)}.")
     task, vectors = task_of(run.settings), frozen_vectors(run, backbones, videos)
     if isinstance(task, PooledTask):
         guesses = _add_labels(found, run, task, videos, vectors)
