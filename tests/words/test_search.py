@@ -1,6 +1,7 @@
 import errno
 import json
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -54,6 +55,18 @@ def test_search_lists_the_best_windows_that_do_not_overlap(unlabelled_run, folde
     numbers = [[row["start"], row["end"], row["score"]] for row in found]
     np.testing.assert_allclose(numbers, [row[1:] for row in expected], atol=1e-3)
     assert "broken.mp4: not searched" in result.stderr
+
+
+def test_two_segments_of_one_file_do_not_list_a_moment_twice(unlabelled_run, tmp_path):
+    root = unlabelled_run.parent
+    rows = "".join(f"{root}/clips/long.mp4,{start},{start + 8}\n" for start in (0, 1))
+    (tmp_path / "parts.csv").write_text(f"video,start,end\n{rows}")
+    hotpool(
+        "run", tmp_path / "parts.csv", "--out", tmp_path / "run", "--config", root / "tiny.yaml"
+    )
+    spans = sorted((moment.start, moment.end) for moment in best(tmp_path / "run", 100))
+    assert len(spans) > 2
+    assert all(end <= start for (_, end), (start, _) in pairwise(spans))
 
 
 def test_a_shortlist_that_is_too_short_still_fills_the_list_with_adapted_scores(

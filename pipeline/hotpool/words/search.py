@@ -102,12 +102,14 @@ class Search:
 
     def _apart(self, windows: Iterable[int], count: int) -> list[int]:
         """The first `count` of `windows` that overlap none that was taken before them."""
-        taken: dict[int, list[tuple[float, float]]] = defaultdict(list)
+        taken: dict[str, list[tuple[float, float]]] = defaultdict(list)
         found: list[int] = []
         for window in windows:
             start, end = self._index.seconds[window].tolist()
             margin = max(SHORTEST_MOMENT_SECONDS - (end - start), 0) / 2
-            span, spans = (start - margin, end + margin), taken[self._index.video[window]]
+            # By file, since its segments may overlap.
+            file = self._index.videos[self._index.video[window]].path
+            span, spans = (start - margin, end + margin), taken[file]
             # The spans are in order and apart, so only the two neighbours can overlap this one.
             at = bisect(spans, span)
             if not any(a < span[1] and span[0] < b for a, b in spans[max(at - 1, 0) : at + 1]):
