@@ -82,8 +82,9 @@ def check_weights(step: Step, checksums: list[str]) -> None:
         other = [path for path, mark in zip(files, found, strict=True) if mark not in checksums]
         raise InputError(
             f"{(other or files)[0]}: not the {step.name} weights that the run used (SHA-256"
-            f" {', '.join(checksums)}). Put those in their place; I3D's are looked for in the"
-            " folder that HOTPOOL_WEIGHTS names"
+            f" {', '.join(checksums)}). Put those in their place. I3D's are looked for in the"
+            " folder that HOTPOOL_WEIGHTS names, and a hub model's in the revision that refs/main"
+            " names in the Hugging Face cache"
         )
 
 

@@ -25,8 +25,7 @@ _USUAL_FRAMES = {"timesformer": 8, "videomae": 16, "vivit": 32, "vjepa2": 64, "x
 def locate(name: str, download: bool) -> Path:
     """The local folder of a model, given as a folder or by its name on the hub.
 
-    A model that is in the Hugging Face cache is used as it is, so that a new revision on the hub
-    never changes a run.
+    A model that is in the Hugging Face cache is used as it is, with no look for a newer revision.
     """
     _require_extra(name)
     folder = Path(name).expanduser().absolute()
