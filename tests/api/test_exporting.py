@@ -5,6 +5,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from hotpool.api import exporting
 from hotpool.datasets.loading import load_catalog
@@ -94,6 +95,19 @@ def test_the_runs_own_files_are_never_overwritten(run, tmp_path, name, flags):
     (tmp_path / "link").symlink_to(run.folder)
     message = refusal("export", run.folder, "--out", tmp_path / "link" / name, *flags)
     assert "export to another name" in message
+
+
+def test_neither_weights_nor_labels_nor_another_runs_files_are_overwritten(run, run_copy, tmp_path):
+    save_file({"weight": np.ones(3)}, weights := tmp_path / "model.safetensors")
+    (labels := tmp_path / "lab.boris").write_text("{}")
+    theirs = run_copy / "features/i3d_rgb.h5"
+    for path, *flags in ((weights, "--model"), (labels, "--model"), (labels,), (theirs,)):
+        before = path.read_bytes()
+        assert f"{path}: " in refusal("export", run.folder, "--out", path, *flags)
+        assert path.read_bytes() == before
+    for _ in range(2):
+        invoke("export", run.folder, "--out", tmp_path / "ours.safetensors", "--model")
+        invoke("export", run.folder, "--out", tmp_path / "ours")
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,7 @@ def test_what_would_lose_a_file_or_do_nothing_is_refused(model, tmp_path, flags,
     [
         ("bouts.csv", "video,label,start,end\ncage0.mp4,probability,1,2\n"),
         ("export.json", '[{"video": "cage0.mp4", "id": 1, "annotator": 1}]'),
+        ("units.csv", "video,label,start (seconds),end (seconds)\ncage0.mp4,groom,1,2\n"),
         ("notes.txt", "cage0.mp4 groom"),
     ],
 )
@@ -120,6 +121,12 @@ def test_a_table_replaces_predictions_and_no_other_file(model, tmp_path, name, t
     for flags in ([], ["--summary"], []):
         hotpool(*command, *flags)
         assert ("latency_seconds" in out.read_text()) == bool(flags)
+
+
+def test_a_summary_of_the_labs_own_is_not_replaced(model, tmp_path):
+    (tmp_path / "day-summary.csv").write_text("animal,weight")
+    assert "day-summary.csv: exists" in refusal("predict", model, "new", "--out", "day.boris")
+    assert [path.read_text() for path in tmp_path.glob("day*")] == ["animal,weight"]
 
 
 def test_a_model_of_whole_videos_takes_a_folder_and_has_no_bouts(finished_run, seeded, tmp_path):

@@ -13,7 +13,7 @@ from hotpool.api.file_names import LISTING, file_names
 from hotpool.api.layouts import WRITERS
 from hotpool.api.layouts.source import Source
 from hotpool.api.model import Model
-from hotpool.api.model_file import write_model
+from hotpool.api.model_file import is_model_file, write_model
 from hotpool.api.names import choose_fold, public_steps
 from hotpool.api.refitting import refit
 from hotpool.csv_text import write_csv
@@ -26,7 +26,7 @@ from hotpool.runs.run import Run
 from hotpool.runs.state import STATE
 from hotpool.steps.graph import backbone_steps, with_inputs
 from hotpool.store import links, packs
-from hotpool.store.files import flush, new_folder, replacing
+from hotpool.store.files import flush, new_folder, refuse_other_kind, replacing
 from hotpool.store.result import Result
 from hotpool.tasks import task_of
 
@@ -43,10 +43,11 @@ LeftOut = dict[str, str]
 
 def check_destination(run: Run, path: Path, is_folder: bool = False) -> None:
     target = path.resolve()
-    if target.is_relative_to(run.folder):
-        inside = target.relative_to(run.folder).parts
-        if not inside or inside[0] in RUNS_OWN:
-            raise InputError(f"{path}: belongs to the run itself; export to another name")
+    if target == run.folder:
+        raise InputError(f"{path}: is the run itself; export to another name")
+    for folder in target.parents:
+        if (folder / STATE).is_file() and target.relative_to(folder).parts[0] in RUNS_OWN:
+            raise InputError(f"{path}: belongs to the run {folder}; export to another name")
     if str(target) in run.checksums or target == Path(run.input).resolve():
         raise InputError(f"{path}: is an input of the run; export to another name")
     if is_folder and target.exists() and (not target.is_dir() or any(target.iterdir())):
@@ -60,6 +61,8 @@ def export_hdf5(run: Run, path: Path, fold: str | None, only: Collection[str] = 
     check_destination(run, path)
     if path.suffix.lower() == ".safetensors":
         raise InputError(f"{path}: is named like a model. Add --model, or name an .h5 file")
+    if path.suffix.lower() not in HDF5_SUFFIXES:
+        refuse_other_kind(path, "an HDF5 file", h5py.is_hdf5)
     fold = choose_fold(run, fold) if run.folds or fold else None
     _refuse_damage(run, [n for t, n in public_steps(run.steps).items() if t in only or not only])
     names = _chosen_steps(run, fold, only)
@@ -140,6 +143,7 @@ def export_model(
     check_destination(run, path)
     if path.suffix.lower() in HDF5_SUFFIXES:
         raise InputError(f"{path}: is named like an HDF5 file. Name a .safetensors file")
+    refuse_other_kind(path, "a model of hotpool's", is_model_file)
     fold = choose_fold(run, fold)
     write_model(refit(run.folder, announce) if again else Model.of_run(run, fold), path)
 

@@ -51,6 +51,15 @@ def write_model(model: Model, path: Path) -> None:
         scratch.write_bytes(save(tensors, metadata))
 
 
+def is_model_file(path: Path) -> bool:
+    """A backbone's weights are safetensors too. A damaged file counts by its name."""
+    try:
+        with safe_open(path, "numpy") as file:
+            return STAMP.keys() <= (file.metadata() or {}).keys()
+    except SafetensorError:
+        return path.suffix.lower() == ".safetensors"
+
+
 def read_model(path: Path) -> Model:
     try:
         with safe_open(path, "numpy") as file:

@@ -8,6 +8,7 @@ import click
 from hotpool.annotations.predicted import BOUT_COLUMNS, FRAME_COLUMNS, SUMMARY_COLUMNS, Predicted
 from hotpool.api.annotation_files import AnnotationFiles, one_text
 from hotpool.cli import printing
+from hotpool.cli.destination import check_replaceable, summary_beside
 from hotpool.errors import InputError
 
 
@@ -21,6 +22,9 @@ def give_bouts(
 ) -> None:
     """`recordings` are predicted as they are asked for, and `names` are theirs."""
     totals: list[Sequence[object]] = []
+    beside = summary_beside(out, style) if out and not summary else None
+    if beside:
+        check_replaceable(beside, "csv")
 
     def counted() -> Iterator[Predicted]:
         for recording in recordings:
@@ -41,8 +45,7 @@ def give_bouts(
     if totals and (out or style == "table"):
         click.echo()
         printing.print_rows("table", SUMMARY_COLUMNS, totals)
-    if totals and out:
-        beside = out / "summary.csv" if out.is_dir() else out.with_name(f"{out.stem}-summary.csv")
+    if totals and beside:
         printing.give_rows(beside, "csv", SUMMARY_COLUMNS, totals)
         click.echo(f"Wrote {out}, and this table as {beside}")
 

@@ -7,6 +7,7 @@ from hotpool.cli.printing import STYLES
 from hotpool.datasets.folder import VIDEO_SUFFIXES
 from hotpool.datasets.sheets import WORKBOOK_SUFFIXES
 from hotpool.errors import InputError
+from hotpool.store.files import refuse_other_kind
 
 # Only a model of the task `timeline` has these.
 BOUT_STYLES = ("frames", "boris", "elan", "activitynet")
@@ -17,8 +18,8 @@ STYLES_OF = {
     ".boris": ("boris",),
     ".eaf": ("elan",),
 }
-# Each table that `predict` writes starts with `video` and has one of these. A manifest has none.
-PREDICTED_COLUMNS = {"probability", "value", "seconds", "latency_seconds"}
+# Each table that `predict` writes has one of these, and a manifest has none.
+TELLING_COLUMNS = {"probability", "value", "latency_seconds"}
 HEAD_CHARACTERS = 10_000
 
 
@@ -34,24 +35,27 @@ def style_for(out: Path | None, style: str | None) -> str:
     return style
 
 
-def check_replaceable(out: Path, style: str, model: Path) -> None:
-    """A table replaces only earlier predictions, since any other file may hold a lab's labels.
+def summary_beside(out: Path, style: str) -> Path:
+    is_folder = style == "elan" and out.suffix.lower() != ".eaf"
+    return out / "summary.csv" if is_folder else out.with_name(f"{out.stem}-summary.csv")
 
-    The formats of annotation tools have their own check, in `api/annotation_files.py`.
-    """
-    if out.samefile(model):
-        raise InputError(f"{out}: is the model. Give --out another name")
-    if style not in (*STYLES, "frames"):
-        return
-    with out.open(encoding="utf-8", errors="replace") as file:
+
+def check_replaceable(out: Path, style: str) -> None:
+    """The formats of annotation tools have their own check, in `annotations/seals.py`."""
+    if style in (*STYLES, "frames"):
+        refuse_other_kind(out, "a table of predictions", _is_predicted)
+
+
+def _is_predicted(path: Path) -> bool:
+    from hotpool.annotations.predicted import BOUT_COLUMNS, FRAME_COLUMNS, SUMMARY_COLUMNS
+
+    with path.open(encoding="utf-8", errors="replace") as file:
         head = file.read(HEAD_CHARACTERS).strip()
     if head.startswith("["):
         columns = re.findall(r'"(\w+)":', head)
     else:
-        columns = re.findall(r"\w+", head.partition("\n")[0])
-    is_predicted = columns[:1] == ["video"] and not PREDICTED_COLUMNS.isdisjoint(columns)
-    if head not in ("", "[]") and not is_predicted:
-        raise InputError(
-            f"{out}: exists, and is not a table of predictions. Give --out another name, "
-            "or delete it first"
-        )
+        columns = re.split(r"[,\s]+", head.partition("\n")[0].strip())
+    if head == "[]" or tuple(columns[: len(FRAME_COLUMNS)]) == FRAME_COLUMNS:
+        return True
+    others = {"rank", "present", *BOUT_COLUMNS, *SUMMARY_COLUMNS}
+    return not TELLING_COLUMNS.isdisjoint(columns) and set(columns) <= TELLING_COLUMNS | others

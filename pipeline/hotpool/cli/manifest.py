@@ -10,7 +10,7 @@ from hotpool.cli import printing
 from hotpool.csv_text import UTF8, known_encoding
 from hotpool.datasets.catalog import Catalog, first_few
 from hotpool.datasets.checks import check_catalog
-from hotpool.datasets.folder import read_folder
+from hotpool.datasets.folder import VIDEO_SUFFIXES, read_folder
 from hotpool.datasets.hmdb51 import read_hmdb51
 from hotpool.datasets.kinetics import read_kinetics
 from hotpool.datasets.labels import label_warnings
@@ -195,7 +195,7 @@ def _read_labels(
 def _check_destination(out: Path, inputs: Sequence[Path]) -> None:
     if out.exists() and any(map(out.samefile, inputs)):
         raise InputError(f"{out}: is one of the lists to read. Give --out another name")
-    if out.suffix.lower() in (*WORKBOOK_SUFFIXES, ".boris", ".eaf"):
+    if out.suffix.lower() in (*VIDEO_SUFFIXES, *WORKBOOK_SUFFIXES, ".boris", ".eaf"):
         raise InputError(f"{out}: a manifest is written as CSV. Give --out a name ending in .csv")
 
 

@@ -101,8 +101,10 @@ def predict(
     from hotpool.words.naming import Namer, read_labels
 
     style = style_for(out, style)
-    if out and out.is_file():
-        check_replaceable(out, style, model)
+    if out and out.is_file() and out.samefile(model):
+        raise InputError(f"{out}: is the model. Give --out another name")
+    if out:
+        check_replaceable(out, style)
     if not videos and (labels is None or not model.is_dir()):
         raise click.UsageError("Name a VIDEO. Only --labels with a run folder needs none.")
     # The run's own videos, by id, when none is named.

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -95,3 +95,11 @@ def read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: damaged ({error}); restore it or delete it") from error
     check_format(path, content)
     return content
+
+
+def refuse_other_kind(path: Path, kind: str, is_of_kind: Callable[[Path], bool]) -> None:
+    """An output replaces only one like it. Any other file may hold labels, a video or weights."""
+    if path.is_file() and path.stat().st_size and not is_of_kind(path):
+        raise InputError(
+            f"{path}: exists, and is not {kind}. Give --out another name, or delete it first"
+        )
