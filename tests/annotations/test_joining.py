@@ -112,6 +112,19 @@ def test_a_video_with_no_bout_left_is_background_unscored_or_unwanted(lab, flag,
     assert ("filters keep is marked in b.mp4" in lab.said) == (left == [("b.mp4", None)])
 
 
+@pytest.mark.parametrize(("subject", "second"), [("male", ";"), ("female", None)])
+def test_a_file_with_no_marks_is_scored_for_the_subjects_of_its_observation(lab, subject, second):
+    for name in "abc":
+        lab.video(f"{name}.mp4")
+    observations = {
+        "long": observation(["a", "b"], [(1, "bite", "male")], (20, 20)),
+        "short": observation(["c"], [(1, "bite", "female"), (2, "bite", "male")]),
+    }
+    path = lab.file("p.boris", project(observations))
+    rows = lab.read("boris", path, f"--only=subject={subject}", columns=("video", "label"))
+    assert rows[1] == ("b.mp4", second)
+
+
 def test_a_variable_does_not_hide_the_tools_field_of_its_name(lab):
     lab.video("a.mp4")
     variables = {"Subject": "pair 7", "Label": "control"}

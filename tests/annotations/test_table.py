@@ -65,6 +65,8 @@ def test_two_recordings_of_one_name_are_not_taken_for_one(lab, flags):
     lab.video("a.mp4")
     path = lab.file("t.csv", "video,label,start,end\nday1/a.mp4,x,1,2\nday2/a.mp4,y,3,4")
     assert "day1/a.mp4 and day2/a.mp4 would both be" in lab.refusal("table", path, *flags)
+    same = f"video,label,start,end\n../videos/a.mp4,x,1,2\n{lab.folder}/videos/a.mp4,y,3,4"
+    assert len(lab.read("table", lab.file("t.csv", same), *flags)) == 2
 
 
 def test_a_group_and_a_role_hold_whichever_observer_typed_them(lab):

@@ -104,6 +104,7 @@ def scorings_of(whole: Scoring, parts: Sequence[Part]) -> Iterator[Scoring]:
                 marks=marks,
                 fields=fields,
                 watched=watched,
+                signs=whole.marks,
                 is_finished=bool(whole.marks),
                 seconds=part.seconds,
             )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path, PureWindowsPath
 
-from hotpool.annotations.fields import apply_options, two_meanings
+from hotpool.annotations.filters import apply_options, two_meanings
 from hotpool.annotations.marks import Reader, Reading, Scoring, first_lines
 from hotpool.annotations.observers import choose
 from hotpool.annotations.rows import rows_of

@@ -48,8 +48,9 @@ class Scoring:
     fields: Fields = field(default_factory=dict)
     # The stretches that were scored, if not all was. An `end` may be infinite.
     watched: list[Mark] = field(default_factory=list)
-    # A table's rows that say that nothing happens. These and the stretches may name a `subject`.
-    idle: list[Mark] = field(default_factory=list)
+    # What else shows which subjects were watched: a table's rows that say that nothing happens,
+    # or an observation's marks in all its files. The stretches may name a `subject` too.
+    signs: list[Mark] = field(default_factory=list)
     # Whether having no marks says that nothing happens. Otherwise nobody has scored it yet.
     is_finished: bool = False
     # By fold.

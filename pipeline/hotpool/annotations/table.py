@@ -12,7 +12,7 @@ from hotpool.annotations.joining import read_annotations
 from hotpool.annotations.marks import Mark, Reading, Scoring
 from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.columns import BOUT_COLUMNS
-from hotpool.datasets.lists import ListOptions, check_one_video, role_in_name
+from hotpool.datasets.lists import ListOptions, role_in_name
 from hotpool.datasets.manifest import catalog_of
 from hotpool.datasets.sheets import read_table
 from hotpool.datasets.table import list_videos
@@ -46,7 +46,8 @@ def _read_bouts(videos: Path, tables: Mapping[Path, Catalog], options: ListOptio
             by_video[videos[row.path]].append(row)
         for same in by_video.values():
             for own in _apart(reading.path, same):
-                check_one_video(reading.path, [row.path for row in own], videos[own[0].path])
+                names = [row.path for row in own]
+                reading.finder.check_one_video(reading.path, names, videos[names[0]])
                 yield _scoring(reading.path, own, same, rows.folds)
 
     return read_annotations(reader, videos, list(tables), options)
@@ -135,7 +136,7 @@ def _scoring(path: Path, rows: Sequence[Video], of_video: Sequence[Video], folds
         marks=[_mark(row) for row in rows if is_bout(row)],
         fields={"video": video, "observer": observer, "group": group or ""},
         watched=[_stretch(row) for row in watched],
-        idle=idle,
+        signs=idle,
         is_finished=bool(roles or watched or idle),
         roles={"split": by_name} if by_name and not folds else roles,
         fps=fps,

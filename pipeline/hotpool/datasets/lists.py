@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -47,7 +47,7 @@ class Finder:
 
         Among several, it is the one in a folder named after `role`. Raises `ValueError`.
         """
-        name = os.path.normpath(name.replace("\\", "/"))
+        name = _normal(name)
         if (self.folder / name).is_file():
             return self.expected(name)
         tails = _tails(name)
@@ -66,16 +66,35 @@ class Finder:
 
         `name` may also be relative to this folder, or to `beside`. Raises `ValueError`.
         """
-        path = os.path.normpath(name.replace("\\", "/"))
-        for base in (beside.resolve(), self.folder):
-            if video := self._by_path.get(os.path.normpath(base / path)):
-                return video
+        if video := self._exactly(name, beside):
+            return video
+        path = _normal(name)
         whole, by_tail = self._index
         shared = (whole.get(tail, []) + by_tail.get(tail, []) for tail in _tails(path))
         found: list[Video] = next(filter(None, shared), [])
         # A converted copy may lie beside the video.
         file = path.rpartition("/")[2]
         return _only(name, [v for v in found if v.id.rpartition("/")[2] == file] or found)
+
+    def check_one_video(self, origin: Path, names: Collection[str], found: str) -> None:
+        """These names in `origin` led to one file, which cannot be both `day1/a` and `day2/a`."""
+        if len(set(names)) == 1:
+            return
+        tails = {
+            name: _tails(found if self._exactly(name, origin.parent) else _normal(name))
+            for name in sorted(set(names))
+        }
+        longest = max(tails, key=lambda name: len(tails[name]))
+        for name in tails:
+            if tails[name][0] not in tails[longest]:
+                raise InputError(
+                    f"{origin}: {longest} and {name} would both be the video {found}. If they are "
+                    "two videos, add the missing one or remove its rows. Else spell it in one way"
+                )
+
+    def _exactly(self, name: str, beside: Path) -> Video | None:
+        paths = (os.path.normpath(base / _normal(name)) for base in (beside.resolve(), self.folder))
+        return next(filter(None, map(self._by_path.get, paths)), None)
 
     def expected(self, name: str) -> Video:
         """The video at this path, whether it is there or not."""
@@ -102,18 +121,6 @@ class Finder:
             for tail in tails:
                 by_tail[tail].append(video)
         return whole, by_tail
-
-
-def check_one_video(origin: Path, names: Iterable[str], found: str) -> None:
-    """These names have led to one file. `a` and `day1/a` may be it, but not `day2/a` as well."""
-    tails = {name: _tails(os.path.normpath(name.replace("\\", "/"))) for name in set(names)}
-    longest = max(sorted(tails), key=lambda name: len(tails[name]))
-    for name in sorted(tails):
-        if tails[name][0] not in tails[longest]:
-            raise InputError(
-                f"{origin}: {longest} and {name} would both be the video {found}. If they are two "
-                "videos, add the missing one or remove its rows. If not, spell it in one way"
-            )
 
 
 def role_in_name(name: str) -> Role | None:
@@ -164,6 +171,10 @@ def _only(name: str, found: Sequence[Video]) -> Video | None:
     if len(found) > 1:
         raise ValueError(f"'{name}' could be {found[0].id!r} or {found[1].id!r}")
     return found[0] if found else None
+
+
+def _normal(name: str) -> str:
+    return os.path.normpath(name.replace("\\", "/"))
 
 
 def _stem(name: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 
 from hotpool.datasets.catalog import Catalog, first_few
-from hotpool.datasets.lists import Finder, ListOptions, check_one_video, join_lists, role_in_name
+from hotpool.datasets.lists import Finder, ListOptions, join_lists, role_in_name
 from hotpool.datasets.manifest import catalog_of
 from hotpool.datasets.sheets import Rows
 
@@ -29,7 +29,7 @@ def list_videos(videos: Path, tables: Mapping[Path, Rows], options: ListOptions)
 
         catalog = catalog_of(path, tables[path], options.columns, locate)
         for found, names in listed.items():
-            check_one_video(path, names, found)
+            finder.check_one_video(path, names, found)
         if are_moved and (pairs := [f"{names[0]} to be {id_}" for id_, names in listed.items()]):
             catalog.warnings.append(f"{path}: by its name, took {first_few(pairs, '; ', shown=3)}.")
         return catalog
