@@ -129,6 +129,27 @@ def test_a_recording_that_is_cut_at_other_times_keeps_its_side(tmp_path):
         assert list(settle(cut, tmp_path)[0].values()) == sides
 
 
+def test_a_recut_recording_that_was_in_two_folds_is_still_tested(tmp_path):
+    before = bouts(range(6), "ab")
+    tested = {video.id: (n // 2 + n % 2) % 3 for n, video in enumerate(before)}
+    saved = {
+        f"split{fold + 1}": {id_: "test" if n == fold else "train" for id_, n in tested.items()}
+        for fold in range(3)
+    }
+    write_json(tmp_path / "splits.json", {"splits": {"3": saved}})
+    recut = [replace(video, id=f"{video.id}0") for video in before]
+    folds = settle_folds(Catalog(recut), {}, Settings(split={"folds": 3}), tmp_path, save=False)
+    assert all([of[v.id] for of in folds.values()].count("test") == 1 for v in recut)
+
+
+def test_a_class_of_recut_recordings_is_never_left_untrained(tmp_path):
+    whole = [Video(f"{n}.avi", f"/{n}.avi", "ab"[n % 2]) for n in range(20)]
+    sides, _ = settle(whole, tmp_path)
+    cut = [replace(v, id=f"{v.id}@0-5", end_seconds=5, label=sides[v.id]) for v in whole]
+    roles, _ = settle(cut, tmp_path)
+    assert {video.label for video in cut if roles[video.id] == "train"} == {"train", "test"}
+
+
 def test_a_new_segment_joins_its_recording(tmp_path):
     before, _ = settle(bouts(range(10), "ab"), tmp_path)
     roles, warnings = settle(videos := bouts(range(10)), tmp_path)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from hotpool.datasets.catalog import Catalog, Folds, Role, Video, first_few
+from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.checks import files_with_several_videos, leaks
 from hotpool.datasets.splits import make_folds, recordings
 from hotpool.errors import InputError
@@ -67,7 +67,7 @@ def _made(
     stored = read_json(path) if path.exists() else {}
     saved, drawn_with = stored.get("splits", {}), stored.get("drawn_with", {})
     count = str(settings.split.folds)
-    before = {name: _with_recut(roles, videos) for name, roles in saved.get(count, {}).items()}
+    before = _with_recut(saved.get(count, {}), videos)
     folds = _draw(videos, before, settings)
     _check_groups(videos, folds, path)
 
@@ -102,19 +102,33 @@ def _made(
     return folds, [f"{path}: {warning}." for warning in warnings]
 
 
-def _with_recut(saved: dict[str, Role], videos: list[Video]) -> dict[str, Role]:
-    """A recording that is now cut at other times has other ids, and must keep its side."""
+def _with_recut(saved: Folds, videos: list[Video]) -> Folds:
+    """A recording that is now cut at other times has other ids, and keeps its roles.
+
+    It does not if its earlier parts had different ones, or if a class would then go untrained.
+    """
 
     def recording(video: Video) -> str:
+        """A segment's id is its file's, an `@` and its times."""
         return video.id.rpartition("@")[0] if video.is_segment and "@" in video.id else video.id
 
-    sides = defaultdict(set)
-    for id_, role in saved.items():
-        sides[id_].add(role)
-        sides[id_.rpartition("@")[0]].add(role)
-    still_listed = {recording(video) for video in videos if video.id in saved}
-    recut = (video for video in videos if recording(video) not in still_listed)
-    return saved | {v.id: min(side) for v in recut if len(side := sides[recording(v)]) == 1}
+    saved_ids = {id_ for roles in saved.values() for id_ in roles}
+    # A saved id does not say whether it was a segment's, so it is filed under both readings.
+    roles_of = defaultdict(set)
+    for id_ in saved_ids:
+        for name in (id_, id_.rpartition("@")[0]):
+            roles_of[name].add(tuple(roles.get(id_, "train") for roles in saved.values()))
+    still_listed = {recording(video) for video in videos if video.id in saved_ids}
+    extended = {fold: dict(roles) for fold, roles in saved.items()}
+    for video in videos:
+        if recording(video) not in still_listed and len(earlier := roles_of[recording(video)]) == 1:
+            for roles, role in zip(extended.values(), earlier.copy().pop(), strict=True):
+                roles[video.id] = role
+
+    def trained(folds: Folds) -> list[set[str | None]]:
+        return [{v.label for v in videos if of.get(v.id) != "test"} for of in folds.values()]
+
+    return extended if trained(extended) == trained(saved) else saved
 
 
 def _draw(videos: list[Video], before: Folds, settings: Settings) -> Folds:
