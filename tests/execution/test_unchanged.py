@@ -1,5 +1,6 @@
 """Files that change between planning and a job."""
 
+import os
 import shutil
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from hotpool.errors import InputError
 from hotpool.execution.cached import run_step
+from hotpool.execution.unchanged import WatchedFiles
 from hotpool.runs.request import Request, prepare
 from hotpool.settings import loading
 from hotpool.steps.base import Machine
@@ -46,6 +48,17 @@ def test_a_file_that_was_only_touched_is_used(tmp_path):
     assert not failures_after(run, "imported")
 
 
+def test_a_write_during_the_work_counts_even_if_it_is_undone_and_a_new_link_does_not(tmp_path):
+    file = write_features(tmp_path / "videos") / "a/0.npy"
+    os.utime(file, (1, 1))
+    run = planned(tmp_path)
+    watched = WatchedFiles(run, run.checksums)
+    (tmp_path / "backup").hardlink_to(file)
+    assert watched.changed() is None
+    file.write_bytes(file.read_bytes())
+    assert watched.changed() == str(file)
+
+
 def test_other_weights_stop_the_job_and_leave_no_result(run_copy, seeded, tmp_path, monkeypatch):
     import torch
 
@@ -53,6 +66,6 @@ def test_other_weights_stop_the_job_and_leave_no_result(run_copy, seeded, tmp_pa
     monkeypatch.setenv("HOTPOOL_WEIGHTS", str(weights.parent))
     run = prepare(request(run_copy, force=["i3d"]))[0]
     torch.save({name: 0.5 * value for name, value in torch.load(weights).items()}, weights)
-    with pytest.raises(InputError, match=r"rgb_imagenet\.pt: these weights changed"):
+    with pytest.raises(InputError, match=r"rgb_imagenet\.pt: is not as it was"):
         run_step(run, "i3d_rgb", None, run.videos[:1], Machine())
     assert not list(run.cache_of("i3d_rgb").folder.rglob("*.h5"))

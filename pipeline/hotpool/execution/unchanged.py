@@ -5,51 +5,54 @@ A result of other bytes would be served to every run that has the right ones, so
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError, VideoError
 from hotpool.runs.run import Run
 from hotpool.steps.base import Compute, Inputs, Step
-from hotpool.store.hashing import appearance
 from hotpool.store.result import Arrays
 
 
 class WatchedFiles:
     """`planned` has each path's checksum. Files are read only if their size or times have moved."""
 
-    def __init__(self, run: Run, planned: Mapping[str, str | None]) -> None:
+    def __init__(self, run: Run, planned: Mapping[str, str]) -> None:
         self._run, self._planned = run, planned
-        self._at_first = {path: _appearance(path) for path in planned}
+        self._at_first = {path: _last_write(path) for path in planned}
 
     def changed(self) -> str | None:
         """A file that is not as planned, or that was written to since this watch began."""
         for path, checksum in self._planned.items():
-            now = _appearance(path)
-            if not now or now != self._at_first[path] or self._run.hashes.current(path) != checksum:
+            was_written = _last_write(path) != self._at_first[path]
+            if was_written or self._run.hashes.current(path) != checksum:
                 return path
         return None
 
 
-def _appearance(path: str) -> tuple[int, str] | None:
+def _last_write(path: str) -> int | None:
     try:
-        return appearance(path)
+        return Path(path).stat().st_mtime_ns
     except OSError:
         return None
 
 
 def watch_weights(run: Run, step: Step) -> WatchedFiles:
     """Call it before the step loads them."""
-    planned: dict[str, str | None] = {}
+    planned: dict[str, str] = {}
     for name in run.models.keys() & step.loads_weights_of():
+        # The files' checksums come first, in their order. An earlier release may have fewer.
         checksums = iter(run.models[name])
         files = run.steps[name].model_files(download=False)
-        planned |= {str(file): next(checksums, None) for file in files}
+        planned |= {str(file): next(checksums, "") for file in files}
     return WatchedFiles(run, planned)
 
 
 def refuse_changed(weights: WatchedFiles) -> None:
     if path := weights.changed():
-        raise InputError(f"{path}: these weights changed after `hotpool run` began. Run it again")
+        raise InputError(
+            f"{path}: is not as it was when the last `hotpool run` began. Repeat that command"
+        )
 
 
 def checked(compute: Compute, run: Run, step: Step, weights: WatchedFiles) -> Compute:

@@ -100,7 +100,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
         shared_cache=shared,
         reread=dict(earlier.get("reread", {})),
         untrained_folds={} if settings.classify else catalog.folds,
-        identifier=earlier.get("identifier") or uuid.uuid4().hex,
+        identifier=earlier.get("identifier", "") if earlier else uuid.uuid4().hex,
     )
     circumstances = Circumstances(
         source,

@@ -114,15 +114,13 @@ def cleaning(run: Run, dry_run: bool, forget_missing: bool) -> Iterator[tuple[Ne
                 missing += [other] if is_missing else []
                 for place, keys in claimed["needs"].items():
                     needs.setdefault(place, set()).update(keys)
-        yield needs, missing
+        yield needs, sorted(set(missing))
 
 
 def _may_exist(folder: Path, identifier: str) -> bool:
     """Whether that run is still in its folder. A new run claims before it has saved its state."""
     try:
-        if not folder.exists():
-            return False
-        return (read_json(folder / STATE).get("identifier") or identifier) == identifier
+        return folder.exists() and read_json(folder / STATE).get("identifier", "") == identifier
     except (OSError, InputError):
         return True
 

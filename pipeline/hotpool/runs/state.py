@@ -51,7 +51,7 @@ class State:
     input_warnings: list[str] = field(default_factory=list)
     # The input's own folds, if nothing is trained. Other tools' layouts are split by them.
     untrained_folds: Folds = field(default_factory=dict)
-    # Random, to tell this run from another that has had the same path.
+    # Random, to tell this run from another that has had the same path. Older runs have none.
     identifier: str = ""
 
     @classmethod

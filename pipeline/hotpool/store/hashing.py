@@ -7,6 +7,7 @@ import stat
 import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -28,20 +29,21 @@ def digest(value: Any) -> str:
 def checksum(path: Path) -> str:
     """SHA-256 of a file, or a hash of the names and bytes of the files in a folder."""
     if path.is_dir():
-        return digest([(file.name, checksum(file)) for file in _members(path)])
+        return digest([(file.name, checksum(Path(file))) for file in _members(str(path))])
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _members(folder: Path) -> list[Path]:
-    return sorted(p for p in folder.iterdir() if p.is_file() and not p.name.startswith("."))
+def _members(folder: str) -> list[os.DirEntry[str]]:
+    files = (file for file in os.scandir(folder) if file.is_file())
+    return sorted((file for file in files if not file.name.startswith(".")), key=attrgetter("name"))
 
 
 def appearance(path: str) -> tuple[int, str]:
     """Size, and a mark that changes whenever the contents may have."""
     status = os.stat(path)  # noqa: PTH116 (a Path for each of 250,000 videos doubles the time)
     if stat.S_ISDIR(status.st_mode):
-        members = [(file.name, *appearance(str(file))) for file in _members(Path(path))]
+        members = [(file.name, *appearance(file.path)) for file in _members(path)]
         return sum(size for _, size, _ in members), digest(members)
     if not stat.S_ISREG(status.st_mode):
         raise OSError(0, "not a regular file")
