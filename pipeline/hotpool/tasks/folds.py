@@ -113,6 +113,8 @@ def _with_recut(saved: Folds, videos: list[Video]) -> Folds:
         return video.id.rpartition("@")[0] if video.is_segment and "@" in video.id else video.id
 
     saved_ids = {id_ for roles in saved.values() for id_ in roles}
+    if not saved_ids or all(video.id in saved_ids for video in videos):
+        return saved
     # A saved id does not say whether it was a segment's, so it is filed under both readings.
     roles_of = defaultdict(set)
     for id_ in saved_ids:
@@ -122,7 +124,8 @@ def _with_recut(saved: Folds, videos: list[Video]) -> Folds:
     extended = {fold: dict(roles) for fold, roles in saved.items()}
     for video in videos:
         if recording(video) not in still_listed and len(earlier := roles_of[recording(video)]) == 1:
-            for roles, role in zip(extended.values(), earlier.copy().pop(), strict=True):
+            [in_each_fold] = earlier
+            for roles, role in zip(extended.values(), in_each_fold, strict=True):
                 roles[video.id] = role
 
     def trained(folds: Folds) -> list[set[str | None]]:
