@@ -62,7 +62,7 @@ def find_video(run: Run, text: str) -> Video:
 def is_unchanged(run: Run, video: Video) -> bool:
     """Whether the run knows the video's file and its boxes, and they still hold what it read."""
     paths = [path for path in (video.path, video.boxes) if path]
-    if not all(path in run.checksums and Path(path).exists() for path in paths):
+    if not all(path in run.checksums for path in paths):
         return False
     return all(run.hashes.current(path) == run.checksums[path] for path in paths)
 

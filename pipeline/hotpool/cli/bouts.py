@@ -8,7 +8,7 @@ import click
 from hotpool.annotations.predicted import BOUT_COLUMNS, FRAME_COLUMNS, SUMMARY_COLUMNS, Predicted
 from hotpool.api.annotation_files import AnnotationFiles, one_text
 from hotpool.cli import printing
-from hotpool.cli.destination import check_replaceable, summary_beside
+from hotpool.cli.destination import check_table_replaceable, summary_beside
 from hotpool.errors import InputError
 
 
@@ -24,7 +24,7 @@ def give_bouts(
     totals: list[Sequence[object]] = []
     beside = summary_beside(out, style) if out and not summary else None
     if beside:
-        check_replaceable(beside, "csv")
+        check_table_replaceable(beside, "csv")
 
     def counted() -> Iterator[Predicted]:
         for recording in recordings:

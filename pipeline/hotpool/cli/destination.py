@@ -40,7 +40,7 @@ def summary_beside(out: Path, style: str) -> Path:
     return out / "summary.csv" if is_folder else out.with_name(f"{out.stem}-summary.csv")
 
 
-def check_replaceable(out: Path, style: str) -> None:
+def check_table_replaceable(out: Path, style: str) -> None:
     """The formats of annotation tools have their own check, in `annotations/seals.py`."""
     if style in (*STYLES, "frames"):
         refuse_other_kind(out, "a table of predictions", _is_predicted)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from hotpool.cli import printing
-from hotpool.cli.destination import BOUT_STYLES, check_replaceable, style_for
+from hotpool.cli.destination import BOUT_STYLES, check_table_replaceable, style_for
 from hotpool.cli.search import backbone_option
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError, VideoError
@@ -104,7 +104,7 @@ def predict(
     if out and out.is_file() and out.samefile(model):
         raise InputError(f"{out}: is the model. Give --out another name")
     if out:
-        check_replaceable(out, style)
+        check_table_replaceable(out, style)
     if not videos and (labels is None or not model.is_dir()):
         raise click.UsageError("Name a VIDEO. Only --labels with a run folder needs none.")
     # The run's own videos, by id, when none is named.

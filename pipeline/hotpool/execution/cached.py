@@ -70,14 +70,11 @@ class RunExecutor(Executor):
                 raise InputError(f"{run.input}: fold {self.fold} has no readable training video")
             training = Training(roles["train"], roles["val"], self.fits(step), checkpoint)
             machine = step.machine(self.machine.device, self.machine.threads)
-            weights = unchanged.watch_weights(run, step)
-
-            def fitted() -> Arrays:
-                unchanged.refuse_changed(weights)
-                return step.fit(training, machine)
-
+            unchanged.refuse_changed(unchanged.watch_weights(run, step))
             cache.note_provenance(run.provenance(name))
-            cache.compute(key, fitted, step.compressed, may_be_cut=False)
+            cache.compute(
+                key, lambda: step.fit(training, machine), step.compressed, may_be_cut=False
+            )
         cache.pack([key])
         checkpoint.path.unlink(missing_ok=True)
         self.advance(1)

@@ -11,7 +11,7 @@ from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError, VideoError
 from hotpool.runs.run import Run
 from hotpool.steps.base import Compute, Inputs, Step
-from hotpool.store.result import Arrays
+from hotpool.store.result import Arrays, in_pieces
 
 
 class WatchedFiles:
@@ -60,8 +60,7 @@ def checked(compute: Compute, run: Run, step: Step, weights: WatchedFiles) -> Co
 
     def checked_compute(video: Video, inputs: Inputs, *piece: range) -> Iterator[Arrays]:
         with _video_unchanged(run, step, video):
-            output = compute(video, inputs, *piece)
-            yield from [output] if isinstance(output, Mapping) else output
+            yield from in_pieces(compute(video, inputs, *piece))
         refuse_changed(weights)
 
     return checked_compute

@@ -1,12 +1,12 @@
 """Writing a step's output into an HDF5 group."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 
 import h5py
 import numpy as np
 from isal import isal_zlib
 
-from hotpool.store.result import Arrays, Output, Result
+from hotpool.store.result import Arrays, Output, Result, in_pieces
 
 CHUNK_BYTES = 1 << 19
 BUFFER_BYTES = 4 << 20
@@ -16,7 +16,7 @@ GZIP_LEVEL = 1
 def write_arrays(group: h5py.Group, output: Output, compressed: Collection[str] = ()) -> None:
     """Pieces are written as they come. An output that ends soon is stored without chunks."""
     writers: dict[str, _ChunkWriter] = {}
-    for arrays, more in _buffered([output] if isinstance(output, Mapping) else output):
+    for arrays, more in _buffered(in_pieces(output)):
         for name, array in arrays.items():
             if array.dtype.kind == "U":
                 array = array.astype(h5py.string_dtype())

@@ -13,6 +13,10 @@ Output = Arrays | Iterable[Arrays]
 BLOCK_ROWS = 16
 
 
+def in_pieces(output: Output) -> Iterable[Arrays]:
+    return [output] if isinstance(output, Mapping) else output
+
+
 class Result(Mapping[str, np.ndarray]):
     """Arrays in memory or in an HDF5 group, from which each is read only when asked for."""
 
