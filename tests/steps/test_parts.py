@@ -180,3 +180,15 @@ def test_a_run_its_report_and_its_model_file_work_for_each_task(task, metric, fi
         assert answers[0][0]["label"] == stored
         assert "max pooling only" in hotpool("compare", folder, "--seeds=1")
         assert "0.npy" in hotpool("similar", folder, "new.npy", "--top=60")
+
+
+@pytest.mark.parametrize(("width", "unit"), [(1, 1e-7), (16, 1e5)])
+def test_a_number_that_lies_in_the_features_size_is_learned(width, unit, tmp_path):
+    rng = np.random.default_rng(0)
+    lines = ["path,label"]
+    for number, speed in enumerate(rng.uniform(1, 10, 40)):
+        np.save(tmp_path / f"{number}.npy", unit * speed * rng.normal(1, 0.3, (20, width)))
+        lines.append(f"{number}.npy,{speed:.2f}")
+    (tmp_path / "speeds.csv").write_text("\n".join(lines))
+    hotpool("run", tmp_path / "speeds.csv", "--out", tmp_path / "run", "--set", "task=regress")
+    assert metrics(tmp_path / "run")["r2"] > 0.9

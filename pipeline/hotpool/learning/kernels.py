@@ -9,14 +9,15 @@ from hotpool.learning.samples import Samples
 
 # Two blocks of vectors of this size are in memory at once.
 BLOCK_BYTES = 250_000_000
-# A smaller mean square distance from the centre is rounding, and must not be scaled up.
+# A mean square distance from the centre below this share of the centre's own square is rounding,
+# and must not be scaled up.
 LEAST_SPREAD = 1e-10
 
 
 def standard_kernel(vectors: Samples[Tensor]) -> tuple[Tensor, Tensor, float]:
     """The kernel (N, N) of scale × (x − centre), with mean diagonal 1; the centre; the scale.
 
-    The vectors have about unit length. If they are all alike, the scale and the kernel are zero.
+    If the vectors are all alike, the scale and the kernel are zero.
     """
     total = torch.zeros_like(vectors[0], dtype=torch.float64)
     for index in range(len(vectors)):
@@ -24,7 +25,7 @@ def standard_kernel(vectors: Samples[Tensor]) -> tuple[Tensor, Tensor, float]:
     centre = (total / len(vectors)).float()
     kernel = _dot_products(vectors, centre)
     spread = float(kernel.diagonal().mean())
-    scale = spread**-0.5 if spread > LEAST_SPREAD else 0.0
+    scale = spread**-0.5 if spread > LEAST_SPREAD * float(centre @ centre) else 0.0
     return kernel.mul_(scale**2), centre, scale
 
 

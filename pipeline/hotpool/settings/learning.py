@@ -99,10 +99,10 @@ class PoolingSettings(Section):
 class HeadSettings(Section):
     solver: PluginName = "adam"
     """`adam`, `ridge`, `parts` (cross-validated), `logistic` (all in memory) or a plug-in."""
-    poolings: tuple[Literal["mean", "max", "order2"], ...] = Field(
+    poolings: tuple[Literal["mean", "max", "order2", "raw_mean"], ...] = Field(
         ("mean", "max", "order2"), min_length=1
     )
-    """The poolings of each backbone that `parts` chooses between."""
+    """The poolings of each backbone that `parts` chooses between. `regress` adds `raw_mean`."""
     sample: int = Field(1500, ge=20, le=10_000)
     """`parts` chooses on at most this many training videos, and then learns from all."""
     descriptor_weight: NonNegativeFloat = 1.0

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 TRAJECTORIES = "trajectories"
 ORDER_2 = "order2"
+# The mean of the features as they are stored. Every other pooling sees only their direction.
+RAW_MEAN = "raw_mean"
 # Principal axes that order 2 pools along, which give 32,896 numbers.
 AXES = 256
 # Evenly spaced rows of each video that the axes are fitted on.
@@ -172,7 +174,7 @@ class _Measurements:
 
 
 def _pooler(settings: Settings, part: str, fit: Arrays) -> Callable[[str, Inputs], "Tensor"]:
-    """Gives the part's vector for a pooling and a video, at unit length."""
+    """Gives the part's vector for a pooling and a video, at unit length unless it is raw."""
     from torch.nn.functional import normalize
 
     from hotpool.learning.rows import as_floats
@@ -191,7 +193,12 @@ def _pooler(settings: Settings, part: str, fit: Arrays) -> Callable[[str, Inputs
             return pool(rows @ axes, **options)
         return rows.mean(0) if pooling == "mean" else rows.amax(0)
 
-    return lambda pooling, inputs: normalize(vector(pooling, inputs), dim=0)
+    def scaled(pooling: str, inputs: Inputs) -> "Tensor":
+        if pooling == RAW_MEAN:
+            return as_floats(inputs[part]["pooled"].mean(0, dtype=float))
+        return normalize(vector(pooling, inputs), dim=0)
+
+    return scaled
 
 
 def _rows(settings: Settings, inputs: Inputs, part: str, most: int | None = None) -> "Tensor":

@@ -59,8 +59,10 @@ class Regression(PooledTask):
     metrics = (MAE, RMSE, R2, PEARSON, SPEARMAN)
     headline = (MAE, RMSE, R2)
     solvers = ("ridge", "adam", "parts")
-    # A number often lies in the size of a feature, of which the tensor descriptor keeps little.
-    defaults = MappingProxyType({"head.solver": "parts"})
+    # A number often lies in the size of the features, which only their raw mean keeps whole.
+    defaults = MappingProxyType(
+        {"head.solver": "parts", "head.poolings": ["mean", "max", "order2", "raw_mean"]}
+    )
     has_ordered_kinds = True
     prediction_columns = ("id", "label", "prediction")
     answer_columns = ("value",)
