@@ -24,6 +24,12 @@ def test_extracted_features_equal_the_cached_ones(run):
                 np.testing.assert_allclose(arrays[array], cached[name][array], 1e-4, 1e-4)
 
 
+def test_a_true_rate_sets_the_seconds(run):
+    path, settings = run.videos[0].path, SMALL | {"video.fps": "native", "idt.enabled": False}
+    slow, quick = (hotpool.extract(path, settings, fps=fps)["i3d_rgb"] for fps in (10, 20))
+    np.testing.assert_allclose(slow["seconds"], 2 * quick["seconds"])
+
+
 @pytest.mark.slow
 def test_the_features_preset_gives_dense_rgb_and_flow_and_nothing_else(run, make_run, tmp_path):
     manifest = tmp_path / "videos.csv"

@@ -8,7 +8,7 @@ from hotpool.steps.base import Machine
 from hotpool.steps.boxes import Boxes, clip_boxes
 from hotpool.steps.decode import open_clip
 from hotpool.video.probe import probe
-from tests.video.writing import numbered_frames, write_video
+from tests.video.writing import numbered_frames, write_named, write_video
 
 
 @pytest.fixture
@@ -100,3 +100,27 @@ def test_detector_settings_count_only_when_it_is_on():
 
     assert identity(threshold=0.1) == identity()
     assert identity(enabled=True, threshold=0.1) != identity(enabled=True)
+
+
+def from_file(tmp_path, path, numbers):
+    """The people of a file whose boxes begin at their frame's number, and its warnings."""
+    (file := tmp_path / "a.bb").write_text("".join(f"{n} {n} 12 64 36 1\n" for n in numbers))
+    video, step = Video("a", str(path), boxes=str(file)), Boxes(Settings())
+    inputs = {"decode": probe(path).to_arrays()}
+    inputs["boxes"] = step.load({}, Machine())(video, inputs)
+    people = clip_boxes(open_clip(video, inputs, Settings(), native=True), inputs)
+    return people, step.warnings(video, inputs["boxes"])
+
+
+def test_boxes_keep_to_their_images_when_others_are_lost(tmp_path):
+    numbers = [*range(5), *range(15, 20)]
+    folder = write_named(tmp_path / "frames", [f"{n}.png" for n in numbers])
+    people, warnings = from_file(tmp_path, folder, range(20))
+    assert [(64 * people[n][:, 0]).tolist() for n in range(10)] == [[n] for n in numbers]
+    assert not warnings
+
+
+def test_a_file_that_lists_every_tenth_frame_warns(tmp_path):
+    path = write_video(tmp_path / "a.avi", numbered_frames(40))
+    [warning] = from_file(tmp_path, path, range(0, 40, 10))[1]
+    assert "only one frame in 10" in warning

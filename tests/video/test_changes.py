@@ -22,6 +22,7 @@ from tests.video.writing import (
     numbered_frames,
     write_folder,
     write_named,
+    write_paletted,
     write_tracks,
     write_video,
 )
@@ -151,3 +152,8 @@ def test_a_refusal_by_todays_rules_is_never_outdated(tmp_path):
         with pytest.raises(VideoError) as refusal:
             probe(path)
         assert not outdated(path, str(refusal.value))
+
+
+def test_segments_of_a_video_with_a_palette_are_outdated(tmp_path):
+    path = write_paletted(tmp_path / "a.avi", 10)
+    assert outdated(path, first_reading(path)) == "segments"

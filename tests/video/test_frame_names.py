@@ -108,3 +108,24 @@ def test_a_folder_that_may_lack_its_first_frames_says_so(tmp_path, numbers, is_l
     reading = Reading(write_named(tmp_path, [f"img_{n:05}.png" for n in numbers]), fps=25)
     assert reading.numbers() == [0, 1, 2]
     assert reading.warns(f"its first image is number {numbers[0]};") == is_late
+
+
+@pytest.mark.parametrize("form", ["{}.{}", "17000000{:02}.{}", "2024-03-01_12-00-{:02}.{}"])
+def test_a_fraction_without_its_leading_zeros_keeps_its_place(tmp_path, form):
+    milliseconds = np.arange(70) * 1000 // 30
+    stems = [form.format(*divmod(5000 + time, 1000)) for time in milliseconds]
+    frames = listed(tmp_path, stems)
+    assert [file.stem for file in frames.files] == stems
+    np.testing.assert_allclose(frames.marks, milliseconds / 1000)
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["20240301_1200{s:02}_frame{n:06}", "f{n}_2024-03-01T12-00-{s:02}", "{n:06}_17092944{s:02}"],
+)
+def test_a_number_beside_whole_seconds_gives_the_order_if_they_agree(tmp_path, form):
+    stems = [form.format(n=n + 1, s=n // 10) for n in range(30)]
+    frames = listed(tmp_path, stems)
+    assert (frames.timed, [file.stem for file in frames.files]) == (False, stems)
+    with pytest.raises(VideoError, match="mixes series"):
+        listed(tmp_path, [form.format(n=31, s=0)])

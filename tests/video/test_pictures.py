@@ -14,6 +14,7 @@ from tests.video.writing import (
     join,
     numbered_frames,
     write_named,
+    write_paletted,
     write_tracks,
     write_video,
 )
@@ -71,6 +72,21 @@ def test_a_hot_pixel_and_a_row_of_counters_do_not_darken_the_rest(tmp_path):
     images[0][20, 20] = images[1][0] = 65535
     *_, last = Reading(write_deep(tmp_path, "png", images)).clip().frames(grey=True)
     assert np.array_equal(last, fading()[-1])
+
+
+@pytest.mark.parametrize("kind", ["png", "stack", "mkv"])
+@pytest.mark.parametrize(("offset", "gain"), [(29_500, 4), (7_900, 1), (29_500, 40)])
+def test_sixteen_bit_values_that_lie_close_together_warn(tmp_path, kind, offset, gain):
+    images = [offset + gain * image.astype(np.uint16) for image in fading()]
+    reading = Reading(write_deep(tmp_path, kind, images))
+    levels = np.ptp(list(reading.clip().frames(grey=True)))
+    assert reading.warns("stretch its contrast") == (levels < 16) == (gain < 40)
+
+
+@pytest.mark.parametrize("suffix", ["avi", "mov"])
+def test_a_palette_is_kept_after_a_seek(tmp_path, suffix):
+    reading = Reading(write_paletted(tmp_path / f"a.{suffix}", 40))
+    assert (reading.record.pixel_format, reading.numbers(1, 1.2)) == ("pal8", [*range(25, 30)])
 
 
 def two_parts(folder, size, **second):

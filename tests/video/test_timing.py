@@ -115,3 +115,30 @@ def test_an_ordinary_file_with_sound_starts_at_zero_with_no_warning(tmp_path, su
     path = write_video(tmp_path / f"a.{suffix}", numbered_frames(20), 25, "libx264", sound_from=0)
     reading = Reading(path)
     assert (reading.record.seconds[0], reading.warnings) == (0, [])
+
+
+NUMBERS = np.arange(300)
+
+
+@pytest.mark.parametrize(
+    ("fps", "seconds"),
+    [
+        (25, np.round(NUMBERS * 30 / 25) / 30),
+        (60, np.floor(NUMBERS * 64 / 60) / 64),
+        (30, NUMBERS / 30 + 0.025 * (NUMBERS % 40 == 9)),
+        (30, np.delete(NUMBERS, [50, 51, 200]) / 30),
+    ],
+    ids=["on another rate's beat", "by a coarse clock", "late frames", "lost frames"],
+)
+def test_the_true_rate_leaves_right_times_right(tmp_path, fps, seconds):
+    frames, stamps = numbered_frames(len(seconds)), np.round(1000 * seconds).astype(int)
+    reading = Reading(write_video(tmp_path / "a.mkv", frames, fps, milliseconds=stamps), fps=fps)
+    np.testing.assert_allclose(reading.clip().record.seconds, seconds, atol=0.03)
+    assert not reading.warns("unevenly")
+
+
+@pytest.mark.parametrize("is_even", [True, False])
+def test_a_rate_that_moves_uneven_frames_warns(tmp_path, is_even):
+    stamps = np.cumsum([40] * 50 + [40 if is_even else 65] * 50)
+    path = write_video(tmp_path / "a.mkv", numbered_frames(100), milliseconds=stamps)
+    assert Reading(path, fps=30).warns("the given `fps` moves them by up to") != is_even

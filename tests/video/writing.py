@@ -93,6 +93,18 @@ def _add_silence(container, start_seconds):
     container.mux(stream.encode())
 
 
+def write_paletted(path, count):
+    """Numbered frames, uncompressed, whose 8-bit values are places in a palette of greys."""
+    palette = np.arange(256, dtype=np.uint8)[:, None].repeat(4, 1)
+    palette[:, 0] = 255
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("rawvideo", rate=25, width=64, height=48, pix_fmt="pal8")
+        for image in numbered_frames(count):
+            frame = av.VideoFrame.from_ndarray((image[..., 1].copy(), palette), format="pal8")
+            container.mux(stream.encode(frame))
+    return path
+
+
 def write_tracks(path, default=0):
     """Two video tracks, numbered from 0 and from 500. The second is the larger."""
     with av.open(str(path), "w") as container:

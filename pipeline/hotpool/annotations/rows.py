@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from hotpool.annotations.marks import Mark, Scoring
 from hotpool.datasets.catalog import Video
 from hotpool.errors import VideoError
+from hotpool.tasks.timeline.lengths import frame_clock
 from hotpool.tasks.timeline.rows import NOTHING
 from hotpool.video.record import Record
 from hotpool.video.timing import DEFAULT_FPS
@@ -22,19 +24,23 @@ def rows_of(
     `record_of` decodes the whole video, so it is only called for marks in frames.
     """
     video = replace(video, fps=scoring.fps, boxes=scoring.boxes)
-    record = None
-    if not video.fps and any(mark.in_frames for mark in (*scoring.marks, *scoring.watched)):
+    record, clock = None, None
+    has_frames = any(mark.in_frames for mark in (*scoring.marks, *scoring.watched))
+    if has_frames and video.fps:
+        clock = frame_clock(video.path, video.fps)
+    elif has_frames:
         try:
             record = record_of()
         except VideoError as error:
             faults.append(f"{scoring.place}: {video.id} is needed to time its frames, but {error}")
             return []
+        clock = partial(_own_seconds, record)
         if record.clock in ("order", "guessed"):
             # The rate is made up, so the run must be told to make up the same.
             video = replace(video, fps=DEFAULT_FPS)
 
     def row(mark: Mark) -> Video:
-        start, end = (_seconds(time, mark, video, record) for time in (mark.start, mark.end))
+        start, end = (_seconds(time, mark, clock) for time in (mark.start, mark.end))
         return replace(
             video,
             label=mark.fields.get("label") or None,
@@ -55,16 +61,14 @@ def rows_of(
     return [*watched, *bouts] or [replace(video, label=NOTHING)]
 
 
-def _seconds(time: float, mark: Mark, video: Video, record: Record | None) -> float:
-    if mark.in_frames and time < math.inf:
-        if record is None:
-            assert video.fps
-            time /= video.fps
-        elif 0 <= time < len(record):
-            time = float(record.seconds[int(time)])
-        else:
-            time *= record.duration_seconds / len(record)
-    return round(time, DIGITS)
+def _seconds(time: float, mark: Mark, clock: Callable[[float], float] | None) -> float:
+    return round(clock(time) if clock and mark.in_frames and time < math.inf else time, DIGITS)
+
+
+def _own_seconds(record: Record, frame: float) -> float:
+    if 0 <= frame < len(record):
+        return float(record.seconds[int(frame)])
+    return frame * record.duration_seconds / len(record)
 
 
 def _faults(mark: Mark, scoring: Scoring, video: Video) -> Iterator[str]:

@@ -1,8 +1,10 @@
 """`hotpool.extract`: from one video to its features, with no run folder."""
 
+import math
 import os
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from hotpool.api.names import feature_steps, video_at
+from hotpool.errors import InputError
 from hotpool.execution.chain import Chain
 from hotpool.runs.resolving import resolve_settings
 from hotpool.settings import Settings, loading
@@ -23,12 +26,14 @@ def extract(
     /,
     *,
     preset: str | None = None,
+    fps: float | None = None,
     **sections: Any,
 ) -> dict[str, dict[str, np.ndarray]]:
     """What `hotpool run` would cache for this video: `extract(path)["i3d_rgb"]["pooled"]`.
 
     Settings go over the preset's, as a run's own, a mapping such as `{"windows.stride": 8}`, or
     keywords such as `windows={"stride": 8}`. The networks stay loaded until the settings change.
+    `fps` is the video's true rate, as in a manifest.
     Raises `InputError` for a wrong setting, and `VideoError` for a video that cannot be used.
     """
     if isinstance(settings, Settings):
@@ -37,7 +42,9 @@ def extract(
     for values in (settings or {}, sections, {"preset": preset} if preset else {}):
         typed |= loading.from_mapping(values, "hotpool.extract")
     resolved = loading.changed(resolve_settings(typed)[0], {"source": "videos"}, "hotpool.extract")
-    wanted = video_at(os.fspath(video))
+    if fps is not None and not 0 < fps < math.inf:
+        raise InputError(f"hotpool.extract: fps is {fps!r}, and must be a rate above 0")
+    wanted = replace(video_at(os.fspath(video)), fps=fps)
     steps = _needed_steps(resolved)
     files = [path for step in steps.values() for path in step.model_files(download=True)]
     chain = _loaded(resolved, tuple((path, path.stat().st_mtime_ns) for path in files))

@@ -1,6 +1,7 @@
 """Predictions for videos, whole or over time."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -15,8 +16,8 @@ from hotpool.annotations.predicted import Predicted
 from hotpool.api.model import Model
 from hotpool.api.model_file import read_model
 from hotpool.api.names import choose_fold, find_video, is_unchanged, video_at
-from hotpool.datasets.catalog import Video
-from hotpool.datasets.folder import find_files
+from hotpool.datasets.catalog import Source, Video
+from hotpool.datasets.folder import find_files, skipped_warnings
 from hotpool.errors import InputError, VideoError
 from hotpool.execution.chain import Chain
 from hotpool.runs.run import Run
@@ -71,10 +72,12 @@ class Predictor:
         """The videos in a folder. Anything else, and a folder of frames, is one video."""
         if not (text and Path(text).is_dir()):
             return [text]
-        source = self.model.settings.source
-        found = find_files(Path(text), "features" if source == "features" else "videos")
+        source: Source = "features" if self.model.settings.source == "features" else "videos"
+        found = find_files(Path(text), source, skipped := Counter[str]())
         if [video.path for video in found] in ([], [str(Path(text).resolve())]):
             return [text]
+        for warning in skipped_warnings(Path(text), source, skipped):
+            self._warn(warning)
         return [str(Path(text, video.id)) for video in found]
 
     def lacks_boxes(self, video: Video) -> bool:

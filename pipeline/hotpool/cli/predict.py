@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -11,6 +12,7 @@ import click
 from hotpool.cli import printing
 from hotpool.cli.destination import BOUT_STYLES, check_table_replaceable, style_for
 from hotpool.cli.search import backbone_option
+from hotpool.datasets import cells
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError, VideoError
 
@@ -63,6 +65,11 @@ Answer = TypeVar("Answer")
     help="Person boxes. Give it once for each video, in their order.",
 )
 @click.option(
+    "--fps",
+    metavar="RATE",
+    help="The videos' true rate, such as 30 or 30000/1001, if they state none or a wrong one.",
+)
+@click.option(
     "--labels",
     metavar="A,B,C",
     help="Choose among these words, with no training. Needs a model that reads text in hub.models.",
@@ -81,6 +88,7 @@ def predict(
     summary: bool = False,
     labels: str | None = None,
     backbone: str | None = None,
+    fps: str | None = None,
 ) -> None:
     """Give the likeliest classes of videos, their numbers, or their bouts.
 
@@ -100,7 +108,9 @@ def predict(
     from hotpool.cli.bouts import give_bouts
     from hotpool.words.naming import Namer, read_labels
 
-    style = style_for(out, style)
+    style, rate = style_for(out, style), cells.fps(fps or "")
+    if fps is not None and rate is None:
+        raise InputError(f"--fps is {fps!r}. Give a rate such as 30 or 30000/1001")
     if out and out.is_file() and out.samefile(model):
         raise InputError(f"{out}: is the model. Give --out another name")
     if out:
@@ -122,6 +132,8 @@ def predict(
         raise InputError("--boxes goes with videos that are named")
     if boxes and len(boxes) != len(names):
         raise InputError(f"got {len(boxes)} --boxes for {len(names)} videos; give one for each")
+    if predictor.model.settings.source == "features":
+        _refuse({"--fps": fps}, "is for videos, and this model reads your own features")
     _check_options(predictor, style, summary, every, top)
     failed = []
 
@@ -129,6 +141,7 @@ def predict(
         for name, box_file in zip_longest(names, boxes):
             try:
                 video = own.get(name) or predictor.find(name, box_file)
+                video = replace(video, fps=rate) if rate else video
                 if predictor.lacks_boxes(video):
                     click.echo(f"{name}: has no --boxes, unlike the training videos", err=True)
                 yield from answers(name, video)
@@ -144,7 +157,7 @@ def predict(
                 # Standard output goes into that file while rows are written.
                 click.echo(f"Scoring {name} ({names.index(name) + 1} of {len(names)})", err=True)
             if video.fps and style in ("boris", "elan"):
-                cause = f"its times are at the manifest's fps of {video.fps:g}"
+                cause = f"its times are at the given fps of {video.fps:g}"
                 printing.warn(f"{name}: {cause}, and a player may show others")
             yield predictor.recording(video, name, keys[name])
 

@@ -16,7 +16,9 @@ from hotpool.tiff import TIFF_SUFFIXES, is_stack
 VIDEO_SUFFIXES = (
     *(".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
     *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m"),
-    *(".3g2", ".dav", ".divx", ".f4v", ".ivf", ".m2t", ".nut", ".qt", ".rm", ".rmvb", ".tod"),
+    *(".3g2", ".dav", ".divx", ".f4v", ".ivf", ".m2t", ".nut", ".qt", ".rm", ".rmvb"),
+    # Camcorders' names for MPEG-2.
+    *(".mod", ".tod"),
     # Raw streams, as cameras write them.
     *(".264", ".265", ".avc", ".h264", ".h265", ".hevc", ".m1v", ".m2v", ".mjpeg", ".mjpg"),
 )
@@ -44,10 +46,14 @@ def read_folder(path: Path, source: Source | Literal["auto"] = "auto") -> tuple[
         others = f", only {_by_type(skipped[kind])}" if skipped[kind] else ""
         raise InputError(f"{path}: holds no {' and no '.join(sought[k] for k in kinds)}{others}")
     catalog = label_by_folder(found[kind])
-    if count := skipped[kind].total():
-        files = "1 file" if count == 1 else f"{count:,} files"
-        catalog.warnings.append(f"{path}: skipped {files}, not {kind}: {_by_type(skipped[kind])}")
+    catalog.warnings += skipped_warnings(path, kind, skipped[kind])
     return catalog, kind
+
+
+def skipped_warnings(folder: Path, source: Source, skipped: Counter[str]) -> list[str]:
+    count = skipped.total()
+    files = "1 file" if count == 1 else f"{count:,} files"
+    return [f"{folder}: skipped {files}, not {source}: {_by_type(skipped)}"] if count else []
 
 
 def _by_type(counts: Counter[str]) -> str:

@@ -16,10 +16,11 @@ from hotpool.errors import InputError, VideoError
 from hotpool.settings import Settings
 from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
 from hotpool.steps.decode import clip_identity, open_clip
-from hotpool.store.result import Arrays
+from hotpool.store.result import Arrays, Result
 from hotpool.video.boxes import read_boxes
 from hotpool.video.clip import Clip
 from hotpool.video.people import People
+from hotpool.video.timing import numbered_seconds
 
 # Detectors see no more than this, so larger frames need not leave the decoder.
 DETECTOR_SHORT_SIDE = 800
@@ -28,7 +29,7 @@ DETECTOR_SHORT_SIDE = 800
 class Boxes(VideoStep):
     name = "boxes"
     stage = section = "boxes"
-    reads_boxes = True
+    reads_boxes = warns = True
 
     def inputs(self) -> tuple[str, ...]:
         return ("decode",)
@@ -75,6 +76,16 @@ class Boxes(VideoStep):
 
         return compute
 
+    def warnings(self, video: Video, result: Result) -> list[str]:
+        first, stop = np.unique(result["spans"], axis=0).T
+        steps = np.unique(np.diff(first))
+        if len(first) > 2 and len(steps) == 1 and steps[0] > 1 and np.all(stop - first == 1):
+            return [
+                f"its box file has only one frame in {steps[0]}, so the others count as having "
+                "no person; give each frame its rows"
+            ]
+        return []
+
 
 def steps(settings: Settings) -> list[Step]:
     return [Boxes(settings)]
@@ -85,14 +96,21 @@ def clip_boxes(clip: Clip, inputs: Inputs) -> People:
 
 
 def _from_file(path: str, clip: Clip) -> Arrays:
+    # The number of each frame that was read. Images keep theirs when others are lost.
+    numbered = numbered_seconds(clip.record)
+    numbers = np.arange(len(clip.record))
+    if len(numbered) > len(numbers):
+        numbers = numbered.searchsorted(clip.record.seconds - 1e-6)
     try:
         file = read_boxes(path)
-        boxes = file.fractions(clip.size, len(clip.record))
+        boxes = file.fractions(clip.size, len(numbered))
     except InputError as error:
         raise VideoError(str(error)) from None
+    frames = numbers.searchsorted(file.frames)
     # At another frame rate, the segment may reach one frame further at either end.
-    kept = (file.frames >= clip.source_frames[0] - 1) & (file.frames <= clip.source_frames[-1] + 1)
-    return _result(boxes[kept], file.frames[kept, None] + [0, 1])
+    kept = (frames >= clip.source_frames[0] - 1) & (frames <= clip.source_frames[-1] + 1)
+    kept &= np.isin(file.frames, numbers)
+    return _result(boxes[kept], frames[kept, None] + [0, 1])
 
 
 def _detected(

@@ -15,7 +15,7 @@ from hotpool.video.doubts import doubts
 from hotpool.video.limits import check_duration
 from hotpool.video.probe import is_read_otherwise, probe
 from hotpool.video.record import READING, Outdated, Record
-from hotpool.video.timing import at_rate
+from hotpool.video.timing import at_rate, numbered_seconds
 
 
 class Decode(VideoStep):
@@ -73,11 +73,7 @@ def _segment(video: Video, record: Record) -> tuple[float | None, float | None]:
     """Its start and end in seconds, also where they were given as frames."""
     if video.start_frame is None and video.end_frame is None:
         return video.start_seconds, video.end_seconds
-    seconds = record.seconds
-    if record.clock == "order":
-        # Images keep their numbers when others are lost.
-        count = len(record) + record.missing_frames + record.damaged_frames
-        seconds = np.arange(count) * (record.duration_seconds / count)
+    seconds = numbered_seconds(record)
     first, stop = video.start_frame or 0, video.end_frame
     if first >= len(seconds):
         raise VideoError(

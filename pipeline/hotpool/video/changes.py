@@ -21,6 +21,7 @@ from hotpool.video.containers import open_video, video_tracks
 from hotpool.video.decoders import decord_scrambles, may_miscount
 from hotpool.video.depth import has_sixteen_bits
 from hotpool.video.frame_names import list_frames
+from hotpool.video.packets import PALETTED
 from hotpool.video.record import BROADCASTS, FOLDER, OPTIONAL, RAW_STREAMS, STACK, Outdated, Record
 from hotpool.video.shapes import Shapes
 from hotpool.video.tiff_pixels import odd_pixels
@@ -34,7 +35,7 @@ from hotpool.video.timing import (
 # Codecs whose frames have the size that the header gives.
 FIXED_SIZE = ("ffv1", "ffvhuff", "gif", "huffyuv", "rawvideo", "utvideo")
 # What today's record may add to an old one without changing a frame or a time.
-ONLY_WARNED = {"appended", "first_number", "flaw", "frames_before_flaw", "odd_pixels"}
+ONLY_WARNED = {"appended", "first_number", "flat", "flaw", "frames_before_flaw", "odd_pixels"}
 # Causes of refusal that today's rules may lift.
 LIFTED = re.compile(
     r"damaged: decoding fails after \d+ frames"
@@ -75,7 +76,7 @@ def record_is_outdated(path: Path, old: Record) -> Iterator[Outdated | None]:
         elif old.container == FOLDER:
             frames = list_frames(path)
             yield "record" if odd_pixels(frames.files[0]) or folders.late_number(frames) else False
-        elif old.reading == 1 and _seeks_slipped(old):
+        elif old.reading == 1 and _seeks_went_wrong(old):
             yield "segments"
         else:
             yield "record" if old.reading == 1 and _hides_recording(path, old) else False
@@ -129,8 +130,10 @@ def _seeks_missed(path: Path, old: Record) -> bool:
     return landed is not None and landed > target and landed in stamps
 
 
-def _seeks_slipped(old: Record) -> bool:
-    """In a program stream, a seek may have taken a keyframe for the keyframe beside it."""
+def _seeks_went_wrong(old: Record) -> bool:
+    """A seek could lose a palette, or in a program stream take a keyframe for the one beside it."""
+    if old.pixel_format == PALETTED:
+        return old.can_seek and len(old.keyframes) > 1
     return old.container == "mpeg" and old.can_seek and 1 in np.diff(old.keyframes[:, 0])
 
 

@@ -18,7 +18,7 @@ from hotpool.errors import VideoError
 from hotpool.video import folders
 from hotpool.video.containers import is_mirrored, open_video
 from hotpool.video.depth import eight_bits, sixteen_bit_values
-from hotpool.video.packets import Decoding
+from hotpool.video.packets import Decoding, seek
 from hotpool.video.presuming import confirmed_frames
 from hotpool.video.record import BROADCASTS, FOLDER, RAW_STREAMS, STACK, Record
 from hotpool.video.shapes import letterboxed
@@ -161,7 +161,7 @@ def _numbered_frames(path: Path, record: Record, first: int) -> Iterator[tuple[i
         for power in range(len(keyframes).bit_length()):
             target = int(keyframes[-(2**power), 1])
             with open_video(path) as (container, stream):
-                container.seek(target, stream=stream)
+                seek(container, stream, target)
                 frames = filter(None, Decoding(container, stream))
                 frame = next((frame for frame in frames if frame.key_frame), None)
                 if frame is None or frame.pts is None or frame.pts not in number_at:

@@ -4,18 +4,27 @@ import cv2
 import numpy as np
 from av.video import VideoFrame
 
+from hotpool.video.limits import FLAT_LEVELS
+
 
 class Depth:
     """Finds how many bits a video uses, from all of its frames, so that none of them flickers."""
 
     def __init__(self) -> None:
         self._peak = self._smooth_peak = 0
+        self._smooth_floor = 1 << 16
 
     def add(self, image: np.ndarray) -> None:
-        if image.dtype == np.uint16 and _bits(self._smooth_peak) < 16:
+        if image.dtype == np.uint16 and (_bits(self._smooth_peak) < 16 or self.is_flat):
             self._peak = max(self._peak, int(image.max()))
             smooth = cv2.medianBlur(np.ascontiguousarray(image), 3)[1:-1, 1:-1]
             self._smooth_peak = max(self._smooth_peak, int(smooth.max(initial=0)))
+            self._smooth_floor = int(smooth.min(initial=min(self._smooth_floor, 0xFFFF)))
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether its values lie close together far above 0, as a thermal camera's do."""
+        return 0 < self._smooth_peak - self._smooth_floor < FLAT_LEVELS << (self.bits - 8)
 
     @property
     def bits(self) -> int:

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hotpool.video.limits import FLAT_LEVELS
 from hotpool.video.record import RAW_STREAMS, STACK, Record
-from hotpool.video.timing import DEFAULT_FPS, at_rate, frames_left_out, typical_gap
+from hotpool.video.timing import DEFAULT_FPS, at_rate, frames_left_out, is_even, typical_gap
 
-GIVE_RATE = "give the true rate in the manifest's `fps` column"
+GIVE_RATE = "give the true rate in the manifest's `fps` column, or as `predict --fps`"
+MOVED_SECONDS = 0.25
 # A frame that is held for this long, and for ten times as long as most, is worth a word.
 PAUSE_SECONDS = 1
 # In these a frame's place gives its time, so a lost one leaves no gap.
@@ -16,9 +18,19 @@ WITHOUT_TIMES = ("avi", *RAW_STREAMS)
 
 def doubts(record: Record, true_fps: float | None = None) -> list[str]:
     """Causes, without the video's name. Given the true rate, none is about a guess at it."""
-    rate = [] if true_fps else _about_rate(record)
-    record = at_rate(record, true_fps) if true_fps else record
-    return [*rate, *_about_clock(record), *_about_picture(record)]
+    timed = at_rate(record, true_fps) if true_fps else record
+    rate = _about_retiming(record, timed) if true_fps else _about_rate(record)
+    return [*rate, *_about_clock(timed), *_about_picture(timed)]
+
+
+def _about_retiming(own: Record, timed: Record) -> Iterator[str]:
+    """Uneven frames were stamped as they came, so their own times may well be right."""
+    moved = np.abs(timed.seconds - own.seconds).max()
+    if own.clock in ("stated", "names") and moved > MOVED_SECONDS and not is_even(own.seconds):
+        yield (
+            f"its frames are unevenly apart, and the given `fps` moves them by up to {moved:.2f} "
+            "s; leave that out if a player shows the right times"
+        )
 
 
 def _about_rate(record: Record) -> Iterator[str]:
@@ -96,6 +108,11 @@ def _about_picture(record: Record) -> Iterator[str]:
         yield (
             f"its 16-bit values use only {record.bits} bits, "
             f"so {2**record.bits - 1} is taken for white"
+        )
+    if record.flat:
+        yield (
+            f"its 16-bit values come to fewer than {FLAT_LEVELS} of the 256 levels of grey, so "
+            "the networks see little; stretch its contrast, and save it with 8 bits"
         )
     if record.odd_pixels:
         yield record.odd_pixels

@@ -13,7 +13,7 @@ from hotpool.video.frame_names import Frames, list_frames
 from hotpool.video.images import AS_STORED, as_rgb, image_places, scan_images
 from hotpool.video.record import FOLDER, Record
 from hotpool.video.tiff_pixels import odd_pixels
-from hotpool.video.timing import DEFAULT_FPS, duration, frame_places
+from hotpool.video.timing import DEFAULT_FPS, duration, frame_places, is_even
 
 LONGEST_COUNT = 10**9
 
@@ -38,6 +38,11 @@ def glance(folder: Path) -> Iterator[tuple[float, int, int, int]]:
     if (image := read_image(frames.files[0])) is not None:
         height, width, _ = image.shape
         yield duration(_seconds(frames), DEFAULT_FPS), len(frames.files), width, height
+
+
+def keeps_beat(folder: Path) -> Iterator[bool]:
+    frames = list_frames(folder)
+    yield not frames.timed or is_even(frames.marks)
 
 
 def read_frames(folder: Path, record: Record, numbers: np.ndarray) -> Iterator[np.ndarray]:

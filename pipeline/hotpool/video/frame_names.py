@@ -29,6 +29,8 @@ _TIME_OF_DAY = re.compile(r"(?<!\d)(\d\d?)[-_:.h](\d\d)[-_:.m](\d\d)(?!\d)s?" + 
 _WITH_UNIT = re.compile(r"(\d+(?:\.\d+)?)_?(s|sec|ms|us|ns)(?![a-z])")
 _DECIMAL = re.compile(r"(?<!\d)(\d+(?=\.)|\d{10})[._-](\d+)(?!\d|\.\d)")
 _SINCE_1970 = re.compile(r"(?<!\d)\d{10}(?:\d{3}){0,3}(?!\d)")
+_WHOLE_SECONDS = re.compile(r"(?<!\d)((19|20)\d\d(\D?\d\d){2}\D{0,4}\d\d(\D?\d\d){2}|\d{10})(?!\d)")
+_DIGIT = re.compile(r"\d")
 
 Matches = Sequence[re.Match[str]]
 
@@ -48,8 +50,9 @@ def list_frames(folder: Path) -> Frames:
     files = _without_flow([file for file in sorted(folder.iterdir()) if _is_frame(file)])
     if not files:
         raise VideoError("the folder has no numbered images")
-    times = _times([file.stem for file in files])
-    marked = sorted(zip(times or _numbers(files), files, strict=True))
+    names = [file.stem for file in files]
+    times = _times(names)
+    marked = sorted(zip(times or _beside_seconds(names) or _numbers(names), files, strict=True))
     for (mark, twin), (next_mark, file) in pairwise(marked):
         if mark == next_mark:
             what = "time" if times else "frame number"
@@ -60,7 +63,7 @@ def list_frames(folder: Path) -> Frames:
 
 def _is_frame(file: Path) -> bool:
     is_image = file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith(".")
-    return is_image and bool(re.search(r"\d", file.stem))
+    return is_image and bool(_DIGIT.search(file.stem))
 
 
 def _without_flow(files: list[Path]) -> list[Path]:
@@ -69,9 +72,22 @@ def _without_flow(files: list[Path]) -> list[Path]:
     return others if others and len(set(axes.values())) == 2 else files
 
 
-def _numbers(files: list[Path]) -> list[Fraction]:
+def _beside_seconds(names: list[str]) -> list[Fraction] | None:
+    """Frame numbers that stand beside a time in whole seconds, which many frames share."""
+    times = [match[0] for name in names if (match := _WHOLE_SECONDS.search(name))]
+    if len(times) < len(names) or len(set(times)) == 1:
+        return None
+    rests = [name.replace(time, "T", 1) for name, time in zip(names, times, strict=True)]
+    if len(set(rests)) < len(names) or not all(map(_DIGIT.search, rests)):
+        return None
+    numbers = _numbers(rests)
+    in_order = [time for _, time in sorted(zip(numbers, times, strict=True))]
+    return numbers if in_order == sorted(times) else None
+
+
+def _numbers(names: list[str]) -> list[Fraction]:
     """The one number that varies from name to name."""
-    parts = [re.split(r"(\d+)", file.stem) for file in files]
+    parts = [re.split(r"(\d+)", name) for name in names]
     fields = range(1, min(map(len, parts)), 2)
     varying = [at for at in fields if len({int(part[at]) for part in parts}) > 1]
     at = (varying or fields)[-1]
@@ -139,7 +155,7 @@ def _times_of_day(matches: Matches) -> list[Fraction] | None:
 
 
 def _with_fractions(whole: list[int], matches: Matches) -> list[Fraction] | None:
-    digits = [match["fraction"] or "0" for match in matches]
+    digits = _padded([match["fraction"] or "0" for match in matches])
     has_point = any(match["point"] in (".", ",") for match in matches)
     if not has_point and len(set(digits)) > 1:
         # After any other sign, they may number the frames of a recording that began at this time.
@@ -158,7 +174,7 @@ def _amounts(matches: Matches) -> list[Fraction]:
 
 def _decimals(matches: Matches) -> list[Fraction] | None:
     """As in `12.04` and `1700000000.200`, but not `take2.0001`."""
-    whole, digits = [int(match[1]) for match in matches], [match[2] for match in matches]
+    whole, digits = [int(match[1]) for match in matches], _padded([match[2] for match in matches])
     is_label = len(set(whole)) == 1 and whole[0] != 0 and whole[0] not in EPOCH_SECONDS
     if is_label or _is_counter(whole, digits):
         return None
@@ -174,6 +190,14 @@ def _since_1970(matches: Matches) -> list[Fraction] | None:
     if per_second > 1 and median_low(np.diff(sorted(counts)).tolist() or [0]) == 1:
         return None
     return [Fraction(count, per_second) for count in counts]
+
+
+def _padded(digits: list[str]) -> list[str]:
+    """`5.33` is 33 ms past the second beside `5.100`: decimals would not both begin and end so."""
+    begins = any(part.startswith("0") for part in digits if part != "0")
+    ends = any(part.endswith("0") for part in digits if part != "0")
+    width = max(map(len, digits)) if ends and not begins else 0
+    return [part.zfill(width) for part in digits]
 
 
 def _is_counter(whole: list[int], digits: list[str]) -> bool:

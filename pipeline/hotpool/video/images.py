@@ -57,6 +57,7 @@ def scan_images(
         clock=clock,
         unreadable_images=np.array(list(unreadable)) if unreadable else None,
         bits=depth.bits,
+        flat=depth.is_flat,
     )
 
 

@@ -11,6 +11,17 @@ from av.video import VideoFrame, VideoStream
 
 from hotpool.video.containers import is_systems_fault
 
+# The pixel format whose values are places in a palette.
+PALETTED = "pal8"
+
+
+def seek(container: InputContainer, stream: VideoStream, stamp: int) -> None:
+    """To the keyframe at or before `stamp`, in a file that has just been opened."""
+    if stream.format and stream.format.name == PALETTED:
+        # The palette may come with the first packet alone. Without it, every frame is black.
+        next(filter(None, Decoding(container, stream)), None)
+    container.seek(stamp, stream=stream)
+
 
 class Decoding:
     """Iterate over it for the frames, with None for each packet that gives none after an error."""

@@ -19,7 +19,7 @@ from hotpool.errors import VideoError
 from hotpool.video.containers import container_name, open_video
 from hotpool.video.depth import has_sixteen_bits
 from hotpool.video.flaws import logged
-from hotpool.video.packets import Decoding
+from hotpool.video.packets import Decoding, seek
 from hotpool.video.record import Record
 from hotpool.video.scanning import scan
 from hotpool.video.shapes import Shapes
@@ -98,7 +98,7 @@ def _checked_frames(path: Path, record: Record, first: int) -> Iterator[tuple[in
         decoding, shapes = Decoding(container, stream), Shapes(stream)
         frames: Iterator[VideoFrame] = filter(None, decoding)
         if number:
-            container.seek(start, stream=stream)
+            seek(container, stream, start)
             frames = dropwhile(lambda frame: (frame.pts or 0) < start, frames)
         for frame in frames:
             log.read(container, stream, number)

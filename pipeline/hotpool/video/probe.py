@@ -36,6 +36,13 @@ def glance(path: str | Path) -> tuple[float, int, int, int] | None:
     return found[0] if found else None
 
 
+def keeps_beat(path: str | Path, timeout_seconds: float = 60) -> bool:
+    """Whether frame n is sure to come n gaps after second 0. Nothing is decoded."""
+    task = _task(path, "keeps_beat")
+    [answer] = isolated(task, Path(path).absolute(), timeout_seconds=timeout_seconds)
+    return answer
+
+
 def is_read_otherwise(path: str | Path, old: Record | str, timeout_seconds: float = 60) -> Outdated:
     """How today's reading differs from a record, or a cause of refusal, by earlier rules."""
     task = f"hotpool.video.changes:{'failure' if isinstance(old, str) else 'record'}_is_outdated"

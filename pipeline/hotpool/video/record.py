@@ -70,6 +70,8 @@ class Record:
     track: int = 0
     # How many bits of its 16-bit values are in use. Other videos have 16 too.
     bits: int = 16
+    # Whether those values come to only a few levels of grey.
+    flat: bool = False
     # How the picture that is read differs from that of its TIFF images.
     odd_pixels: str = ""
     # Rows of (first frame, width over height before rotation) for each change of shape.

@@ -19,7 +19,13 @@ from hotpool.video.limits import MAX_DAMAGED_SHARE, check_damage, check_duration
 from hotpool.video.packets import Decoding
 from hotpool.video.record import BROADCASTS, RAW_STREAMS, READING, Record
 from hotpool.video.shapes import Shapes
-from hotpool.video.timing import DEFAULT_FPS, ENCODER_DELAY_SECONDS, duration, played_seconds
+from hotpool.video.timing import (
+    DEFAULT_FPS,
+    ENCODER_DELAY_SECONDS,
+    duration,
+    is_even,
+    played_seconds,
+)
 from hotpool.video.truncation import missing_bytes
 
 # A rate this high is the unit of the timestamps, which FFmpeg offers for want of a true rate.
@@ -101,6 +107,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
             tracks=len(tracks),
             track=tracks.index(stream.index),
             bits=depth.bits,
+            flat=depth.is_flat,
             shapes=shapes.changes,
             plain=plain,
         )
@@ -112,6 +119,23 @@ def glance(path: Path) -> Iterator[tuple[float, int, int, int]]:
             seconds = container.duration / av.time_base
             frames = round(seconds * (stream.guessed_rate or DEFAULT_FPS))
             yield seconds, max(frames, 1), stream.width, stream.height
+
+
+def keeps_beat(path: Path) -> Iterator[bool | None]:
+    """From the packets' stamps alone. Yields None, and then the answer."""
+    stamps = array("q")
+    with open_video(path) as (container, stream):
+        try:
+            for packet in container.demux(stream):
+                yield None
+                stamp = packet.dts if container_name(container) == "avi" else packet.pts
+                if packet.size and stamp is not None and not packet.is_discard:
+                    stamps.append(stamp)
+        except av.FFmpegError:
+            yield False
+            return
+        is_late = track_delay(container, stream) > ENCODER_DELAY_SECONDS
+    yield not is_late and (not stamps or is_even(np.sort(stamps)))
 
 
 def track_delay(container: InputContainer, stream: VideoStream) -> float:

@@ -20,7 +20,7 @@ from hotpool.video.limits import check_size
 from hotpool.video.record import STACK, Clock, Record
 from hotpool.video.stack_times import page_seconds
 from hotpool.video.tiff_pixels import odd_pixels
-from hotpool.video.timing import DEFAULT_FPS, duration
+from hotpool.video.timing import DEFAULT_FPS, duration, is_even
 
 # OpenCV walks from the first page at each call, so it is asked for many at once.
 BATCH_BYTES = 128 << 20
@@ -59,6 +59,10 @@ def scan(path: Path) -> Iterator[Record | None]:
 def glance(path: Path) -> Iterator[tuple[float, int, int, int]]:
     layout = _layout(path)
     yield duration(layout.seconds, DEFAULT_FPS), layout.pages, layout.width, layout.height
+
+
+def keeps_beat(path: Path) -> Iterator[bool]:
+    yield is_even(_layout(path).seconds)
 
 
 def states_times(path: Path) -> bool:

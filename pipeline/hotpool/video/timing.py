@@ -18,6 +18,8 @@ MAX_REORDERING = 16
 # Encoders put the picture this far behind the sound, or less, without anyone meaning a delay.
 ENCODER_DELAY_SECONDS = 0.15
 END_FRAMES = 3
+# Rates that differ by less than this share may be one camera's.
+RATE_TOLERANCE = 0.01
 
 
 def typical_gap(seconds: np.ndarray) -> float:
@@ -114,7 +116,9 @@ def frame_places(marks: np.ndarray) -> np.ndarray:
     beats = steps / steps[np.abs(steps / beat - 1) < 0.25].mean()
     if np.mean(np.abs(beats - beats.round()) < 0.25) < 0.9:
         return np.arange(len(marks))
-    return np.append(0, np.maximum(beats.round(), 1).cumsum())
+    # A late frame leaves a long gap and then a short one, which together have room for none.
+    lost = np.append(0, (beats.round() - 1).cumsum())
+    return np.arange(len(marks)) + np.minimum.accumulate(lost[::-1])[::-1].clip(0)
 
 
 def frames_left_out(seconds: np.ndarray) -> np.ndarray:
@@ -134,6 +138,8 @@ def at_rate(record: Record, fps: float) -> Record:
         count = round(record.duration_seconds * DEFAULT_FPS)
     else:
         places = frame_places(record.seconds)
+        if _gaps_are_rounding(record, fps, places[-1] + 1):
+            return record
         if record.seconds[0]:
             frame_seconds = (record.duration_seconds - record.seconds[0]) / (places[-1] + 1)
             places = places + round(record.seconds[0] / frame_seconds)
@@ -144,6 +150,29 @@ def at_rate(record: Record, fps: float) -> Record:
     return replace(
         record, seconds=seconds, duration_seconds=float(count) / fps, clock_breaks=breaks
     )
+
+
+def _gaps_are_rounding(record: Record, fps: float, count: int) -> bool:
+    """Whether its own frames fill its length at this rate, and `count` with lost ones would not.
+
+    So it is where a camera's frames were stamped by a coarse clock, or on another rate's beat.
+    """
+    room = (record.duration_seconds - record.seconds[0]) * fps
+    return bool(abs(len(record) - room) < RATE_TOLERANCE * room < abs(count - room))
+
+
+def is_even(seconds: np.ndarray) -> bool:
+    """Whether each frame is within a quarter of a gap of where one steady rate would have it."""
+    steady = np.linspace(seconds[0], seconds[-1], len(seconds))
+    return len(seconds) < 3 or bool(np.ptp(seconds - steady) < (steady[1] - steady[0]) / 2)
+
+
+def numbered_seconds(record: Record) -> np.ndarray:
+    """Each frame's time, by its number. Images keep their numbers when others are lost."""
+    if record.clock != "order":
+        return record.seconds
+    count = len(record) + record.missing_frames + record.damaged_frames
+    return np.arange(count) * (record.duration_seconds / count)
 
 
 def has_long_pauses(record: Record) -> bool:

@@ -155,3 +155,14 @@ def test_one_scored_recording_is_enough_to_predict_the_others(run, tmp_path):
     true = bouts_of(tmp_path / "bouts.csv", "video", "cage3.mp4")
     found = bouts_of(predictions, "id", "cage3.mp4")
     assert score_bouts([Scored(true, found)])["f1_at_50"] > 0.7
+
+
+def test_predict_takes_a_true_rate_and_names_what_it_skips(run, tmp_path):
+    (folder := tmp_path / "new").mkdir()
+    shutil.copy(run.parent / "cage3.mp4", folder / "a.mp4")
+    (folder / "b.seq").touch()
+    done = invoke("predict", run, folder, "--format=frames", f"--fps={2 * FPS}/1")
+    *_, last = csv.DictReader(done.stdout.splitlines())
+    assert float(last["seconds"]) == pytest.approx(SECONDS / 2, abs=0.1)
+    assert "skipped 1 file, not videos: 1 .seq" in done.stderr
+    assert "Give a rate" in hotpool("predict", run, tmp_path, "--fps=fast", status=2)

@@ -76,6 +76,15 @@ def test_bouts_may_be_given_in_frames(load):
     assert bouts_in(catalog.videos[0].label) == [Bout("run", 2, 5)]
 
 
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_frames_are_the_files_own_where_it_has_lost_some(load, folder, suffix):
+    stamps, frames = 500 * np.r_[0:10, 30:60], np.zeros((40, 16, 64, 3), np.uint8)
+    write_video(folder / f"lost.{suffix}", frames, fps=2, milliseconds=stamps)
+    rows = f"lost.{suffix},run,12,40,2", "b.mp4,run,4,10,2"
+    catalog = load(*rows, header="video,label,start_frame,end_frame,fps")
+    assert bouts_in(catalog.videos[0].label) == [Bout("run", 16, 30)]
+
+
 def test_a_made_split_keeps_a_behaviours_only_recording_in_training(load):
     rows = [f"{name}.mp4,run,1,2" for name in "abcd"]
     for seed in range(5):

@@ -1,5 +1,7 @@
-"""How long a recording is, before anything has been decoded."""
+"""How long a recording is, and when its frames are, before the run has decoded it."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from hotpool.datasets.catalog import Video
@@ -31,6 +33,23 @@ def decoded_seconds(video: Video, settings: Settings) -> float | None:
         return None
     rate = video.fps or (_rate_of_images(settings) if record.clock == "order" else None)
     return (at_rate(record, rate) if rate else record).duration_seconds
+
+
+def frame_clock(path: str, fps: float) -> Callable[[float], float]:
+    """Gives the second at which the run will have a frame, from its number and the true rate.
+
+    Only a file that has lost frames, or starts late, is decoded for it.
+    """
+    from hotpool.video.probe import keeps_beat, probe
+    from hotpool.video.timing import at_rate, numbered_seconds
+
+    seconds = [0.0]
+    # The run names a file that cannot be read.
+    with suppress(VideoError):
+        if not keeps_beat(path):
+            seconds = numbered_seconds(at_rate(probe(path), fps)).tolist()
+    last = len(seconds) - 1
+    return lambda n: seconds[int(n)] if 0 <= n < last else seconds[last] + (n - last) / fps
 
 
 def _rate_of_images(settings: Settings) -> float | None:

@@ -9,6 +9,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +24,7 @@ from hotpool.learning.timeline.intervals import union
 from hotpool.settings import Settings
 from hotpool.tasks.multilabel import SEPARATOR
 from hotpool.tasks.timeline.labels import within
-from hotpool.tasks.timeline.lengths import decoded_seconds, stated_seconds
+from hotpool.tasks.timeline.lengths import decoded_seconds, frame_clock, stated_seconds
 
 # The label of a recording in which nothing happens, as under `multilabel`.
 NOTHING = SEPARATOR
@@ -96,17 +97,22 @@ def _recording(rows: list[Video], folds: Folds) -> Recording:
     first = rows[0]
     video = Video(first.id.removesuffix(f"@{first.line}"), first.path, line=first.line, **shared)
     roles = {fold: of[row.id] for fold, of in folds.items() for row in rows if row.id in of}
-    return Recording(video, [_in_seconds(row, video.fps) for row in rows], roles, None)
+    if video.fps and any(map(_is_in_frames, rows)):
+        clock = frame_clock(video.path, video.fps)
+        rows = [_in_seconds(row, clock) if _is_in_frames(row) else row for row in rows]
+    return Recording(video, rows, roles, None)
 
 
 def _first(rows: list[Video], column: str) -> Any:
     return next((value for row in rows if (value := getattr(row, column)) is not None), None)
 
 
-def _in_seconds(row: Video, fps: float | None) -> Video:
-    if not fps or (row.start_frame, row.end_frame) == (None, None):
-        return row
-    start, end = (None if n is None else n / fps for n in (row.start_frame, row.end_frame))
+def _is_in_frames(row: Video) -> bool:
+    return row.start_frame is not None or row.end_frame is not None
+
+
+def _in_seconds(row: Video, clock: Callable[[float], float]) -> Video:
+    start, end = (None if n is None else clock(n) for n in (row.start_frame, row.end_frame))
     return replace(row, start_seconds=start, end_seconds=end, start_frame=None, end_frame=None)
 
 
@@ -135,7 +141,7 @@ def _disagreements(rows: list[Video], folds: Folds) -> Problems:
 def _bad_times(recording: Recording) -> Problems:
     for row in recording.rows:
         event = f"{row.label!r} in {_file(row)}"
-        if row.start_frame is not None or row.end_frame is not None:
+        if _is_in_frames(row):
             yield row, f"{_file(row)} is marked in frames. Add an `fps` column, or give seconds"
         elif not is_bout(row):
             if row.end_seconds is not None and row.end_seconds == (row.start_seconds or 0):
