@@ -72,3 +72,9 @@ def test_transforming_needs_a_fit_which_checks_the_size():
         PoolingTransformer().transform(np.ones((1, 2, 4)))
     with pytest.raises(ValueError, match="sketch them"):
         PoolingTransformer(order=4).fit(np.ones((1, 2, 400)))
+
+
+def test_a_generator_is_read_once_and_the_columns_have_names(skewed):
+    pipeline = make_pipeline(PoolingTransformer())
+    found = pipeline.fit_transform(iter(skewed[0]))
+    assert found.shape == (30, len(set(pipeline.get_feature_names_out())))

@@ -68,6 +68,14 @@ class PoolingTransformer(TransformerMixin, BaseEstimator):
         self.n_features_in_ = size
         return self
 
+    def fit_transform(self, X: Iterable[Any], y: Any = None) -> np.ndarray:
+        sequences = list(X)
+        return self.fit(sequences).transform(sequences)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self, "n_features_in_")
+        return np.array([f"pooled{n}" for n in range(self.descriptor_size_)], dtype=object)
+
     def transform(self, X: Iterable[Any]) -> np.ndarray:
         check_is_fitted(self, "n_features_in_")
         sequences = _checked(X, self.n_features_in_)

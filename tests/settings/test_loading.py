@@ -1,3 +1,5 @@
+from operator import attrgetter
+
 import pytest
 
 from hotpool.errors import InputError
@@ -93,3 +95,20 @@ def test_every_preset_gives_steps_whose_inputs_come_first(preset):
         assert set(step.inputs()) <= set(seen)
         seen.append(name)
     assert "i3d_rgb" in seen
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "expected"),
+    [
+        ("cluster.account", "0123", "0123"),
+        ("cluster.account", "12:30", "12:30"),
+        ("cluster.partition", "2024-13-45", "2024-13-45"),
+        ("windows.lengths", "016", (16,)),
+        ("timeline.thresholds", "0.5", (0.5,)),
+        ("video.region", "0,0,0.5,1", (0, 0, 0.5, 1)),
+    ],
+)
+def test_a_value_means_what_it_looks_like(tmp_path, key, text, expected):
+    flagged = loading.validate(loading.from_flags([f"{key}={text}"]))
+    assert attrgetter(key)(flagged) == expected
+    assert read(tmp_path, f"{key}: {text}") == flagged

@@ -1,5 +1,6 @@
 """Settings from presets, files and `KEY=VALUE` flags, each remembering where it was typed."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -28,6 +29,18 @@ class Typed(NamedTuple):
 TypedSettings = dict[str, Typed]
 
 
+class _Loader(yaml.SafeLoader):
+    """Leaves as text what YAML would take for octal, base 60 or a date, such as `0123`."""
+
+    def whole_number(self, node: yaml.ScalarNode) -> int | str:
+        is_plain = re.fullmatch(r"[-+]?(0|0[bx].+|[1-9][\d_]*)", node.value)
+        return self.construct_yaml_int(node) if is_plain else node.value
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.whole_number)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+
+
 def fields(section: type[Section] = Settings, prefix: str = "") -> dict[str, FieldInfo]:
     """Every setting, by dotted key."""
     found = {}
@@ -48,7 +61,7 @@ def from_file(path: Path) -> TypedSettings:
 
 
 def construct(node: yaml.Node) -> Any:
-    return yaml.SafeLoader("").construct_document(node)
+    return _Loader("").construct_document(node)
 
 
 def compose(path: Path) -> yaml.Node | None:
@@ -85,7 +98,7 @@ def from_flags(assignments: Iterable[str]) -> TypedSettings:
         if not equals:
             raise InputError(f"{place}: expected KEY=VALUE, such as pooling.order=3")
         try:
-            given |= from_mapping({key: yaml.safe_load(text)}, place)
+            given |= from_mapping({key: yaml.load(text, _Loader)}, place)
         except yaml.YAMLError as error:
             raise InputError(f"{place}: cannot read the value (lists look like [a,b])") from error
     return given

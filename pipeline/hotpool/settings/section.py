@@ -17,7 +17,10 @@ class Section(BaseModel):
     def _as_typed(cls, value: Any, info: ValidationInfo) -> Any:
         """Take a choice in any letter case, and a list without its brackets."""
         annotation = cls.model_fields[str(info.field_name)].annotation
-        if get_origin(annotation) is tuple and isinstance(value, str | int):
+        # `video.region` is a word or a list.
+        may_be_list = any(get_origin(option) is tuple for option in get_args(annotation))
+        is_list = get_origin(annotation) is tuple or (may_be_list and "," in str(value))
+        if is_list and isinstance(value, str | int | float):
             value = [part.strip() for part in str(value).split(",")]
         choices = _choices(annotation)
 
