@@ -5,11 +5,15 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import save_file
 
 from hotpool.api import exporting
+from hotpool.datasets.features import read_features
 from hotpool.datasets.loading import load_catalog
 from tests.api.commands import invoke, refusal
+from tests.plugins.conftest import install  # noqa: F401
+from tests.running import hotpool
 
 
 def table(path):
@@ -148,3 +152,27 @@ def test_a_failed_export_leaves_nothing(run, tmp_path, monkeypatch, flags, write
 )
 def test_flags_that_contradict_each_other_are_refused(tmp_path, flags, cause):
     assert cause in refusal("export", tmp_path, "--out", tmp_path / "out", *flags.split())
+
+
+def test_both_exports_join_the_backbones_in_the_runs_order(run, install, tmp_path):  # noqa: F811
+    def backbone(value):
+        return type(
+            "Constant",
+            (),
+            {
+                "version": 1,
+                "frames": 2,
+                "__init__": lambda self, device: None,
+                "__call__": lambda self, windows: torch.full((len(windows), 1), value),
+            },
+        )
+
+    install(backbone={"zeta": backbone(1.0), "alpha": backbone(2.0)})
+    (tmp_path / "m.csv").write_text(f"video,id\n{run.videos[0].path},a\n")
+    settings = ["plugins.backbones=[zeta,alpha]", "i3d.streams=[]", "idt.enabled=false"]
+    hotpool("run", tmp_path / "m.csv", "--out", tmp_path / "r", *(f"--set={s}" for s in settings))
+    invoke("export", tmp_path / "r", "--out", tmp_path / "all.h5")
+    invoke("export", tmp_path / "r", "--npy", "--out", tmp_path / "npy")
+    [exported] = load_catalog(tmp_path / "all.h5")[0].videos
+    assert read_features(exported)[0].tolist() == np.load(tmp_path / "npy/a.npy")[0].tolist()
+    assert read_features(exported)[0].tolist() == [1, 2]

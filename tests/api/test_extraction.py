@@ -15,7 +15,7 @@ def test_extracted_features_equal_the_cached_ones(run):
     for found in (
         hotpool.extract(video.path, TINY),
         hotpool.extract(video.path, **TINY),
-        hotpool.extract(video.path, run.settings),
+        hotpool.extract(video.path, settings=run.settings),
     ):
         assert found.keys() == cached.keys()
         for name, arrays in found.items():
@@ -50,5 +50,7 @@ def test_bad_input_raises_the_public_errors(seeded, tmp_path):
         hotpool.extract(empty, windows={"strid": 4})
     with pytest.raises(VideoError, match="no file at"):
         hotpool.extract(tmp_path / "absent.mp4", TINY)
-    with pytest.raises(VideoError, match="empty"):
+    with pytest.raises(VideoError, match=r"empty\.mp4: the file is empty"):
         hotpool.extract(empty, TINY)
+    with pytest.raises(InputError, match="preset=NAME"):
+        hotpool.extract(empty, "laptop")

@@ -100,3 +100,11 @@ def test_other_files_are_refused_by_name(model):
     save_file({"weight": np.ones(2)}, model)
     with pytest.raises(InputError, match="model: not written by hotpool"):
         read_model(model)
+
+
+def test_a_file_whose_numbers_have_changed_is_refused(model):
+    content = bytearray(model.read_bytes())
+    content[-3] ^= 1
+    model.write_bytes(content)
+    with pytest.raises(InputError, match="damaged: its numbers"):
+        read_model(model)

@@ -92,3 +92,11 @@ def test_wrong_names_get_the_right_ones(finished_run):
         reader.subset("test", "split1")
     with pytest.raises(InputError, match="train, val or test"):
         reader.subset("split")
+
+
+def test_a_file_that_went_after_the_run_was_opened_is_named(run_copy):
+    reader = hotpool.open(run_copy)
+    video = reader.finished[0]
+    shutil.rmtree(run_copy / "cache/i3d")
+    with pytest.raises(InputError, match="was removed after"):
+        reader.sequence(video)

@@ -134,3 +134,26 @@ def test_an_export_brings_its_labels_roles_and_backbones_side_by_side(tmp_path):
     assert catalog.folds == {"split2": {"x/a": "train", "x/b": "test"}}
     side_by_side = np.hstack([ARRAY, ARRAY + 1, ARRAY + 2])
     np.testing.assert_array_equal(read_features(catalog.videos[2]), side_by_side)
+
+
+@pytest.mark.parametrize(
+    ("shape", "warns"), [((1, 16, 32), True), ((8, 32, 1), True), ((8, 1, 32), False)]
+)
+def test_a_spare_axis_that_makes_crops_of_another_warns(tmp_path, shape, warns):
+    np.save(tmp_path / "a.npy", np.ones(shape))
+    assert ("crops are averaged" in str(load_catalog(tmp_path)[0].warnings)) == warns
+
+
+@pytest.mark.parametrize(("names", "warns"), [(("i3d_rgb", "flow"), True), (("v1", "v2"), False)])
+def test_groups_that_look_like_videos_warn(tmp_path, names, warns):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.update({f"{group}/{name}": ARRAY for group in "abc" for name in names})
+    assert ("If a group is one video" in str(load_catalog(tmp_path / "a.h5")[0].warnings)) == warns
+
+
+def test_a_column_of_dates_is_no_start(tmp_path):
+    np.save(tmp_path / "a.npy", ARRAY)
+    (tmp_path / "m.csv").write_text("video,begin\na.npy,2021-03-01\n")
+    catalog, _ = load_catalog(tmp_path / "m.csv")
+    assert not catalog.videos[0].is_segment
+    assert "begin" in catalog.warnings[0]

@@ -135,3 +135,8 @@ def test_a_configuration_of_the_users_own_in_the_run_folder_is_kept(run_copy):
     own.write_text(text := f"# Mine\n{(run_copy.parent / 'tiny.yaml').read_text()}")
     hotpool("run", run_copy.parent / "clips", "--out", run_copy, "--config", own)
     assert own.read_text() == text
+
+
+def test_a_copied_runs_configuration_does_not_rewrite_the_original(run_copy):
+    output = snakemake(run_copy / "config.yaml", "--cores", "1", status=2)
+    assert f"Set `out` to {run_copy}" in output

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from hotpool.api.names import choose_fold, public_steps
 from hotpool.api.refitting import refit
 from hotpool.csv_text import write_csv
 from hotpool.datasets.catalog import Role, Video
+from hotpool.datasets.exports import BACKBONES
 from hotpool.datasets.features import HDF5_SUFFIXES
 from hotpool.errors import DamagedFile, InputError
 from hotpool.report.outputs import METRICS, PAGE
@@ -29,6 +30,7 @@ from hotpool.store import links, packs
 from hotpool.store.files import flush, new_folder, refuse_other_kind, replacing
 from hotpool.store.result import Result
 from hotpool.tasks import task_of
+from hotpool.tasks.grouping import groups_of
 
 RUNS_OWN = {"cache", "compare", "features", "folds", "logs", "work"}
 RUNS_OWN |= {STATE, METRICS, PAGE, "config.yaml", "splits.json"}
@@ -56,7 +58,13 @@ def check_destination(run: Run, path: Path, is_folder: bool = False) -> None:
         raise InputError(f"{path}: is not a file; name the file to write")
 
 
-def export_hdf5(run: Run, path: Path, fold: str | None, only: Collection[str] = ()) -> LeftOut:
+def export_hdf5(
+    run: Run,
+    path: Path,
+    fold: str | None,
+    only: Collection[str] = (),
+    warn: Callable[[str], None] = warnings.warn,
+) -> LeftOut:
     """A group for each video, in which `i3d_rgb.pooled` is the `pooled` of `i3d_rgb.h5`."""
     check_destination(run, path)
     if path.suffix.lower() == ".safetensors":
@@ -66,20 +74,26 @@ def export_hdf5(run: Run, path: Path, fold: str | None, only: Collection[str] = 
     fold = choose_fold(run, fold) if run.folds or fold else None
     _refuse_damage(run, [n for t, n in public_steps(run.steps).items() if t in only or not only])
     names = _chosen_steps(run, fold, only)
+    usual = [t for t, n in public_steps(run.steps).items() if n in run.needed()]
+    if not only and (lacking := [t for t in usual if t not in (*names, *ON_REQUEST)]):
+        warn(f"{run.folder}: has not computed {', '.join(lacking)} yet, so {path} lacks that.")
     members = {video.id for video in run.members(fold)}
     shared = {title: n for title, n in names.items() if run.scope(n) == "video"}
     wanted = {video.id: names if video.id in members else shared for video in run.videos}
     left_out = _left_out(run, {video: list(of.values()) for video, of in wanted.items()}, fold)
     videos = [video for video in run.videos if wanted[video.id] and video.id not in left_out]
+    groups = _groups(run, videos)
     with replacing(path) as scratch, packs.create(scratch) as file:
         file.attrs["provenance"] = json.dumps(_provenance(run, names.values()))
+        file.attrs[BACKBONES] = json.dumps([t for t in _backbones(run) if t in names])
         if fold:
             file.attrs["fold"] = fold
         file[links.IDS] = np.array([video.id for video in videos], dtype=h5py.string_dtype())
         for video in videos:
             group = file.create_group(video.id)
             role = run.folds[fold].get(video.id) if fold else None
-            group.attrs.update({k: v for k, v in {"label": video.label, "role": role}.items() if v})
+            about = {"label": video.label, "role": role, "group": groups.get(video.id)}
+            group.attrs.update({name: value for name, value in about.items() if value})
             for title, name in wanted[video.id].items():
                 _copy(run, name, video, fold, group, title)
     return left_out
@@ -99,8 +113,13 @@ def export_npy(run: Run, folder: Path, only: Collection[str] = ()) -> LeftOut:
             features = np.hstack([result["pooled"] for result in results], dtype=np.float32)
             _write_in_time_order(scratch, names[video.id], features, results[0])
         cell = task_of(run.settings).cell
-        listed = [(f"{names[v.id]}.npy", v.id, v.label and cell(v.label)) for v in videos]
-        write_csv(scratch / f"{LISTING}.csv", ("video", "id", "label"), listed)
+        groups = _groups(run, videos)
+        columns = ("video", "id", "label", "group")[: 4 if groups else 3]
+        listed = (
+            (f"{names[v.id]}.npy", v.id, v.label and cell(v.label), groups.get(v.id))
+            for v in videos
+        )
+        write_csv(scratch / f"{LISTING}.csv", columns, (row[: len(columns)] for row in listed))
     return left_out
 
 
@@ -158,10 +177,21 @@ def _refuse_damage(run: Run, names: Collection[str]) -> None:
                 raise DamagedFile(path)
 
 
+def _groups(run: Run, videos: Sequence[Video]) -> dict[str, str]:
+    """By id. Exported segments no longer show that they share a file, so that is a group too."""
+    labelled = [video for video in videos if video.label is not None]
+    found = zip(labelled, groups_of(labelled, run.checksums, task_of(run.settings)), strict=True)
+    own = {video.id: video.group for video in videos if video.group}
+    return own | {video.id: group for video, group in found if group}
+
+
+def _backbones(run: Run) -> dict[str, str]:
+    return public_steps({step.name: step for step in backbone_steps(run.settings)})
+
+
 def _chosen_backbones(run: Run, only: Collection[str]) -> list[str]:
     """In the run's order, whatever that of `only`. By default, all of them."""
-    backbones = public_steps({step.name: step for step in backbone_steps(run.settings)})
-    if not backbones:
+    if not (backbones := _backbones(run)):
         raise InputError(f"{run.folder}: has no backbone, and so no features of windows")
     if unknown := [title for title in only if title not in backbones]:
         known = ", ".join(backbones)

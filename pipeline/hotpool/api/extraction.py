@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hotpool.api.names import feature_steps, video_at
-from hotpool.errors import InputError
+from hotpool.errors import InputError, VideoError
 from hotpool.execution.chain import Chain
 from hotpool.runs.resolving import resolve_settings
 from hotpool.settings import Settings, loading
@@ -22,8 +22,8 @@ from hotpool.steps.graph import all_steps, with_inputs
 
 def extract(
     video: str | os.PathLike[str],
-    settings: Settings | Mapping[str, Any] | None = None,
     /,
+    settings: Settings | Mapping[str, Any] | None = None,
     *,
     preset: str | None = None,
     fps: float | None = None,
@@ -38,20 +38,28 @@ def extract(
     """
     if isinstance(settings, Settings):
         settings = settings.model_dump()
+    if not isinstance(settings, Mapping | None):
+        raise InputError(
+            f"hotpool.extract: settings are a mapping or a run's `settings`, not {settings!r}. "
+            "A preset is given as preset=NAME"
+        )
     typed: loading.TypedSettings = {}
     for values in (settings or {}, sections, {"preset": preset} if preset else {}):
         typed |= loading.from_mapping(values, "hotpool.extract")
     resolved = loading.changed(resolve_settings(typed)[0], {"source": "videos"}, "hotpool.extract")
     if fps is not None and not 0 < fps < math.inf:
         raise InputError(f"hotpool.extract: fps is {fps!r}, and must be a rate above 0")
-    wanted = replace(video_at(os.fspath(video)), fps=fps)
+    wanted = replace(video_at(os.fspath(video) and str(Path(video).expanduser())), fps=fps)
     steps = _needed_steps(resolved)
     files = [path for step in steps.values() for path in step.model_files(download=True)]
     chain = _loaded(resolved, tuple((path, path.stat().st_mtime_ns) for path in files))
-    with chain.of_video(wanted) as results:
-        for cause in chain.warnings(wanted, results):
-            warnings.warn(f"{video}: {cause}", stacklevel=2)
-        return {title: dict(results[name]) for title, name in feature_steps(steps).items()}
+    try:
+        with chain.of_video(wanted) as results:
+            for cause in chain.warnings(wanted, results):
+                warnings.warn(f"{video}: {cause}", stacklevel=2)
+            return {title: dict(results[name]) for title, name in feature_steps(steps).items()}
+    except VideoError as error:
+        raise VideoError(f"{video}: {error}", error.transient) from None
 
 
 def _needed_steps(settings: Settings) -> dict[str, Step]:

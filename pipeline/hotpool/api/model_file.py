@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
+from xxhash import xxh3_64_hexdigest
 
 from hotpool.api.model import Model, steps_for
 from hotpool.errors import InputError
@@ -16,6 +17,7 @@ from hotpool.settings import loading
 from hotpool.steps.base import UnstoredFit
 from hotpool.steps.graph import CLASSIFY
 from hotpool.store.files import STAMP, check_format, replacing
+from hotpool.store.hashing import digest
 from hotpool.store.result import Result
 
 # They change no result, and a file that is passed on should not name its maker's account.
@@ -44,6 +46,7 @@ def write_model(model: Model, path: Path) -> None:
         "feature_size": model.feature_size,
         "had_boxes": model.had_boxes,
         "texts": texts,
+        "checksum": _checksum(tensors),
     }
     metadata = {name: str(value) for name, value in STAMP.items()}
     metadata |= {name: json.dumps(value) for name, value in described.items()}
@@ -67,11 +70,17 @@ def read_model(path: Path) -> Model:
             check_format(path, metadata)
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         described = {name: json.loads(text) for name, text in metadata.items() if name not in STAMP}
+        if "checksum" in described and described["checksum"] != _checksum(arrays):
+            raise InputError(f"{path}: damaged: its numbers are not as written. Copy it again")
         return _assembled(path, arrays, described)
     except (SafetensorError, KeyError, ValueError) as error:
         raise InputError(
             f"{path}: not a whole model file as `hotpool export --model` writes it ({error})"
         ) from error
+
+
+def _checksum(tensors: dict[str, np.ndarray]) -> str:
+    return digest({name: xxh3_64_hexdigest(array.tobytes()) for name, array in tensors.items()})
 
 
 def _assembled(path: Path, arrays: dict[str, np.ndarray], described: dict[str, Any]) -> Model:

@@ -70,7 +70,7 @@ def export(
     elif layout:
         left_out = exporting.export_layout(run, out, layout, fold, only, printing.warn)
     else:
-        left_out = exporting.export_hdf5(run, out, fold, only)
+        left_out = exporting.export_hdf5(run, out, fold, only, printing.warn)
     click.echo(f"Wrote {out}" + (f", without {len(left_out)} video(s):" if left_out else "."))
     for name, cause in islice(left_out.items(), NAMED_FAILURES):
         click.echo(f"  {name}: {cause}")

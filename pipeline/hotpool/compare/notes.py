@@ -20,6 +20,20 @@ def notes_on(rows: Sequence[Row], variants: Variants) -> list[str]:
     return [*_splits_in_time(variants[0][0]), *_equal_models(rows, variants)]
 
 
+def uneven_failures(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
+    """Once the jobs are done. A row that lost other videos has another score for that alone."""
+    failed = [
+        {name: failure for run, *_ in candidates for name, failure in run.failures().items()}
+        for candidates in variants
+    ]
+    for row, failures in zip(rows, failed, strict=True):
+        if own := [name for name in failures if not all(name in other for other in failed)]:
+            yield (
+                f"The scores of {row.name!r} cannot be compared with those of all other rows, "
+                f"since it lacks {first_few(own)} ({failures[own[0]].cause})."
+            )
+
+
 def _splits_in_time(seeds: Sequence[Run]) -> Iterator[str]:
     validated = {
         part.id: None

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hotpool.compare.grids import Row
-from hotpool.compare.notes import Variants, notes_on
+from hotpool.compare.notes import Variants, notes_on, uneven_failures
 from hotpool.datasets.catalog import Folds, Role, Video
 from hotpool.datasets.splits import validation_ids
 from hotpool.errors import InputError
@@ -33,6 +33,7 @@ from hotpool.steps.parts import chooses_parts
 from hotpool.steps.stages import REPORT
 from hotpool.tasks import task_of
 from hotpool.tasks.base import Metric, Task
+from hotpool.tasks.grouping import by_content
 
 VALIDATION = " (validation)"
 # Rows share their seeds, their folds and the detector's weights.
@@ -81,7 +82,11 @@ def compare(
             if not supervisor.finish():
                 return None
         run = Run.load(folder)
-        table = _table(run, grid, metric, _variants(run, grid, device)) | {"notes": notes}
+        variants = _variants(run, grid, device)
+        for note in uneven_failures(grid.rows, variants):
+            warn(note)
+            notes.append(note)
+        table = _table(run, grid, metric, variants) | {"notes": notes}
         finished = (run.folder / outputs.METRICS).exists()
         comparison.write(run.folder, table)
         if finished:
@@ -127,12 +132,13 @@ def _validation_folds(run: Run, seed: int) -> tuple[Folds, list[Video]]:
 
     Where no whole video can be spared, the task may split them in time. Those parts come second.
     """
+    task = task_of(run.settings)
     folds: Folds = {}
     parts: dict[str, Video] = {}
     for fold, roles in run.folds.items():
         held = {name for name, role in roles.items() if role == "val"}
         training = [run.by_id[name] for name, role in roles.items() if role == "train"]
-        strata = task_of(run.settings).strata(training)
+        strata = task.strata(by_content(training, run.checksums, task.splits_copies))
         held = held or validation_ids(strata, run.settings.split.validation_fraction, seed)
         if not held:
             divided = [_divided(run, video) for video in training]
@@ -162,7 +168,7 @@ def _table(run: Run, grid: Grid, metric: Metric, variants: Variants) -> dict[str
     def scores(seeds: list[Run], fold: str) -> list[float]:
         found = [fold_scores(task, predictions(varied, fold)) for varied in seeds]
         if not all(scores["test_videos"] for scores in found):
-            raise InputError(f"{run.input}: fold {fold} has no readable video to score")
+            raise InputError(f"{run.input}: fold {fold} tests no video that can be read")
         if any(scores[metric.name] is None for scores in found):
             raise InputError(
                 f"{run.input}: {metric.name} is undefined in fold {fold}, whose videos are too few "
@@ -194,7 +200,8 @@ def _table(run: Run, grid: Grid, metric: Metric, variants: Variants) -> dict[str
     for number, scored in enumerate(rows):
         chosen_for = [fold for fold, won in zip(folds, winners, strict=True) if won == number]
         scored |= {"chosen": bool(chosen_for), "chosen_for": chosen_for}
-    about = {"grid": grid.name, "seeds": grid.seeds, "metric": metric.name}
+    about: dict[str, Any] = {"grid": grid.name, "seeds": grid.seeds, "metric": metric.name}
+    about["validation_fraction"] = run.settings.split.validation_fraction
     return about | {"run_digest": run.fingerprint(), "rows": rows}
 
 

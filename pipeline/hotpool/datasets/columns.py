@@ -29,6 +29,7 @@ _TIME = re.compile(
     r"(?:s|secs?|seconds?|h*mmss|(?P<ms>ms|msecs?|milliseconds?)|(?P<minutes>mins?|minutes?)"
     r"|(?P<frames>frames?(?:number|index|idx)?))?"
 )
+_DATE = re.compile(r"\d{4}([-/.])\d\d?\1\d|\d\d?([-/.])\d\d?\2\d{4}")
 _STARTS = ("start", "begin", "onset", "from")
 # Alone, these words need not be about a segment.
 _PARTNERS = {"offset": "onset", "to": "from", "from": "to"}
@@ -164,9 +165,10 @@ def _stand_ins(
 
 
 def _holds_words(rows: Sequence[Sequence[str]], at: int) -> bool:
-    """An `onset` of early and late, or a `stop` of yes and no, is no time."""
+    """An `onset` of early and late, a `stop` of yes and no, or a `begin` of dates is no time."""
     filled = [row[at] for row in rows if row[at:] and row[at]]
-    return bool(filled) and not any(re.search(r"\d", text) for text in filled)
+    times = [text for text in filled if re.search(r"\d", text) and not _DATE.match(text)]
+    return bool(filled) and not times
 
 
 def _holds_roles(rows: Sequence[Sequence[str]], at: int) -> bool:

@@ -1,5 +1,6 @@
 """The HDF5 file of `hotpool export`, read back as a user's own features."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from hotpool.errors import InputError
 from hotpool.store.files import check_format
 from hotpool.store.links import IDS
 
+# An attribute of the file: their names, as JSON.
+BACKBONES = "backbones"
 _I3D = ("i3d_rgb.pooled", "i3d_flow.pooled")
 
 
@@ -31,7 +34,12 @@ def read_export(path: Path) -> Catalog | None:
 
 
 def exported_features(group: h5py.Group) -> list[Any]:
-    """The `pooled` array of each backbone: RGB, flow, and then the others by name."""
+    """The `pooled` array of each backbone, in the order in which `export --npy` joins them.
+
+    A file that does not list them gives RGB, flow, and then the others by name.
+    """
+    if listed := json.loads(group.file.attrs.get(BACKBONES, "[]")):
+        return [group.get(f"{name}.pooled") for name in listed]
     others = sorted(name for name in group if name.endswith(".pooled") and name not in _I3D)
     return [group.get(name) for name in (*_I3D, *others) if name in group]
 
@@ -60,7 +68,8 @@ def _catalog(path: Path, file: h5py.File, ids: list[str]) -> Catalog:
     roles: dict[str, Role] = {}
     for id_ in ids:
         attributes = file[id_].attrs
-        videos.append(Video(id_, absolute, attributes.get("label"), member=id_))
+        label, group = attributes.get("label"), attributes.get("group")
+        videos.append(Video(id_, absolute, label, member=id_, group=group))
         if "role" in attributes:
             roles[id_] = ROLES[attributes["role"]]
     return Catalog(videos, {file.attrs.get("fold", "split"): roles} if roles else {})

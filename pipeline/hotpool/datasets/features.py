@@ -1,5 +1,6 @@
 """A user's own features: one array for each video, in `.npy` files or in HDF5."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -9,8 +10,9 @@ from typing import Any
 import h5py
 import numpy as np
 
-from hotpool.datasets.catalog import MAX_VIDEOS, Video
+from hotpool.datasets.catalog import MAX_VIDEOS, Video, first_few
 from hotpool.datasets.exports import exported_features
+from hotpool.datasets.folder import VIDEO_SUFFIXES
 from hotpool.errors import InputError, VideoError
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
@@ -47,16 +49,20 @@ def read_features(video: Video, layout: str = USUAL_LAYOUT) -> np.ndarray:
     return features
 
 
-def check_widths(videos: Sequence[Video], origin: Path, layout: str = USUAL_LAYOUT) -> None:
-    """Refuse arrays that differ in d or in their crops, which is how another layout shows."""
+def check_widths(videos: Sequence[Video], origin: Path, layout: str = USUAL_LAYOUT) -> list[str]:
+    """Refuse arrays that differ in d or in their crops, which is how another layout shows.
+
+    Returns a warning if what is taken for crops may be their windows or their features.
+    """
     # For each length that an axis has, the id and shape of an array that has it.
-    examples: dict[str, dict[int, tuple[str, tuple[int, ...]]]] = {"d": {}, "crops": {}}
+    examples: dict[str, dict[int, tuple[str, tuple[int, ...]]]] = defaultdict(dict)
     for video in videos:
         # The run names an unreadable array, and goes on.
         with suppress(VideoError), _opened(video) as arrays:
             sizes = [dict(zip(_axes(a, layout), a.shape, strict=True)) for a in arrays]
             example = video.id, arrays[0].shape
             examples["d"].setdefault(sum(size["d"] for size in sizes), example)
+            examples["windows"].setdefault(sizes[0]["windows"], example)
             if "crops" in sizes[0]:
                 examples["crops"].setdefault(sizes[0]["crops"], example)
     for axis, rule, other in (
@@ -70,11 +76,35 @@ def check_widths(videos: Sequence[Video], origin: Path, layout: str = USUAL_LAYO
                 f"{origin}: features are {_shapes(layout)} {rule}, but {first!r} is {shape} and "
                 f"{second!r} is {unlike}{hint * (layout != other and shape[0] == unlike[0])}"
             )
+    is_spare = any(examples[axis].keys() == {1} for axis in ("windows", "d"))
+    return [
+        f"{origin}: {name!r} is {shape}, and is read as {_shapes(layout)}, so its {crops} crops "
+        "are averaged. If the axis of length 1 is spare, save the arrays without it."
+        for crops, (name, shape) in examples["crops"].items()
+        if is_spare and crops > 1
+    ]
+
+
+def alike_members(videos: Sequence[Video], origin: Path) -> list[str]:
+    """A warning if the groups of an HDF5 file look like videos, and not like classes."""
+    names = defaultdict(set)
+    for video in videos:
+        group, _, name = video.id.rpartition("/")
+        names[group].add(name)
+    first, *others = names.values()
+    if len(others) < 2 or any(o != first for o in others) or any(n[-1].isdigit() for n in first):
+        return []
+    return [
+        f"{origin}: every group holds {first_few(sorted(first))}, and each of those counts as a "
+        f"video. If a group is one video, list ids such as {videos[0].id!r} in a manifest."
+    ]
 
 
 @contextmanager
 def _opened(video: Video) -> Iterator[list[Any]]:
     """The video's array, not yet read. In an export it has one for each backbone."""
+    if video.member is None and video.path.lower().endswith((*HDF5_SUFFIXES, *VIDEO_SUFFIXES)):
+        raise VideoError("is no .npy file, and here a video is one array of your own features")
     try:
         if video.member is None:
             yield [np.lib.format.open_memmap(video.path, mode="r")]

@@ -9,7 +9,13 @@ from hotpool.csv_text import UTF8
 from hotpool.datasets.catalog import Catalog, Source, Video
 from hotpool.datasets.checks import check_catalog
 from hotpool.datasets.exports import read_export
-from hotpool.datasets.features import HDF5_SUFFIXES, USUAL_LAYOUT, check_widths, list_members
+from hotpool.datasets.features import (
+    HDF5_SUFFIXES,
+    USUAL_LAYOUT,
+    alike_members,
+    check_widths,
+    list_members,
+)
 from hotpool.datasets.folder import VIDEO_SUFFIXES, label_by_folder, read_folder
 from hotpool.datasets.labels import label_warnings
 from hotpool.datasets.manifest import read_manifest
@@ -57,7 +63,7 @@ def load_catalog(
         raise InputError(f"{path}: a timeline needs videos, since your own features have no times")
     catalog = samples(catalog, path)
     if source == "features":
-        check_widths(catalog.videos, path, feature_layout)
+        catalog.warnings += check_widths(catalog.videos, path, feature_layout)
     return catalog, source
 
 
@@ -70,7 +76,7 @@ def _from_hdf5(path: Path, source: Source | Literal["auto"], layout: str) -> Cat
         return exported
     if not (videos := list_members(path)):
         raise InputError(f"{path}: holds no arrays")
-    return label_by_folder(videos)
+    return replace(label_by_folder(videos), warnings=alike_members(videos, path))
 
 
 def _from_manifest(

@@ -17,7 +17,19 @@ def current_tables(run: ReportedRun) -> list[Table]:
     """Those that were made from the run's present videos and settings."""
     tables = [read_json(path) for path in sorted(run.folder.glob("compare/*.json"))]
     fingerprint = run.fingerprint() if tables else None
-    return [table for table in tables if table["run_digest"] == fingerprint]
+    share = run.settings.split.validation_fraction
+    return [
+        table
+        for table in tables
+        # Format version 1 does not say what share was validated on.
+        if table["run_digest"] == fingerprint and table.get("validation_fraction", share) == share
+    ]
+
+
+def outdated_tables(run: ReportedRun) -> list[str]:
+    """The names of the others. Their files stay, since they hold again if the change is undone."""
+    current = {table["grid"] for table in current_tables(run)}
+    return sorted({path.stem for path in run.folder.glob("compare/*.json")} - current)
 
 
 def write(run_folder: Path, table: Table) -> None:

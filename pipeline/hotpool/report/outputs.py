@@ -1,11 +1,14 @@
 """The `report` stage: `metrics.json`, each fold's `predictions.csv`, and `report.html`."""
 
+import os
 from collections.abc import Mapping
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from hotpool.csv_text import write_csv
-from hotpool.report.comparison import current_tables
+from hotpool.datasets.catalog import first_few
+from hotpool.report.comparison import current_tables, outdated_tables
 from hotpool.report.metrics import averages, fold_scores, predictions
 from hotpool.report.source import ReportedRun
 from hotpool.steps.graph import CLASSIFY
@@ -42,7 +45,7 @@ def write(run: ReportedRun, stages: Mapping[str, Any]) -> None:
     if run.folds:
         write_json(run.folder / METRICS, metrics, indent=2)
     write_report(run.folder / PAGE, run, predicted, metrics, stages)
-    write_json(run.folder / RECEIPT, {"digest": _digest(run)})
+    write_json(run.folder / RECEIPT, {"digest": _digest(run), "places": _places(run)})
 
 
 def are_current(run: ReportedRun) -> bool:
@@ -52,10 +55,21 @@ def are_current(run: ReportedRun) -> bool:
     return written and read_json(run.folder / RECEIPT)["digest"] == _digest(run)
 
 
+def finds_videos(run: ReportedRun) -> bool:
+    """Whether the written page can still play them. Format version 1 does not say."""
+    places = _places(run)
+    return not set(places).isdisjoint(read_json(run.folder / RECEIPT).get("places", places))
+
+
+def present(folder: Path) -> list[Path]:
+    """The files there that have the names of this stage's."""
+    paths = [folder / name for name in (RECEIPT, METRICS, PAGE)]
+    return [path for path in (*paths, *folder.glob(f"folds/*/{PREDICTIONS}")) if path.exists()]
+
+
 def withdraw(run: ReportedRun) -> None:
     """Scores of other settings or other videos must not pass for this run's."""
-    stale = [run.folder / name for name in (RECEIPT, METRICS, PAGE)]
-    for path in [*stale, *run.folder.glob(f"folds/*/{PREDICTIONS}")]:
+    for path in present(run.folder):
         path.unlink(missing_ok=True)
 
 
@@ -65,11 +79,17 @@ def summary(run: ReportedRun) -> list[str]:
         metrics = read_json(run.folder / METRICS)
         headline = [m for m in task_of(run.settings).headline if metrics.get(m.name) is not None]
         if shown := ", ".join(f"{m.short} {m.show(metrics[m.name])}" for m in headline):
-            folds = f", the mean of {len(run.folds)} folds" if len(run.folds) > 1 else ""
+            count = sum(bool(scores["test_videos"]) for scores in metrics["folds"].values())
+            folds = f", the mean of {count} folds" if count > 1 else ""
             lines.append(f"{shown}{folds}.")
     elif not run.folds:
         why = "There are no labels" if run.settings.classify else "`classify` is off"
         lines.append(f"{why}, so nothing was trained.")
+    if names := outdated_tables(run):
+        lines.append(
+            f"The tables {first_few(names)} in {run.folder / 'compare'} are of other videos or "
+            "settings. `hotpool compare` makes them again."
+        )
     page = run.folder / PAGE
     return [*lines, f"Report: {page}" if page.exists() else f"Results: {run.folder}"]
 
@@ -85,3 +105,11 @@ def _digest(run: ReportedRun) -> str:
             *run.warnings(),
         ]
     )
+
+
+def _places(run: ReportedRun) -> list[str]:
+    """The player has two addresses for a video: its path, and the way to it from the page."""
+    paths = [video.path for video in run.videos] if run.settings.source == "videos" else []
+    from_page = cache(partial(os.path.relpath, start=run.folder))
+    ways = [(from_page(folder), name) for folder, name in map(os.path.split, paths)]
+    return [digest(paths), digest(ways)]

@@ -41,7 +41,8 @@ class Report(Step):
         return []
 
     def missing(self, run: Keys, fold: str | None, videos: list[Video]) -> list[Video] | None:
-        return None if outputs.are_current(cast(ReportedRun, run)) else videos
+        reported = cast(ReportedRun, run)
+        return None if outputs.are_current(reported) and outputs.finds_videos(reported) else videos
 
     def run(self, executor: Actions, videos: Sequence[Video]) -> None:
         executor.summarize(outputs.write)

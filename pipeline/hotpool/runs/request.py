@@ -17,7 +17,7 @@ from hotpool.errors import InputError
 from hotpool.runs import forcing, rereading, shared_cache
 from hotpool.runs.resolving import resolve_settings, unresolved_settings
 from hotpool.runs.run import Run
-from hotpool.runs.state import HASHES, STATE
+from hotpool.runs.state import HASHES, STATE, saved_videos
 from hotpool.settings import Settings, loading
 from hotpool.settings.loading import TypedSettings
 from hotpool.settings.unused import Circumstances, unused_settings
@@ -25,7 +25,7 @@ from hotpool.steps.graph import all_steps, steps_until
 from hotpool.store.files import FORMAT_VERSION, read_json, write_text
 from hotpool.store.hashing import FileHashes
 from hotpool.tasks import task_of
-from hotpool.tasks.folds import settle_folds
+from hotpool.tasks.folds import renamed_ids, settle_folds
 from hotpool.video.boxes import read_boxes
 
 HEADER = "# hotpool format version"
@@ -82,13 +82,14 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     # A file that is out of reach keeps its last checksum, so that `clean` spares its results.
     known = earlier.get("checksums", {}) | hashes.checksums
     checksums = {path: known[path] for path in paths if path in known}
+    renamed = renamed_ids(saved_videos(earlier.get("videos", {})), catalog.videos, known)
     run = Run(
         folder,
         str(source),
         preset,
         settings,
         catalog.videos,
-        settle_folds(catalog, checksums, settings, folder, save=not request.dry_run),
+        settle_folds(catalog, checksums, settings, folder, not request.dry_run, renamed),
         checksums,
         unopened={
             video.id: _why_unopened(video, hashes.errors[video.path], source)

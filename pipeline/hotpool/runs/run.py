@@ -17,6 +17,8 @@ from hotpool.steps.stages import REPORT, Scope
 from hotpool.store.hashing import FileHashes, digest, text_digest
 from hotpool.store.result import Result
 from hotpool.store.step_cache import StepCache
+from hotpool.tasks import task_of
+from hotpool.tasks.grouping import groups_of
 
 
 class Failure(NamedTuple):
@@ -184,7 +186,7 @@ class Run(State):
 
     def result(self, name: str, video: Video, fold: str | None = None) -> Result:
         if place := self.locate(name, video, fold):
-            return self.cache_of(name).read(place[1])
+            return self._read(name, place[1])
         self.refuse_damage(name)
         failure = self.failure(video, name, fold)
         why = failure.cause if failure else "not computed yet; finish the run first"
@@ -195,16 +197,28 @@ class Run(State):
         if self.cache_of(name).find(key) is None:
             self.refuse_damage(name)
             raise InputError(f"{self.folder}: {name} of {fold} is not fitted; finish the run first")
-        stored = self.cache_of(name).read(key)
+        stored = self._read(name, key)
         if UnstoredFit.MARK not in stored:
             return stored
         return UnstoredFit(stored, lambda: self.examples_by_role(name, fold)["train"])
 
+    def _read(self, name: str, key: str) -> Result:
+        try:
+            return self.cache_of(name).read(key)
+        except FileNotFoundError as error:
+            raise InputError(
+                f"{error.filename}: was removed after {self.folder} was opened, as by `hotpool "
+                "clean`. Open or start the run again"
+            ) from None
+
     def examples_by_role(self, name: str, fold: str | None) -> dict[str, list[Example]]:
         roles: dict[str, list[Example]] = {"train": [], "val": []}
-        for role, video in self.examples(name, fold):
-            inputs = self.inputs(name, video, fold)
-            roles[role].append(Example(video.label or "", video.group, inputs))
+        examples = self.examples(name, fold)
+        groups: list[str | None] = [None] * len(examples)
+        if self.steps[name].supervised:
+            groups = groups_of([v for _, v in examples], self.checksums, task_of(self.settings))
+        for (role, video), group in zip(examples, groups, strict=True):
+            roles[role].append(Example(video.label or "", group, self.inputs(name, video, fold)))
         return roles
 
     def refuse_damage(self, name: str) -> None:

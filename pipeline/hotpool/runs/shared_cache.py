@@ -125,13 +125,13 @@ def _may_exist(folder: Path, identifier: str) -> bool:
         return True
 
 
-def adopt(run: Run) -> bool:
+def adopt(run: Run) -> None:
     """Bring over the features that the run has in its own cache, or in the one that it has left.
 
     Call it before the run is saved. Only what it needs now is taken: the rest may be of videos
     that are read otherwise today.
     """
-    own, adopted = run.folder / "cache", False
+    own = run.folder / "cache"
     earlier = (
         read_json(run.folder / STATE).get("shared_cache") if (run.folder / STATE).exists() else None
     )
@@ -145,9 +145,7 @@ def adopt(run: Run) -> bool:
                 if lacking and packs.is_sound(pack):
                     cache.note_provenance(run.provenance(name))
                     cache.merge(dict.fromkeys(lacking, pack))
-                    adopted = True
                     if root == own and len(keys) == len(packs.read_index(pack) or {}):
                         packs.delete(pack)
     if earlier and earlier != run.shared_cache:
         claim_file(Path(earlier), run).unlink(missing_ok=True)
-    return adopted

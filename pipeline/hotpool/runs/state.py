@@ -1,9 +1,10 @@
 """What `run.json` holds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from hotpool.datasets.catalog import Folds, Video
 from hotpool.errors import InputError
@@ -21,6 +22,11 @@ def missing_cache(root: str, folder: Path) -> InputError:
         f"{root}: the shared cache of {folder} is not there. Mount it, name its new place with"
         " `hotpool run --cache`, or make an empty folder there to compute the features again"
     )
+
+
+def saved_videos(columns: Mapping[str, list[Any]]) -> list[Video]:
+    rows = zip(*columns.values(), strict=True)
+    return [Video(**dict(zip(columns, row, strict=True))) for row in rows]
 
 
 @dataclass
@@ -60,11 +66,7 @@ class State:
         if not (folder / STATE).is_file():
             raise InputError(f"{folder}: not a run folder (it has no {STATE})")
         state = read_json(folder / STATE)
-        columns = state["videos"]
-        state["videos"] = [
-            Video(**dict(zip(columns, row, strict=True)))
-            for row in zip(*columns.values(), strict=True)
-        ]
+        state["videos"] = saved_videos(state["videos"])
         state["settings"] = Settings.model_validate(state["settings"])
         # Format version 1 lacks the last fields.
         loaded = cls(folder.resolve(), **{name: state[name] for name in _SAVED if name in state})

@@ -16,10 +16,12 @@ from hotpool.runs import cleaning, damage, failures, forcing, publishing, shared
 from hotpool.runs.request import Request, prepare, wanted_steps, write_configuration
 from hotpool.runs.resolving import typed_word
 from hotpool.runs.run import Run
+from hotpool.runs.state import STATE
 from hotpool.scheduling.estimate import Estimator
 from hotpool.scheduling.forecast import announce, forecast, warn_of_full_disk
 from hotpool.scheduling.plan import Plan, StagePlan
 from hotpool.scheduling.shards import plan_stages
+from hotpool.store.links import published_digest
 
 # Snakemake misquotes the first two in a job's script, and sbatch expands the last in a log's name.
 UNSUBMITTABLE = set("'\\%")
@@ -42,10 +44,11 @@ def dry_run_as_json(request: Request) -> str:
 def plan_run(request: Request) -> Plan:
     """The caller owns the folder."""
     run, stages = _survey(request)
-    publishing.withdraw_others(run)
-    publishing.publish(run, run.scopes.keys() - stages.keys())
     if not outputs.are_current(run):
         outputs.withdraw(run)
+    publishing.withdraw_others(run)
+    # Also those with jobs, so that a run that is killed leaves no results of earlier settings.
+    publishing.publish(run, run.scopes)
     failures.stop_if_many(run, failures.causes_in(run, lasting_only=True))
     return freeze([run], stages, request)
 
@@ -67,17 +70,27 @@ def _survey(request: Request, names_preset: bool = True) -> tuple[Run, dict[str,
 def _settle_folder(run: Run, request: Request) -> None:
     # Before anything is saved: a disk that is not mounted must not undo a finished run.
     failures.stop_if_many(run, run.unopened)
+    _refuse_foreign_files(run)
     shared_cache.claim([run])
-    damaged = damage.set_aside_damage(run)
-    for path in damaged:
+    for path in damage.set_aside_damage(run):
         console.print(f"Warning: {path} is damaged, so what it held is computed again.")
-    adopted = shared_cache.adopt(run)
+    shared_cache.adopt(run)
     run.save()
     write_configuration(request, run)
     forcing.begin(run.folder, request.force)
     cleaning.tidy(run)
-    if damaged or adopted:
-        publishing.publish(run, run.scopes)
+
+
+def _refuse_foreign_files(run: Run) -> None:
+    """A run replaces and removes its outputs by their names."""
+    if (run.folder / STATE).exists() or (run.folder / outputs.RECEIPT).exists():
+        return
+    public = [p for p in publishing.public_files(run) if p.exists() and not published_digest(p)]
+    for path in (*outputs.present(run.folder), *public):
+        raise InputError(
+            f"{path}: is not of a run, and a run in {run.folder} would replace it. Move it, or "
+            "give --out a new folder"
+        )
 
 
 def freeze(runs: Sequence[Run], stages: dict[str, StagePlan], request: Request) -> Plan:

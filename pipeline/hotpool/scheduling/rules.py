@@ -11,11 +11,13 @@ from typing import Any
 
 from hotpool.errors import InputError
 from hotpool.runs.request import Request
+from hotpool.runs.state import STATE
 from hotpool.scheduling import arguments, launch, planning
 from hotpool.scheduling.plan import Plan
 from hotpool.scheduling.supervision import PLAN_VARIABLE, Supervisor
 from hotpool.settings import loading
 from hotpool.steps.stages import STAGES
+from hotpool.store.files import read_json
 
 
 def find_supervisor(config: Mapping[str, Any]) -> tuple[Supervisor, Callable[[], None]]:
@@ -55,6 +57,8 @@ def _plan_here(config: Mapping[str, Any]) -> Supervisor:
     flags = arguments.parse(sys.argv[1:])
     source = ", ".join(map(str, flags.configfile or ())) or "the configuration"
     request = arguments.amended(Request(loading.from_mapping(config, source)), flags)
+    for file in flags.configfile or ():
+        _refuse_original(Path(file).absolute(), request)
     if not request.dry_run:
         return held.enter_context(launch.supervised(request))
     if config:
@@ -62,3 +66,16 @@ def _plan_here(config: Mapping[str, Any]) -> Supervisor:
     # Snakemake still wants a rule for each target.
     empty = Path(held.enter_context(tempfile.TemporaryDirectory()))
     return Supervisor(Plan(folder=empty, rules=list(dict.fromkeys([*STAGES, *request.until]))))
+
+
+def _refuse_original(config: Path, request: Request) -> None:
+    """The configuration in a copied run still names the run that it was copied from."""
+    if "out" not in request.typed:
+        return
+    states = {folder.resolve() / STATE for folder in (config.parent, request.path("out"))}
+    identifiers = [read_json(path).get("identifier", "") for path in states if path.is_file()]
+    if len(identifiers) == 2 and identifiers[0] == identifiers[1]:
+        raise InputError(
+            f"{config}: lies in a copy of the run {request.path('out')}, which its `out` still "
+            f"names. Set `out` to {config.parent}, or use the original's configuration"
+        )

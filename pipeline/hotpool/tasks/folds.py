@@ -1,10 +1,10 @@
 """A run's folds: the input's own, or made ones, which the run folder remembers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
 
 from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.checks import files_with_several_videos, leaks
@@ -13,6 +13,8 @@ from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.store.files import read_json, write_json
 from hotpool.tasks import task_of
+from hotpool.tasks.base import Task
+from hotpool.tasks.grouping import by_content
 
 # Adding videos to a split moves its share of test videos by about this much.
 SHARE_DRIFT = 0.05
@@ -20,17 +22,32 @@ DRAW_AGAIN = "Delete that file to draw the split again; the videos' features sta
 
 
 def settle_folds(
-    catalog: Catalog, checksums: Mapping[str, str], settings: Settings, folder: Path, save: bool
+    catalog: Catalog,
+    checksums: Mapping[str, str],
+    settings: Settings,
+    folder: Path,
+    save: bool,
+    renamed: Mapping[str, str] = MappingProxyType({}),
 ) -> Folds:
-    """What the user should know of the folds is added to `catalog.warnings`."""
+    """What the user should know of the folds is added to `catalog.warnings`.
+
+    `renamed` is from `renamed_ids`.
+    """
     task = task_of(settings)
-    videos = _by_content(catalog.videos, checksums, task.splits_copies)
+    videos = by_content(catalog.videos, checksums, task.splits_copies)
     if not (videos and settings.classify):
         return {}
     folds = catalog.folds
     if not folds:
         paths = {video.id: video.path for video in catalog.videos}
-        folds, warnings = _made(task.strata(videos), paths, settings, folder / "splits.json", save)
+        path = folder / "splits.json"
+        was_saved = path.exists()
+        folds, warnings = _made(task.strata(videos), paths, settings, path, save, renamed)
+        if was_saved and not task.rows_are_bouts:
+            remedy = "The input may have changed since the split was drawn"
+            warnings += [
+                f"{path}: {w}. {remedy}. {DRAW_AGAIN}." for w in wanting(videos, folds, task)
+            ]
         catalog.warnings += warnings
     catalog.warnings += task.fold_warnings(catalog.videos, folds)
     copies = files_with_several_videos(videos)
@@ -42,32 +59,58 @@ def settle_folds(
     return folds
 
 
-def _by_content(
-    videos: list[Video], checksums: Mapping[str, str], splits_copies: bool
-) -> list[Video]:
-    """The labelled videos, under paths at which copies of a file look like one file.
+def wanting(
+    videos: Sequence[Video], folds: Folds, task: Task, failed: Container[str] = ()
+) -> Iterator[str]:
+    """What these folds cannot learn or score. `failed` has ids."""
+    for fold, roles in folds.items():
+        cast = [
+            (None if video.id in failed else roles[video.id], video.label)
+            for video in videos
+            if video.id in roles and video.label is not None
+        ]
+        if not any(role == "test" for role, _ in cast):
+            yield f"{fold} tests no video, and so has no scores"
+        trained = task.classes(label for role, label in cast if role == "train")
+        if lacking := sorted(set(task.classes(label for _, label in cast)) - set(trained)):
+            names = first_few(map(repr, lacking))
+            yield f"{fold} has no training video of {names}, which is never predicted"
 
-    With `splits_copies`, whole copies that differ in label stay apart.
+
+def renamed_ids(
+    earlier: Sequence[Video], videos: Sequence[Video], checksums: Mapping[str, str]
+) -> dict[str, str]:
+    """For each new id, the one that has gone and had the same frames, as when a folder is renamed.
+
+    `checksums` has the files of both.
     """
-    labelled = [
-        replace(video, path=checksums.get(video.path, video.path))
-        for video in videos
-        if video.label is not None
-    ]
-    if not splits_copies:
-        return labelled
-    cut = {video.path for video in labelled if video.is_segment}
-    return [v if v.path in cut else replace(v, path=f"{v.path} {v.label}") for v in labelled]
+
+    def frames(video: Video) -> tuple[object, ...]:
+        return checksums.get(video.path, video.path), video.member, video.span
+
+    ids = {video.id for video in videos}
+    gone = {frames(video): video.id for video in earlier if video.id not in ids}
+    new = ids - {video.id for video in earlier}
+    return {v.id: gone[frames(v)] for v in videos if v.id in new and frames(v) in gone}
 
 
 def _made(
-    videos: list[Video], paths: Mapping[str, str], settings: Settings, path: Path, save: bool
+    videos: list[Video],
+    paths: Mapping[str, str],
+    settings: Settings,
+    path: Path,
+    save: bool,
+    renamed: Mapping[str, str],
 ) -> tuple[Folds, list[str]]:
     """The folds and their warnings. Each number of folds keeps its own saved assignment."""
     stored = read_json(path) if path.exists() else {}
     saved, drawn_with = stored.get("splits", {}), stored.get("drawn_with", {})
     count = str(settings.split.folds)
-    before = _with_recut(saved.get(count, {}), videos)
+    before = {
+        fold: {new: roles[old] for new, old in renamed.items() if old in roles} | roles
+        for fold, roles in saved.get(count, {}).items()
+    }
+    before = _with_recut(before, videos)
     folds = _draw(videos, before, settings)
     _check_groups(videos, folds, path)
 

@@ -74,7 +74,9 @@ const player = (() => {
     // It would play the sound alone.
     if (!video.videoWidth) return cannotPlay(unknownFormat());
     const length = video.duration - source.clock_start;
-    if (Number.isFinite(length) && Math.abs(length - source.seconds) > LENGTH_SLACK) {
+    // A browser may or may not count the time before a late clock's start.
+    const miss = Math.min(...[length, video.duration].map((s) => Math.abs(s - source.seconds)));
+    if (Number.isFinite(length) && miss > LENGTH_SLACK) {
       const lengths = `This file lasts ${clock(length)} here, and ${clock(source.seconds)} in the run`;
       say(`${lengths}, so the moments may not match.`, { canPlay: true });
     }

@@ -1,0 +1,45 @@
+"""Which samples come from one file, and so must not speak for each other when validating."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from hotpool.datasets.catalog import Video
+from hotpool.tasks.base import Task
+
+
+def by_content(
+    videos: Sequence[Video], checksums: Mapping[str, str], splits_copies: bool
+) -> list[Video]:
+    """The labelled videos, under paths at which copies of a file look like one file.
+
+    With `splits_copies`, whole copies that differ in label stay apart.
+    """
+    labelled = [
+        replace(video, path=checksums.get(video.path, video.path))
+        for video in videos
+        if video.label is not None
+    ]
+    if not splits_copies:
+        return labelled
+    cut = {video.path for video in labelled if video.is_segment}
+    return [v if v.path in cut else replace(v, path=f"{v.path} {v.label}") for v in labelled]
+
+
+def groups_of(
+    videos: Sequence[Video], checksums: Mapping[str, str], task: Task
+) -> list[str | None]:
+    """Each video's own group, or else its file, if that has other segments or copies among them.
+
+    A file that alone has some class is no group, since holding it out would leave none to learn.
+    """
+    files = [f"file {checksums[video.path][:16]}{video.member or ''}" for video in videos]
+    labels = defaultdict(list)
+    for file, video in zip(files, videos, strict=True):
+        labels[file].append(video.label or "")
+    whole: set[str] = set()
+    if 1 < len(labels) < len(videos):
+        classes = {file: task.classes(own) for file, own in labels.items()}
+        spread = Counter(name for names in classes.values() for name in names)
+        whole = {f for f in labels if len(labels[f]) > 1 and all(spread[c] > 1 for c in classes[f])}
+    return [v.group or (f if f in whole else None) for v, f in zip(videos, files, strict=True)]

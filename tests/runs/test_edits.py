@@ -1,0 +1,112 @@
+"""A finished run whose input, settings or place then change."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from hotpool.runs.run import Run
+from tests.running import hotpool, metrics
+from tests.scheduling.test_running import rerun
+
+FAST = ("--set=head.solver=ridge", "--set=pooling.method=mean")
+
+
+@pytest.fixture
+def features(tmp_path):
+    """A folder with eight arrays in each of three classes."""
+    rng = np.random.default_rng(0)
+    for number, label in enumerate("abc"):
+        (tmp_path / "d" / label).mkdir(parents=True)
+        for clip in range(8):
+            np.save(tmp_path / f"d/{label}/{clip}.npy", rng.random((4, 6)) + np.eye(6)[number])
+    return tmp_path / "d"
+
+
+def run(features, *flags, **options):
+    return hotpool("run", features, "--out", features.parent / "r", *FAST, *flags, **options)
+
+
+def with_role(features, role):
+    [roles] = Run.load(features.parent / "r").folds.values()
+    return sorted(name for name, own in roles.items() if own == role)
+
+
+def test_a_renamed_video_keeps_its_side_and_an_untrained_class_is_named(features):
+    assert "Warning" not in run(features)
+    tested = with_role(features, "test")
+    (features / "a").rename(features / "ab")
+    assert "Warning" not in run(features)
+    assert with_role(features, "test") == [name.replace("a/", "ab/") for name in tested]
+    (features / "new").mkdir()
+    (features / tested[-1]).rename(features / "new/0.npy")
+    assert "has no training video of 'new', which is never predicted" in run(features)
+
+
+def test_a_fold_that_has_lost_its_test_videos_says_so_and_is_not_counted(features):
+    assert "the mean of 4 folds" in run(features, "--set=split.folds=4")
+    for name, role in Run.load(features.parent / "r").folds["split2"].items():
+        if role == "test":
+            (features / name).unlink()
+    output = run(features, "--set=split.folds=4")
+    assert "split2 tests no video" in output
+    assert "the mean of 3 folds" in output
+
+
+def test_a_class_whose_training_videos_all_fail_is_named(features):
+    run(features)
+    for name in with_role(features, "train"):
+        if name.startswith("b/"):
+            np.save(features / name, np.full((4, 6), np.nan))
+    output = run(features, "--set=failures.tolerated=9", status=3)
+    assert "Without them, split has no training video of 'b'" in output
+
+
+@pytest.mark.parametrize("change", ["seed=1", "split.validation_fraction=0.5"])
+def test_a_comparison_of_other_settings_is_named_and_leaves_the_report(features, change):
+    run(features)
+    folder = features.parent / "r"
+    hotpool("compare", folder, "--vary=head.c=3,7", "--seeds=1")
+    assert "head.c=7" in (folder / "report.html").read_text()
+    assert "of other videos or settings" not in run(features)
+    assert "The tables varied in" in run(features, f"--set={change}")
+    assert "head.c=7" not in (folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "name", ["metrics.json", "folds/1/predictions.csv", "features/imported.h5"]
+)
+def test_a_folder_with_the_users_own_results_is_refused(features, name):
+    (own := features.parent / "r" / name).parent.mkdir(parents=True)
+    own.write_text("mine")
+    assert f"{own}: is not of a run" in run(features, status=2)
+    assert own.read_text() == "mine"
+
+
+def test_results_of_earlier_settings_are_not_served_or_exported_in_silence(features, monkeypatch):
+    run(features)
+    folder = features.parent / "r"
+    assert (folder / "folds/split/descriptors.h5").exists()
+    # As if it were killed before its first job.
+    monkeypatch.setattr("tests.running.carry_out", lambda supervisor, request: None)
+    run(features, "--set=pooling.method=max", status=1)
+    assert not (folder / "folds/split/descriptors.h5").exists()
+    assert "descriptors" in hotpool("export", folder, "--out", features.parent / "e.h5")
+
+
+def test_the_report_follows_videos_that_have_moved(run_copy):
+    before, moved = metrics(run_copy), (run_copy.parent / "clips").rename(run_copy.parent / "away")
+    rerun(run_copy, source=moved)
+    assert f"{moved}/sway" in (run_copy / "report.html").read_text()
+    assert metrics(run_copy) == before
+
+
+def test_a_compared_row_that_lacks_other_videos_is_marked(run_copy):
+    rerun(run_copy)
+    shutil.move(run_copy.parent / "clips/sway/sway_00.mp4", run_copy.parent)
+    output = hotpool("compare", run_copy, "--vary=video.crop=48,32", "--seeds=1")
+    [note] = json.loads((run_copy / "compare/varied.json").read_text())["notes"]
+    assert note in output
+    assert "'video.crop=32' cannot be compared" in note
+    assert "sway/sway_00.mp4" in note

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+from hotpool.datasets.catalog import Video
+from hotpool.runs.run import Run
+from hotpool.settings import Settings
+from hotpool.tasks import task_of
+from hotpool.tasks.grouping import groups_of
+from tests.running import hotpool
+
+CHECKSUMS = {"a": "1", "copy": "1", "b": "2", "c": "3"}
+
+
+@pytest.mark.parametrize(
+    ("task", "rows", "together"),
+    [
+        ("classify", "a:x a:y b:x b:y c:x", [[0, 1], [2, 3]]),
+        ("classify", "a:x copy:x b:x", [[0, 1]]),
+        ("classify", "a:x a:z b:x b:y c:y", [[2, 3]]),
+        ("regress", "a:1 a:2 b:3", [[0, 1]]),
+        ("regress", "a:1 a:2", []),
+    ],
+)
+def test_a_file_stays_whole_unless_nothing_else_would_teach_its_class(task, rows, together):
+    videos = [Video(str(n), *row.split(":")) for n, row in enumerate(rows.split())]
+    groups = groups_of(videos, CHECKSUMS, task_of(Settings(task=task)))
+    places = [[n for n, own in enumerate(groups) if own == group] for group in {*groups} - {None}]
+    assert sorted(places) == together
+
+
+def test_copies_do_not_flatter_cross_validation_or_a_run_on_an_export(tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(30):
+        noise = rng.normal(size=(4, 64))
+        (folder := tmp_path / "d" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        for copy in range(3):
+            np.save(folder / f"{number}-{copy}.npy", noise)
+    hotpool("run", tmp_path / "d", "--out", tmp_path / "r", "--set=head.solver=parts")
+    assert Run.load(tmp_path / "r").fit("head", "split")["together"][-1] < 0.85
+
+    hotpool("export", tmp_path / "r", "--npy", "--out", tmp_path / "npy")
+    hotpool("export", tmp_path / "r", "--out", tmp_path / "e.h5")
+    for source in ("npy/_ids.csv", "e.h5"):
+        hotpool("run", tmp_path / source, "--out", tmp_path / "again", "--until=i3d")
+        videos = Run.load(tmp_path / "again").videos
+        assert len({(video.id.partition("-")[0], video.group) for video in videos}) == 30
+        assert len({video.group for video in videos}) == 30
