@@ -5,7 +5,7 @@ from hotpool.datasets.catalog import Video
 from hotpool.runs.run import Run
 from hotpool.settings import Settings
 from hotpool.tasks import task_of
-from hotpool.tasks.grouping import groups_of
+from hotpool.tasks.grouping import groups_of, validation_groups
 from tests.running import hotpool
 
 CHECKSUMS = {"a": "1", "copy": "1", "b": "2", "c": "3"}
@@ -26,6 +26,14 @@ def test_a_file_stays_whole_unless_nothing_else_would_teach_its_class(task, rows
     groups = groups_of(videos, CHECKSUMS, task_of(Settings(task=task)))
     places = [[n for n, own in enumerate(groups) if own == group] for group in {*groups} - {None}]
     assert sorted(places) == together
+
+
+@pytest.mark.parametrize(("files", "tested", "groups"), [(10, "x", 10), (9, "x", 1), (10, "0", 1)])
+def test_validation_parts_files_that_are_few_or_tested_too(files, tested, groups):
+    trained = [Video(f"{n}@{at}", str(n), "1", at, at + 1) for n in range(files) for at in (0, 1)]
+    task = task_of(Settings(task="regress"))
+    found = validation_groups(trained, [Video("t", tested, "1", 5, 6)], {}, task)
+    assert len(set(found)) == groups
 
 
 def test_copies_do_not_flatter_cross_validation_or_a_run_on_an_export(tmp_path):

@@ -111,9 +111,10 @@ def test_a_folder_that_may_lack_its_first_frames_says_so(tmp_path, numbers, is_l
 
 
 @pytest.mark.parametrize("form", ["{}.{}", "17000000{:02}.{}", "2024-03-01_12-00-{:02}.{}"])
-def test_a_fraction_without_its_leading_zeros_keeps_its_place(tmp_path, form):
-    milliseconds = np.arange(70) * 1000 // 30
-    stems = [form.format(*divmod(5000 + time, 1000)) for time in milliseconds]
+@pytest.mark.parametrize(("fps", "start"), [(30, 5000), (25, 5007), (10, 5007)])
+def test_a_fraction_without_its_leading_zeros_keeps_its_place(tmp_path, form, fps, start):
+    milliseconds = np.arange(70) * 1000 // fps
+    stems = [form.format(*divmod(start + time, 1000)) for time in milliseconds]
     frames = listed(tmp_path, stems)
     assert [file.stem for file in frames.files] == stems
     np.testing.assert_allclose(frames.marks, milliseconds / 1000)
@@ -129,3 +130,8 @@ def test_a_number_beside_whole_seconds_gives_the_order_if_they_agree(tmp_path, f
     assert (frames.timed, [file.stem for file in frames.files]) == (False, stems)
     with pytest.raises(VideoError, match="mixes series"):
         listed(tmp_path, [form.format(n=31, s=0)])
+
+
+def test_decimals_without_their_last_zeros_stay_decimals(tmp_path):
+    seconds = np.arange(20) / 8
+    np.testing.assert_allclose(listed(tmp_path, [f"{3 + t}" for t in seconds]).marks, seconds)

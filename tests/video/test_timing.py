@@ -139,6 +139,6 @@ def test_the_true_rate_leaves_right_times_right(tmp_path, fps, seconds):
 
 @pytest.mark.parametrize("is_even", [True, False])
 def test_a_rate_that_moves_uneven_frames_warns(tmp_path, is_even):
-    stamps = np.cumsum([40] * 50 + [40 if is_even else 65] * 50)
-    path = write_video(tmp_path / "a.mkv", numbered_frames(100), milliseconds=stamps)
+    stamps = np.cumsum([40] * 50 + [80] + [40 if is_even else 65] * 99)
+    path = write_video(tmp_path / "a.mkv", numbered_frames(150), milliseconds=stamps)
     assert Reading(path, fps=30).warns("the given `fps` moves them by up to") != is_even

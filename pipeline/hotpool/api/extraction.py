@@ -1,6 +1,5 @@
 """`hotpool.extract`: from one video to its features, with no run folder."""
 
-import math
 import os
 import warnings
 from collections.abc import Mapping
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hotpool.api.names import feature_steps, video_at
+from hotpool.datasets import cells
 from hotpool.errors import InputError, VideoError
 from hotpool.execution.chain import Chain
 from hotpool.runs.resolving import resolve_settings
@@ -26,7 +26,7 @@ def extract(
     settings: Settings | Mapping[str, Any] | None = None,
     *,
     preset: str | None = None,
-    fps: float | None = None,
+    fps: float | str | None = None,
     **sections: Any,
 ) -> dict[str, dict[str, np.ndarray]]:
     """What `hotpool run` would cache for this video: `extract(path)["i3d_rgb"]["pooled"]`.
@@ -47,9 +47,10 @@ def extract(
     for values in (settings or {}, sections, {"preset": preset} if preset else {}):
         typed |= loading.from_mapping(values, "hotpool.extract")
     resolved = loading.changed(resolve_settings(typed)[0], {"source": "videos"}, "hotpool.extract")
-    if fps is not None and not 0 < fps < math.inf:
-        raise InputError(f"hotpool.extract: fps is {fps!r}, and must be a rate above 0")
-    wanted = replace(video_at(os.fspath(video) and str(Path(video).expanduser())), fps=fps)
+    if (rate := cells.fps(str(fps))) is None and fps is not None:
+        raise InputError(f"hotpool.extract: fps is {fps!r}. Give a rate such as 30 or '30000/1001'")
+    # Path's own raises for a name such as `~draft.mp4`.
+    wanted = replace(video_at(os.path.expanduser(video)), fps=rate)  # noqa: PTH111
     steps = _needed_steps(resolved)
     files = [path for step in steps.values() for path in step.model_files(download=True)]
     chain = _loaded(resolved, tuple((path, path.stat().st_mtime_ns) for path in files))

@@ -17,6 +17,8 @@ from hotpool.errors import InputError, VideoError
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 MAX_VALUES = 250_000_000
+# In a group that is one video.
+MOST_ARRAYS = 4
 USUAL_LAYOUT = "windows_first"
 # By the setting `reading.feature_layout`, the axes that an array may have.
 _LAYOUTS = {
@@ -92,7 +94,9 @@ def alike_members(videos: Sequence[Video], origin: Path) -> list[str]:
         group, _, name = video.id.rpartition("/")
         names[group].add(name)
     first, *others = names.values()
-    if len(others) < 2 or any(o != first for o in others) or any(n[-1].isdigit() for n in first):
+    # A class has many videos, and their names tend to end in a number.
+    are_kinds = len(first) <= MOST_ARRAYS and not any(name[-1].isdigit() for name in first)
+    if not are_kinds or len(others) < 2 or any(other != first for other in others):
         return []
     return [
         f"{origin}: every group holds {first_few(sorted(first))}, and each of those counts as a "

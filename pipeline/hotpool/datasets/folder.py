@@ -16,9 +16,7 @@ from hotpool.tiff import TIFF_SUFFIXES, is_stack
 VIDEO_SUFFIXES = (
     *(".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
     *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m"),
-    *(".3g2", ".dav", ".divx", ".f4v", ".ivf", ".m2t", ".nut", ".qt", ".rm", ".rmvb"),
-    # Camcorders' names for MPEG-2.
-    *(".mod", ".tod"),
+    *(".3g2", ".dav", ".divx", ".f4v", ".ivf", ".m2t", ".nut", ".qt", ".rm", ".rmvb", ".tod"),
     # Raw streams, as cameras write them.
     *(".264", ".265", ".avc", ".h264", ".h265", ".hevc", ".m1v", ".m2v", ".mjpeg", ".mjpg"),
 )

@@ -18,7 +18,7 @@ from hotpool.store.hashing import FileHashes, digest, text_digest
 from hotpool.store.result import Result
 from hotpool.store.step_cache import StepCache
 from hotpool.tasks import task_of
-from hotpool.tasks.grouping import groups_of
+from hotpool.tasks.grouping import validation_groups
 
 
 class Failure(NamedTuple):
@@ -215,8 +215,10 @@ class Run(State):
         roles: dict[str, list[Example]] = {"train": [], "val": []}
         examples = self.examples(name, fold)
         groups: list[str | None] = [None] * len(examples)
-        if self.steps[name].supervised:
-            groups = groups_of([v for _, v in examples], self.checksums, task_of(self.settings))
+        if fold and self.steps[name].supervised:
+            trained = [video for _, video in examples]
+            tested = [v for v in self.videos if self.folds[fold].get(v.id) == "test"]
+            groups = validation_groups(trained, tested, self.checksums, task_of(self.settings))
         for (role, video), group in zip(examples, groups, strict=True):
             roles[role].append(Example(video.label or "", group, self.inputs(name, video, fold)))
         return roles

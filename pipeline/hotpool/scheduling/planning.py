@@ -62,6 +62,7 @@ def _survey(request: Request, names_preset: bool = True) -> tuple[Run, dict[str,
     if names_preset:
         console.print(f"Preset {run.preset}, {len(run.videos)} videos, on {device}.")
     warnings.show(run.input_warnings)
+    _refuse_foreign_files(run)
     if not request.dry_run:
         _settle_folder(run, request)
     return run, plan_stages([(run, wanted)], Estimator(run, sizes, request.on_cluster), request)
@@ -70,7 +71,6 @@ def _survey(request: Request, names_preset: bool = True) -> tuple[Run, dict[str,
 def _settle_folder(run: Run, request: Request) -> None:
     # Before anything is saved: a disk that is not mounted must not undo a finished run.
     failures.stop_if_many(run, run.unopened)
-    _refuse_foreign_files(run)
     shared_cache.claim([run])
     for path in damage.set_aside_damage(run):
         console.print(f"Warning: {path} is damaged, so what it held is computed again.")

@@ -57,8 +57,9 @@ def _plan_here(config: Mapping[str, Any]) -> Supervisor:
     flags = arguments.parse(sys.argv[1:])
     source = ", ".join(map(str, flags.configfile or ())) or "the configuration"
     request = arguments.amended(Request(loading.from_mapping(config, source)), flags)
-    for file in flags.configfile or ():
-        _refuse_original(Path(file).absolute(), request)
+    if not any(pair.startswith("out=") for pair in flags.config or ()):
+        for file in flags.configfile or ():
+            _refuse_original(Path(file).absolute(), request)
     if not request.dry_run:
         return held.enter_context(launch.supervised(request))
     if config:

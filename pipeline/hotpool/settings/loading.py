@@ -33,7 +33,7 @@ class _Loader(yaml.SafeLoader):
     """Leaves as text what YAML would take for octal, base 60 or a date, such as `0123`."""
 
     def whole_number(self, node: yaml.ScalarNode) -> int | str:
-        is_plain = re.fullmatch(r"[-+]?(0|0[bx].+|[1-9][\d_]*)", node.value)
+        is_plain = re.fullmatch(r"[-+]?(0+[0-7]?|0[bx].+|[1-9][\d_]*)", node.value)
         return self.construct_yaml_int(node) if is_plain else node.value
 
 

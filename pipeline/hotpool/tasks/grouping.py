@@ -7,6 +7,9 @@ from dataclasses import replace
 from hotpool.datasets.catalog import Video
 from hotpool.tasks.base import Task
 
+# With fewer to hold out, the penalty and the calibration would be left to chance.
+FEWEST_FILES = 10
+
 
 def by_content(
     videos: Sequence[Video], checksums: Mapping[str, str], splits_copies: bool
@@ -33,7 +36,7 @@ def groups_of(
 
     A file that alone has some class is no group, since holding it out would leave none to learn.
     """
-    files = [f"file {checksums[video.path][:16]}{video.member or ''}" for video in videos]
+    files = [_file(video, checksums) for video in videos]
     labels = defaultdict(list)
     for file, video in zip(files, videos, strict=True):
         labels[file].append(video.label or "")
@@ -43,3 +46,21 @@ def groups_of(
         spread = Counter(name for names in classes.values() for name in names)
         whole = {f for f in labels if len(labels[f]) > 1 and all(spread[c] > 1 for c in classes[f])}
     return [v.group or (f if f in whole else None) for v, f in zip(videos, files, strict=True)]
+
+
+def validation_groups(
+    trained: Sequence[Video], tested: Sequence[Video], checksums: Mapping[str, str], task: Task
+) -> list[str | None]:
+    """`groups_of`, where holding out whole files is the better guide to the tested videos.
+
+    It is not if the files are few, or if the fold itself tests other segments of them.
+    """
+    files = {_file(video, checksums) for video in trained}
+    is_divided = any(v.is_segment and _file(v, checksums) in files for v in tested)
+    if len(files) < FEWEST_FILES or is_divided:
+        return [video.group for video in trained]
+    return groups_of(trained, checksums, task)
+
+
+def _file(video: Video, checksums: Mapping[str, str]) -> str:
+    return f"file {checksums.get(video.path, video.path)[:16]}{video.member or ''}"

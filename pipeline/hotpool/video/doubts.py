@@ -6,7 +6,7 @@ import numpy as np
 
 from hotpool.video.limits import FLAT_LEVELS
 from hotpool.video.record import RAW_STREAMS, STACK, Record
-from hotpool.video.timing import DEFAULT_FPS, at_rate, frames_left_out, is_even, typical_gap
+from hotpool.video.timing import DEFAULT_FPS, RATE_TOLERANCE, at_rate, frames_left_out, typical_gap
 
 GIVE_RATE = "give the true rate in the manifest's `fps` column, or as `predict --fps`"
 MOVED_SECONDS = 0.25
@@ -19,14 +19,21 @@ WITHOUT_TIMES = ("avi", *RAW_STREAMS)
 def doubts(record: Record, true_fps: float | None = None) -> list[str]:
     """Causes, without the video's name. Given the true rate, none is about a guess at it."""
     timed = at_rate(record, true_fps) if true_fps else record
-    rate = _about_retiming(record, timed) if true_fps else _about_rate(record)
+    rate = _about_retiming(record, timed, true_fps) if true_fps else _about_rate(record)
     return [*rate, *_about_clock(timed), *_about_picture(timed)]
 
 
-def _about_retiming(own: Record, timed: Record) -> Iterator[str]:
-    """Uneven frames were stamped as they came, so their own times may well be right."""
+def _about_retiming(own: Record, timed: Record, fps: float) -> Iterator[str]:
+    """Uneven frames were stamped as they came, so their own times may well be right.
+
+    Frames that only change their pace, with few lost, are those of a file with a wrong rate.
+    """
+    length = timed.duration_seconds - timed.seconds[0]
+    paced = own.seconds * length / (own.duration_seconds - own.seconds[0])
+    lost = length * fps / len(own) - 1
+    is_uneven = np.ptp(timed.seconds - paced) > MOVED_SECONDS or lost > RATE_TOLERANCE
     moved = np.abs(timed.seconds - own.seconds).max()
-    if own.clock in ("stated", "names") and moved > MOVED_SECONDS and not is_even(own.seconds):
+    if own.clock in ("stated", "names") and moved > MOVED_SECONDS and is_uneven:
         yield (
             f"its frames are unevenly apart, and the given `fps` moves them by up to {moved:.2f} "
             "s; leave that out if a player shows the right times"

@@ -155,7 +155,7 @@ def _times_of_day(matches: Matches) -> list[Fraction] | None:
 
 
 def _with_fractions(whole: list[int], matches: Matches) -> list[Fraction] | None:
-    digits = _padded([match["fraction"] or "0" for match in matches])
+    digits = [match["fraction"] or "0" for match in matches]
     has_point = any(match["point"] in (".", ",") for match in matches)
     if not has_point and len(set(digits)) > 1:
         # After any other sign, they may number the frames of a recording that began at this time.
@@ -164,7 +164,7 @@ def _with_fractions(whole: list[int], matches: Matches) -> list[Fraction] | None
             return None
     if _is_counter(whole, digits):
         return None
-    return [second + Fraction(f"0.{part}") for second, part in zip(whole, digits, strict=True)]
+    return _with_decimals(whole, digits)
 
 
 def _amounts(matches: Matches) -> list[Fraction]:
@@ -174,11 +174,11 @@ def _amounts(matches: Matches) -> list[Fraction]:
 
 def _decimals(matches: Matches) -> list[Fraction] | None:
     """As in `12.04` and `1700000000.200`, but not `take2.0001`."""
-    whole, digits = [int(match[1]) for match in matches], _padded([match[2] for match in matches])
+    whole, digits = [int(match[1]) for match in matches], [match[2] for match in matches]
     is_label = len(set(whole)) == 1 and whole[0] != 0 and whole[0] not in EPOCH_SECONDS
     if is_label or _is_counter(whole, digits):
         return None
-    return [Fraction(f"{second}.{part}") for second, part in zip(whole, digits, strict=True)]
+    return _with_decimals(whole, digits)
 
 
 def _since_1970(matches: Matches) -> list[Fraction] | None:
@@ -192,12 +192,24 @@ def _since_1970(matches: Matches) -> list[Fraction] | None:
     return [Fraction(count, per_second) for count in counts]
 
 
-def _padded(digits: list[str]) -> list[str]:
-    """`5.33` is 33 ms past the second beside `5.100`: decimals would not both begin and end so."""
-    begins = any(part.startswith("0") for part in digits if part != "0")
-    ends = any(part.endswith("0") for part in digits if part != "0")
-    width = max(map(len, digits)) if ends and not begins else 0
-    return [part.zfill(width) for part in digits]
+def _with_decimals(whole: list[int], digits: list[str]) -> list[Fraction]:
+    """`5.33` is 33 ms past the second, if that spaces the frames more evenly than 330 ms does."""
+    width = max(map(len, digits))
+    readings = [digits]
+    if min(map(len, digits)) < width and not any(part[0] == "0" != part for part in digits):
+        readings.append([part.zfill(width) for part in digits])
+    times = [
+        [second + Fraction(f"0.{part}") for second, part in zip(whole, parts, strict=True)]
+        for parts in readings
+    ]
+    return min(times, key=_unevenness)
+
+
+def _unevenness(times: list[Fraction]) -> float:
+    """The spread of the gaps, as a share of their mean."""
+    first = times[0]
+    gaps = np.diff(sorted(float(time - first) for time in times))
+    return float(gaps.std() / gaps.mean()) if gaps.any() else 0.0
 
 
 def _is_counter(whole: list[int], digits: list[str]) -> bool:

@@ -38,16 +38,20 @@ def decoded_seconds(video: Video, settings: Settings) -> float | None:
 def frame_clock(path: str, fps: float) -> Callable[[float], float]:
     """Gives the second at which the run will have a frame, from its number and the true rate.
 
-    Only a file that has lost frames, or starts late, is decoded for it.
+    The file is decoded only if its frames are uneven, and its packets cannot tell their times.
     """
-    from hotpool.video.probe import keeps_beat, probe
+    from hotpool.video.probe import keeps_beat, presume, probe
     from hotpool.video.timing import at_rate, numbered_seconds
 
     seconds = [0.0]
     # The run names a file that cannot be read.
     with suppress(VideoError):
         if not keeps_beat(path):
-            seconds = numbered_seconds(at_rate(probe(path), fps)).tolist()
+            try:
+                record = presume(path)
+            except VideoError:
+                record = probe(path)
+            seconds = numbered_seconds(at_rate(record, fps)).tolist()
     last = len(seconds) - 1
     return lambda n: seconds[int(n)] if 0 <= n < last else seconds[last] + (n - last) / fps
 
