@@ -91,3 +91,14 @@ def test_every_rule_names_settings_that_exist():
     flags = ["adapt.enabled=false", "pooling.size=8"]
     rules = unused._rules(loading.validate(loading.from_flags(flags)), Circumstances(Path("m")))
     assert {name for _, names, _ in rules for name in names.split()} <= known
+
+
+def test_a_region_does_not_confine_the_trajectories():
+    [warning] = warnings("video.region=0,0,0.5,1")
+    assert "no effect on the trajectories" in warning
+    assert warnings("video.region=0,0,0.5,1 idt.enabled=false") == []
+
+
+@pytest.mark.parametrize("idle", ["task=timeline", "adapt.enabled=false"])
+def test_idle_fine_tuning_is_said_to_cost_space(idle):
+    assert "still stores large maps" in warnings(f"adapt.finetune=true {idle}")[0]

@@ -6,7 +6,8 @@ from hotpool.runs.run import Run
 from hotpool.settings import Settings
 from hotpool.tasks import task_of
 from hotpool.tasks.grouping import groups_of, validation_groups
-from tests.running import hotpool
+from tests.running import hotpool, metrics
+from tests.tasks.made_up import features
 
 CHECKSUMS = {"a": "1", "copy": "1", "b": "2", "c": "3"}
 
@@ -53,3 +54,17 @@ def test_copies_do_not_flatter_cross_validation_or_a_run_on_an_export(tmp_path):
         videos = Run.load(tmp_path / "again").videos
         assert len({(video.id.partition("-")[0], video.group) for video in videos}) == 30
         assert len({video.group for video in videos}) == 30
+
+
+@pytest.mark.parametrize("solver", ["ridge", "parts"])
+@pytest.mark.parametrize("groups", ["one in all", "one for a class"])
+def test_a_class_that_one_training_group_has_is_still_predicted(tmp_path, solver, groups):
+    lines = ["video,label,group,split"]
+    for n, (label, windows) in enumerate(features("multilabel", 90)):
+        np.save(tmp_path / f"{n}.npy", windows)
+        group = "a" if groups == "one in all" or "run" in label else n % 5
+        lines.append(f"{n}.npy,{label}," + (f"{group},train" if n < 60 else "t,test"))
+    (tmp_path / "m.csv").write_text("\n".join(lines))
+    flags = "--set=task=multilabel", f"--set=head.solver={solver}", "--set=adapt.enabled=false"
+    hotpool("run", tmp_path / "m.csv", "--out", tmp_path / "r", *flags)
+    assert metrics(tmp_path / "r")["folds"]["split"]["classes"]["run"]["f1"] > 0.8

@@ -1,18 +1,19 @@
 """A run: its state, and the results and failures that the cache holds for it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hotpool.datasets.catalog import Folds, Video
-from hotpool.errors import InputError
+from hotpool.errors import DamagedFile, InputError
 from hotpool.runs import keys, warnings
 from hotpool.runs.state import HASHES, State
 from hotpool.settings import Settings
 from hotpool.steps.base import Example, Step, UnstoredFit
-from hotpool.steps.graph import all_steps, stage_scopes, steps_until, with_inputs
+from hotpool.steps.graph import HEAD, all_steps, stage_scopes, steps_until, with_inputs
 from hotpool.steps.stages import REPORT, Scope
 from hotpool.store.hashing import FileHashes, digest, text_digest
 from hotpool.store.result import Result
@@ -174,7 +175,16 @@ class Run(State):
 
     def warnings(self) -> list[str]:
         """All that the run's user should know, in whole sentences."""
-        return [*self.input_warnings, *warnings.by_cause(self.video_warnings())]
+        return [*self.input_warnings, *self.result_warnings()]
+
+    def result_warnings(self) -> list[str]:
+        of_folds = {}
+        for fold in self.folds:
+            if self.cache_of(HEAD).find(key := self.fit_key(HEAD, fold)):
+                # `status` must still work on a damaged run.
+                with suppress(DamagedFile):
+                    of_folds[fold] = self.steps[HEAD].fit_warnings(self._read(HEAD, key))
+        return [*warnings.by_cause(self.video_warnings()), *warnings.by_cause(of_folds)]
 
     def locate(self, name: str, video: Video, fold: str | None = None) -> tuple[Path, str] | None:
         """The pack and the key of a finished result."""

@@ -63,7 +63,7 @@ def conclude(supervisor: Supervisor) -> int:
         return FAILED
     forcing.finish(supervisor.plan.run_folder)
     run = Run.load(supervisor.plan.run_folder)
-    warnings.show(warnings.by_cause(run.video_warnings()))
+    warnings.show(run.result_warnings())
     failed = failures.listing(run, failures.causes_in(run))
     for line in [*failed, *outputs.summary(run)]:
         console.print(line)

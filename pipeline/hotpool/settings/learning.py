@@ -116,7 +116,7 @@ class HeadSettings(Section):
     whole_clip_weight: NonNegativeFloat = 1.0
     """Length of the whole clip's features, with `i3d.whole_clip`."""
     balanced: bool = False
-    """Weigh each class equally, however few its training videos."""
+    """Weigh each class equally, however few its training videos. It works best with `parts`."""
     c: float = Field(10.0, gt=0, le=1e5)
     """Inverse of the L2 penalty of `ridge` and `logistic`."""
     layers: Literal[1, 2] = 2

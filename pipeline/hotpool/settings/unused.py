@@ -64,7 +64,20 @@ def unused_settings(
     return [
         f"{', '.join(keys)} {'has' if len(keys) == 1 else 'have'} no effect: {cause}."
         for cause, keys in by_cause.items()
-    ]
+    ] + list(_partly_unused(settings))
+
+
+def _partly_unused(settings: Settings) -> Iterator[str]:
+    has_trajectories = settings.idt.enabled and settings.task != "timeline"
+    if (
+        isinstance(settings.video.region, tuple)
+        and has_trajectories
+        and settings.source == "videos"
+    ):
+        yield (
+            "video.region has no effect on the trajectories, which come from the whole picture. "
+            "To leave out all else, such as the next cage, set idt.enabled=false."
+        )
 
 
 def _cause(key: str, rules: Iterable[Rule]) -> str | None:
@@ -100,6 +113,11 @@ def _input_rules(settings: Settings, circumstances: Circumstances) -> Iterator[R
         f"{path} holds your own features, so no video is read. Give the videos as the input",
     )
     yield not settings.i3d.streams, "adapt.finetune", "it trains I3D, and i3d.streams is empty"
+    yield (
+        settings.task == "timeline" or not (settings.adapt.enabled and settings.classify),
+        "adapt.finetune",
+        "the adapt stage does not run, though I3D still stores large maps for it. Leave it out",
+    )
     yield not settings.classify, _OF_FITS, "nothing is fitted. Set classify=true"
     yield (
         not circumstances.labelled,

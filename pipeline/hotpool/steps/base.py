@@ -212,6 +212,10 @@ class Step(ABC):
         """Why a stored result may not be what its user expects, without the video's name."""
         return []
 
+    def fit_warnings(self, fit: Result) -> list[str]:
+        """The same for a fit, without the fold's name."""
+        return []
+
     # The rest says how a kind of step is run. A step of your own inherits it.
 
     def piece_count(self, video: Workload) -> int:

@@ -12,7 +12,7 @@ from hotpool.settings import Settings
 from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
 from hotpool.steps.graph import backbone_steps
 from hotpool.steps.learning_costs import LearningCosts
-from hotpool.store.result import Arrays
+from hotpool.store.result import Arrays, Result
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -27,6 +27,15 @@ SPECTRUM_ENTRIES = 256
 class Describe(VideoStep):
     name = stage = "describe"
     public = "descriptors.h5"
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.warns = settings.pooling.center
+
+    def warnings(self, video: Video, result: Result) -> list[str]:
+        if not self.warns or result["descriptor"].any():
+            return []
+        return ["its descriptor is zero, since pooling.center leaves nothing of a single window"]
 
     def inputs(self) -> tuple[str, ...]:
         adapted = ("adapter", "adapt") if self.settings.adapt.enabled else ()

@@ -1,5 +1,6 @@
 """What a head reads and how it is trained, shared by the `adapt` and `train` stages."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -78,6 +79,25 @@ def labelled_samples(
         return Samples(lambda i: read(pairs[i][0]), labels, bytes_each * len(pairs))
 
     return coding, samples(train), samples(validation)
+
+
+def held_out_groups(examples: Sequence[Example], settings: Settings) -> list[str | None]:
+    """What is held out together to calibrate a head. None is a video on its own.
+
+    Holding out the only group, or the only one with some class, would leave none to learn from. So
+    those videos are held out one by one.
+    """
+    task = pooled_task(settings)
+    classes = [task.classes([example.label]) for example in examples]
+    groups = defaultdict(set)
+    for example, names in zip(examples, classes, strict=True):
+        # None stands for all videos.
+        for name in (None, *names):
+            groups[name].add(example.group)
+    return [
+        example.group if all(len(groups[name]) > 1 for name in (None, *names)) else None
+        for example, names in zip(examples, classes, strict=True)
+    ]
 
 
 def hidden_units(settings: Settings) -> int | None:

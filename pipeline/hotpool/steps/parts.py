@@ -12,7 +12,7 @@ from hotpool.settings import Settings
 from hotpool.steps import encode, i3d
 from hotpool.steps.base import Example, Inputs, Training
 from hotpool.steps.describe import backbone_names
-from hotpool.steps.head_input import labelled_samples
+from hotpool.steps.head_input import held_out_groups, labelled_samples
 from hotpool.store.result import Arrays
 from hotpool.tasks import pooled_task
 
@@ -106,7 +106,7 @@ def fit_parts(settings: Settings, training: Training) -> Arrays:
     _refuse_mixed_widths(settings, training)
     places = _sample(train.labels.tolist(), settings.head.sample)
     sample = [training.train[place] for place in places]
-    groups = [example.group for example in sample]
+    groups = held_out_groups(sample, settings)
     validate = CrossValidation(
         train.labels[places], groups, class_weights, task.loss(), settings.seed
     )
@@ -262,7 +262,7 @@ def _fit_in_epochs(
     from hotpool.learning.ridge import Ridge
 
     _, train, validation = labelled_samples(training, read, settings)
-    groups, loss = [example.group for example in training.train], pooled_task(settings).loss()
+    groups, loss = held_out_groups(training.train, settings), pooled_task(settings).loss()
     solver = Ridge(train, groups, class_weights, penalty, BATCH_SIZE, loss)
     progress = Progress(training.checkpoint.load(), training.checkpoint.save)
     curves = run_epochs(solver, validation, EPOCHS, settings.seed, progress)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError
 from hotpool.settings import Settings
@@ -22,8 +24,9 @@ from hotpool.steps.decode import open_clip
 from hotpool.steps.describe import backbone_names
 from hotpool.steps.time_steps import TimeSteps
 from hotpool.steps.views import windows_of
-from hotpool.store.result import Arrays
+from hotpool.store.result import Arrays, Result
 from hotpool.tasks.timeline import Timeline, bouts_in
+from hotpool.tasks.timeline.samples import LONGEST_STEP_SECONDS
 
 # For one time step on one core.
 FIT_SECONDS = 6e-4
@@ -67,6 +70,7 @@ class FitTimeline(FitStep):
 class FindBouts(VideoStep):
     name = "classify"
     stage = "train"
+    warns = True
 
     def inputs(self) -> tuple[str, ...]:
         return ("decode", *backbone_names(self.settings), "head")
@@ -93,6 +97,13 @@ class FindBouts(VideoStep):
             ).to_arrays()
 
         return compute
+
+    def warnings(self, video: Video, result: Result) -> list[str]:
+        """At a fixed rate, the run has said so before it began."""
+        seconds = float(np.median(np.diff(result["edges"])))
+        if self.settings.video.fps != "native" or round(seconds, 3) <= LONGEST_STEP_SECONDS:
+            return []
+        return [f"at its own rate a time step lasts {seconds:.2g} s, so shorter bouts are missed"]
 
 
 def _time_steps(

@@ -26,6 +26,7 @@ from hotpool.steps.estimator import (
 )
 from hotpool.steps.head_input import (
     adam_identity,
+    held_out_groups,
     hidden_units,
     labelled_samples,
     part_inputs,
@@ -41,7 +42,7 @@ from hotpool.steps.parts import (
     parts_memory_mb,
     parts_reader,
 )
-from hotpool.store.result import Arrays
+from hotpool.store.result import Arrays, Result
 from hotpool.tasks import pooled_task, task_of
 
 if TYPE_CHECKING:
@@ -49,6 +50,9 @@ if TYPE_CHECKING:
 
     from hotpool.learning.epochs import Solver
     from hotpool.learning.samples import Samples
+
+# From Adam's first epoch to its last.
+LEAST_FALL = 0.1
 
 
 class FitHead(FitStep):
@@ -94,10 +98,22 @@ class FitHead(FitStep):
         if is_estimator(settings):
             return {**coding.arrays, **fit_estimator(settings, train, class_weights)}
 
-        solver = self._solver(train, [example.group for example in training.train], class_weights)
+        solver = self._solver(train, held_out_groups(training.train, settings), class_weights)
         progress = Progress(training.checkpoint.load(), training.checkpoint.save)
         curves = run_epochs(solver, validation, head.epochs, settings.seed, progress)
         return {**coding.arrays, **as_arrays(solver.model.state_dict()), **curves}
+
+    def fit_warnings(self, fit: Result) -> list[str]:
+        if self.settings.head.solver != "adam":
+            return []
+        loss = fit["loss"]
+        if len(loss) < 2 or loss[-1] < (1 - LEAST_FALL) * loss[0]:
+            return []
+        return [
+            f"the head's training loss fell by less than {LEAST_FALL:.0%}, so it may have learned "
+            "little. Raise head.learning_rate, head.epochs or head.descriptor_weight, or set "
+            "head.solver=ridge"
+        ]
 
     def _solver(
         self, train: "Samples[Tensor]", groups: list[str | None], class_weights: "Tensor"

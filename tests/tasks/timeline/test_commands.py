@@ -12,6 +12,8 @@ from hotpool.api.prediction import Predictor
 from hotpool.datasets.bouts import Bout
 from hotpool.learning.timeline.scores import Scored, score_bouts
 from hotpool.runs.run import Run
+from hotpool.settings import loading
+from hotpool.steps.timeline import FindBouts
 from tests.plugins.conftest import install  # noqa: F401
 from tests.running import cached, hotpool, invoke, metrics
 from tests.tasks.timeline.drawn import FPS, Measures, draw_frames, write_recordings
@@ -166,3 +168,10 @@ def test_predict_takes_a_true_rate_and_names_what_it_skips(run, tmp_path):
     assert float(last["seconds"]) == pytest.approx(SECONDS / 2, abs=0.1)
     assert "skipped 1 file, not videos: 1 .seq" in done.stderr
     assert "Give a rate" in hotpool("predict", run, tmp_path, "--fps=fast", status=2)
+
+
+@pytest.mark.parametrize(("fps", "warns"), [(FPS / 2, True), (FPS, False)])
+def test_a_slow_recording_at_its_own_rate_warns_of_coarse_steps(run, fps, warns):
+    step = FindBouts(loading.changed(Run.load(run).settings, {"video.fps": "native"}, "test"))
+    edges = np.arange(50) * step.settings.windows.step_frames / fps
+    assert bool(step.warnings(None, {"edges": edges})) == warns

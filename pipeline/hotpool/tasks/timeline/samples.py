@@ -22,8 +22,6 @@ GAP_SHARE = 0.1
 # A part that is shorter holds no context to learn from.
 SHORTEST_PART_SECONDS = 2.0
 LONGEST_STEP_SECONDS = 1 / 3
-# Assumed where `video.fps` is `native`.
-USUAL_FPS = 30
 
 
 def samples_of(rows: Catalog, origin: Path, settings: Settings) -> Catalog:
@@ -99,7 +97,7 @@ def _gap_beside(shortest_seconds: float) -> float:
 
 def _coarse_steps(settings: Settings) -> Iterator[str]:
     frames, fps = settings.windows.step_frames, settings.video.fps
-    if (seconds := frames / (USUAL_FPS if fps == "native" else fps)) > LONGEST_STEP_SECONDS:
+    if fps != "native" and (seconds := frames / fps) > LONGEST_STEP_SECONDS:
         yield (
             f"These windows give a time step every {seconds:.2g} s, so shorter bouts are missed. "
             "Use --preset timeline, or lower windows.stride."
