@@ -72,9 +72,10 @@ def export_hdf5(
     if path.suffix.lower() not in HDF5_SUFFIXES:
         refuse_other_kind(path, "an HDF5 file", h5py.is_hdf5)
     fold = choose_fold(run, fold) if run.folds or fold else None
-    _refuse_damage(run, [n for t, n in public_steps(run.steps).items() if t in only or not only])
+    public, needed = public_steps(run.steps), run.needed()
+    _refuse_damage(run, [n for t, n in public.items() if t in only or not only])
     names = _chosen_steps(run, fold, only)
-    usual = [t for t, n in public_steps(run.steps).items() if n in run.needed()]
+    usual = [t for t, n in public.items() if n in needed]
     if not only and (lacking := [t for t in usual if t not in (*names, *ON_REQUEST)]):
         warn(f"{run.folder}: has not computed {', '.join(lacking)} yet, so {path} lacks that.")
     members = {video.id for video in run.members(fold)}

@@ -57,6 +57,10 @@ class Video:
         return start, self.end_seconds or self.end_frame or math.inf
 
     @property
+    def is_in_frames(self) -> bool:
+        return self.start_frame is not None or self.end_frame is not None
+
+    @property
     def is_segment(self) -> bool:
         return self.span != (0, math.inf)
 

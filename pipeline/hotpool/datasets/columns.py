@@ -167,8 +167,8 @@ def _stand_ins(
 def _holds_words(rows: Sequence[Sequence[str]], at: int) -> bool:
     """An `onset` of early and late, a `stop` of yes and no, or a `begin` of dates is no time."""
     filled = [row[at] for row in rows if row[at:] and row[at]]
-    times = [text for text in filled if re.search(r"\d", text) and not _DATE.match(text)]
-    return bool(filled) and not times
+    has_time = any(re.search(r"\d", text) and not _DATE.match(text) for text in filled)
+    return bool(filled) and not has_time
 
 
 def _holds_roles(rows: Sequence[Sequence[str]], at: int) -> bool:

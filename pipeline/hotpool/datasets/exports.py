@@ -12,7 +12,7 @@ from hotpool.errors import InputError
 from hotpool.store.files import check_format
 from hotpool.store.links import IDS
 
-# An attribute of the file: their names, as JSON.
+# An attribute of the file: the names of its backbones in their order, as JSON.
 BACKBONES = "backbones"
 _I3D = ("i3d_rgb.pooled", "i3d_flow.pooled")
 

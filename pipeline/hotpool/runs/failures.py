@@ -17,11 +17,11 @@ def causes_in(run: Run, lasting_only: bool = False) -> dict[str, str]:
 
 
 def listing(run: Run, causes: Mapping[str, str]) -> list[str]:
+    if not causes:
+        return []
     lines = [f"  {name}: {cause}" for name, cause in islice(causes.items(), NAMED_FAILURES)]
     if len(causes) > NAMED_FAILURES:
         lines.append(f"  and {len(causes) - NAMED_FAILURES} more")
-    if not causes:
-        return []
     task = task_of(run.settings)
     known = set(wanting(run.videos, run.folds, task))
     lost = [w for w in wanting(run.videos, run.folds, task, causes) if w not in known]

@@ -128,7 +128,6 @@ class Estimator:
             frames = whole.frames * (0.25 + 0.75 * self._sizes.get(video.path, size) / size)
         fps = video.fps or whole.frames / whole.seconds
         if per_segment and video.is_segment:
-            in_frames = video.start_frame is not None or video.end_frame is not None
-            start, end = (edge * (1 if in_frames else fps) for edge in video.span)
+            start, end = (edge * (1 if video.is_in_frames else fps) for edge in video.span)
             frames = max((frames if end == math.inf else end) - start, 1)
         return Workload(frames / fps, frames, whole.width, whole.height)

@@ -62,7 +62,7 @@ def open_clip(video: Video, inputs: Inputs, settings: Settings, native: bool = F
     check_duration(record.duration_seconds)
     rate, (start, end) = None if native else fps, _segment(video, record)
     clip = Clip.cut(video.path, record, rate, start, end)
-    if video.start_frame is not None or video.end_frame is not None:
+    if video.is_in_frames:
         clip = _exactly(clip, start or 0, end, resampled=rate is not None)
     return replace(
         clip, decoder=settings.video.decoder, timeout_seconds=settings.video.timeout_seconds
@@ -71,7 +71,7 @@ def open_clip(video: Video, inputs: Inputs, settings: Settings, native: bool = F
 
 def _segment(video: Video, record: Record) -> tuple[float | None, float | None]:
     """Its start and end in seconds, also where they were given as frames."""
-    if video.start_frame is None and video.end_frame is None:
+    if not video.is_in_frames:
         return video.start_seconds, video.end_seconds
     seconds = numbered_seconds(record)
     first, stop = video.start_frame or 0, video.end_frame

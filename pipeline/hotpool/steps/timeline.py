@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError
+from hotpool.learning.timeline.recordings import step_seconds
 from hotpool.settings import Settings
 from hotpool.steps.base import (
     Compute,
@@ -100,8 +99,10 @@ class FindBouts(VideoStep):
 
     def warnings(self, video: Video, result: Result) -> list[str]:
         """At a fixed rate, the run has said so before it began."""
-        seconds = float(np.median(np.diff(result["edges"])))
-        if self.settings.video.fps != "native" or round(seconds, 3) <= LONGEST_STEP_SECONDS:
+        if self.settings.video.fps != "native":
+            return []
+        seconds = step_seconds(result["edges"])
+        if round(seconds, 3) <= LONGEST_STEP_SECONDS:
             return []
         return [f"at its own rate a time step lasts {seconds:.2g} s, so shorter bouts are missed"]
 

@@ -12,14 +12,14 @@ class Depth:
 
     def __init__(self) -> None:
         self._peak = self._smooth_peak = 0
-        self._smooth_floor = 1 << 16
+        self._smooth_floor = 0xFFFF
 
     def add(self, image: np.ndarray) -> None:
         if image.dtype == np.uint16 and (_bits(self._smooth_peak) < 16 or self.is_flat):
             self._peak = max(self._peak, int(image.max()))
             smooth = cv2.medianBlur(np.ascontiguousarray(image), 3)[1:-1, 1:-1]
             self._smooth_peak = max(self._smooth_peak, int(smooth.max(initial=0)))
-            self._smooth_floor = int(smooth.min(initial=min(self._smooth_floor, 0xFFFF)))
+            self._smooth_floor = int(smooth.min(initial=self._smooth_floor))
 
     @property
     def is_flat(self) -> bool:

@@ -28,12 +28,13 @@ def _about_retiming(own: Record, timed: Record, fps: float) -> Iterator[str]:
 
     Frames that only change their pace, with few lost, are those of a file with a wrong rate.
     """
+    moved = np.abs(timed.seconds - own.seconds).max()
+    if own.clock not in ("stated", "names") or moved <= MOVED_SECONDS:
+        return
     length = timed.duration_seconds - timed.seconds[0]
     paced = own.seconds * length / (own.duration_seconds - own.seconds[0])
     lost = length * fps / len(own) - 1
-    is_uneven = np.ptp(timed.seconds - paced) > MOVED_SECONDS or lost > RATE_TOLERANCE
-    moved = np.abs(timed.seconds - own.seconds).max()
-    if own.clock in ("stated", "names") and moved > MOVED_SECONDS and is_uneven:
+    if np.ptp(timed.seconds - paced) > MOVED_SECONDS or lost > RATE_TOLERANCE:
         yield (
             f"its frames are unevenly apart, and the given `fps` moves them by up to {moved:.2f} "
             "s; leave that out if a player shows the right times"

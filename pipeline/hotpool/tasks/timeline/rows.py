@@ -97,18 +97,14 @@ def _recording(rows: list[Video], folds: Folds) -> Recording:
     first = rows[0]
     video = Video(first.id.removesuffix(f"@{first.line}"), first.path, line=first.line, **shared)
     roles = {fold: of[row.id] for fold, of in folds.items() for row in rows if row.id in of}
-    if video.fps and any(map(_is_in_frames, rows)):
+    if video.fps and any(row.is_in_frames for row in rows):
         clock = frame_clock(video.path, video.fps)
-        rows = [_in_seconds(row, clock) if _is_in_frames(row) else row for row in rows]
+        rows = [_in_seconds(row, clock) if row.is_in_frames else row for row in rows]
     return Recording(video, rows, roles, None)
 
 
 def _first(rows: list[Video], column: str) -> Any:
     return next((value for row in rows if (value := getattr(row, column)) is not None), None)
-
-
-def _is_in_frames(row: Video) -> bool:
-    return row.start_frame is not None or row.end_frame is not None
 
 
 def _in_seconds(row: Video, clock: Callable[[float], float]) -> Video:
@@ -141,7 +137,7 @@ def _disagreements(rows: list[Video], folds: Folds) -> Problems:
 def _bad_times(recording: Recording) -> Problems:
     for row in recording.rows:
         event = f"{row.label!r} in {_file(row)}"
-        if _is_in_frames(row):
+        if row.is_in_frames:
             yield row, f"{_file(row)} is marked in frames. Add an `fps` column, or give seconds"
         elif not is_bout(row):
             if row.end_seconds is not None and row.end_seconds == (row.start_seconds or 0):
