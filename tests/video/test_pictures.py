@@ -83,6 +83,12 @@ def test_sixteen_bit_values_that_lie_close_together_warn(tmp_path, kind, offset,
     assert reading.warns("stretch its contrast") == (levels < 16) == (gain < 40)
 
 
+def test_values_that_lie_close_together_warn_after_a_blank_first_frame(tmp_path):
+    images = [29_500 + image.astype(np.uint16) for image in fading()]
+    images[0][:] = 29_500
+    assert Reading(write_deep(tmp_path, "png", images)).warns("stretch its contrast")
+
+
 @pytest.mark.parametrize("suffix", ["avi", "mov"])
 def test_a_palette_is_kept_after_a_seek(tmp_path, suffix):
     reading = Reading(write_paletted(tmp_path / f"a.{suffix}", 40))

@@ -15,7 +15,7 @@ class Depth:
         self._smooth_floor = 0xFFFF
 
     def add(self, image: np.ndarray) -> None:
-        if image.dtype == np.uint16 and (_bits(self._smooth_peak) < 16 or self.is_flat):
+        if image.dtype == np.uint16 and (_bits(self._smooth_peak) < 16 or self._is_narrow):
             self._peak = max(self._peak, int(image.max()))
             smooth = cv2.medianBlur(np.ascontiguousarray(image), 3)[1:-1, 1:-1]
             self._smooth_peak = max(self._smooth_peak, int(smooth.max(initial=0)))
@@ -24,7 +24,11 @@ class Depth:
     @property
     def is_flat(self) -> bool:
         """Whether its values lie close together far above 0, as a thermal camera's do."""
-        return 0 < self._smooth_peak - self._smooth_floor < FLAT_LEVELS << (self.bits - 8)
+        return self._is_narrow and self._smooth_peak > self._smooth_floor
+
+    @property
+    def _is_narrow(self) -> bool:
+        return self._smooth_peak - self._smooth_floor < FLAT_LEVELS << (self.bits - 8)
 
     @property
     def bits(self) -> int:
