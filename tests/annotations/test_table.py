@@ -137,3 +137,11 @@ def test_a_bad_row_is_named_with_its_line(lab, row, message):
     lab.video("a.mp4")
     text = f"video,label,start,end,split\na,bite,1,1,train\n{row}"
     assert message in lab.refusal("table", lab.file("t.csv", text))
+
+
+def test_each_folds_tables_may_repeat_a_recording(lab):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    sides = {"train_split_1": "a", "test_split_1": "b", "train_split_2": "b", "test_split_2": "a"}
+    files = [lab.file(f"{n}.csv", f"video,label,start,end\n{v},rear,1,2") for n, v in sides.items()]
+    rows = lab.read("table", *files, "--bouts", columns=("video", "split1", "split2"))
+    assert rows == [("a.mp4", "train", "test"), ("b.mp4", "test", "train")]

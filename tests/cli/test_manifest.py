@@ -62,3 +62,14 @@ def test_a_list_is_never_replaced_by_its_manifest(tmp_path):
     result = write("table", tmp_path, "--labels", path, "--out", path)
     assert "is one of the lists to read" in str(result.exception)
     assert path.read_text() == "file\na.avi\n"
+
+
+def test_lists_for_another_task_are_written_and_an_untrained_class_is_warned_of(tmp_path):
+    touch(tmp_path, "a.avi", "b.avi", "c.avi")
+    lists = [tmp_path / "train.txt", tmp_path / "test.txt"]
+    lists[0].write_text("a.avi 0\nb.avi 1")
+    for classes, is_warned in (("0 1", False), ("2", True)):
+        lists[1].write_text(f"c.avi {classes}")
+        result = write("mmaction", tmp_path, "--labels", *lists, "--out", tmp_path / "m.csv")
+        assert ("has no training video in split" in result.stderr) == is_warned
+        assert f"c.avi,{classes.replace(' ', ';')},test" in (tmp_path / "m.csv").read_text()

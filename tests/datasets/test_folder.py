@@ -94,3 +94,20 @@ def test_each_tiff_stack_is_a_video_and_single_pages_are_frames(tmp_path):
     for name in ("groom/snapshot1.tif", "rear/frames/1.tif", "rear/frames/2.tif"):
         tifffile.imwrite(tmp_path / name, pages[0])
     assert list(labels(tmp_path)) == [*stacks, "rear/frames"]
+
+
+@pytest.mark.parametrize(
+    ("names", "warning"),
+    [
+        ("videos_train/run/a videos_val/run/b", "videos_train, videos_val are taken for classes"),
+        ("train/run/a eval/run/b", "eval, train are taken for classes"),
+        ("UCF-101/run/a UCF-101/walk/b", "UCF-101 is the only class"),
+        ("train/run/a test/run/b dev/run/c", "the videos in dev get no label"),
+        ("train/run/a test/run/b new/c", None),
+        ("run/day1/a walk/day1/b", None),
+        ("train/a bus/b", None),
+    ],
+)
+def test_classes_that_may_lie_a_level_deeper_are_warned_of(tmp_path, names, warning):
+    catalog, _ = load_catalog(touch(tmp_path, *(f"{name}.avi" for name in names.split())))
+    assert [warning in said for said in catalog.warnings] == [True] * bool(warning)

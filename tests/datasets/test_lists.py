@@ -145,3 +145,86 @@ def test_a_table_is_read_by_the_columns_that_the_user_names(read, tmp_path):
 def test_a_list_that_cannot_be_followed_is_named(read, reader, lists, message):
     with pytest.raises(InputError, match=message):
         read(reader, ["a.avi"], lists)
+
+
+def labels_under_map(read, text):
+    lists = {"train.txt": "a.avi 0\nb.avi 1", "map.txt": text}
+    catalog = read(read_mmaction, ["a.avi", "b.avi"], lists)
+    return [v.label for v in catalog.videos], [w for w in catalog.warnings if "map.txt:" in w]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sit\nair drumming",
+        "id,name\n0,sit\n1,air drumming",
+        '1;"air drumming"\n0;sit',
+        "0 sit\n1 air drumming",
+        "sit,0\nair drumming,1",
+    ],
+)
+def test_a_label_map_may_have_its_numbers(read, text):
+    assert labels_under_map(read, text) == (["sit", "air drumming"], [])
+
+
+def test_the_names_in_a_label_map_may_start_with_numbers(read):
+    assert labels_under_map(read, "sit\n100 m\n200 m\n400 m") == (["sit", "100 m"], [])
+
+
+@pytest.mark.parametrize("text", ["Verhalten\nsit\nrun", "action\nsit\nrun\nwalk"])
+def test_what_may_be_a_label_maps_header_is_warned_of(read, text):
+    [warning] = labels_under_map(read, text)[1]
+    assert f"class 0 is {text.split()[0]!r}, and no video is a {text.split()[-1]!r}" in warning
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{\n "sit": 0,\n "run": 1\n}', "This is JSON"),
+        ("video,label\na.avi,0\nb.avi,1", "manifest table"),
+        ("1 sit\n2 run", "not 0 to 1"),
+        ("id,name\n1,sit\n2,run", "not 0 to 1"),
+    ],
+)
+def test_a_file_that_is_no_label_map_is_refused(read, text, cause):
+    with pytest.raises(InputError, match=f"map.txt: a label map .*{cause}"):
+        labels_under_map(read, text)
+
+
+def test_a_missing_video_is_not_its_namesake_on_the_other_side(tmp_path):
+    finder = Finder(touch(tmp_path, "train/1.mp4", "train/2.mp4", "test/1.mp4"))
+    assert finder.find("2", "test") is None
+    assert finder.find("train/2", "test").id == finder.find("2", "val").id == "train/2.mp4"
+
+
+def test_a_list_tells_videos_from_their_frames(tmp_path):
+    finder = Finder(touch(tmp_path, "videos/run/a.avi", "rawframes/run/a/img_1.jpg"))
+    assert finder.find("run/a.avi").id == "videos/run/a.avi"
+    assert finder.find("run/a").id == "rawframes/run/a"
+
+
+@pytest.mark.parametrize("name", ["{1}_split_{0}.txt", "{1}_fold{0}.txt", "fold{0}/{1}.txt"])
+def test_folds_are_numbered_by_their_lists_names_and_come_in_order(read, tmp_path, name):
+    lists = {}
+    for number in (10, 1, 2):
+        (tmp_path / f"fold{number}").mkdir()
+        lists[name.format(number, "train")] = "a.avi 0"
+        lists[name.format(number, "test")] = f"{number}.avi 0"
+    folds = read(read_mmaction, ["a.avi"], lists).folds
+    assert [(fold, *roles) for fold, roles in folds.items()] == [
+        (f"split{number}", "a.avi", f"{number}.avi") for number in (1, 2, 10)
+    ]
+
+
+def test_a_damaged_kinetics_clip_gives_way_to_its_replacement(read):
+    sound = "replacement/replacement_for_corrupted_k400/a_000000_000010.mp4"
+    lists = {"train.csv": f"{KINETICS}x,a,0,10,train"}
+    [video] = read(read_kinetics, ["train/a_000000_000010.mp4", sound], lists).videos
+    assert video.id == sound
+
+
+def test_the_frames_of_a_whole_kinetics_video_are_not_taken_for_its_clip(read):
+    frames, lists = [f"a/{n}.jpg" for n in range(150)], {"train.csv": f"{KINETICS}x,a,3,4,train"}
+    assert read(read_kinetics, frames[:60], lists).videos[0].id == "a"
+    with pytest.raises(InputError, match=r"line 2: .* has 150 frames, too many for a clip of 1 s"):
+        read(read_kinetics, frames, lists)

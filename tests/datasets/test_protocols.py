@@ -128,3 +128,26 @@ def test_mpii_cuts_segments_and_holds_out_one_subject_at_a_time(tmp_path):
     table.write_text("8,s08-d01-cam-002,eleven,30,4,cut\n")
     with pytest.raises(InputError, match="line 1: is not a row of subject"):
         read_mpii(tmp_path, table)
+
+
+def test_what_a_missing_list_leaves_out_is_named(tmp_path):
+    touch(tmp_path, "hit/a.avi", "run/b.avi", "walk/c.avi")
+    for label, number, clip in (("hit", 1, "a"), ("hit", 2, "a"), ("run", 1, "b")):
+        (tmp_path / f"{label}_test_split{number}.txt").write_text(f"{clip}.avi 1")
+    assert read_hmdb51(tmp_path, tmp_path).warnings == [
+        f"{tmp_path}: left out 1 video(s) that no list names: walk/c.avi.",
+        f"{tmp_path}: no list gives split2 a video of 'run'.",
+    ]
+
+
+def test_hmdb51_may_be_flat_and_in_any_container(tmp_path):
+    (touch(tmp_path, "a.mpg", "run/b.avi") / "hit_test_split1.txt").write_text("a.avi 1\nb.avi 2")
+    assert [v.id for v in read_hmdb51(tmp_path, tmp_path).videos] == ["a.mpg", "hit/b.avi"]
+
+
+def test_mpii_goes_on_without_a_missing_video(tmp_path):
+    write_video(tmp_path / "s08.avi", numbered_frames(3), fps=20)
+    (table := tmp_path / "table.csv").write_text("8,s08,1,2,4,cut\n10,s10,1,2,4,cut\n")
+    catalog = read_mpii(tmp_path, table)
+    assert [video.group for video in catalog.videos] == ["s08"]
+    assert catalog.warnings == [f"{table}: left out 1 video(s) not found in {tmp_path}: s10.avi."]

@@ -155,3 +155,10 @@ def test_a_new_segment_joins_its_recording(tmp_path):
     roles, warnings = settle(videos := bouts(range(10)), tmp_path)
     assert roles.items() > before.items()
     assert (parted(videos, roles), warnings) == (set(), [])
+
+
+def test_a_given_fold_that_only_validates_is_warned_of(tmp_path):
+    folds = {f"split_{role}": {"0.avi": "train", "2.avi": role} for role in ("test", "val")}
+    catalog = Catalog(VIDEOS, folds)
+    settle_folds(catalog, PAIRED, Settings(), tmp_path, save=True)
+    assert [warning.split(",")[0] for warning in catalog.warnings] == ["split_val tests no video"]

@@ -81,7 +81,7 @@ def _locate(
         try:
             video = reading.find(scoring.media)
         except ValueError as error:
-            faults.append(f"{scoring.place}: {error}. Rename one, or give a folder with only one")
+            faults.append(f"{scoring.place}: {error}")
             continue
         if video:
             found[video.id] = video

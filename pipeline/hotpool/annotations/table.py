@@ -12,9 +12,10 @@ from hotpool.annotations.joining import read_annotations
 from hotpool.annotations.marks import Mark, Reading, Scoring
 from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.columns import BOUT_COLUMNS
-from hotpool.datasets.lists import ListOptions, role_in_name
+from hotpool.datasets.lists import ListOptions
 from hotpool.datasets.manifest import catalog_of
 from hotpool.datasets.sheets import read_table
+from hotpool.datasets.split_names import fold_in_name, role_in_name
 from hotpool.datasets.table import list_videos
 from hotpool.errors import InputError
 from hotpool.tasks.timeline.rows import NOTHING, is_bout
@@ -35,6 +36,9 @@ def read_tables(videos: Path, lists: Sequence[Path], options: ListOptions) -> tu
 
 
 def _read_bouts(videos: Path, tables: Mapping[Path, Catalog], options: ListOptions) -> Catalog:
+    # By video and rows. Each fold's tables may repeat a recording, which is then one scoring.
+    earlier: dict[tuple[str, frozenset[Video]], Scoring] = {}
+
     def reader(reading: Reading) -> Iterator[Scoring]:
         rows = tables[reading.path]
         reading.warnings += rows.warnings
@@ -48,7 +52,13 @@ def _read_bouts(videos: Path, tables: Mapping[Path, Catalog], options: ListOptio
             for own in _apart(reading.path, same):
                 names = [row.path for row in own]
                 reading.finder.check_one_video(reading.path, names, videos[names[0]])
-                yield _scoring(reading.path, own, same, rows.folds)
+                scoring = _scoring(reading.path, own, same, rows.folds)
+                cells = frozenset(replace(row, id="", path="", line=None) for row in own)
+                first = earlier.setdefault((videos[names[0]], cells), scoring)
+                if first.roles and scoring.roles and first.roles.keys().isdisjoint(scoring.roles):
+                    first.roles |= scoring.roles
+                else:
+                    yield scoring
 
     return read_annotations(reader, videos, list(tables), options)
 
@@ -138,7 +148,7 @@ def _scoring(path: Path, rows: Sequence[Video], of_video: Sequence[Video], folds
         watched=[_stretch(row) for row in watched],
         signs=idle,
         is_finished=bool(roles or watched or idle),
-        roles={"split": by_name} if by_name and not folds else roles,
+        roles={fold_in_name(path): by_name} if by_name and not folds else roles,
         fps=fps,
         boxes=boxes,
     )

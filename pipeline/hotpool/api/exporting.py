@@ -17,7 +17,7 @@ from hotpool.api.model_file import is_model_file, write_model
 from hotpool.api.names import choose_fold, public_steps
 from hotpool.api.refitting import refit
 from hotpool.csv_text import write_csv
-from hotpool.datasets.catalog import Role, Video
+from hotpool.datasets.catalog import Folds, Role, Video
 from hotpool.datasets.exports import BACKBONES
 from hotpool.datasets.features import HDF5_SUFFIXES
 from hotpool.errors import DamagedFile, InputError
@@ -200,19 +200,20 @@ def _chosen_backbones(run: Run, only: Collection[str]) -> list[str]:
     return [name for title, name in backbones.items() if title in only or not only]
 
 
-def _layout_folds(run: Run, fold: str | None, warn: Callable[[str], None]) -> list[dict[str, Role]]:
+def _layout_folds(run: Run, fold: str | None, warn: Callable[[str], None]) -> Folds:
     """The named one, or all. A run that trains nothing has only those that its input lists."""
     folds = run.folds or run.untrained_folds
     if fold:
-        return [folds[choose_fold(run.variant(run.settings, folds), fold)]]
+        fold = choose_fold(run.variant(run.settings, folds), fold)
+        return {fold: folds[fold]}
     if folds:
-        return list(folds.values())
+        return folds
     trained: dict[str, Role] = {v.id: "train" for v in run.videos if v.label is not None}
     if trained:
         warn(f"{run.input}: has no `split` column, so every labelled video is one for training.")
     else:
         warn(f"{run.input}: has no labels, so the features are exported with no annotations.")
-    return [trained]
+    return {"split": trained}
 
 
 def _chosen_steps(run: Run, fold: str | None, only: Collection[str]) -> dict[str, str]:

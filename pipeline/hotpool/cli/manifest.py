@@ -9,11 +9,11 @@ import click
 from hotpool.cli import printing
 from hotpool.csv_text import UTF8, known_encoding
 from hotpool.datasets.catalog import Catalog, first_few
-from hotpool.datasets.checks import check_catalog
+from hotpool.datasets.checks import check_catalog, lacking_labels, untrained_classes
 from hotpool.datasets.folder import VIDEO_SUFFIXES, read_folder
 from hotpool.datasets.hmdb51 import read_hmdb51
 from hotpool.datasets.kinetics import read_kinetics
-from hotpool.datasets.labels import label_warnings
+from hotpool.datasets.labels import label_warnings, task_hint
 from hotpool.datasets.lists import ListOptions
 from hotpool.datasets.manifest import write_manifest
 from hotpool.datasets.mmaction import read_mmaction
@@ -172,7 +172,12 @@ def manifest(
         catalog = READERS[dataset](videos, splits or videos)
     else:
         catalog, _ = read_folder(videos)
-    check_catalog(catalog, origin)
+    if dataset in LISTS:
+        # What a label means depends on the task, which only the run knows.
+        check_catalog(catalog, origin, lacking_labels)
+        catalog.warnings += _untrained(catalog, out)
+    else:
+        check_catalog(catalog, origin)
     write_manifest(out, catalog)
     _report(catalog, out)
     if dataset == "table" and any(video.is_segment for video in catalog.videos):
@@ -190,6 +195,13 @@ def _read_labels(
     if dataset in TOOLS:
         return joining.read_annotations(tools.READERS[dataset], videos, labels, options), True
     return table.read_tables(videos, labels, options)
+
+
+def _untrained(catalog: Catalog, out: Path) -> Iterator[str]:
+    for fold, roles in catalog.folds.items():
+        found = untrained_classes(catalog, fold, roles, lambda label: label.split(";"), task_hint)
+        if causes := [cause for _, cause in found]:
+            yield f"{out}: a run that classifies will stop, as {first_few(causes, shown=1)}."
 
 
 def _check_destination(out: Path, inputs: Sequence[Path]) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from hotpool.datasets.catalog import MAX_VIDEOS, ROLES, Catalog, Role, Source, Video
+from hotpool.datasets.labels import folder_warnings
 from hotpool.errors import InputError
 from hotpool.tiff import TIFF_SUFFIXES, is_stack
 
@@ -44,6 +45,7 @@ def read_folder(path: Path, source: Source | Literal["auto"] = "auto") -> tuple[
         others = f", only {_by_type(skipped[kind])}" if skipped[kind] else ""
         raise InputError(f"{path}: holds no {' and no '.join(sought[k] for k in kinds)}{others}")
     catalog = label_by_folder(found[kind])
+    catalog.warnings += folder_warnings(catalog.videos, path)
     catalog.warnings += skipped_warnings(path, kind, skipped[kind])
     return catalog, kind
 
@@ -75,6 +77,11 @@ def find_files(folder: Path, source: Source, skipped: Counter[str] | None = None
         raise InputError(f"{folder}: holds more than the limit of {MAX_VIDEOS:,} videos")
     # The folder may itself be one video's frames.
     return [Video(path[len(str(root)) + 1 :] or root.name, path) for path in sorted(found)]
+
+
+def frame_count(folder: Path) -> int:
+    """Of a folder of frames, which may hold images of their optical flow too."""
+    return sum(not file.name.startswith((".", "flow_", "x_", "y_")) for file in folder.iterdir())
 
 
 def label_by_folder(videos: list[Video]) -> Catalog:

@@ -5,12 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from hotpool.datasets.catalog import Catalog, Folds, Role, Video, first_few
-from hotpool.datasets.lists import Finder, ListOptions, join_lists, role_in_name
+from hotpool.datasets.folder import frame_count
+from hotpool.datasets.lists import Finder, ListOptions, join_lists
 from hotpool.datasets.manifest import read_manifest, segment_id
+from hotpool.datasets.split_names import role_in_name
 from hotpool.errors import InputError
 
 # In seconds. A cut clip runs a little over its length, and a video may stop a little before `end`.
 _SLACK = 1
+# YouTube's highest frame rate.
+_TOP_FPS = 60
+# Where CVDF's download of Kinetics-400 has sound copies of its damaged clips.
+_REPLACEMENTS = "replacement_for_corrupted_k400"
 
 
 def read_kinetics(videos: Path, lists: Sequence[Path], options: ListOptions) -> Catalog:
@@ -52,9 +58,16 @@ def _clip(row: Video, finder: Finder, role: Role | None) -> Video | None:
     start, end = row.start_seconds, row.end_seconds
     if start is None or end is None:
         raise ValueError("a row of Kinetics needs a time_start and a time_end")
-    if cut := finder.find(f"{row.path}_{int(start):06}_{int(end):06}", role):
+    name = f"{row.path}_{int(start):06}_{int(end):06}"
+    if cut := finder.find(f"{_REPLACEMENTS}/{name}") or finder.find(name, role):
         return cut
     video = finder.find(row.path, role)
+    folder = Path(video.path) if video and Path(video.path).is_dir() else None
+    if folder and (count := frame_count(folder)) > _TOP_FPS * (end - start + _SLACK):
+        raise ValueError(
+            f"{folder} has {count:,} frames, too many for a clip of {end - start:g} s. Keep only "
+            "the clip's frames: with no frame rate, a whole video's cannot be cut"
+        )
     # Under the id alone, people keep either the clip or the whole video, which reaches its end.
     if video is None or _length_seconds(video.path) < max(end - _SLACK, end - start + _SLACK):
         return video

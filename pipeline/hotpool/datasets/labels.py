@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hotpool.datasets.catalog import Video, first_few
+from hotpool.datasets.split_names import role_in_name
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _LIST = re.compile(r".+[;|].+|\[.*\]|\{.*\}|\(.*,.*\)")
@@ -17,6 +18,34 @@ _JOINERS = re.compile(r"\s*[,+/&]\s*")
 def label_warnings(videos: Iterable[Video], origin: Path) -> list[str]:
     labels = sorted({video.label for video in videos if video.label is not None})
     return [f"{origin}: {doubt}." for doubt in _doubts(labels)]
+
+
+def folder_warnings(videos: Iterable[Video], origin: Path) -> list[str]:
+    """For videos that were labelled by their folders, where the classes may be a level deeper."""
+    inside: dict[str, set[str]] = defaultdict(set)
+    classes, labelled = set(), set()
+    for video in videos:
+        top, *deeper = video.id.split("/")
+        inside[top].update(deeper[:-1][:1])
+        if video.label is not None:
+            classes.add(video.label)
+            labelled.add(top)
+    if lost := [top for top in inside if top not in labelled and inside[top] & classes]:
+        return [
+            f"{origin}: the videos in {first_few(lost)} get no label, as that is not `train`, "
+            "`val` or `test`. If it is a side of the split, rename it."
+        ]
+    if labelled != classes:
+        return []
+    if len(classes) == 1 and len(inside[only := min(classes)]) > 1:
+        return [f"{origin}: {only} is the only class. If it holds the classes, give that folder."]
+    trained = {name for top in classes if role_in_name(top) == "train" for name in inside[top]}
+    if len(sides := sorted(top for top in classes if inside[top] & trained)) > 1:
+        return [
+            f"{origin}: {first_few(sides)} are taken for classes. If they are the sides of a "
+            "split, name them `train`, and `val` or `test`."
+        ]
+    return []
 
 
 def twin_warnings(names: list[str], origin: Path) -> list[str]:

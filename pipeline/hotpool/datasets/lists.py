@@ -1,7 +1,6 @@
 """What the readers behind `--labels` share: finding listed videos, and joining the lists."""
 
 import os
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -10,13 +9,11 @@ from functools import cached_property
 from pathlib import Path
 
 from hotpool.csv_text import UTF8
-from hotpool.datasets.catalog import ROLES, Catalog, Folds, Role, Video, first_few
+from hotpool.datasets.catalog import Catalog, Folds, Role, Video, first_few
 from hotpool.datasets.folder import VIDEO_SUFFIXES, find_files
+from hotpool.datasets.split_names import fold_in_name, fold_order, role_in_name, role_of_folder
 from hotpool.errors import InputError
 from hotpool.tiff import TIFF_SUFFIXES
-
-_ROLE = re.compile(r"(?<![a-z])(train|val|test)(ing|id|idation|idate|val)?(list|set)?(?![a-z])")
-_SPLIT_NUMBER = re.compile(r"(?:split|list)[_-]?(\d+)")
 
 
 @dataclass(frozen=True)
@@ -53,9 +50,12 @@ class Finder:
         tails = _tails(name)
         whole, by_tail = self._index
         shorter = (whole[tail] for tail in tails if tail in whole)
-        found = whole.get(tails[0]) or by_tail.get(tails[0]) or next(shorter, [])
+        deeper = by_tail.get(tails[0], [])
+        if role in self._roles_that_reuse_names:
+            deeper = [v for v in deeper if role_of_folder(v) in (role, None)]
+        found = whole.get(tails[0]) or deeper or next(shorter, [])
         if len(found) > 1:
-            found = [v for v in found if role_in_name(v.id.partition("/")[0]) == role] or found
+            found = [v for v in found if role_of_folder(v) == role] or found
             # YouTube's ids may differ in case alone.
             stem = _stem(name.rpartition("/")[2])
             found = [v for v in found if _stem(v.id).endswith(stem)] or found
@@ -71,10 +71,7 @@ class Finder:
         path = _normal(name)
         whole, by_tail = self._index
         shared = (whole.get(tail, []) + by_tail.get(tail, []) for tail in _tails(path))
-        found: list[Video] = next(filter(None, shared), [])
-        # A converted copy may lie beside the video.
-        file = path.rpartition("/")[2]
-        return _only(name, [v for v in found if v.id.rpartition("/")[2] == file] or found)
+        return _only(name, next(filter(None, shared), []))
 
     def check_one_video(self, origin: Path, names: Collection[str], found: str) -> None:
         """These names in `origin` led to one file, which cannot be both `day1/a` and `day2/a`."""
@@ -112,6 +109,13 @@ class Finder:
         return {video.path: video for video in self.videos}
 
     @cached_property
+    def _roles_that_reuse_names(self) -> set[Role]:
+        """Where `train/1` and `val/1` are two videos, `train/3` is not a missing `val/3`."""
+        namesakes = (same for same in self._index[1].values() if len(same) > 1)
+        sides = ({role for v in same if (role := role_of_folder(v))} for same in namesakes)
+        return {role for roles in sides if len(roles) > 1 for role in roles}
+
+    @cached_property
     def _index(self) -> tuple[dict[str, list[Video]], dict[str, list[Video]]]:
         """The videos by their whole path, and by each shorter end of it."""
         whole, by_tail = defaultdict(list), defaultdict(list)
@@ -121,12 +125,6 @@ class Finder:
             for tail in tails:
                 by_tail[tail].append(video)
         return whole, by_tail
-
-
-def role_in_name(name: str) -> Role | None:
-    """That of `k400_val_list.txt` or `videos_train`; None if it names none, or two."""
-    roles = {match[1] for match in _ROLE.finditer(name.lower())}
-    return ROLES[roles.pop()] if len(roles) == 1 else None
 
 
 def join_lists(lists: Mapping[Path, Catalog], folder: Path) -> Catalog:
@@ -168,8 +166,14 @@ def join_lists(lists: Mapping[Path, Catalog], folder: Path) -> Catalog:
 
 
 def _only(name: str, found: Sequence[Video]) -> Video | None:
+    """A converted copy may lie beside the video, so the file's exact name comes first."""
+    file = _normal(name).rpartition("/")[2]
+    found = [video for video in found if video.id.rpartition("/")[2] == file] or found
     if len(found) > 1:
-        raise ValueError(f"'{name}' could be {found[0].id!r} or {found[1].id!r}")
+        raise ValueError(
+            f"'{name}' could be {found[0].id!r} or {found[1].id!r}. Rename one, or give a folder "
+            "with only one"
+        )
     return found[0] if found else None
 
 
@@ -195,9 +199,7 @@ def _place(video: Video, path: Path) -> str:
 def _folds_by_name(path: Path, catalog: Catalog) -> Folds:
     if not (role := role_in_name(path.stem)):
         return {}
-    number = _SPLIT_NUMBER.search(path.stem.lower())
-    fold = f"split{int(number[1])}" if number else "split"
-    return {fold: {video.id: role for video in catalog.videos}}
+    return {fold_in_name(path): {video.id: role for video in catalog.videos}}
 
 
 def _add(videos: dict[str, tuple[Video, Path]], video: Video, path: Path) -> None:
@@ -221,7 +223,8 @@ def _add(videos: dict[str, tuple[Video, Path]], video: Video, path: Path) -> Non
 def scored_folds(folds: Folds, files: str, warnings: list[str]) -> Folds:
     """The folds that train and test. Published test sets often lack labels, so `val` stands in."""
     scored: Folds = {}
-    for fold, roles in sorted(folds.items()):
+    for fold in sorted(folds, key=fold_order):
+        roles = folds[fold]
         sides = set(roles.values())
         if "train" not in sides or len(sides) == 1:
             warnings.append(

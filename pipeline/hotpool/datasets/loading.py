@@ -17,7 +17,7 @@ from hotpool.datasets.features import (
     list_members,
 )
 from hotpool.datasets.folder import VIDEO_SUFFIXES, label_by_folder, read_folder
-from hotpool.datasets.labels import label_warnings
+from hotpool.datasets.labels import folder_warnings, label_warnings
 from hotpool.datasets.manifest import read_manifest
 from hotpool.errors import InputError
 from hotpool.tiff import TIFF_SUFFIXES
@@ -76,7 +76,9 @@ def _from_hdf5(path: Path, source: Source | Literal["auto"], layout: str) -> Cat
         return exported
     if not (videos := list_members(path)):
         raise InputError(f"{path}: holds no arrays")
-    return replace(label_by_folder(videos), warnings=alike_members(videos, path))
+    catalog = label_by_folder(videos)
+    catalog.warnings += alike_members(videos, path) + folder_warnings(catalog.videos, path)
+    return catalog
 
 
 def _from_manifest(

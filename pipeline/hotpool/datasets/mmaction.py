@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from hotpool.csv_text import read_lines
 from hotpool.datasets.catalog import Catalog, Video
-from hotpool.datasets.folder import VIDEO_SUFFIXES
-from hotpool.datasets.lists import Finder, ListOptions, join_lists, role_in_name
+from hotpool.datasets.folder import VIDEO_SUFFIXES, frame_count
+from hotpool.datasets.label_maps import class_names, header_warnings
+from hotpool.datasets.lists import Finder, ListOptions, join_lists
 from hotpool.datasets.manifest import segment_id
+from hotpool.datasets.split_names import role_in_name
 from hotpool.errors import InputError
 
 _NUMBER = re.compile(r"-?\d{1,12}")
@@ -39,9 +41,13 @@ def read_mmaction(videos: Path, lists: Sequence[Path], options: ListOptions) -> 
             f"{', '.join(map(str, maps))}: the lines are not like {_FORMS}. Beside such lists, "
             "one file may be a label map"
         )
-    names = _class_names(maps[0], entries.pop(maps[0])) if maps else None
+    names = class_names(maps[0], [entry.text for entry in entries.pop(maps[0])]) if maps else None
     finder = Finder(videos)
-    return join_lists({path: _read(path, entries[path], finder, names) for path in entries}, videos)
+    catalog = join_lists({p: _read(p, entries[p], finder, names) for p in entries}, videos)
+    if names:
+        used = {name for video in catalog.videos for name in (video.label or "").split(";")}
+        catalog.warnings += header_warnings(maps[0], names, used)
+    return catalog
 
 
 def _entries(path: Path, encoding: str) -> list[_Entry]:
@@ -61,12 +67,6 @@ def _entries(path: Path, encoding: str) -> list[_Entry]:
 def _is_label_map(entries: list[_Entry]) -> bool:
     # The name of a class may end in a number too, but most do not.
     return 2 * sum(bool(e.numbers) or e.names_a_file for e in entries) < len(entries)
-
-
-def _class_names(path: Path, entries: list[_Entry]) -> list[str]:
-    if all(re.match(r"\d+\s", entry.text) for entry in entries):
-        raise InputError(f"{path}: a label map has only a name in each line, and class 0 first")
-    return [entry.text for entry in entries]
 
 
 def _read(path: Path, entries: list[_Entry], finder: Finder, names: list[str] | None) -> Catalog:
@@ -98,11 +98,7 @@ def _has_offsets(path: Path, entries: list[_Entry], videos: list[Video]) -> bool
             "classes. None of the listed folders of frames is there to tell which"
         )
     # A list for optical flow counts one frame fewer.
-    return any(abs(entry.numbers[0] - _frame_count(folder)) > 1 for entry, folder in folders)
-
-
-def _frame_count(folder: Path) -> int:
-    return sum(not file.name.startswith((".", "flow_", "x_", "y_")) for file in folder.iterdir())
+    return any(abs(entry.numbers[0] - frame_count(folder)) > 1 for entry, folder in folders)
 
 
 def _clip(entry: _Entry, video: Video, has_offsets: bool, names: list[str] | None) -> Video:

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from hotpool.csv_text import read_rows
-from hotpool.datasets.catalog import Catalog, Folds, Video
+from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.manifest import segment_id
 from hotpool.datasets.split_lists import Listing, find_lists
 from hotpool.errors import InputError
@@ -23,6 +23,7 @@ def read_mpii(videos: Path, splits: Path) -> Catalog:
     listing = Listing(videos)
     frame_rate = cache(_frame_rate)
     segments: dict[str, Video] = {}
+    missing = set()
     [(path, _), *_] = find_lists(splits, ".+" if splits.is_file() else _TABLE, _TABLE)
     for line, cells in read_rows(path, ","):
         where = f"{path}, line {line}"
@@ -30,6 +31,9 @@ def read_mpii(videos: Path, splits: Path) -> Catalog:
         if activity == _BACKGROUND:
             continue
         video = listing.find(name, f"{name}.avi", where)
+        if not Path(video.path).exists():
+            missing.add(video.id)
+            continue
         # Frames count from 1, and the last one belongs to the segment.
         start, end = (round(frame / frame_rate(video.path), 4) for frame in (first - 1, last))
         id_ = segment_id(video.id, start, end)
@@ -37,9 +41,11 @@ def read_mpii(videos: Path, splits: Path) -> Catalog:
             raise InputError(f"{where}: repeats the segment of line {segments[id_].line}")
         segment = replace(video, id=id_, start_seconds=start, end_seconds=end, line=line)
         segments[id_] = replace(segment, label=label, group=f"s{subject:02}")
+    not_found = f"{len(missing):,} video(s) not found in {videos}: {first_few(sorted(missing))}"
     if not segments:
-        raise InputError(f"{path}: lists no activities")
-    return Catalog(list(segments.values()), _folds(list(segments.values())))
+        raise InputError(f"{path}: {not_found if missing else 'lists no activities'}")
+    warnings = [f"{path}: left out {not_found}."] if missing else []
+    return Catalog(list(segments.values()), _folds(list(segments.values())), warnings)
 
 
 def _row(cells: list[str], where: str) -> tuple[int, str, int, int, int, str]:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hotpool.csv_text import read_lines
-from hotpool.datasets.catalog import Catalog, Folds, Role, Video
-from hotpool.datasets.folder import find_files
+from hotpool.datasets.catalog import Catalog, Folds, Role, Video, first_few
+from hotpool.datasets.folder import VIDEO_SUFFIXES, find_files
+from hotpool.datasets.split_names import fold_order
 from hotpool.errors import InputError
 
 
@@ -53,7 +54,8 @@ class Listing:
         self._folds: Folds = {}
         self._listed: dict[tuple[str, str], str] = {}
         self._by_name: dict[str, list[Video]] = {}
-        for video in find_files(folder, "videos"):
+        self._present = find_files(folder, "videos")
+        for video in self._present:
             parts = _bare(video.id).split("/")
             for name in {parts[-1], "/".join(parts[-2:])}:
                 self._by_name.setdefault(name, []).append(video)
@@ -63,10 +65,12 @@ class Listing:
 
         One that is missing gets the path that it is `shipped` at, for the run to name it.
         """
-        found = self._by_name.get(_bare(name), [Video(shipped, f"{self._folder}/{shipped}")])
+        # Some copies of a dataset have no class folders.
+        flat = [v for v in self._by_name.get(_bare(name).split("/")[-1], []) if "/" not in v.id]
+        found = self._by_name.get(_bare(name), flat)
         if len(found) > 1:
             raise InputError(f"{where}: {name!r} could be {found[0].id!r} or {found[1].id!r}")
-        return found[0]
+        return found[0] if found else Video(shipped, f"{self._folder}/{shipped}")
 
     def assign(self, video: Video, fold: str, role: Role | None, where: str) -> None:
         if first := self._listed.get((fold, video.id)):
@@ -83,8 +87,19 @@ class Listing:
             raise InputError(
                 f"{self._folder}: holds none of the listed videos, such as {clips[0].id}"
             )
-        return Catalog(clips, dict(sorted(self._folds.items())))
+        folds = {fold: self._folds[fold] for fold in sorted(self._folds, key=fold_order)}
+        return Catalog(clips, folds, [f"{self._folder}: {gap}." for gap in self._gaps()])
+
+    def _gaps(self) -> Iterator[str]:
+        """What a missing list leaves out."""
+        if unlisted := [video.id for video in self._present if video.id not in self._clips]:
+            yield f"left out {len(unlisted):,} video(s) that no list names: {first_few(unlisted)}"
+        classes = {clip.label for clip in self._clips.values()}
+        for fold, roles in self._folds.items():
+            if lacking := classes - {self._clips[id_].label for id_ in roles}:
+                yield f"no list gives {fold} a video of {first_few(sorted(map(repr, lacking)))}"
 
 
 def _bare(name: str) -> str:
-    return re.sub(r"\.(avi|mp4|mkv|mov|webm)$", "", name.lower())
+    name = name.lower()
+    return name.rpartition(".")[0] if name.endswith(VIDEO_SUFFIXES) else name

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from hotpool.csv_text import read_rows, read_text
 from hotpool.datasets.catalog import Catalog
-from hotpool.datasets.lists import Finder, ListOptions, join_lists, role_in_name
+from hotpool.datasets.lists import Finder, ListOptions, join_lists
+from hotpool.datasets.split_names import role_in_name
 from hotpool.errors import InputError
 
 # A video's id, its class if that is known, and its line if it has one.

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 
 from hotpool.datasets.catalog import Catalog, first_few
-from hotpool.datasets.lists import Finder, ListOptions, join_lists, role_in_name
+from hotpool.datasets.lists import Finder, ListOptions, join_lists
 from hotpool.datasets.manifest import catalog_of
 from hotpool.datasets.sheets import Rows
+from hotpool.datasets.split_names import role_in_name
 
 
 def list_videos(videos: Path, tables: Mapping[Path, Rows], options: ListOptions) -> Catalog:

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from hotpool.datasets.catalog import ROLES, Catalog
+from hotpool.datasets.catalog import ROLES, Catalog, first_few
 from hotpool.datasets.split_lists import Listing, find_lists, read_entries
 from hotpool.errors import InputError
 
@@ -17,8 +17,12 @@ def read_ucf101(videos: Path, splits: Path) -> Catalog:
     listing = Listing(videos)
     lists = find_lists(splits, r"(train|test)list(\d+)\.txt", "trainlist01.txt")
     for path, name in lists:
-        if sum(int(other[2]) == int(name[2]) for _, other in lists) != 2:
-            raise InputError(f"{path}: split {int(name[2])} needs one trainlist and one testlist")
+        same = [str(other) for other, match in lists if int(match[2]) == int(name[2])]
+        if len(same) != 2:
+            raise InputError(
+                f"{first_few(same)}: split {int(name[2])} needs one trainlist and one testlist. "
+                "Give their folder as --splits"
+            )
         for where, entry in read_entries(path, _ENTRY, "Archery/v_Archery_g08_c01.avi"):
             # Names are unique, and some copies of the dataset have no class folders.
             clip = listing.find(entry[2], f"{entry[1]}/{entry[2]}", where)

@@ -49,6 +49,12 @@ def settle_folds(
                 f"{path}: {w}. {remedy}. {DRAW_AGAIN}." for w in wanting(videos, folds, task)
             ]
         catalog.warnings += warnings
+    elif not task.rows_are_bouts:
+        catalog.warnings += [
+            f"{fold} tests no video, and so has no scores. Only `test` rows are scored, not `val`."
+            for fold, roles in folds.items()
+            if "test" not in roles.values()
+        ]
     catalog.warnings += task.fold_warnings(catalog.videos, folds)
     copies = files_with_several_videos(videos)
     # Published lists hold copies too, so they do not stop the run.

@@ -1,7 +1,10 @@
+import shutil
+
 import numpy as np
 
 from hotpool.api.layouts.mstcn import frame_labels
 from hotpool.datasets.bouts import Bout
+from tests.running import hotpool
 
 
 def loaded(folder, bundle):
@@ -53,3 +56,15 @@ def test_a_frame_has_the_label_of_its_shortest_bout_and_no_bout_is_lost():
     assert frame_labels(bouts, edges) == (["", "long", "short", "long", "", "brief"], True)
     assert not frame_labels([Bout("a", 0, 2), Bout("b", 2, 4), Bout("a", 1, 2)], edges)[1]
     assert frame_labels([Bout("a", 1.7, 1.7)], edges)[0][:3] == ["", "a", ""]
+
+
+def test_a_fold_keeps_its_number_and_one_with_a_name_is_told_its_own(extracted, export, tmp_path):
+    run = extracted("a.mp4,lamp,9,11,train", "b.mp4,lamp,9,11,test")
+    rows = "a.mp4,lamp,9,11,train,test\nb.mp4,lamp,9,11,test,train"
+    for columns, tested in (("split10,split2", "split10"), ("split_x,split_y", "split1")):
+        (tmp_path / "bouts.csv").write_text(f"video,label,start,end,{columns}\n{rows}")
+        hotpool("run", tmp_path / "bouts.csv", "--out", run, "--config", run / "config.yaml")
+        folder, printed = export(run, "mstcn")
+        assert (folder / f"splits/test.{tested}.bundle").read_text() == "b.txt\n"
+        shutil.rmtree(folder)
+    assert "split_x is split1, split_y is split2" in printed

@@ -92,7 +92,7 @@ def _write_features(source: Source, scratch: Path, labels: Mapping[str, str]) ->
         write_features(scratch / FEATURES / f"{names[video.id]}.npy", steps, np.arange(len(steps)))
         times = np.array([(bout.start_seconds, bout.end_seconds) for bout in bouts])
         segments = _on_the_features_clock(times, clip, video, source).round(6).tolist()
-        role = source.folds[0].get(video.id)
+        role = next(iter(source.folds.values())).get(video.id)
         database[names[video.id]] = {
             "subset": SUBSETS[role] if role else "unused" if video.label else "unlabelled",
             "fps": clip.fps,

@@ -3,6 +3,7 @@
 It knows no seconds, so a column of features and a line of labels are one of the file's own frames.
 """
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -41,11 +42,22 @@ def write_mstcn(source: Source, scratch: Path) -> None:
         )
     classes = dict.fromkeys([BACKGROUND, *labels.values()])
     write_text(scratch / "mapping.txt", lines(f"{n} {name}" for n, name in enumerate(classes)))
-    for number, roles in enumerate(source.folds, 1):
+    for split, roles in zip(_split_names(source), source.folds.values(), strict=True):
         for role in {"train", "test", *roles.values()}:
             members = (f"{names[v.id]}.txt" for v in source.videos if roles.get(v.id) == role)
-            write_text(scratch / "splits" / f"{role}.split{number}.bundle", lines(members))
+            write_text(scratch / "splits" / f"{role}.{split}.bundle", lines(members))
     write_listing(scratch, ((names[v.id], v, source.clip(v, native=True)) for v in source.videos))
+
+
+def _split_names(source: Source) -> list[str]:
+    """It knows a fold only as `split<number>`. Folds that are named so keep their numbers."""
+    if all(re.fullmatch(r"split\d+", fold) for fold in source.folds):
+        return list(source.folds)
+    names = {fold: f"split{number}" for number, fold in enumerate(source.folds, 1)}
+    if len(names) > 1:
+        pairs = ", ".join(f"{fold} is {name}" for fold, name in names.items())
+        source.warn(f"{source.run.input}: MS-TCN numbers its folds, so {pairs}.")
+    return list(names.values())
 
 
 def frame_labels(bouts: Sequence[Bout], edges: np.ndarray) -> tuple[list[str], bool]:

@@ -1,6 +1,6 @@
 """What every layout is made from: a run's recordings, each with its time steps and its bouts."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 from hotpool.api.file_names import LISTING
 from hotpool.csv_text import write_csv
 from hotpool.datasets.bouts import Bout
-from hotpool.datasets.catalog import Role, Video, first_few
+from hotpool.datasets.catalog import Folds, Video, first_few
 from hotpool.errors import InputError
 from hotpool.learning.timeline.intervals import widened
 from hotpool.runs.run import Run
@@ -35,7 +35,7 @@ class Source:
     run: Run
     videos: Sequence[Video]
     backbones: Sequence[str]
-    folds: Sequence[Mapping[str, Role]]
+    folds: Folds
     folder: Path
     warn: Callable[[str], None]
 

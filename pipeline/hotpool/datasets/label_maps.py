@@ -1,0 +1,46 @@
+"""A label map: the name of each class that a list gives by its number."""
+
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from hotpool.datasets.folder import VIDEO_SUFFIXES
+from hotpool.errors import InputError
+
+_NUMBERED = (
+    re.compile(r"(?P<number>\d{1,12})[\s,;:]+(?P<name>.+)"),
+    re.compile(r"(?P<name>.+?)\s*[\t,;:]\s*(?P<number>\d{1,12})"),
+)
+# First lines that are more often a header than a class.
+_HEADERS = ("action", "category", "class", "classes", "class_name", "label", "labels", "name")
+
+
+def class_names(path: Path, lines: Sequence[str]) -> list[str]:
+    """Each line is a name. It may have its number from 0 too, and then there may be a header."""
+    refusal = f"{path}: a label map has a name in each line, and class 0 first"
+    if re.match(r'[{[]\s*("|$)', lines[0]):
+        raise InputError(f"{refusal}. This is JSON")
+    if any(cell.lower().endswith(VIDEO_SUFFIXES) for cell in re.split(r'[,;"]', lines[-1])):
+        raise InputError(f"{refusal}. For a table of videos, use `hotpool manifest table`")
+    for form in _NUMBERED:
+        first, *others = map(form.fullmatch, lines)
+        if others and all(others):
+            rows = [row for row in (first, *others) if row]
+            names = {int(row["number"]): row["name"].strip('"') for row in rows}
+            if sorted(names) == list(range(len(rows))):
+                return [names[number] for number in range(len(rows))]
+            # UCF-101's own map counts from 1, and MMAction2's lists of it from 0.
+            if first or min(names) <= 1:
+                raise InputError(f"{refusal}. Its numbers are not 0 to {len(rows) - 1}")
+    return list(lines)
+
+
+def header_warnings(path: Path, names: Sequence[str], used: Collection[str]) -> list[str]:
+    """A header would give every class the name before its own, and leave the last one unused."""
+    is_likely = names[0].lower() in _HEADERS or all(name in used for name in names[:-1])
+    if names[-1] in used or not is_likely:
+        return []
+    return [
+        f"{path}: class 0 is {names[0]!r}, and no video is a {names[-1]!r}, the last class. If the "
+        "first line is a header, every label is wrong: remove that line."
+    ]

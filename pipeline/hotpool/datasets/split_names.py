@@ -1,0 +1,32 @@
+"""What the name of a list or of a folder says about the split."""
+
+import re
+from pathlib import Path
+
+from hotpool.datasets.catalog import ROLES, Role, Video
+
+_ROLE = re.compile(r"(?<![a-z])(train|val|test)(ing|id|idation|idate|val)?(list|set)?(?![a-z])")
+_FOLD_NUMBER = re.compile(r"(?:split|list|fold)[_-]?(\d+)")
+
+
+def role_in_name(name: str) -> Role | None:
+    """That of `k400_val_list.txt` or `videos_train`; None if it names none, or two."""
+    roles = {match[1] for match in _ROLE.finditer(name.lower())}
+    return ROLES[roles.pop()] if len(roles) == 1 else None
+
+
+def role_of_folder(video: Video) -> Role | None:
+    """The one that its top folder is named after."""
+    return role_in_name(video.id.partition("/")[0])
+
+
+def fold_in_name(path: Path) -> str:
+    """`split2` for `train_split_2.txt` or `fold2/train.csv`, and else `split`."""
+    number = _FOLD_NUMBER.search(path.stem.lower())
+    number = number or _FOLD_NUMBER.fullmatch(path.parent.name.lower())
+    return f"split{int(number[1])}" if number else "split"
+
+
+def fold_order(fold: str) -> tuple[str, int, str]:
+    """A key that sorts `split2` before `split10`."""
+    return fold.rstrip("0123456789"), len(fold), fold
