@@ -198,7 +198,7 @@ def test_only_frames_within_a_windows_reach_are_held():
     ("change", "cause"),
     [
         ({"num_hidden_layers": 2}, "would stay random"),
-        ({"hidden_size": 24}, "cannot load this model"),
+        ({"hidden_size": 24}, r"shape \(1, 1, 12\), and config.json asks for \(1, 1, 24\)"),
         ({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}, "its own code"),
     ],
 )

@@ -46,3 +46,23 @@ def test_without_transformers_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(InputError, match=r"hotpool\[hub\]"):
         hub_files.locate("lab/net", download=False)
+
+
+def test_an_adapter_is_in_the_key_where_it_is_applied_and_else_is_refused(tmp_path, monkeypatch):
+    adapter = ["adapter_config.json", "adapter_model.safetensors"]
+    monkeypatch.setattr(hub_files, "find_spec", lambda name: name)
+    with pytest.raises(InputError, match="holds a LoRA adapter"):
+        hub_files.locate(str(touch(tmp_path, *adapter)), download=False)
+    folder = hub_files.locate(str(touch(tmp_path, "config.json", "model.safetensors")), False)
+    assert [path.name for path in hub_files.model_files(folder)][:2] == adapter
+    monkeypatch.setattr(hub_files, "find_spec", lambda name: None if name == "peft" else name)
+    with pytest.raises(InputError, match="holds a LoRA adapter"):
+        hub_files.locate(str(tmp_path), download=False)
+
+
+def test_a_lost_shard_is_named(tmp_path):
+    index = '{"weight_map": {"a": "model-1.safetensors", "b": "model-2.safetensors"}}'
+    touch(tmp_path, "config.json", "model-1.safetensors")
+    (tmp_path / hub_files.SHARD_INDEX).write_text(index)
+    with pytest.raises(InputError, match=r"has no model-2\.safetensors"):
+        hub_files.locate(str(tmp_path), download=False)

@@ -63,6 +63,9 @@ def save_model(folder, family, head="Model", changes=None, **arguments):
         **_CONFIGS.get(family, _TRANSFORMER) | (changes or {}), num_labels=5
     )
     model = getattr(transformers, family + head)(config, **arguments).eval()
+    if hasattr(getattr(model, "pooler", None), "dense"):
+        # As after training.
+        model.pooler.dense.bias.data += 0.1
     model.save_pretrained(folder)
     scaling = {"do_normalize": True, "image_mean": 0.5, "image_std": 0.5}
     if family == "Vivit":

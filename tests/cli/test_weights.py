@@ -77,6 +77,13 @@ def test_a_file_that_is_there_but_damaged_is_named(server, tmp_path):
     assert "is cut off or damaged (1,000 bytes)" in said
 
 
+def test_other_weights_than_the_published_ones_are_pointed_out(server, tmp_path):
+    assert "not the published file" not in fetch()[1]
+    torch.save({"model": state_dict(2)}, tmp_path / "weights" / "flow_imagenet.pt")
+    status, said = fetch()
+    assert (status, said.count("not the published file")) == (0, 1)
+
+
 def test_missing_class_names_are_mentioned_and_no_failure(server):
     (server / "label_map.txt").unlink()
     status, said = fetch()

@@ -88,3 +88,12 @@ def test_a_decoder_that_gives_other_frames_is_broken(tmp_path, monkeypatch):
 def test_a_library_that_will_not_do_is_named_with_its_remedy(wanted, cause):
     status, detail = software._version(Requirement(wanted), "broken")
     assert status == "broken" and cause in detail and f"pip install '{wanted}'" in detail
+
+
+def test_a_torchvision_that_does_not_load_is_broken(monkeypatch):
+    def fail(name):
+        raise RuntimeError(f"operator {name}::nms does not exist")
+
+    monkeypatch.setattr(software, "import_module", fail)
+    [found] = [finding for finding in software.versions() if finding.subject == "hub models"]
+    assert found.status == "broken" and "torchvision::nms" in found.detail

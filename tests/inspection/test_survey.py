@@ -12,7 +12,7 @@ from tests.report.synthetic import synthetic_run
 
 def healthy(rows=3):
     pooled = np.random.default_rng(rows).normal(size=(rows, 8)).astype(np.float32)
-    return {"pooled": pooled, "windows": np.ones((rows, 3), np.int64)}
+    return {"pooled": pooled, "windows": np.arange(3 * rows).reshape(rows, 3)}
 
 
 def spoilt(place, value):
@@ -127,3 +127,9 @@ def test_an_unknown_id_gets_the_nearest_one(tmp_path):
     ids = [f"{action}/take_{n}.avi" for action in ("run", "walk") for n in range(200)]
     path = write_file(tmp_path / "f.h5", dict.fromkeys(ids))
     assert "did you mean 'walk/take_187.avi'" in inspect(path, "wlak/take_187", status=2)
+
+
+def test_a_short_clips_windows_may_be_alike(tmp_path):
+    short = spoilt(slice(None), np.arange(8))
+    short["windows"][:, 0] = 0
+    assert inspect_json(write_file(tmp_path / "f.h5", {"short": short}))["warnings"] == []

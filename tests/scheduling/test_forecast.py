@@ -87,3 +87,9 @@ def test_a_record_that_cannot_be_used_is_left_out(record, text):
 
 def test_json_without_a_dry_run_is_refused(tmp_path):
     assert "needs --dry-run" in hotpool("run", tmp_path, "--out", tmp_path, "--json", status=2)
+
+
+def test_the_json_says_what_would_stop_the_run(clips, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOTPOOL_WEIGHTS", str(tmp_path))
+    warnings = forecast(clips, tmp_path / "run")["warnings"]
+    assert any(w.startswith("A run would stop: rgb_imagenet.pt is missing") for w in warnings)

@@ -80,11 +80,12 @@ def check_weights(step: Step, checksums: list[str]) -> None:
         )
     if found != checksums:
         other = [path for path, mark in zip(files, found, strict=True) if mark not in checksums]
+        place = other[0] if other else f"{files[0].parent} lacks a file"
         raise InputError(
-            f"{(other or files)[0]}: not the {step.name} weights that the run used (SHA-256"
-            f" {', '.join(checksums)}). Put those in their place. I3D's are looked for in the"
-            " folder that HOTPOOL_WEIGHTS names, and a hub model's in the revision that refs/main"
-            " names in the Hugging Face cache"
+            f"{place}: not the {step.name} weights that the run used (SHA-256"
+            f" {', '.join(checksums)}). Put those back, or repeat `hotpool run`. I3D's are looked"
+            " for in the folder that HOTPOOL_WEIGHTS names, and those of a model that is named on"
+            " the hub in the revision that refs/main names in the Hugging Face cache"
         )
 
 

@@ -17,9 +17,9 @@ def fetch_models(typed: TypedSettings) -> None:
     for name, step in all_steps(settings, fitted=False).items():
         try:
             for path in step.model_files(download=True):
-                if name.startswith("i3d_"):
+                if is_i3d := name.startswith("i3d_"):
                     weights.load(path, name.removeprefix("i3d_"))
-                console.print(f"{name}: {path}")
+                console.print(f"{name}: {weights.describe(path) if is_i3d else path}")
         except InputError as error:
             problems.append(str(error))
     if problems:

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from hotpool.backbones.hub_files import processor_settings, read_config
+from hotpool.backbones.hub_files import SHARD_INDEX, processor_settings, read_config
+from hotpool.backbones.hub_weights import has_untrained_pooler
 
 # By `model_type`. Each is tested against transformers' own processor and forward pass.
 WITH_TEXT = ("clip", "siglip", "siglip2", "xclip")
@@ -22,6 +23,11 @@ _SCALING = (
 def classifies(config: dict[str, Any]) -> bool:
     tasks = ("ForImageClassification", "ForVideoClassification")
     return any(task in name for name in config.get("architectures") or () for task in tasks)
+
+
+def has_no_classes(config: dict[str, Any]) -> bool:
+    """A classifier that was saved with `num_labels=0`, whose logits are its features."""
+    return classifies(config) and config.get("id2label") == {}
 
 
 def projects(config: dict[str, Any]) -> bool:
@@ -49,7 +55,21 @@ def doubts(folder: Path) -> list[str]:
             f" may not be those that its authors use. The tested ones are {', '.join(KNOWN)}"
         )
     if not processor_settings(folder):
-        found.append("has no preprocessor_config.json, so its pixels are scaled as for ImageNet")
+        found.append(
+            "has no preprocessor_config.json, so its pixels are scaled as for ImageNet, and resized"
+            " to the image_size in its config.json"
+        )
+    in_shards = (folder / SHARD_INDEX).is_file() and any(folder.glob("model-*.safetensors"))
+    if in_shards and (folder / "model.safetensors").is_file():
+        found.append(
+            "has both model.safetensors and shards, and the shards are not used. If they are the"
+            " newer save, delete model.safetensors"
+        )
+    if has_untrained_pooler(folder):
+        found.append(
+            "has a pooler that was never trained, so its features pass through a random layer."
+            " Save it with add_pooling_layer=False, or give the checkpoint that it came from"
+        )
     return found
 
 
@@ -63,7 +83,7 @@ def was_misread(folder: Path) -> bool:
     family = config.get("model_type")
     # SigLIP has no projection, so its vector was the right one.
     two_towers = "text_config" in config and family != "siglip" and not classifies(config)
-    if two_towers or projects(config):
+    if two_towers or projects(config) or has_no_classes(config):
         return True
     used = processor_settings(folder)
     files = sorted(folder.glob("*preprocessor_config.json"))

@@ -17,6 +17,9 @@ SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 _PATTERNS = ["config.json", "*preprocessor_config.json", "model*.safetensors*"]
 _TOKENIZER = ["tokenizer*", "special_tokens_map.json", "vocab.json", "merges.txt", "spiece.model"]
 _DOWNLOADED = [*_PATTERNS, "processor_config.json", *_TOKENIZER]
+# transformers lays such a LoRA adapter over the model beside it, but only if peft is installed.
+_ADAPTER = ["adapter_config.json", "adapter_model.*"]
+SHARD_INDEX = "model.safetensors.index.json"
 _ANSWER_SECONDS = 10
 # The frames of a video model whose file leaves them to its class.
 _USUAL_FRAMES = {"timesformer": 8, "videomae": 16, "vivit": 32, "vjepa2": 64, "xclip": 8}
@@ -31,7 +34,13 @@ def locate(name: str, download: bool) -> Path:
     folder = Path(name).expanduser().absolute()
     if not folder.is_dir():
         folder = _snapshot(name, download)
-    if lacking := _lacking(folder):
+    lacking = _lacking(folder)
+    if (folder / _ADAPTER[0]).is_file() and (lacking or find_spec("peft") is None):
+        raise InputError(
+            f"{folder}: holds a LoRA adapter, which hotpool cannot apply here. Save the model's "
+            "merge_and_unload() to a new folder, with its processor"
+        )
+    if lacking:
         raise InputError(f"the model {name} has no {lacking} (in {folder})")
     return folder
 
@@ -50,7 +59,7 @@ def locate_config(name: str) -> Path:
 
 def model_files(folder: Path) -> list[Path]:
     """The files that decide a video's features. The tokenizer is not among them."""
-    files = {path for pattern in _PATTERNS for path in folder.glob(pattern)}
+    files = {path for pattern in (*_PATTERNS, *_ADAPTER) for path in folder.glob(pattern)}
     if {"image_processor", "video_processor"} & _optional(folder / "processor_config.json").keys():
         files.add(folder / "processor_config.json")
     return sorted(files)
@@ -101,7 +110,10 @@ def _lacking(folder: Path) -> str | None:
         return "config.json"
     if not any(folder.glob("model*.safetensors")):
         return "model.safetensors; other formats are not loaded, because they can run code"
-    return None
+    if (folder / "model.safetensors").is_file():
+        return None
+    shards = sorted(set(_optional(folder / SHARD_INDEX).get("weight_map", {}).values()))
+    return next((shard for shard in shards if not (folder / shard).is_file()), None)
 
 
 def _complete(name: str, cached: Path) -> None:
@@ -124,7 +136,10 @@ def _as_hub_name(name: str) -> Iterator[None]:
     try:
         yield
     except HFValidationError as error:
-        raise InputError(f"the model {name} is neither a folder nor a name on the hub") from error
+        raise InputError(
+            f"the model {name} is neither a folder nor a name on the hub. If it has moved, repeat "
+            "`hotpool run` with its new path"
+        ) from error
 
 
 def _snapshot(name: str, download: bool) -> Path:

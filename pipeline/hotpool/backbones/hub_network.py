@@ -33,7 +33,9 @@ class HubNetwork(nn.Module):
         self, folder: Path, dtype: torch.dtype = torch.float32, light: "LightInput | None" = None
     ) -> None:
         super().__init__()
-        self._classifies = hub_families.classifies(read_config(folder / "config.json"))
+        stated = read_config(folder / "config.json")
+        self._classifies = hub_families.classifies(stated)
+        self._has_no_classes = hub_families.has_no_classes(stated)
         model, self._has_pooler = load_model(folder, dtype, light)
         self._family = model.config.model_type
         self._embeds = hasattr(model, "get_image_features") and hasattr(model, "text_model")
@@ -56,6 +58,8 @@ class HubNetwork(nn.Module):
         if self._family == "xclip":
             return self._xclip(pixels)
         inputs = self._patches(pixels) if self._family.startswith("siglip2") else (pixels,)
+        if self._has_no_classes:
+            return {"pooled": self.model(*inputs).logits}
         if self._classifies:
             seen = []
             head = [layer for layer in self.model.modules() if isinstance(layer, nn.Linear)][-1]
@@ -125,14 +129,23 @@ def load_model(
             use_safetensors=True,
             dtype=dtype,
             output_loading_info=True,
+            # They are refused below, by name.
+            ignore_mismatched_sizes=True,
             **SAFELY,
         )
     # transformers and safetensors raise many kinds of error for a folder they cannot use.
     except Exception as error:
         cause = first_line(error)
+        if isinstance(error, ImportError):
+            cause += " `hotpool doctor` checks the libraries"
         if "trust_remote_code" in str(error):
             cause = "it brings its own code, which hotpool never runs"
         raise InputError(f"{folder}: transformers cannot load this model ({cause})") from error
+    for key, saved, wanted in sorted(loading["mismatched_keys"]):
+        raise InputError(
+            f"{folder}: {key} has the shape {tuple(saved)}, and config.json asks for "
+            f"{tuple(wanted)}. If you replaced a layer, set num_labels or the like to match it"
+        )
     missing = sorted(key for key in loading["missing_keys"] if not key.endswith("mask_token"))
     needs_pooler = classifies or "text_config" in stated
     if random := [key for key in missing if needs_pooler or "pooler" not in key]:

@@ -117,5 +117,6 @@ def _answer(processor: Any, colour: tuple[int, ...], size: tuple[int, int], fold
 
 def _height_and_width(size: Any) -> tuple[int, int]:
     if isinstance(size, dict):
-        size = size.get("shortest_edge") or (size["height"], size["width"])
+        edge = size.get("shortest_edge") or size.get("longest_edge")
+        size = edge or (size["height"], size["width"])
     return (size, size) if isinstance(size, int) else (size[0], size[1])

@@ -4,10 +4,8 @@ import math
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from safetensors import SafetensorError, safe_open
-
 from hotpool.backbones.hub_files import frames_per_input, read_config
-from hotpool.errors import InputError
+from hotpool.backbones.hub_weights import shapes
 from hotpool.settings.hub import LightInput
 
 # Parts of a checkpoint that no frame goes through.
@@ -27,7 +25,8 @@ class ModelSize(NamedTuple):
     def of(cls, folder: Path, light: LightInput | None = None) -> Self:
         config = read_config(folder / "config.json")
         vision = config.get("vision_config") or config
-        weights = sum(map(_used_weights, folder.glob("model*.safetensors")))
+        used = (shape for name, shape in shapes(folder).items() if not name.startswith(_UNUSED))
+        weights = sum(map(math.prod, used))
         patches: float = _USUAL_PATCHES
         if isinstance(patch := vision.get("patch_size"), int) and "depths" not in vision:
             # DINOv2's `image_size` is the largest that it takes, and its processor gives 224.
@@ -51,12 +50,3 @@ class ModelSize(NamedTuple):
 
 
 VIT_BASE = ModelSize(86_000_000, 3.4e10, None, 4 * 768)
-
-
-def _used_weights(path: Path) -> int:
-    try:
-        with safe_open(path, "numpy") as file:
-            names = [name for name in file.keys() if not name.startswith(_UNUSED)]  # noqa: SIM118
-            return sum(math.prod(file.get_slice(name).get_shape()) for name in names)
-    except SafetensorError as error:
-        raise InputError(f"{path}: is not a safetensors file ({error})") from error

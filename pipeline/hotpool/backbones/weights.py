@@ -82,6 +82,15 @@ def locate(stream: str, download: bool) -> Path:
     return _find(f"{stream}_imagenet.pt", download)
 
 
+def describe(path: Path) -> str:
+    """Its path, and whether it is another file than the one that is published under its name."""
+    published, content = PUBLISHED[path.name], path.read_bytes()
+    digests = {hashlib.sha256(content).hexdigest(), _git_blob(content)}
+    if digests & {published.sha256, published.git_blob}:
+        return str(path)
+    return f"{path} (not the published file: another conversion, your own weights, or damaged)"
+
+
 def class_names(download: bool = False) -> list[str] | None:
     """The Kinetics class of each logit, or None when the list is not to be had."""
     try:
@@ -158,7 +167,8 @@ def _read_checkpoint(path: Path) -> Any:
                 "Save only the model's state_dict()"
             ) from error
         raise InputError(
-            f"{path}: is cut off or damaged ({path.stat().st_size:,} bytes). {again}"
+            f"{path}: is cut off or damaged ({path.stat().st_size:,} bytes), or is not a plain "
+            "torch.save file. Move it away and run `hotpool weights`"
         ) from error
 
 

@@ -4,7 +4,7 @@ import platform
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from importlib import metadata
+from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -34,6 +34,16 @@ def versions() -> Iterator[Finding]:
             yield Finding("versions", wanted.name, *_version(wanted, "broken"))
         elif wanted.marker.evaluate({"extra": "hub"}):
             yield Finding("versions", f"{wanted.name} (hub models)", *_version(wanted, "warning"))
+    if find_spec("transformers"):
+        yield examined("versions", "hub models", _hub_imports)
+
+
+def _hub_imports() -> tuple[Status, str]:
+    """transformers hides the cause when torchvision does not suit torch, so that goes first."""
+    for name in filter(find_spec, ("torchvision", "timm")):
+        import_module(name)
+    import_module("transformers.models.vit.modeling_vit")
+    return "ok", "their libraries load"
 
 
 def _version(wanted: Requirement, fault: Status) -> tuple[Status, str]:
@@ -92,4 +102,4 @@ def _weights(stream: str) -> tuple[Status, str]:
         weights.load(path, stream)
     except InputError as error:
         return "broken", str(error)
-    return "ok", str(path)
+    return "ok", weights.describe(path)

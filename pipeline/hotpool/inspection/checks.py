@@ -13,6 +13,7 @@ PIECE_BYTES = 8 << 20
 NOT_FEATURES = {"seconds", "points", "info", "attention", "spectrum", "normalized_spectrum"}
 NOT_FEATURES |= OPTIONAL.keys()
 ONE_ROW_A_WINDOW = ("logits", "pooled", "view_pooled", "attention")
+ALL_ALIKE = "is the same in every row"
 
 
 @dataclass
@@ -34,6 +35,8 @@ class Checker:
                     found = self._value_problems(dataset, array not in NOT_FEATURES)
                 except OSError:
                     found = {"cannot be read (the file is damaged)"}
+                if ALL_ALIKE in found and by_window and _start_together(datasets):
+                    found.remove(ALL_ALIKE)
                 yield from (f"{name} {problem}" for problem in sorted(found))
 
     def _value_problems(self, dataset: h5py.Dataset, features: bool) -> set[str]:
@@ -50,7 +53,7 @@ class Checker:
             first = rows[0] if first is None else first
             varies = varies or bool((rows != first).any())
         if features and first is not None and dataset.ndim > 1 and len(dataset) > 1 and not varies:
-            found.add("is the same in every row")
+            found.add(ALL_ALIKE)
         return found
 
     def _pieces(self, dataset: h5py.Dataset) -> Iterator[np.ndarray]:
@@ -64,3 +67,8 @@ class Checker:
             piece = dataset[start : start + step] if dataset.ndim > 1 else dataset[()][None]
             self.bytes_left -= piece.nbytes
             yield piece
+
+
+def _start_together(datasets: Mapping[str, h5py.Dataset]) -> bool:
+    """A clip that is shorter than its windows may give them all the same frames."""
+    return "windows" in datasets and not np.ptp(datasets["windows"][:, 0])

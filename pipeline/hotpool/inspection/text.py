@@ -106,7 +106,9 @@ def _step_lines(files: Sequence[FileSurvey]) -> list[str]:
     steps = {step["step"]: step for last in made for step in [*last["inputs"], last]}
     lines = ["Made by:"] if steps else []
     for name, step in steps.items():
-        weights = "".join(f", weights {digits[:CHECKSUM_DIGITS]}" for digits in step["weights"])
+        # The marks of corrections are listed among the checksums, and have spaces.
+        checksums = [mark for mark in step["weights"] if " " not in mark]
+        weights = "".join(f", weights {digits[:CHECKSUM_DIGITS]}" for digits in checksums)
         lines.append(f"  {name}, version {step['version']}{weights}")
         settings = " ".join(_assignments(step["settings"]))
         lines += wrap(settings, 96, initial_indent=" " * 4, subsequent_indent=" " * 4)

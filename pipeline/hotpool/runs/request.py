@@ -1,6 +1,5 @@
 """From what the user typed to a `Run`: the input read, and its files hashed."""
 
-import sys
 import time
 import uuid
 from collections.abc import Collection, Sequence
@@ -70,7 +69,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     cropped = kind == "videos" and settings.video.region == "person"
     if cropped and not (settings.boxes.enabled or any(video.boxes for video in catalog.videos)):
         raise InputError("video.region is person: set boxes.enabled=true, or add a boxes column")
-    models = _model_files(settings, request)
+    models = _model_files(settings, request, catalog.warnings)
     hashes = FileHashes(folder / HASHES)
     paths = [path for video in catalog.videos for path in (video.path, video.boxes) if path]
     cache = request.path("cache") if "cache" in request.typed else None
@@ -177,7 +176,7 @@ def _hash(
         pass
 
 
-def _model_files(settings: Settings, request: Request) -> dict[str, list[str]]:
+def _model_files(settings: Settings, request: Request, warnings: list[str]) -> dict[str, list[str]]:
     """By step. Missing weights stop only a run that would reach their step; else it is left out."""
     steps = all_steps(settings)
     wanted = steps_until(steps, request.until)
@@ -190,7 +189,7 @@ def _model_files(settings: Settings, request: Request) -> dict[str, list[str]]:
             if name in wanted and not request.dry_run:
                 raise
             if name in wanted:
-                print(f"Weights are missing: {error}", file=sys.stderr)
+                warnings.append(f"A run would stop: {error}")
     return found
 
 

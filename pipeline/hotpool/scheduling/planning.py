@@ -33,12 +33,12 @@ def dry_run(request: Request) -> None:
 
 
 def dry_run_as_json(request: Request) -> str:
-    """Progress and warnings go to standard error."""
+    """Progress goes to standard error, and so do the warnings, which the JSON repeats."""
     with redirect_stdout(sys.stderr):
         run, stages = _survey(request, names_preset=False)
         ahead = forecast(run, stages, request)
         warn_of_full_disk(run, ahead["bytes"])
-    return json.dumps(ahead, indent=2)
+    return json.dumps(ahead | {"warnings": run.input_warnings}, indent=2)
 
 
 def plan_run(request: Request) -> Plan:

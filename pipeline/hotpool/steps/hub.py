@@ -4,7 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hotpool.backbones import hub_families, hub_files
+from hotpool.backbones import hub_families, hub_files, hub_weights
 from hotpool.backbones.hub_size import VIT_BASE, ModelSize
 from hotpool.errors import InputError
 from hotpool.settings import Settings
@@ -50,6 +50,8 @@ class Hub(WindowStep):
                 f"hub.light lists {self.model}, but only a V-JEPA 2 model can take fewer frames"
                 " and pixels. Remove it from that list"
             )
+        # A file that is cut off is refused here, before any work.
+        hub_weights.shapes(folder)
         return hub_files.model_files(folder)
 
     def corrections(self) -> list[Correction]:

@@ -1,0 +1,53 @@
+"""What a Hugging Face model's weights show without being loaded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+
+from hotpool.errors import InputError
+
+
+@contextmanager
+def _opened(path: Path, framework: str = "numpy") -> Iterator[Any]:
+    """Opening reads the header, and checks the file's length against it."""
+    try:
+        with safe_open(path, framework) as file:
+            yield file
+    except SafetensorError as error:
+        raise InputError(
+            f"{path}: is cut off or damaged, or is a Git LFS pointer ({path.stat().st_size:,} "
+            "bytes). Fetch it again"
+        ) from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error})") from error
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    """Those that transformers loads."""
+    single = folder / "model.safetensors"
+    return [single] if single.is_file() else sorted(folder.glob("model*.safetensors"))
+
+
+def shapes(folder: Path) -> dict[str, list[int]]:
+    """Of each tensor, by its name. A file that cannot be loaded is refused."""
+    found: dict[str, list[int]] = {}
+    for path in _weight_files(folder):
+        with _opened(path) as file:
+            found |= {name: file.get_slice(name).get_shape() for name in file.keys()}  # noqa: SIM118
+    return found
+
+
+def has_untrained_pooler(folder: Path) -> bool:
+    """transformers starts a bias at zero, and any training moves it."""
+    name = "pooler.dense.bias"
+    if name not in shapes(folder):
+        return False
+    # NumPy has no bfloat16.
+    for path in _weight_files(folder):
+        with _opened(path, "pt") as file:
+            if name in file.keys():  # noqa: SIM118
+                return not file.get_tensor(name).any()
+    return False
