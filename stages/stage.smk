@@ -12,7 +12,7 @@ for name in plan.rules:
             "../../logs/" + name + "/{shard}.log",
         threads: stage.threads
         priority: plan.priority(name)
-        retries: 2
+        retries: supervisor.retries
         resources:
             **plan.resources(name),
         run:

@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -14,13 +15,19 @@ class Slurm:
     """The private cluster of slurm.sh, whose processes all descend from `pid`."""
 
     def __init__(self, folder, pid):
-        self.pid = pid
+        self.folder, self.pid = Path(folder), pid
         path = f"PATH={folder}/bin:{os.environ['PATH']}"
         self.inside = ["nsenter", "--net", "--uts", "--target", str(pid), "env", path]
         self.inside.append(f"SLURM_CONF={folder}/slurm.conf")
 
     def ask(self, *command):
         return subprocess.check_output([*self.inside, *command], text=True)
+
+    def wrap(self, command, line):
+        """From now on, this line of shell runs before the command."""
+        path = self.folder / "bin" / command
+        path.write_text(f'#!/bin/sh\n{line}\nexec {shutil.which(command)} "$@"\n')
+        path.chmod(0o755)
 
     def jobs(self, folder, stage=""):
         """What the scheduler knows of a run's jobs, oldest first."""

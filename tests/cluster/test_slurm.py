@@ -117,3 +117,34 @@ def test_slurm_says_why_it_refuses_a_job(submit, tiny):
 def test_a_folder_that_snakemake_would_misquote_is_refused(submit, tiny, tmp_path):
     output = submit(*tiny, "--out", tmp_path / "it's").finish(2)
     assert "cannot submit jobs from a path with ' in it" in output
+
+
+def test_jobs_that_were_still_to_be_submitted_are_cancelled_too(slurm, submit, tiny, tmp_path):
+    hotpool(*tiny, "--until", "boxes")
+    slurm.wrap("sbatch", "sleep 1")
+    # That partition is down, so its jobs wait.
+    flags = "--set", "cluster.partition=gpus", "--set", "jobs.minutes=0.0001"
+    run = submit(*tiny, "--until", "idt", *flags)
+    run.until(lambda: slurm.jobs(tmp_path / "run"))
+    run.signal_group(signal.SIGTERM)
+    assert "Stopped." in run.finish(1)
+    states = [job["JobState"] for job in slurm.jobs(tmp_path / "run")]
+    assert len(states) > 4 and set(states) == {"CANCELLED"}
+
+
+def test_a_killed_job_is_tried_again_with_more_memory_and_not_on_its_node(
+    slurm, submit, tiny, tmp_path
+):
+    out = tmp_path / "run"
+    run = submit(*tiny, "--until", "decode")
+    run.until(lambda: list(out.glob("work/plan-*/decode/0.progress")))
+    suspend(slurm, "decode").kill()
+    run.finish()
+    first, second = slurm.jobs(out)
+    assert first["JobState"] == "FAILED" and asked_for(second)[0] == 2 * asked_for(first)[0]
+
+
+def test_a_mistyped_account_is_named(slurm, submit, tiny):
+    slurm.wrap("sacctmgr", "echo my-lab; exit")
+    output = submit(*tiny, "--set", "cluster.account=mylab").finish(1)
+    assert "was not submitted: The given account mylab" in output and "my-lab" in output

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from hotpool.errors import InputError
-from hotpool.runs import forcing
 from hotpool.runs.request import prepare
 from hotpool.runs.run import Run
 from hotpool.scheduling.planning import plan_run
 from hotpool.steps.idt import Idt
 from hotpool.steps.train import FitHead
+from tests.running import hotpool
 from tests.runs.planned import missing, request, write_manifest
 
 VIDEO_STEPS = {"decode", "boxes", "i3d_rgb", "idt"}
@@ -114,8 +114,12 @@ def test_forcing_again_resumes_until_the_forced_run_has_finished(run_copy):
         plan_run(request(run_copy, force=["train"]))
         return Run.load(run_copy).generations["train"]
 
+    config = run_copy.parent / "tiny.yaml"
+    command = "run", run_copy.parent / "clips", "--out", run_copy, "--config", config
     assert (generation(), generation()) == (1, 1)
-    forcing.finish(run_copy)
+    hotpool(*command, "--until", "idt")
+    assert generation() == 1
+    hotpool(*command)
     assert generation() == 2
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from hotpool.runs import locks
+from hotpool.runs.run import Run
 from tests.processes import assert_same_features
 from tests.running import cached, metrics, write_tiny_config
 from tests.running import hotpool_process as hotpool
@@ -140,3 +141,15 @@ def test_a_configuration_of_the_users_own_in_the_run_folder_is_kept(run_copy):
 def test_a_copied_runs_configuration_does_not_rewrite_the_original(run_copy):
     output = snakemake(run_copy / "config.yaml", "--cores", "1", status=2)
     assert f"Set `out` to {run_copy}" in output
+
+
+def test_an_error_before_the_first_job_is_shown(clips, tmp_path):
+    command = "run", clips, "--out", tmp_path / "run", "--until", "decode"
+    assert "No rule to produce lost.done" in hotpool(*command, "--", "lost.done", status=1)
+
+
+def test_snakemakes_config_changes_a_setting_of_a_runs_own_configuration(clips, tmp_path):
+    out, flags = tmp_path / "run", ("--until", "decode", "--set", "pooling.size=32")
+    hotpool("run", clips, "--out", out, *flags)
+    snakemake(out / "config.yaml", "decode", "--config", "pooling={size: 64}")
+    assert Run.load(out).settings.pooling.size == 64

@@ -17,5 +17,8 @@ def begin(folder: Path, stages: Collection[str]) -> None:
         write_json(folder / NOTE, {"stages": sorted(unfinished(folder) | set(stages))})
 
 
-def finish(folder: Path) -> None:
+def finish(folder: Path, pending: Collection[str]) -> None:
+    """A run has ended, though perhaps before the `pending` stages."""
+    left = unfinished(folder) & set(pending)
     (folder / NOTE).unlink(missing_ok=True)
+    begin(folder, left)

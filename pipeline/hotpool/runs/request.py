@@ -140,7 +140,8 @@ def write_configuration(request: Request, run: Run) -> None:
     values |= {key: str(request.path(key)) for key in ("input", "cache") if key in values}
     # Quoted, since a file's name may hold a line break or a character that YAML refuses.
     notes = "".join(f"# Warning: {warning!r}\n" for warning in run.input_warnings)
-    text = yaml.safe_dump(values | {"out": str(run.folder)}, allow_unicode=True)
+    # Nested, so that Snakemake can lay its --config over it.
+    text = yaml.safe_dump(loading.nested(values) | {"out": str(run.folder)}, allow_unicode=True)
     write_text(path, f"{HEADER} {FORMAT_VERSION}\n{notes}{text}")
 
 

@@ -1,24 +1,29 @@
 """Snakemake's command line: the one that `hotpool` builds, and what any such line asks for."""
 
 import io
+import os
 import re
-import shutil
+import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 from dataclasses import replace
-from importlib.util import find_spec
 
-from hotpool.bundled import SLURM_PROFILE, SNAKEFILE
+from hotpool.bundled import SNAKEFILE
 from hotpool.errors import InputError
 from hotpool.runs.request import Request
+from hotpool.scheduling import slurm
 from hotpool.steps.stages import STAGES
 
 # As in profiles/default, which a wheel lacks.
 ALWAYS = ("--logger", "hotpool", "--scheduler", "greedy", "--nolock", "--force-use-threads")
-FLAGS_WITHOUT_JOBS = "dryrun dag rulegraph lint list_rules list_target_rules summary"
-# The Slurm plugin leaves up to this long between two looks at the queue.
-LONGEST_POLL_SECONDS = 180
+# With one of these, Snakemake runs no job. So the run folder must not change either.
+FLAGS_WITHOUT_JOBS = (
+    *("dryrun", "dag", "rulegraph", "filegraph", "d3dag", "lint", "summary", "detailed_summary"),
+    *("list_rules", "list_target_rules", "list_changes", "list_input_changes", "list_untracked"),
+    *("list_params_changes", "unlock", "touch", "delete_all_output", "delete_temp_output"),
+    *("cleanup_metadata", "cleanup_shadow", "print_compilation"),
+)
 
 
 def with_snakemake(
@@ -27,9 +32,11 @@ def with_snakemake(
     """The request with Snakemake's whole command line, of which `extra` is the user's part."""
     arguments = [*extra, "--snakefile", str(SNAKEFILE), "--workflow-profile", "none"]
     if profile:
-        arguments += _slurm_arguments() if profile == "slurm" else ["--profile", profile]
-    if profile or extra:
-        request = amended(request, parse(arguments))
+        arguments += slurm.profile_arguments() if profile == "slurm" else ["--profile", profile]
+    if profile or extra or os.environ.get("SNAKEMAKE_PROFILE"):
+        request = amended(request, flags := parse(arguments))
+        if flags.config or flags.configfile:
+            warn("Snakemake's --config and --configfile are ignored. Use hotpool's, or --set.")
     cores = "--local-cores" if request.on_cluster else "--cores", str(request.cores)
     return replace(request, snakemake=[*ALWAYS, *arguments, *cores])
 
@@ -54,6 +61,12 @@ def amended(request: Request, flags: Namespace) -> Request:
 
     if flags.directory:
         raise InputError("Snakemake's --directory is not supported: `out` names the run folder")
+    for target in flags.targets:
+        if not (target.isidentifier() or target.endswith(".done")):
+            raise InputError(f"{target}: is no stage, and a run takes only one input")
+    for rule in {*flags.set_resources, *flags.set_threads}:
+        if not rule.endswith("_shard"):
+            warn(f"resources for {rule} have no effect. A stage's jobs are the rule STAGE_shard.")
     executor = ExecutorPluginRegistry().get_plugin(flags.executor or "local")
     forced = [*(flags.forcerun or ()), *(flags.targets if flags.force else ())]
     return replace(
@@ -62,24 +75,16 @@ def amended(request: Request, flags: Namespace) -> Request:
         force=(*request.force, *(STAGES if flags.forceall else _stages(forced))),
         cores=flags.cores or request.cores,
         on_cluster=executor.common_settings.non_local_exec,
-        dry_run=request.dry_run or any(getattr(flags, name) for name in FLAGS_WITHOUT_JOBS.split()),
+        dry_run=request.dry_run or any(getattr(flags, name) for name in FLAGS_WITHOUT_JOBS),
         verbose=flags.verbose or flags.printshellcmds,
     )
 
 
+def warn(text: str) -> None:
+    """Standard output may be JSON or a graph."""
+    print(f"Warning: {text}", file=sys.stderr)
+
+
 def _stages(rules: list[str]) -> tuple[str, ...]:
-    """A target may also be a file, or the rule `all`."""
+    """A target may also be a receipt, or the rule `all`."""
     return tuple(r.removesuffix("_shard") for r in rules if r.isidentifier() and r != "all")
-
-
-def _slurm_arguments() -> list[str]:
-    if find_spec("snakemake_executor_plugin_slurm") is None:
-        raise InputError("--profile slurm needs hotpool's `slurm` extra to be installed")
-    if not shutil.which("sbatch"):
-        raise InputError("--profile slurm needs sbatch; run it on the cluster's login node")
-    from snakemake_executor_plugin_slurm.job_status_query import get_min_job_age
-
-    # The plugin would wait for ever on a job that squeue forgot between two looks.
-    if 0 < (get_min_job_age() or 0) <= LONGEST_POLL_SECONDS:
-        return ["--profile", str(SLURM_PROFILE), "--slurm-status-command", "sacct"]
-    return ["--profile", str(SLURM_PROFILE)]

@@ -11,6 +11,7 @@ from hotpool.report import outputs
 from hotpool.runs import failures, forcing, locks, warnings
 from hotpool.runs.request import Request
 from hotpool.runs.run import Run
+from hotpool.runs.status import stage_statuses
 from hotpool.scheduling import job
 from hotpool.scheduling.planning import dry_run, plan_run
 from hotpool.scheduling.supervision import Supervisor
@@ -61,8 +62,9 @@ def conclude(supervisor: Supervisor) -> int:
     """Say how the run ended. Returns the exit status."""
     if not supervisor.finish():
         return FAILED
-    forcing.finish(supervisor.plan.run_folder)
     run = Run.load(supervisor.plan.run_folder)
+    if forcing.unfinished(run.folder):
+        forcing.finish(run.folder, [name for name, s in stage_statuses(run).items() if s.pending])
     warnings.show(run.result_warnings())
     failed = failures.listing(run, failures.causes_in(run))
     for line in [*failed, *outputs.summary(run)]:

@@ -61,7 +61,11 @@ def _plan_here(config: Mapping[str, Any]) -> Supervisor:
         for file in flags.configfile or ():
             _refuse_original(Path(file).absolute(), request)
     if not request.dry_run:
-        return held.enter_context(launch.supervised(request))
+        supervisor = held.enter_context(launch.supervised(request))
+        threads = max((stage.threads for stage in supervisor.plan.stages.values()), default=1)
+        if request.on_cluster and threads > (flags.cores or threads):
+            arguments.warn(f"a job gets {flags.cores} cores at most. Add --cores {threads}.")
+        return supervisor
     if config:
         planning.dry_run(request)
     # Snakemake still wants a rule for each target.

@@ -13,7 +13,7 @@ from typing import ClassVar, Self
 from hotpool.console import console
 from hotpool.errors import InputError
 from hotpool.runs import locks
-from hotpool.scheduling import job, progress
+from hotpool.scheduling import job, progress, slurm
 from hotpool.scheduling.job_server import JobServer
 from hotpool.scheduling.plan import Plan
 from hotpool.steps.stages import STAGES
@@ -25,6 +25,10 @@ NEARLY_FULL_BYTES = 1 << 16
 GRACE_SECONDS = 10
 NO_SPACE = "No space left on device, or your quota is used up. Make room there."
 RESUME = "What is done is cached; the same command resumes the run."
+# The Slurm plugin's words before sbatch's error, and before one of its own.
+_REFUSAL = re.compile(
+    r"The error message was '(.*?)'\.\n|submission failed with exception: (.*)", re.DOTALL
+)
 
 
 class JobFailed(Exception):
@@ -53,6 +57,12 @@ class Supervisor:
         locks.activate(self.plan.folder)
         if self.plan.stages and not self.plan.on_cluster:
             self.jobs.start()
+        if self.plan.stages:
+            from snakemake_logger_plugin_hotpool import listeners
+
+            for listener in (self._hear, slurm.cancel_at_exit):
+                listeners.append(listener)
+                self._held.callback(listeners.remove, listener)
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -62,7 +72,6 @@ class Supervisor:
 
     def start(self) -> None:
         """Snakemake has set its own signal handlers by now. Left alone, it would wait for jobs."""
-        from snakemake_logger_plugin_hotpool import listeners
 
         def interrupt(number: int, frame: object) -> None:
             locks.deactivate(self.plan.folder)
@@ -74,8 +83,11 @@ class Supervisor:
             self._held.callback(signal.signal, number, signal.signal(number, handler))
         self._held.callback(signal.alarm, 0)
         self._held.enter_context(progress.showing(self.plan, self.shows_bars))
-        listeners.append(self._hear)
-        self._held.callback(listeners.remove, self._hear)
+
+    @property
+    def retries(self) -> int:
+        """The Snakemake on a compute node must not retry a job in the same memory and time."""
+        return 2 if self is Supervisor.current else 0
 
     def run_shard(self, rule: str, shard: str, threads: int, log: str, temporary: str) -> None:
         stage, folder = rule.removesuffix("_shard"), self.plan.folder
@@ -125,14 +137,16 @@ class Supervisor:
     def _show_failure(self, stage: str, record: logging.LogRecord) -> None:
         # The job's own log, or Slurm's if the job never began.
         logs = [Path(os.path.normpath(self.plan.folder / log)) for log in record.__dict__["log"]]
-        log = logs[0] if logs[0].exists() else logs[-1]
+        log = logs[0] if logs[0].exists() and logs[0].stat().st_size else logs[-1]
         message = record.__dict__["rule_msg"] or ""
-        if refusal := re.search(r"The error message was '(.*?)'\.\n", message, re.DOTALL):
-            cause = f"was not submitted: {' '.join(refusal[1].split())}"
+        if refusal := _REFUSAL.search(message):
+            cause = f"was not submitted: {' '.join((refusal[1] or refusal[2]).split())}"
         else:
             status = re.search(r"SLURM status is: '(\w+)'", message)
             cause = f"failed ({status[1]} in Slurm)" if status else "failed"
-            cause += f": {_last_error(log) or 'it was killed, perhaps for its memory or time'}"
+            guess = "it was killed, perhaps for its memory or time, or could not start"
+            if not (status and status[1] == "CANCELLED"):
+                cause += f": {_last_error(log) or guess}"
         if (stage, cause) not in self._shown:
             console.print(f"{stage}: a job {cause}" + ("" if refusal else f" (log: {log})"))
             if not self._shown:

@@ -117,14 +117,19 @@ def from_preset(name: str) -> TypedSettings:
     return from_preset(parent.value) | given if parent else given
 
 
+def nested(values: Mapping[str, Any]) -> dict[str, Any]:
+    """From dotted keys to a mapping for each section."""
+    found: dict[str, Any] = {}
+    for key, value in values.items():
+        section, _, name = key.rpartition(".")
+        (found.setdefault(section, {}) if section else found)[name] = value
+    return found
+
+
 def validate(given: TypedSettings) -> Settings:
-    nested: dict[str, Any] = {}
-    for key, (value, _) in given.items():
-        if key not in RUN_KEYS:
-            section, _, name = key.rpartition(".")
-            (nested.setdefault(section, {}) if section else nested)[name] = value
+    values = {key: typed.value for key, typed in given.items() if key not in RUN_KEYS}
     try:
-        return Settings.model_validate(nested)
+        return Settings.model_validate(nested(values))
     except ValidationError as error:
         causes: dict[str, list[str]] = {}
         for problem in error.errors():

@@ -1,0 +1,42 @@
+"""What Snakemake's arguments to `hotpool run` make of the request."""
+
+import pytest
+
+from hotpool.errors import InputError
+from hotpool.runs.request import Request
+from hotpool.scheduling.arguments import with_snakemake
+
+
+def given(*extra):
+    return with_snakemake(Request({}), extra=extra)
+
+
+@pytest.mark.parametrize("flag", ["--dag", "--filegraph", "--unlock", "--detailed-summary"])
+def test_a_flag_that_runs_no_job_leaves_the_run_as_it_is(flag):
+    assert given("--forceall", flag).dry_run and not given("--forceall").dry_run
+
+
+@pytest.mark.parametrize(
+    ("extra", "warning"),
+    [
+        (["--config", "seed=1"], "--config and --configfile are ignored"),
+        (["--set-resources", "i3d:mem_mb=9"], "resources for i3d have no effect"),
+        (["--set-resources", "i3d_shard:mem_mb=9"], ""),
+    ],
+)
+def test_arguments_that_change_nothing_are_warned_of(capsys, extra, warning):
+    given(*extra)
+    said = capsys.readouterr().err
+    assert warning in said and bool(said) == bool(warning)
+
+
+def test_a_second_input_is_not_taken_for_a_target():
+    with pytest.raises(InputError, match="clips/sway: is no stage, and a run takes only one input"):
+        given("clips/sway")
+
+
+def test_a_profile_from_the_environment_plans_for_its_cluster(tmp_path, monkeypatch):
+    assert not given().on_cluster
+    (tmp_path / "config.yaml").write_text("executor: slurm\njobs: 5\n")
+    monkeypatch.setenv("SNAKEMAKE_PROFILE", str(tmp_path))
+    assert given().on_cluster
