@@ -4,6 +4,7 @@ import unicodedata
 
 import pytest
 
+from hotpool.datasets.origins import origin_warnings
 from tests.annotations.projects import observation, project
 
 
@@ -159,3 +160,54 @@ def test_an_option_that_could_do_nothing_is_refused(lab, flags, message):
 @pytest.mark.parametrize("content", ["", "[1]", '{"a": 1}', "<html><p/></html>", "a,b\n1,2"])
 def test_a_file_of_another_kind_is_named(lab, tool, content):
     assert "Error: other.json" in lab.refusal(tool, lab.file("other.json", content))
+
+
+def test_a_long_copy_that_lacks_a_few_seconds_is_doubted(lab):
+    lab.video("a.mp4", 300)
+    for seconds, is_doubted in ((302, True), (300.5, False)):
+        scored = observation(["a.mp4"], [(1, "bite")], [seconds])
+        said = lab.command("boris", lab.file("p.boris", project({"x": scored})))
+        assert ("Check that it is the same" in said) == is_doubted
+
+
+JOINED = "--column=label=subject+label"
+
+
+@pytest.mark.parametrize(
+    ("events", "ethogram", "options", "doubt"),
+    [
+        ([(1, "bite")], {}, "", ""),
+        ([(1, "nip")], {"points": ["nip", "bite"]}, "", "a.boris: its ethogram lacks 'nip'"),
+        ([(1, "bite"), (2, "bite")], {"states": ["bite"], "points": []}, "", "is an instant here"),
+        ([(1, "bite", "bo")], {}, JOINED, ""),
+        ([(1, "bo: bite")], {"points": ["ann: bite", "bo: bite"]}, JOINED, ""),
+        ([(1, "bite")], {}, JOINED, "b.boris: its ethogram lacks 'ann: bite'"),
+    ],
+)
+def test_projects_that_disagree_on_a_behaviour_are_doubted(lab, events, ethogram, options, doubt):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    first = lab.file("a.boris", project({"x": observation(["a.mp4"], [(1, "bite", "ann")])}))
+    second = lab.file("b.boris", project({"y": observation(["b.mp4"], events)}, **ethogram))
+    said = lab.command("boris", first, second, *options.split())
+    assert doubt in said and ("Warning" in said) == bool(doubt)
+
+
+def test_a_marker_that_is_ignored_says_that_nothing_happens(lab):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    scored = {n: observation([f"{n}.mp4"], [(1, code)]) for n, code in (("a", "bite"), ("b", "ok"))}
+    path = lab.file("p.boris", project(scored, points=["bite", "ok"]))
+    assert lab.read("boris", path, "--ignore", "label=ok")[1] == ("b.mp4", ";", None, None)
+
+
+def test_a_manifest_knows_when_its_project_or_a_scored_video_has_changed(lab):
+    lab.video("a.mp4")
+    manifest = lab.folder / "bouts.csv"
+    lab.command("boris", bites(lab, ("a.mp4", 1)))
+    assert origin_warnings(manifest) == []
+    path = bites(lab, ("a.mp4", 2))
+    lab.video("a.mp4", 10)
+    [warning] = origin_warnings(manifest)
+    assert warning.startswith("p.boris, videos/a.mp4 changed after")
+    lab.command("boris", path)
+    (lab.folder / path).unlink()
+    assert origin_warnings(manifest) == []

@@ -120,7 +120,7 @@ def _scorings(
         for mark in boris_events.paired(events)
     ]
     fields = own_fields(observation.independent_variables)
-    whole = Scoring(reading.path, "observation", name, files, marks, fields)
+    whole = Scoring(reading.path, "observation", name, files, marks, fields, ethogram=codes)
     whole.is_as_predicted = events_seal(observation.events) in str(observation.description)
     if any(observation.interval):
         # The interval is in the player's time, and an end of 0 is none.

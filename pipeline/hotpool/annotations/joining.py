@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path, PureWindowsPath
 
+from hotpool.annotations.ethograms import disagreements
 from hotpool.annotations.filters import apply_options, two_meanings
 from hotpool.annotations.marks import Reader, Reading, Scoring, first_lines
 from hotpool.annotations.observers import choose
@@ -22,7 +23,8 @@ from hotpool.video.record import Record
 from hotpool.video.timing import DEFAULT_FPS
 
 # By how much a tool's length of a video may differ from ours: in seconds or frames, and as a share.
-LENGTH_SLACK = {"abs_tol": 1.0, "rel_tol": 0.01}
+# That share is half of what lies between 29.97 and 30 frames a second.
+LENGTH_SLACK = {"abs_tol": 1.0, "rel_tol": 0.0005}
 
 
 def read_annotations(
@@ -47,11 +49,12 @@ def read_annotations(
     if not any(is_bout(row) for _, rows in listed for row in rows):
         raise InputError("\n".join([f"{files}: no bout is marked in any video", *warnings]))
     warnings += (f"{files}: {doubt}." for doubt in two_meanings(read, options))
+    warnings += disagreements(scoring for scoring, _ in listed)
     warnings += _check_with_videos(listed)
     warnings += _surplus_frames(listed, record_of)
     if unchanged := {r[0].id: None for s, r in listed if s.is_as_predicted and s.marks}:
         warnings.append(
-            f"{files}: the bouts of {first_few(unchanged)} are hotpool's own predictions, "
+            f"{files}: the bouts of {', '.join(unchanged)} are hotpool's own predictions, "
             "unchanged. Leave out any that you have not checked: a run would learn their mistakes, "
             "and its scores would be too high."
         )

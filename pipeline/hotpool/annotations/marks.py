@@ -1,6 +1,6 @@
 """What a tool's reader gives: the marks that somebody made in one video."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -62,6 +62,8 @@ class Scoring:
     boxes: str | None = None
     # Whether its marks are hotpool's own predictions, with no correction.
     is_as_predicted: bool = False
+    # The behaviours that its observer could choose from, if the file says.
+    ethogram: Collection[str] = ()
 
     @property
     def place(self) -> str:

@@ -18,6 +18,7 @@ from hotpool.datasets.lists import ListOptions
 from hotpool.datasets.manifest import write_manifest
 from hotpool.datasets.mmaction import read_mmaction
 from hotpool.datasets.mpii import read_mpii
+from hotpool.datasets.origins import note_origins
 from hotpool.datasets.sheets import WORKBOOK_SUFFIXES
 from hotpool.datasets.ssv2 import read_ssv2
 from hotpool.datasets.ucf101 import read_ucf101
@@ -167,6 +168,7 @@ def manifest(
         catalog, are_bouts = _read_labels(dataset, videos, labels, options)
         if are_bouts:
             write_manifest(out, catalog, bouts=True)
+            note_origins(out, labels, {Path(row.path) for row in catalog.videos if row.label})
             return _report_bouts(catalog, out)
     elif dataset in READERS:
         catalog = READERS[dataset](videos, splits or videos)
@@ -179,6 +181,7 @@ def manifest(
     else:
         check_catalog(catalog, origin)
     write_manifest(out, catalog)
+    note_origins(out, labels, ())
     _report(catalog, out)
     if dataset == "table" and any(video.is_segment for video in catalog.videos):
         click.echo("Each row is a segment. If the rows are bouts in whole recordings, add --bouts")

@@ -62,6 +62,8 @@ def compare(
         run = Run.load(folder)
         if not run.folds:
             raise InputError(f"{folder}: has no labelled folds, so there is nothing to compare")
+        for change in run.input_changes():
+            warn(change)
         task = task_of(run.settings)
         metric = _metric(task, grid.metric)
         grid = grid._replace(rows=[r for r in grid.rows if not r.tasks or task.name in r.tasks])

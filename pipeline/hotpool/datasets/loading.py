@@ -1,6 +1,7 @@
 """From a run's INPUT to its checked catalog."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -19,7 +20,9 @@ from hotpool.datasets.features import (
 from hotpool.datasets.folder import VIDEO_SUFFIXES, label_by_folder, read_folder
 from hotpool.datasets.labels import folder_warnings, label_warnings
 from hotpool.datasets.manifest import read_manifest
+from hotpool.datasets.origins import origin_warnings
 from hotpool.errors import InputError
+from hotpool.store.hashing import checksum
 from hotpool.tiff import TIFF_SUFFIXES
 
 _FEATURE_SUFFIXES = (".npy", *HDF5_SUFFIXES)
@@ -58,6 +61,7 @@ def load_catalog(
         raise InputError(f"{path}: is a single video. Give its folder, or a manifest that lists it")
     else:
         rows = read_manifest(path, encoding, sheet, bouts=bouts)
+        rows.warnings[:0] = origin_warnings(path)
         catalog, source = _from_manifest(rows, path, source, bouts)
     if bouts and source == "features":
         raise InputError(f"{path}: a timeline needs videos, since your own features have no times")
@@ -65,6 +69,14 @@ def load_catalog(
     if source == "features":
         catalog.warnings += check_widths(catalog.videos, path, feature_layout)
     return catalog, source
+
+
+def manifest_checksum(path: Path) -> str | None:
+    """None for another kind of input, and for a manifest that is out of reach."""
+    with suppress(OSError):
+        if path.is_file() and path.suffix.lower() not in HDF5_SUFFIXES:
+            return checksum(path)
+    return None
 
 
 def _from_hdf5(path: Path, source: Source | Literal["auto"], layout: str) -> Catalog:

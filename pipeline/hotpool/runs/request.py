@@ -11,7 +11,7 @@ from rich.progress import track
 
 from hotpool.console import console
 from hotpool.datasets.catalog import Catalog, Video
-from hotpool.datasets.loading import load_catalog
+from hotpool.datasets.loading import load_catalog, manifest_checksum
 from hotpool.errors import InputError
 from hotpool.runs import forcing, rereading, shared_cache
 from hotpool.runs.resolving import resolve_settings, unresolved_settings
@@ -56,6 +56,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     earlier = read_json(folder / STATE) if (folder / STATE).exists() else {}
     how = unresolved_settings(request.typed, earlier.get("preset"))
     task, reading = task_of(how), how.reading.model_dump()
+    as_read = manifest_checksum(source)
     catalog, kind = load_catalog(
         source, how.source, samples=task.samples, bouts=task.rows_are_bouts, **reading
     )
@@ -101,6 +102,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
         reread=dict(earlier.get("reread", {})),
         untrained_folds={} if settings.classify else catalog.folds,
         identifier=earlier.get("identifier", "") if earlier else uuid.uuid4().hex,
+        manifest_checksum=as_read,
     )
     circumstances = Circumstances(
         source,

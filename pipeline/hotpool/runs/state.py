@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from hotpool.datasets.catalog import Folds, Video
+from hotpool.datasets.loading import manifest_checksum
+from hotpool.datasets.origins import origin_warnings
 from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.store.files import read_json, write_json
@@ -59,6 +61,8 @@ class State:
     untrained_folds: Folds = field(default_factory=dict)
     # Random, to tell this run from another that has had the same path. Older runs have none.
     identifier: str = ""
+    # Of `input` when it was read, if it is a manifest.
+    manifest_checksum: str | None = None
 
     @classmethod
     def load(cls, folder: Path, needs_features: bool = True) -> Self:
@@ -77,6 +81,13 @@ class State:
     def require_cache(self) -> None:
         if self.shared_cache and not Path(self.shared_cache).is_dir():
             raise missing_cache(self.shared_cache, self.folder)
+
+    def input_changes(self) -> list[str]:
+        """Warnings for a command that uses the run, if its labels have been edited since."""
+        if not (self.manifest_checksum and (now := manifest_checksum(Path(self.input)))):
+            return []
+        edited = f"{self.input} changed after {self.folder} read it. Repeat `hotpool run`."
+        return origin_warnings(Path(self.input)) + [edited] * (now != self.manifest_checksum)
 
     def save(self) -> None:
         state = {name: getattr(self, name) for name in _SAVED}

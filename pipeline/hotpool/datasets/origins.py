@@ -1,0 +1,46 @@
+"""A hidden note beside a manifest of what it was made from, to tell when it has fallen behind."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from hotpool.datasets.catalog import first_few
+from hotpool.store.files import read_json, write_json
+from hotpool.store.hashing import checksum
+
+
+def note_origins(manifest: Path, lists: Iterable[Path], scored: Iterable[Path]) -> None:
+    """`scored` are the videos that its times hold for. Their sizes spare reading hours of them."""
+    base = manifest.parent.resolve()
+    origins = {
+        "lists": {os.path.relpath(p.resolve(), base): checksum(p) for p in lists if p.is_file()},
+        "videos": {os.path.relpath(p, base): p.stat().st_size for p in scored if p.is_file()},
+    }
+    if origins["lists"]:
+        write_json(_note(manifest), origins)
+    else:
+        _note(manifest).unlink(missing_ok=True)
+
+
+def origin_warnings(manifest: Path) -> list[str]:
+    """Files that are gone are not warned of, since a manifest is often copied without them."""
+    if not (_note(manifest).is_file() and (changed := list(_changed(manifest)))):
+        return []
+    return [
+        f"{first_few(changed)} changed after {manifest} was made, so its labels may be out of "
+        f"date. Repeat `hotpool manifest`, or delete {_note(manifest).name} to keep them."
+    ]
+
+
+def _changed(manifest: Path) -> Iterator[str]:
+    origins, base = read_json(_note(manifest)), manifest.parent.resolve()
+    for name, then in origins["lists"].items():
+        if os.access(base / name, os.R_OK) and checksum(base / name) != then:
+            yield name
+    for name, size in origins["videos"].items():
+        if os.access(base / name, os.R_OK) and (base / name).stat().st_size != size:
+            yield name
+
+
+def _note(manifest: Path) -> Path:
+    return manifest.parent / f".{manifest.name}.origins"

@@ -1,0 +1,43 @@
+"""Commands warn when a step between the user's labels and the run was not repeated."""
+
+import numpy as np
+import pytest
+
+from hotpool.datasets.origins import note_origins
+from tests.running import invoke
+
+EDITED, BEHIND = "read it. Repeat `hotpool run`", "Repeat `hotpool manifest`"
+
+
+@pytest.fixture
+def said(tmp_path):
+    """What a command prints, beside a finished run on a manifest that was made from `log.csv`."""
+    for number in range(12):
+        np.save(tmp_path / f"{number}.npy", np.random.default_rng(number).random((4, 8)))
+    rows = "".join(f"{number}.npy,{'ab'[number % 2]}\n" for number in range(12))
+    for name in ("log.csv", "m.csv"):
+        (tmp_path / name).write_text(f"video,label\n{rows}")
+    note_origins(tmp_path / "m.csv", [tmp_path / "log.csv"], ())
+
+    def command(line):
+        return " ".join(invoke(*line.split(), cwd=tmp_path).output.split())
+
+    assert BEHIND not in command("run m.csv --out run")
+    return command
+
+
+def edit(path):
+    path.write_text(path.read_text().replace("\n0.npy,a", "\n0.npy,b"))
+
+
+def test_each_skipped_step_is_named_until_it_is_repeated(said, tmp_path):
+    commands = "predict run 0.npy", "review run", "export run --out e.h5", "status run"
+    assert not any("Repeat `hotpool" in said(command) for command in commands)
+    edit(tmp_path / "log.csv")
+    assert all(BEHIND in said(command) for command in (*commands, "run m.csv --out run"))
+    edit(tmp_path / "m.csv")
+    note_origins(tmp_path / "m.csv", [tmp_path / "log.csv"], ())
+    assert all(EDITED in said(command) for command in commands)
+    assert EDITED in said("compare run --vary pooling.order=2 --seeds 1")
+    said("run m.csv --out run")
+    assert not any("Repeat `hotpool" in said(command) for command in commands)
