@@ -180,6 +180,8 @@ JOINED = "--column=label=subject+label"
         ([(1, "nip")], {"points": ["nip", "bite"]}, "", "a.boris: its ethogram lacks 'nip'"),
         ([(1, "bite"), (2, "bite")], {"states": ["bite"], "points": []}, "", "is an instant here"),
         ([(1, "bite", "bo")], {}, JOINED, ""),
+        ([(1, "bite", "bo")], {}, "--column=label=subject", ""),
+        ([(1, "ok")], {"points": ["ok"]}, "--ignore=label=ok", "b.boris: its ethogram lacks"),
         ([(1, "bo: bite")], {"points": ["ann: bite", "bo: bite"]}, JOINED, ""),
         ([(1, "bite")], {}, JOINED, "b.boris: its ethogram lacks 'ann: bite'"),
     ],

@@ -169,6 +169,7 @@ def test_a_label_map_may_have_its_numbers(read, text):
 
 def test_the_names_in_a_label_map_may_start_with_numbers(read):
     assert labels_under_map(read, "sit\n100 m\n200 m\n400 m") == (["sit", "100 m"], [])
+    assert labels_under_map(read, "score:1\nscore:2") == (["score:1", "score:2"], [])
 
 
 @pytest.mark.parametrize("text", ["Verhalten\nsit\nrun", "action\nsit\nrun\nwalk"])
@@ -195,6 +196,8 @@ def test_a_missing_video_is_not_its_namesake_on_the_other_side(tmp_path):
     finder = Finder(touch(tmp_path, "train/1.mp4", "train/2.mp4", "test/1.mp4"))
     assert finder.find("2", "test") is None
     assert finder.find("train/2", "test").id == finder.find("2", "val").id == "train/2.mp4"
+    touch(tmp_path, "train/3.mp4", "test/a.mp4", "test/b.mp4")
+    assert Finder(tmp_path).find("2", "test").id == "train/2.mp4"
 
 
 def test_a_list_tells_videos_from_their_frames(tmp_path):
@@ -228,3 +231,19 @@ def test_the_frames_of_a_whole_kinetics_video_are_not_taken_for_its_clip(read):
     assert read(read_kinetics, frames[:60], lists).videos[0].id == "a"
     with pytest.raises(InputError, match=r"line 2: .* has 150 frames, too many for a clip of 1 s"):
         read(read_kinetics, frames, lists)
+
+
+@pytest.mark.parametrize(
+    ("names", "folds"),
+    [
+        ("train_fold0 train_fold1 test", {"split0": "0 2", "split1": "1 2"}),
+        ("train test train_fold1 test_fold1", {"split": "0 1", "split1": "2 3"}),
+        ("scaffold_1_train scaffold_2_test", {"split": "0 1"}),
+    ],
+)
+def test_a_list_with_no_number_serves_the_folds_that_lack_its_role(read, names, folds):
+    lists = {f"{name}.txt": f"{number}.avi 0" for number, name in enumerate(names.split())}
+    assert read(read_mmaction, ["0.avi"], lists).folds == {
+        fold: {f"{n}.avi": role for n, role in zip(listed.split(), ("train", "test"), strict=True)}
+        for fold, listed in folds.items()
+    }

@@ -83,9 +83,10 @@ def test_sixteen_bit_values_that_lie_close_together_warn(tmp_path, kind, offset,
     assert reading.warns("stretch its contrast") == (levels < 16) == (gain < 40)
 
 
-def test_values_that_lie_close_together_warn_after_a_blank_first_frame(tmp_path):
+@pytest.mark.parametrize("blank", [0, 29_500, 0xFFFF])
+def test_values_that_lie_close_together_warn_after_a_blank_first_frame(tmp_path, blank):
     images = [29_500 + image.astype(np.uint16) for image in fading()]
-    images[0][:] = 29_500
+    images[0][:] = blank
     assert Reading(write_deep(tmp_path, "png", images)).warns("stretch its contrast")
 
 

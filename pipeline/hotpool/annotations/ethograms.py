@@ -4,18 +4,21 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from hotpool.annotations.fields import JOINER
+from hotpool.annotations.fields import JOINER, field_name
 from hotpool.annotations.marks import Scoring
 from hotpool.datasets.catalog import first_few
+from hotpool.datasets.lists import ListOptions
 
 
-def disagreements(scorings: Iterable[Scoring]) -> Iterator[str]:
+def disagreements(scorings: Iterable[Scoring], options: ListOptions) -> Iterator[str]:
     """Whole sentences. Labels are those that the options have made."""
+    chosen = (theirs for ours, theirs in options.columns.items() if field_name(ours) == "label")
+    are_behaviours = "label" in map(field_name, next(chosen, "label").split("+"))
     ethograms: dict[Path, Collection[str]] = {}
     # By label and file, whether any of its marks lasts.
     lasts: dict[str, dict[Path, bool]] = defaultdict(dict)
     for scoring in scorings:
-        if scoring.ethogram and scoring.marks:
+        if are_behaviours and scoring.ethogram and (scoring.marks or scoring.is_finished):
             ethograms[scoring.origin] = scoring.ethogram
         for mark in scoring.marks:
             files = lasts[mark.fields["label"]]
@@ -38,6 +41,6 @@ def disagreements(scorings: Iterable[Scoring]) -> Iterator[str]:
 
 def _could_mark(label: str, ethogram: Collection[str], own: set[str]) -> bool:
     """Where a file's labels join fields, as `male: rear` does, any part may be the code."""
-    are_joined = any(name not in ethogram for name in own)
+    are_joined = not own or any(name not in ethogram for name in own)
     names = {label, *(label.split(JOINER) if are_joined else ())}
     return label in own or not names.isdisjoint(ethogram)

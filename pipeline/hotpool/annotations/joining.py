@@ -49,7 +49,7 @@ def read_annotations(
     if not any(is_bout(row) for _, rows in listed for row in rows):
         raise InputError("\n".join([f"{files}: no bout is marked in any video", *warnings]))
     warnings += (f"{files}: {doubt}." for doubt in two_meanings(read, options))
-    warnings += disagreements(scoring for scoring, _ in listed)
+    warnings += disagreements((scoring for scoring, _ in listed), options)
     warnings += _check_with_videos(listed)
     warnings += _surplus_frames(listed, record_of)
     if unchanged := {r[0].id: None for s, r in listed if s.is_as_predicted and s.marks}:

@@ -15,7 +15,7 @@ from hotpool.datasets.columns import BOUT_COLUMNS
 from hotpool.datasets.lists import ListOptions
 from hotpool.datasets.manifest import catalog_of
 from hotpool.datasets.sheets import read_table
-from hotpool.datasets.split_names import fold_in_name, role_in_name
+from hotpool.datasets.split_names import role_in_name, roles_by_name
 from hotpool.datasets.table import list_videos
 from hotpool.errors import InputError
 from hotpool.tasks.timeline.rows import NOTHING, is_bout
@@ -39,6 +39,8 @@ def _read_bouts(videos: Path, tables: Mapping[Path, Catalog], options: ListOptio
     # By video and rows. Each fold's tables may repeat a recording, which is then one scoring.
     earlier: dict[tuple[str, frozenset[Video]], Scoring] = {}
 
+    by_name = roles_by_name(path for path in tables if not tables[path].folds)
+
     def reader(reading: Reading) -> Iterator[Scoring]:
         rows = tables[reading.path]
         reading.warnings += rows.warnings
@@ -53,6 +55,7 @@ def _read_bouts(videos: Path, tables: Mapping[Path, Catalog], options: ListOptio
                 names = [row.path for row in own]
                 reading.finder.check_one_video(reading.path, names, videos[names[0]])
                 scoring = _scoring(reading.path, own, same, rows.folds)
+                scoring.roles |= by_name.get(reading.path, {})
                 cells = frozenset(replace(row, id="", path="", line=None) for row in own)
                 first = earlier.setdefault((videos[names[0]], cells), scoring)
                 if first.roles and scoring.roles and first.roles.keys().isdisjoint(scoring.roles):
@@ -138,7 +141,6 @@ def _scoring(path: Path, rows: Sequence[Video], of_video: Sequence[Video], folds
     roles = {f: shared(f, [(row, of.get(row.id)) for row in of_video]) for f, of in folds.items()}
     roles = {fold: role for fold, role in roles.items() if role}
     video, observer = rows[0].path, rows[0].observer or ""
-    by_name = role_in_name(path.stem)
     watched = [row for row in rows if not row.label and _times(row) != (None, None)]
     idle = [_stretch(row) for row in rows if row.label == NOTHING]
     return Scoring(
@@ -148,7 +150,7 @@ def _scoring(path: Path, rows: Sequence[Video], of_video: Sequence[Video], folds
         watched=[_stretch(row) for row in watched],
         signs=idle,
         is_finished=bool(roles or watched or idle),
-        roles={fold_in_name(path): by_name} if by_name and not folds else roles,
+        roles=roles,
         fps=fps,
         boxes=boxes,
     )

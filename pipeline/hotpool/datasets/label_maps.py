@@ -9,7 +9,7 @@ from hotpool.errors import InputError
 
 _NUMBERED = (
     re.compile(r"(?P<number>\d{1,12})[\s,;:]+(?P<name>.+)"),
-    re.compile(r"(?P<name>.+?)\s*[\t,;:]\s*(?P<number>\d{1,12})"),
+    re.compile(r"(?P<name>.+?)\s*[,;:]\s*(?P<number>\d{1,12})"),
 )
 # First lines that are more often a header than a class.
 _HEADERS = ("action", "category", "class", "classes", "class_name", "label", "labels", "name")
@@ -27,6 +27,9 @@ def class_names(path: Path, lines: Sequence[str]) -> list[str]:
         if others and all(others):
             rows = [row for row in (first, *others) if row]
             names = {int(row["number"]): row["name"].strip('"') for row in rows}
+            # As in `score:1` and `score:2`, the numbers are then part of the names.
+            if len(set(names.values())) < len(names):
+                continue
             if sorted(names) == list(range(len(rows))):
                 return [names[number] for number in range(len(rows))]
             # UCF-101's own map counts from 1, and MMAction2's lists of it from 0.

@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 
 from hotpool.csv_text import UTF8
 from hotpool.datasets.catalog import Catalog, Folds, Role, Video, first_few
 from hotpool.datasets.folder import VIDEO_SUFFIXES, find_files
-from hotpool.datasets.split_names import fold_in_name, fold_order, role_in_name, role_of_folder
+from hotpool.datasets.split_names import fold_order, role_of_folder, roles_by_name
 from hotpool.errors import InputError
 from hotpool.tiff import TIFF_SUFFIXES
 
@@ -111,9 +112,17 @@ class Finder:
     @cached_property
     def _roles_that_reuse_names(self) -> set[Role]:
         """Where `train/1` and `val/1` are two videos, `train/3` is not a missing `val/3`."""
-        namesakes = (same for same in self._index[1].values() if len(same) > 1)
-        sides = ({role for v in same if (role := role_of_folder(v))} for same in namesakes)
-        return {role for roles in sides if len(roles) > 1 for role in roles}
+        names = defaultdict(set)
+        for video in self.videos:
+            if role := role_of_folder(video):
+                names[role].add(_stem(video.id.rpartition("/")[2]))
+        # A few namesakes are only copies.
+        return {
+            role
+            for one, other in combinations(names, 2)
+            if 2 * len(names[one] & names[other]) >= min(len(names[one]), len(names[other]))
+            for role in (one, other)
+        }
 
     @cached_property
     def _index(self) -> tuple[dict[str, list[Video]], dict[str, list[Video]]]:
@@ -133,9 +142,13 @@ def join_lists(lists: Mapping[Path, Catalog], folder: Path) -> Catalog:
     folds: Folds = defaultdict(dict)
     warnings = []
     roleless = []
+    by_name = roles_by_name(path for path in lists if not lists[path].folds)
     for path, catalog in lists.items():
         warnings += catalog.warnings
-        own_folds = catalog.folds or _folds_by_name(path, catalog)
+        own_folds = catalog.folds or {
+            fold: {video.id: role for video in catalog.videos}
+            for fold, role in by_name.get(path, {}).items()
+        }
         if not own_folds and any(video.label for video in catalog.videos):
             roleless.append(path)
         for video in catalog.videos:
@@ -194,12 +207,6 @@ def _tails(name: str) -> list[str]:
 
 def _place(video: Video, path: Path) -> str:
     return f"{path}, line {video.line}" if video.line else str(path)
-
-
-def _folds_by_name(path: Path, catalog: Catalog) -> Folds:
-    if not (role := role_in_name(path.stem)):
-        return {}
-    return {fold_in_name(path): {video.id: role for video in catalog.videos}}
 
 
 def _add(videos: dict[str, tuple[Video, Path]], video: Video, path: Path) -> None:

@@ -20,7 +20,6 @@ from hotpool.datasets.features import (
 from hotpool.datasets.folder import VIDEO_SUFFIXES, label_by_folder, read_folder
 from hotpool.datasets.labels import folder_warnings, label_warnings
 from hotpool.datasets.manifest import read_manifest
-from hotpool.datasets.origins import origin_warnings
 from hotpool.errors import InputError
 from hotpool.store.hashing import checksum
 from hotpool.tiff import TIFF_SUFFIXES
@@ -61,7 +60,6 @@ def load_catalog(
         raise InputError(f"{path}: is a single video. Give its folder, or a manifest that lists it")
     else:
         rows = read_manifest(path, encoding, sheet, bouts=bouts)
-        rows.warnings[:0] = origin_warnings(path)
         catalog, source = _from_manifest(rows, path, source, bouts)
     if bouts and source == "features":
         raise InputError(f"{path}: a timeline needs videos, since your own features have no times")

@@ -22,7 +22,8 @@ FLAGS_WITHOUT_JOBS = (
     *("dryrun", "dag", "rulegraph", "filegraph", "d3dag", "lint", "summary", "detailed_summary"),
     *("list_rules", "list_target_rules", "list_changes", "list_input_changes", "list_untracked"),
     *("list_params_changes", "unlock", "touch", "delete_all_output", "delete_temp_output"),
-    *("cleanup_metadata", "cleanup_shadow", "print_compilation"),
+    *("cleanup_metadata", "cleanup_shadow", "print_compilation", "containerize", "archive"),
+    *("list_conda_envs", "generate_unit_tests"),
 )
 
 
@@ -69,13 +70,15 @@ def amended(request: Request, flags: Namespace) -> Request:
             warn(f"resources for {rule} have no effect. A stage's jobs are the rule STAGE_shard.")
     executor = ExecutorPluginRegistry().get_plugin(flags.executor or "local")
     forced = [*(flags.forcerun or ()), *(flags.targets if flags.force else ())]
+    only_reports = bool(flags.report) and not flags.report_after_run
+    has_no_jobs = only_reports or any(getattr(flags, name) for name in FLAGS_WITHOUT_JOBS)
     return replace(
         request,
         until=(*request.until, *_stages([*flags.targets, *(flags.until or ())])),
         force=(*request.force, *(STAGES if flags.forceall else _stages(forced))),
         cores=flags.cores or request.cores,
         on_cluster=executor.common_settings.non_local_exec,
-        dry_run=request.dry_run or any(getattr(flags, name) for name in FLAGS_WITHOUT_JOBS),
+        dry_run=request.dry_run or has_no_jobs,
         verbose=flags.verbose or flags.printshellcmds,
     )
 

@@ -12,23 +12,26 @@ class Depth:
 
     def __init__(self) -> None:
         self._peak = self._smooth_peak = 0
-        self._smooth_floor = 0xFFFF
+        # Over the frames that are not blank.
+        self._lowest, self._highest = 0xFFFF, 0
 
     def add(self, image: np.ndarray) -> None:
         if image.dtype == np.uint16 and (_bits(self._smooth_peak) < 16 or self._is_narrow):
             self._peak = max(self._peak, int(image.max()))
             smooth = cv2.medianBlur(np.ascontiguousarray(image), 3)[1:-1, 1:-1]
-            self._smooth_peak = max(self._smooth_peak, int(smooth.max(initial=0)))
-            self._smooth_floor = int(smooth.min(initial=self._smooth_floor))
+            low, high = int(smooth.min(initial=0xFFFF)), int(smooth.max(initial=0))
+            self._smooth_peak = max(self._smooth_peak, high)
+            if low < high:
+                self._lowest, self._highest = min(self._lowest, low), max(self._highest, high)
 
     @property
     def is_flat(self) -> bool:
         """Whether its values lie close together far above 0, as a thermal camera's do."""
-        return self._is_narrow and self._smooth_peak > self._smooth_floor
+        return self._is_narrow and self._highest > self._lowest
 
     @property
     def _is_narrow(self) -> bool:
-        return self._smooth_peak - self._smooth_floor < FLAT_LEVELS << (self.bits - 8)
+        return self._highest - self._lowest < FLAT_LEVELS << (self.bits - 8)
 
     @property
     def bits(self) -> int:
