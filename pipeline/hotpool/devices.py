@@ -16,6 +16,9 @@ from hotpool.errors import InputError, first_line
 
 # How the cause begins when there is no card to try.
 NO_GPU = "torch finds no GPU"
+# Without this variable, torch 2.14 compiles some products on a GPU as it goes, and raises where
+# there is no C compiler. It is read when torch is imported.
+TORCH_JIT_OFF = "TORCH_DISABLE_NATIVE_JIT"
 _WHERE = "pytorch.org/get-started/locally gives the command"
 # The last CUDA release with kernels for Maxwell, Pascal and Volta, that torch is built for.
 _OLDER_BUILD = f"install torch's CUDA 12.6 build (cu126; {_WHERE})"

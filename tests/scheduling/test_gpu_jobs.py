@@ -1,5 +1,8 @@
 """Plans for a machine with GPUs, and what their jobs do about the card."""
 
+import os
+import subprocess
+import sys
 import threading
 from dataclasses import replace
 
@@ -11,7 +14,7 @@ from hotpool.runs import locks
 from hotpool.runs.request import Request
 from hotpool.scheduling import job, launch
 from hotpool.scheduling.arguments import with_snakemake
-from hotpool.scheduling.job_server import JobServer
+from hotpool.scheduling.job_server import ENVIRONMENT, JobServer
 from hotpool.scheduling.planning import plan_run
 from hotpool.settings import loading
 
@@ -132,3 +135,15 @@ def test_a_job_whose_card_fails_takes_the_cpu_or_stops(wanted, pretend_cuda, on_
         job._gpu(plan("cuda"), "i3d"),
     ):
         pass
+
+
+@pytest.mark.slow
+def test_torch_compiles_nothing_by_itself_in_a_job():
+    def compiled(variables):
+        code = "import torch; print(*torch.backends.python_native.get_dsl_operations('triton'))"
+        env = os.environ | {devices.TORCH_JIT_OFF: "0"} | variables
+        return subprocess.run([sys.executable, "-c", code], env=env, capture_output=True).stdout
+
+    if not compiled({}).strip():
+        pytest.skip("this torch has no Triton kernels of its own")
+    assert compiled(ENVIRONMENT) == b"\n"

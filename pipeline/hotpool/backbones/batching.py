@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from traceback import clear_frames
 from typing import Generic, Protocol, TypeVar
 from weakref import WeakMethod
 
@@ -29,6 +30,9 @@ class Pixels:
 
     def __len__(self) -> int:
         return len(self.host)
+
+    def __getitem__(self, frames: slice) -> "Pixels":
+        return Pixels(self.host[frames], self.finish)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -84,8 +88,10 @@ class Batcher(Generic[Work, Out]):
             group = self._next_group(waiting)
             try:
                 outputs = run([waiting[number] for number in group], self.size)
-            except torch.OutOfMemoryError:
+            except torch.OutOfMemoryError as error:
                 if self.size == 1:
+                    # The caller may try with less, and the traceback would hold the card's memory.
+                    clear_frames(error.__traceback__)
                     raise
                 self.size //= 2
             else:

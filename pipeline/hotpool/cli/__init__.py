@@ -1,6 +1,7 @@
 """The `hotpool` command. Each subcommand imports the library only when it runs."""
 
 import errno
+import os
 from typing import Any
 
 import click
@@ -18,6 +19,7 @@ from hotpool.cli import (
     search,
     similar,
 )
+from hotpool.devices import TORCH_JIT_OFF
 from hotpool.errors import InputError, VideoError
 from hotpool.version import __version__
 
@@ -28,6 +30,7 @@ class BadInput(click.ClickException):
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        os.environ.setdefault(TORCH_JIT_OFF, "1")
         try:
             return super().invoke(ctx)
         except (InputError, VideoError) as error:

@@ -19,12 +19,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from hotpool.devices import TORCH_JIT_OFF
 from hotpool.threads import VARIABLES
 
 JOB_MODULE = "hotpool.scheduling.job"
 # Compute nodes may be offline, and a job must never wait on a download. Each job raises its own
 # number of threads.
-ENVIRONMENT = {"HF_HUB_OFFLINE": "1", **dict.fromkeys(VARIABLES, "1")}
+ENVIRONMENT = dict.fromkeys(("HF_HUB_OFFLINE", TORCH_JIT_OFF, *VARIABLES), "1")
 SUCCEEDED = b"1"
 CLOSING_SECONDS = 5
 

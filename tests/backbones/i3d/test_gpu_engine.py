@@ -92,6 +92,19 @@ def test_a_full_card_gets_smaller_batches_and_the_same_features(pretend_cuda):
         features(frames, WINDOWS, using=gpu)
 
 
+@pytest.mark.slow
+def test_a_round_that_does_not_fit_in_any_batch_is_run_in_halves(pretend_cuda):
+    gpu, frames = fresh_extractor(device="cuda"), noise(64)
+    windows = [(start, 16, 1) for start in range(0, 48, 2)]
+    loaded, expected = pretend_cuda.allocated, features(frames, windows)
+    gpu.gpu.batcher.size = 16
+    features(frames, windows, using=gpu)
+    pretend_cuda.memory, gpu.gpu.batcher.size = loaded + (pretend_cuda.peak - loaded) * 5 // 4, 64
+    assert_same(features(frames, windows, using=gpu), expected)
+    # Seven are the batches from 64 down to 1.
+    assert pretend_cuda.out_of_memory >= 7
+
+
 def test_large_frames_cross_a_few_at_a_time(pretend_cuda, monkeypatch):
     frames, windows = noise(9), [(0, 9, 1)]
     monkeypatch.setattr(gpu_engine, "UPLOAD_BYTES", 5 * frames[0].nbytes)

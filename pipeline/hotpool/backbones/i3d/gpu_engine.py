@@ -62,9 +62,21 @@ class GpuEngine:
         """The rows of the spans as they come, with maps for those below `map_count`."""
         schedule = Schedule(spans, [(layer.kernel, layer.stride) for layer in self.layers])
         kept: Kept = [None] * len(self.layers)
-        for pixels in self._rounds(iter(frames), frames_needed(spans), finish):
+        rounds = self._rounds(iter(frames), frames_needed(spans), finish)
+        # Of a round that did not fit on the card, the last first.
+        halves: list[Pixels] = []
+        while pixels := halves.pop() if halves else next(rounds, None):
+            before = schedule.copy()
             layers, outputs = schedule.advance(len(pixels))
-            features, maps, kept = self.batcher(_Work(pixels, layers, kept, map_count > 0))
+            try:
+                features, maps, kept = self.batcher(_Work(pixels, layers, kept, map_count > 0))
+            except torch.OutOfMemoryError:
+                # Smaller batches did not help, since a layer's output for a round is held whole.
+                if not (half := len(pixels) // 2):
+                    raise
+                halves += [pixels[half:], pixels[:half]]
+                schedule, self.batcher.size = before, half * pixels.shape[1]
+                continue
             require_finite(features, "I3D", self._dtype, "i3d.precision")
             for row, steps in outputs:
                 wanted = maps[steps] if maps is not None and row < map_count else None

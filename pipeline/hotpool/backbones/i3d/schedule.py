@@ -7,6 +7,7 @@ rows that it kept from earlier rounds, and then those that the layer before has 
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,12 @@ class Schedule:
         self._kept_counts = [0] * len(geometry)
         # The frame in each row that the first layer kept, after the blank one.
         self._kept_frames = np.array([-1])
+
+    def copy(self) -> "Schedule":
+        """One that stays where it is when this one advances."""
+        other = copy(self)
+        vars(other).update({name: copy(value) for name, value in vars(self).items()})
+        return other
 
     def advance(self, frame_count: int) -> Round:
         """The work that the video's next `frame_count` frames make possible."""
