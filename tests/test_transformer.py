@@ -78,3 +78,10 @@ def test_a_generator_is_read_once_and_the_columns_have_names(skewed):
     pipeline = make_pipeline(PoolingTransformer())
     found = pipeline.fit_transform(iter(skewed[0]))
     assert found.shape == (30, len(set(pipeline.get_feature_names_out())))
+
+
+def test_a_masked_array_is_not_pooled_with_its_masked_rows():
+    padded = np.ma.masked_equal([[1.0, 2.0], [0.0, 0.0]], 0)
+    for attempt in (pool, lambda array: PoolingTransformer().fit([array])):
+        with pytest.raises(ValueError, match="is a masked array"):
+            attempt(padded)

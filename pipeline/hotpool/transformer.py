@@ -99,7 +99,7 @@ class PoolingTransformer(TransformerMixin, BaseEstimator):
 
 def _checked(samples: Iterable[Any], size: int | None = None) -> list[np.ndarray]:
     """The sequences as arrays of one width: `size`, or else that of the first."""
-    sequences = [np.asarray(sample) for sample in samples]
+    sequences = [np.asanyarray(sample) for sample in samples]
     if not sequences:
         raise ValueError("X holds no sequence")
     for index, sequence in enumerate(sequences):
@@ -108,9 +108,11 @@ def _checked(samples: Iterable[Any], size: int | None = None) -> list[np.ndarray
                 f"X[{index}] has shape {sequence.shape}, but X must be a list of (N, d) arrays "
                 "with N, d ≥ 1, or one (samples, N, d) array"
             )
+        if np.ma.is_masked(sequence):
+            raise ValueError(f"X[{index}] is a masked array. List each sequence's own rows instead")
         size = size or sequence.shape[1]
         if sequence.shape[1] != size:
             raise ValueError(f"X[{index}] has shape {sequence.shape}, expected (N, {size})")
         if sequence.dtype.kind not in "biuf" or not np.isfinite(sequence).all():
             raise ValueError(f"X[{index}] must hold only finite real numbers")
-    return sequences
+    return list(map(np.asarray, sequences))

@@ -6,6 +6,7 @@ from hotpool.datasets.catalog import Video
 from hotpool.datasets.features import read_features
 from hotpool.datasets.loading import load_catalog
 from hotpool.errors import InputError, VideoError
+from tests.running import hotpool, invoke
 
 ARRAY = np.arange(6.0).reshape(2, 3)
 
@@ -157,3 +158,56 @@ def test_a_column_of_dates_is_no_start(tmp_path):
     catalog, _ = load_catalog(tmp_path / "m.csv")
     assert not catalog.videos[0].is_segment
     assert "begin" in catalog.warnings[0]
+
+
+def doubts(folder, names, shape=(2, 3)):
+    for name in names.split():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        np.save(folder / f"{name}.npy", np.ones(shape))
+    return " ".join(load_catalog(folder)[0].warnings)
+
+
+@pytest.mark.parametrize(
+    ("shape", "doubt"),
+    [
+        ((1024, 16), "1,024 windows of d = 16"),
+        ((64, 1), "64 windows of d = 1"),
+        ((30, 17, 2), "If they are points"),
+        ((16, 1024), ""),
+        ((30, 10, 64), ""),
+        ((1, 1), ""),
+    ],
+)
+def test_a_shape_that_suggests_other_axes_warns(tmp_path, shape, doubt):
+    said = doubts(tmp_path, "a b", shape)
+    assert doubt in said and bool(said) == bool(doubt)
+
+
+@pytest.mark.parametrize(
+    ("names", "doubt"),
+    [
+        ("a/v_rgb a/v_flow b/w_rgb b/w_flow", "a/v_flow and a/v_rgb look like parts"),
+        ("a/v__0 a/v__1 b/w__0 b/w__1", "a/v__0 and a/v__1 look like parts"),
+        ("rgb/a/v flow/a/v rgb/b/w flow/b/w", "flow/a/v and rgb/a/v look like parts"),
+        ("a/u/rgb a/u/flow a/v/rgb a/v/flow b/w/rgb b/w/flow", "every group holds flow, rgb"),
+        ("a/v_rgb a/w_rgb b/v_rgb b/x_rgb", ""),
+        ("a/v_0 a/v_1 b/v_0 b/v_1", ""),
+    ],
+)
+def test_files_that_look_like_parts_of_one_video_warn(tmp_path, names, doubt):
+    said = doubts(tmp_path, names)
+    assert doubt in said and bool(said) == bool(doubt)
+
+
+def test_padding_and_a_batch_axis_are_warned_of_in_a_run_and_in_predictions(tmp_path):
+    arrays = np.random.default_rng(0).random((8, 4, 6))
+    arrays[0, 2:] = 0
+    for number, array in enumerate(arrays):
+        (folder := tmp_path / "in" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        np.save(folder / f"{number}.npy", array)
+    said = hotpool("run", "in", "--out", "run", cwd=tmp_path)
+    assert "Warning: a/0.npy: ends in a row of zeros" in said
+    np.save(tmp_path / "batch.npy", arrays[1:2])
+    for name, doubt in (("a/0.npy", "row of zeros"), ("batch.npy", "is spare"), ("b/1.npy", "")):
+        said = invoke("predict", "run", name, cwd=tmp_path).stderr
+        assert doubt in said and bool(said) == bool(doubt)

@@ -109,3 +109,17 @@ def test_cuda_equals_the_cpu_even_under_autocast(order, cuda):
         found = descriptor_and_gradient(vectors.to(cuda), order=order, mask=mask)
     expected = descriptor_and_gradient(vectors, order=order, mask=mask)
     assert_close(found, expected, check_device=False, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("order", [2, 3])
+def test_a_feature_that_is_always_zero_gets_no_huge_gradient(order):
+    torch.manual_seed(0)
+    features = torch.randn(60, 16).relu().index_fill(1, torch.tensor(5), 0).requires_grad_()
+    descriptor = TensorPool(order, power=0.5)(features)
+    (descriptor * torch.randn_like(descriptor)).sum().backward()
+    assert 0 < features.grad.abs().max() < 100
+
+
+def test_a_mask_in_the_place_of_the_weights_is_warned_of():
+    with pytest.warns(UserWarning, match="use mask="):
+        TensorPool()(torch.ones(3, 2), torch.tensor([True, True, False]))

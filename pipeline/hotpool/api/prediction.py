@@ -17,6 +17,7 @@ from hotpool.api.model import Model
 from hotpool.api.model_file import read_model
 from hotpool.api.names import choose_fold, find_video, is_unchanged, video_at
 from hotpool.datasets.catalog import Source, Video
+from hotpool.datasets.features import check_widths
 from hotpool.datasets.folder import find_files, skipped_warnings
 from hotpool.errors import InputError, VideoError
 from hotpool.execution.chain import Chain
@@ -65,6 +66,10 @@ class Predictor:
     def find(self, text: str, boxes: Path | None = None) -> Video:
         """A file, or an id if the model is a run folder."""
         video = find_video(self._run, text) if self._run else video_at(text)
+        if self.model.settings.source == "features":
+            layout = self.model.settings.reading.feature_layout
+            for warning in check_widths([video], Path(text), layout):
+                self._warn(warning)
         if boxes is None:
             return video
         read_boxes(boxes)

@@ -10,15 +10,18 @@ from typing import Any
 import h5py
 import numpy as np
 
-from hotpool.datasets.catalog import MAX_VIDEOS, Video, first_few
+from hotpool.datasets.catalog import MAX_VIDEOS, Video
 from hotpool.datasets.exports import exported_features
 from hotpool.datasets.folder import VIDEO_SUFFIXES
 from hotpool.errors import InputError, VideoError
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
+_OTHER_SUFFIXES = (*HDF5_SUFFIXES, *VIDEO_SUFFIXES, ".npz", ".pt", ".pkl")
 MAX_VALUES = 250_000_000
-# In a group that is one video.
-MOST_ARRAYS = 4
+# A last axis up to this long looks like a point's coordinates.
+COORDINATES = 4
+# From this length on, an axis that every array shares looks like a network's features.
+USUAL_LEAST_D = 256
 USUAL_LAYOUT = "windows_first"
 # By the setting `reading.feature_layout`, the axes that an array may have.
 _LAYOUTS = {
@@ -26,6 +29,8 @@ _LAYOUTS = {
     "windows_last": (("d", "windows"),),
     "crops_first": (("crops", "windows", "d"),),
 }
+# For each length that an axis has, the id and shape of an array that has it.
+_Examples = dict[str, dict[int, tuple[str, tuple[int, ...]]]]
 
 
 def list_members(path: Path) -> list[Video]:
@@ -54,10 +59,9 @@ def read_features(video: Video, layout: str = USUAL_LAYOUT) -> np.ndarray:
 def check_widths(videos: Sequence[Video], origin: Path, layout: str = USUAL_LAYOUT) -> list[str]:
     """Refuse arrays that differ in d or in their crops, which is how another layout shows.
 
-    Returns a warning if what is taken for crops may be their windows or their features.
+    Returns a warning if their shape suggests that an axis is taken for another.
     """
-    # For each length that an axis has, the id and shape of an array that has it.
-    examples: dict[str, dict[int, tuple[str, tuple[int, ...]]]] = defaultdict(dict)
+    examples: _Examples = defaultdict(dict)
     for video in videos:
         # The run names an unreadable array, and goes on.
         with suppress(VideoError), _opened(video) as arrays:
@@ -78,36 +82,31 @@ def check_widths(videos: Sequence[Video], origin: Path, layout: str = USUAL_LAYO
                 f"{origin}: features are {_shapes(layout)} {rule}, but {first!r} is {shape} and "
                 f"{second!r} is {unlike}{hint * (layout != other and shape[0] == unlike[0])}"
             )
-    is_spare = any(examples[axis].keys() == {1} for axis in ("windows", "d"))
-    return [
-        f"{origin}: {name!r} is {shape}, and is read as {_shapes(layout)}, so its {crops} crops "
-        "are averaged. If the axis of length 1 is spare, save the arrays without it."
-        for crops, (name, shape) in examples["crops"].items()
-        if is_spare and crops > 1
-    ]
+    return [f"{origin}: {doubt}." for doubt in _misread_axes(examples, layout, len(videos))]
 
 
-def alike_members(videos: Sequence[Video], origin: Path) -> list[str]:
-    """A warning if the groups of an HDF5 file look like videos, and not like classes."""
-    names = defaultdict(set)
-    for video in videos:
-        group, _, name = video.id.rpartition("/")
-        names[group].add(name)
-    first, *others = names.values()
-    # A class has many videos, and their names tend to end in a number.
-    are_kinds = len(first) <= MOST_ARRAYS and not any(name[-1].isdigit() for name in first)
-    if not are_kinds or len(others) < 2 or any(other != first for other in others):
-        return []
-    return [
-        f"{origin}: every group holds {first_few(sorted(first))}, and each of those counts as a "
-        f"video. If a group is one video, list ids such as {videos[0].id!r} in a manifest."
-    ]
+def _misread_axes(examples: _Examples, layout: str, count: int) -> Iterator[str]:
+    """The arrays agree in d and in their crops, so one example of each stands for all."""
+    d, windows = min(examples["d"], default=0), list(examples["windows"])
+    for crops, (name, shape) in examples["crops"].items():
+        averaged = f"{name!r} is {shape}, and is read as {_shapes(layout)}, so its {crops} crops"
+        if crops > 1 and (d == 1 or windows == [1]):
+            yield f"{averaged} are averaged. If the axis of length 1 is spare, leave it out"
+        elif crops > d and d <= COORDINATES:
+            yield f"{averaged} are averaged. If they are points, save `array.reshape(windows, -1)`"
+    if layout != USUAL_LAYOUT or count < 2 or len(windows) != 1 or examples["crops"]:
+        return
+    if windows[0] >= (2 if d == 1 else max(USUAL_LEAST_D, 2 * d)):
+        yield (
+            f"every array is read as {windows[0]:,} windows of d = {d}. If it is the other way "
+            "round, add --set reading.feature_layout=windows_last"
+        )
 
 
 @contextmanager
 def _opened(video: Video) -> Iterator[list[Any]]:
     """The video's array, not yet read. In an export it has one for each backbone."""
-    if video.member is None and video.path.lower().endswith((*HDF5_SUFFIXES, *VIDEO_SUFFIXES)):
+    if video.member is None and video.path.lower().endswith(_OTHER_SUFFIXES):
         raise VideoError("is no .npy file, and here a video is one array of your own features")
     try:
         if video.member is None:
@@ -148,8 +147,9 @@ def _axes(stored: Any, layout: str) -> tuple[str, ...]:
     """The names of the axes of an array that can be used."""
     fitting = [axes for axes in _LAYOUTS[layout] if len(axes) == stored.ndim]
     if not (fitting and stored.size):
+        hint = ". One vector is one window, so give it that axis too" * (stored.ndim == 1)
         raise VideoError(
-            f"has shape {stored.shape}, and features must be {_shapes(layout)}, not empty"
+            f"has shape {stored.shape}, and features must be {_shapes(layout)}, not empty{hint}"
         )
     if stored.dtype.kind not in "biuf":
         raise VideoError(f"holds {stored.dtype} values, and features must be real numbers")

@@ -10,10 +10,10 @@ from hotpool.csv_text import UTF8
 from hotpool.datasets.catalog import Catalog, Source, Video
 from hotpool.datasets.checks import check_catalog
 from hotpool.datasets.exports import read_export
+from hotpool.datasets.feature_names import name_warnings
 from hotpool.datasets.features import (
     HDF5_SUFFIXES,
     USUAL_LAYOUT,
-    alike_members,
     check_widths,
     list_members,
 )
@@ -54,6 +54,8 @@ def load_catalog(
         raise InputError(f"{path}: no such file or folder")
     if path.is_dir():
         catalog, source = read_folder(path, source)
+        if source == "features":
+            catalog.warnings += name_warnings(catalog.videos, path)
     elif path.suffix.lower() in HDF5_SUFFIXES:
         catalog, source = _from_hdf5(path, source, feature_layout), "features"
     elif path.suffix.lower() in (*VIDEO_SUFFIXES, *TIFF_SUFFIXES, ".npy"):
@@ -87,7 +89,7 @@ def _from_hdf5(path: Path, source: Source | Literal["auto"], layout: str) -> Cat
     if not (videos := list_members(path)):
         raise InputError(f"{path}: holds no arrays")
     catalog = label_by_folder(videos)
-    catalog.warnings += alike_members(videos, path) + folder_warnings(catalog.videos, path)
+    catalog.warnings += name_warnings(videos, path) + folder_warnings(catalog.videos, path)
     return catalog
 
 

@@ -19,6 +19,8 @@ def as_tensor(values: Any, name: str) -> Tensor:
         if values.is_complex():
             raise TypeError(f"{name} must hold real numbers, got {values.dtype}")
         return values if values.is_floating_point() else values.float()
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} is a masked array, whose mask would be ignored: use mask=")
     array = np.asarray(values)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, got {array.dtype}")

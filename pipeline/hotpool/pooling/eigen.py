@@ -49,7 +49,11 @@ class _RowSpan(torch.autograd.Function):
         values, vectors = torch.linalg.eigh(rows.bmm(rows.mT) if wide else rows.mT.bmm(rows))
         kept = values > NOISE * values.sum(-1, keepdim=True)
         inverse = values.reciprocal().where(kept, 0)[:, None]
-        basis = rows.mT.bmm(vectors * inverse.sqrt()) if wide else vectors * kept[:, None]
+        if wide:
+            basis = rows.mT.bmm(vectors * inverse.sqrt())
+        else:
+            # For a feature that is always 0, eigh gives noise, at which a root is very steep.
+            basis = vectors * (kept[:, None] & rows.any(-2)[..., None])
         coordinates = rows.bmm(basis)
         ctx.save_for_backward(coordinates, basis, inverse)
         return coordinates, basis

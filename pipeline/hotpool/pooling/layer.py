@@ -1,5 +1,8 @@
 """Tensor pooling as a PyTorch layer."""
 
+from warnings import warn
+
+import torch
 from torch import Tensor, nn
 
 from hotpool.pooling.arguments import check_options, check_power
@@ -34,6 +37,8 @@ class TensorPool(nn.Module):
         self, features: Tensor, weights: Tensor | None = None, mask: Tensor | None = None
     ) -> Tensor:
         """Descriptors (..., D) of `features` (..., N, d); `weights` and `mask` are (..., N)."""
+        if mask is None and isinstance(weights, Tensor) and weights.dtype == torch.bool:
+            warn("booleans are taken for weights, so N counts every row: use mask=", stacklevel=2)
         descriptors = pool(
             features,
             order=self.order,

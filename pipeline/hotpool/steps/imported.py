@@ -9,13 +9,14 @@ from hotpool.datasets.exports import exported_times
 from hotpool.datasets.features import USUAL_LAYOUT, read_features
 from hotpool.settings import Settings
 from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
-from hotpool.store.result import Arrays
+from hotpool.store.result import Arrays, Result
 
 
 class Imported(VideoStep):
     name = "imported"
     stage = "i3d"
     public = "imported.h5"
+    warns = True
 
     def identity(self) -> dict[str, Any]:
         layout = self.settings.reading.feature_layout
@@ -27,6 +28,12 @@ class Imported(VideoStep):
     def cost(self, video: Workload, device: str) -> Cost:
         values = video.frames * video.width
         return Cost(seconds=5e-4 + 8e-9 * values, bytes=4 * values + 24 * video.frames)
+
+    def warnings(self, video: Video, result: Result) -> list[str]:
+        count = result.shape("pooled")[0]
+        if result.rows("pooled", count - 1, count).any():
+            return []
+        return ["ends in a row of zeros, which counts as a window. Save it with no padding."]
 
     def load(self, fits: Inputs, machine: Machine) -> Compute:
         def compute(video: Video, inputs: Inputs) -> Arrays:
