@@ -160,6 +160,7 @@ def labels_under_map(read, text):
         "id,name\n0,sit\n1,air drumming",
         '1;"air drumming"\n0;sit',
         "0 sit\n1 air drumming",
+        'Classes,,\n,,\n"id","name","note"\n"0","sit","x"\n,,\n1.0,air drumming,',
         "sit,0\nair drumming,1",
     ],
 )

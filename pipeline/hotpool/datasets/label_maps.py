@@ -1,15 +1,18 @@
 """A label map: the name of each class that a list gives by its number."""
 
+import csv
 import re
 from collections.abc import Collection, Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 from hotpool.datasets.folder import VIDEO_SUFFIXES
 from hotpool.errors import InputError
 
+_NUMBER = r'"?(?P<number>\d{1,12})(\.0)?"?'
 _NUMBERED = (
-    re.compile(r"(?P<number>\d{1,12})[\s,;:]+(?P<name>.+)"),
-    re.compile(r"(?P<name>.+?)\s*[,;:]\s*(?P<number>\d{1,12})"),
+    re.compile(rf"{_NUMBER} *(?P<separator>[,;:\t ]) *(?P<name>.+)"),
+    re.compile(rf"(?P<name>.+?) *(?P<separator>[,;:]) *{_NUMBER}[,;]*"),
 )
 # First lines that are more often a header than a class.
 _HEADERS = ("action", "category", "class", "classes", "class_name", "label", "labels", "name")
@@ -22,20 +25,26 @@ def class_names(path: Path, lines: Sequence[str]) -> list[str]:
         raise InputError(f"{refusal}. This is JSON")
     if any(cell.lower().endswith(VIDEO_SUFFIXES) for cell in re.split(r'[,;"]', lines[-1])):
         raise InputError(f"{refusal}. For a table of videos, use `hotpool manifest table`")
+    filled = [line for line in lines if any(map(str.isalnum, line))]
     for form in _NUMBERED:
-        first, *others = map(form.fullmatch, lines)
-        if others and all(others):
-            rows = [row for row in (first, *others) if row]
-            names = {int(row["number"]): row["name"].strip('"') for row in rows}
-            # As in `score:1` and `score:2`, the numbers are then part of the names.
-            if len(set(names.values())) < len(names):
-                continue
-            if sorted(names) == list(range(len(rows))):
-                return [names[number] for number in range(len(rows))]
-            # UCF-101's own map counts from 1, and MMAction2's lists of it from 0.
-            if first or min(names) <= 1:
-                raise InputError(f"{refusal}. Its numbers are not 0 to {len(rows) - 1}")
+        rows = list(dropwhile(lambda row: not row, map(form.fullmatch, filled)))
+        names = {int(row["number"]): _name(row) for row in rows if row}
+        # In `score:1` and `score:2`, the numbers are part of the names.
+        if len(rows) < 2 or not all(rows) or len(set(names.values())) < len(names):
+            continue
+        if sorted(names) == list(range(len(rows))):
+            return [names[number] for number in range(len(rows))]
+        # UCF-101's own map counts from 1, and MMAction2's lists of it from 0.
+        if len(rows) == len(filled) or min(names) <= 1:
+            raise InputError(f"{refusal}. Its numbers are not 0 to {len(rows) - 1}")
     return list(lines)
+
+
+def _name(row: re.Match[str]) -> str:
+    """In a table it may be quoted, and have more cells after it."""
+    if row["separator"] in ": ":
+        return row["name"]
+    return next(csv.reader([row["name"]], delimiter=row["separator"]))[0].strip()
 
 
 def header_warnings(path: Path, names: Sequence[str], used: Collection[str]) -> list[str]:
