@@ -2,12 +2,14 @@ import gc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from threading import current_thread
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from hotpool.backbones import windowed
+from hotpool.backbones.batching import Batcher, Pixels
 from hotpool.backbones.windowed import WindowBackbone
 
 FRAMES = np.arange(10, dtype=np.uint8).repeat(12).reshape(10, 1, 2, 2, 3)
@@ -60,3 +62,20 @@ def test_a_network_that_is_dropped_frees_its_weights_at_once(pretend_cuda, devic
         assert weight() is None
     finally:
         gc.enable()
+
+
+def test_a_piece_that_cannot_fit_fails_alone_and_holds_no_memory():
+    class Network:
+        def run(self, pieces, size):
+            self.scratch = weakref.ref(scratch := torch.ones(1))
+            if any(len(piece.pixels) > 8 for piece in pieces):
+                raise torch.OutOfMemoryError("too long")
+            return [len(piece.pixels) * scratch.item() for piece in pieces]
+
+    network = Network()
+    batcher = Batcher(network.run, 8, torch.device("cpu"))
+    long, short = (SimpleNamespace(pixels=Pixels(torch.zeros(n, 1, 2, 2, 3))) for n in (9, 1))
+    assert batcher.merger([long, short])[1] == 1
+    with pytest.raises(torch.OutOfMemoryError, match="too long") as caught:
+        batcher(long)
+    assert caught.value.__traceback__ and network.scratch() is None

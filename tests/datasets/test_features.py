@@ -174,6 +174,7 @@ def doubts(folder, names, shape=(2, 3)):
         ((64, 1), "64 windows of d = 1"),
         ((30, 17, 2), "If they are points"),
         ((16, 1024), ""),
+        ((300, 34), ""),
         ((30, 10, 64), ""),
         ((1, 1), ""),
     ],
@@ -201,13 +202,13 @@ def test_files_that_look_like_parts_of_one_video_warn(tmp_path, names, doubt):
 
 def test_padding_and_a_batch_axis_are_warned_of_in_a_run_and_in_predictions(tmp_path):
     arrays = np.random.default_rng(0).random((8, 4, 6))
-    arrays[0, 2:] = 0
+    arrays[0, 2:] = arrays[1, 1::2] = 0
     for number, array in enumerate(arrays):
         (folder := tmp_path / "in" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
         np.save(folder / f"{number}.npy", array)
     said = hotpool("run", "in", "--out", "run", cwd=tmp_path)
-    assert "Warning: a/0.npy: ends in a row of zeros" in said
+    assert "Warning: a/0.npy: ends in rows of zeros" in said
     np.save(tmp_path / "batch.npy", arrays[1:2])
-    for name, doubt in (("a/0.npy", "row of zeros"), ("batch.npy", "is spare"), ("b/1.npy", "")):
+    for name, doubt in (("a/0.npy", "rows of zeros"), ("batch.npy", "is spare"), ("b/1.npy", "")):
         said = invoke("predict", "run", name, cwd=tmp_path).stderr
         assert doubt in said and bool(said) == bool(doubt)

@@ -161,6 +161,7 @@ def labels_under_map(read, text):
         '1;"air drumming"\n0;sit',
         "0 sit\n1 air drumming",
         'Classes,,\n,,\n"id","name","note"\n"0","sit","x"\n,,\n1.0,air drumming,',
+        "id,name\n0,sit\n1,air drumming\n2,sit",
         "sit,0\nair drumming,1",
     ],
 )

@@ -32,6 +32,7 @@ def edit(path):
 
 def test_each_skipped_step_is_named_until_it_is_repeated(said, tmp_path):
     commands = "predict run 0.npy", "review run", "export run --out e.h5", "status run"
+    commands += ("inspect run",)
     assert not any("Repeat `hotpool" in said(command) for command in commands)
     edit(tmp_path / "log.csv")
     assert all(BEHIND in said(command) for command in (*commands, "run m.csv --out run"))

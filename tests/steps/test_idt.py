@@ -34,7 +34,7 @@ def test_trajectories_are_found_at_the_native_rate(moving):
     result = run(moving)
 
     count = result["count"].item()
-    assert count > 100
+    assert count > 100 and not idt.Idt(Settings()).warnings(None, result)
     assert result["info"][:, 0].max() == 19
     assert {name: (array.shape, array.dtype) for name, array in result.items()} == {
         "info": ((count, 10), np.float32),
@@ -67,6 +67,7 @@ def test_a_short_video_gives_empty_arrays(tmp_path, cap):
     result = run(write(tmp_path / "a.avi", scene(2)), max_trajectories=cap)
 
     assert (result["count"], result.shape("descriptors")) == (0, (0, 426))
+    assert idt.Idt(Settings()).warnings(None, result) == [idt.NONE_FOUND]
 
 
 @pytest.mark.parametrize("options", [{"idt": {"enabled": False}}, {"source": "features"}])

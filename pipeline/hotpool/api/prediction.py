@@ -51,7 +51,7 @@ class Predictor:
     def __init__(
         self, source: Path, fold: str | None = None, warn: Callable[[str], None] = warnings.warn
     ) -> None:
-        self._warn = warn
+        self._source, self._warn = source, warn
         self._run = Run.load(source, needs_features=False) if source.is_dir() else None
         if self._run:
             self.model = Model.of_run(self._run, choose_fold(self._run, fold))
@@ -68,7 +68,7 @@ class Predictor:
         video = find_video(self._run, text) if self._run else video_at(text)
         if self.model.settings.source == "features":
             layout = self.model.settings.reading.feature_layout
-            for warning in check_widths([video], Path(text), layout):
+            for warning in check_widths([replace(video, id=text)], self._source, layout):
                 self._warn(warning)
         if boxes is None:
             return video

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from traceback import clear_frames
 from typing import Generic, Protocol, TypeVar
 from weakref import WeakMethod
 
@@ -53,12 +52,20 @@ Work = TypeVar("Work", bound=HasPixels)
 Out = TypeVar("Out")
 
 
+@dataclass(frozen=True)
+class _DidNotFit:
+    """In place of a result. The error itself would hold the card's memory, by its traceback."""
+
+    message: str
+
+
 class Batcher(Generic[Work, Out]):
     """Threads each hand in a piece of work, and pieces whose frames have one shape run together.
 
     `run(pieces, size)`, a method of the network that owns this, gives a result for each piece,
     with at most `size` images in a batch. If it runs out of memory it is called again with half
-    the size, so it must change no state.
+    the size, so it must change no state. At size 1, only the callers of the pieces in that call
+    get the error.
     """
 
     def __init__(
@@ -74,30 +81,30 @@ class Batcher(Generic[Work, Out]):
             self._thread = ThreadPoolExecutor(1, "gpu", torch.cuda.set_device, (card,))
 
     def __call__(self, work: Work) -> Out:
-        return self.merger([work])[0]
+        if isinstance(result := self.merger([work])[0], _DidNotFit):
+            raise torch.OutOfMemoryError(result.message)
+        return result
 
-    def _serve_in_one_thread(self, pieces: Sequence[Work]) -> list[Out]:
+    def _serve_in_one_thread(self, pieces: Sequence[Work]) -> list[Out | _DidNotFit]:
         """torch keeps cuDNN's plans for each thread, so every other one would make them again."""
         return self._thread.submit(self._serve, pieces).result()
 
-    def _serve(self, pieces: Sequence[Work]) -> list[Out]:
+    def _serve(self, pieces: Sequence[Work]) -> list[Out | _DidNotFit]:
         run, waiting = self._run(), dict(enumerate(pieces))
         assert run is not None, "only the network calls its batcher"
-        results: dict[int, Out] = {}
+        results: dict[int, Out | _DidNotFit] = {}
         while waiting:
             group = self._next_group(waiting)
             try:
                 outputs = run([waiting[number] for number in group], self.size)
             except torch.OutOfMemoryError as error:
-                if self.size == 1:
-                    # The caller may try with less, and the traceback would hold the card's memory.
-                    clear_frames(error.__traceback__)
-                    raise
-                self.size //= 2
+                if self.size > 1:
+                    self.size //= 2
+                else:
+                    results |= dict.fromkeys(group, _DidNotFit(str(error)))
             else:
-                for number, output in zip(group, outputs, strict=True):
-                    results[number] = output
-                    del waiting[number]
+                results.update(zip(group, outputs, strict=True))
+            waiting = {number: work for number, work in waiting.items() if number not in results}
         return [results[number] for number in range(len(pieces))]
 
     def _next_group(self, waiting: dict[int, Work]) -> list[int]:

@@ -20,8 +20,8 @@ _OTHER_SUFFIXES = (*HDF5_SUFFIXES, *VIDEO_SUFFIXES, ".npz", ".pt", ".pkl")
 MAX_VALUES = 250_000_000
 # A last axis up to this long looks like a point's coordinates.
 COORDINATES = 4
-# From this length on, an axis that every array shares looks like a network's features.
-USUAL_LEAST_D = 256
+# A network's d is nearly always a multiple of this.
+D_MULTIPLE = 128
 USUAL_LAYOUT = "windows_first"
 # By the setting `reading.feature_layout`, the axes that an array may have.
 _LAYOUTS = {
@@ -96,7 +96,7 @@ def _misread_axes(examples: _Examples, layout: str, count: int) -> Iterator[str]
             yield f"{averaged} are averaged. If they are points, save `array.reshape(windows, -1)`"
     if layout != USUAL_LAYOUT or count < 2 or len(windows) != 1 or examples["crops"]:
         return
-    if windows[0] >= (2 if d == 1 else max(USUAL_LEAST_D, 2 * d)):
+    if windows[0] >= 2 * d and (d == 1 or windows[0] % D_MULTIPLE == 0):
         yield (
             f"every array is read as {windows[0]:,} windows of d = {d}. If it is the other way "
             "round, add --set reading.feature_layout=windows_last"

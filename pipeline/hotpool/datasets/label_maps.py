@@ -30,7 +30,7 @@ def class_names(path: Path, lines: Sequence[str]) -> list[str]:
         rows = list(dropwhile(lambda row: not row, map(form.fullmatch, filled)))
         names = {int(row["number"]): _name(row) for row in rows if row}
         # In `score:1` and `score:2`, the numbers are part of the names.
-        if len(rows) < 2 or not all(rows) or len(set(names.values())) < len(names):
+        if not all(rows) or len(set(names.values())) < 2:
             continue
         if sorted(names) == list(range(len(rows))):
             return [names[number] for number in range(len(rows))]

@@ -14,6 +14,7 @@ from hotpool.runs.run import Run
 from hotpool.steps.base import Machine
 from hotpool.steps.decode import open_clip
 from hotpool.steps.flow import flow_fields
+from hotpool.steps.idt import NONE_FOUND
 from hotpool.steps.views import clip_views, view_inputs
 from hotpool.store.hashing import checksum
 from hotpool.store.result import Result
@@ -131,7 +132,7 @@ def _track_strip(
 ) -> Strip:
     kept, count = idt.shape("points")[0], int(idt["count"])
     if not kept:
-        return Strip("This video has no trajectories: it is too short, or nothing in it moves.")
+        return Strip(f"This video {NONE_FOUND}")
     pictures = list(map(draw_tracks, backdrops, _tracks_until(idt, frames)))
     note = (
         f"{count:,} were found and {kept:,} kept. Each picture has up to {MOST_TRACKS} of those"

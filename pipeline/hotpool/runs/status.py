@@ -34,7 +34,7 @@ def refreshed(folder: Path) -> tuple[Run, str | None]:
         now = prepare(Request(typed, dry_run=True))[0]
     except InputError as error:
         return run, str(error)
-    now.input_warnings = run.input_changes() + run.input_warnings
+    now.input_warnings, now.manifest_checksum = run.input_warnings, run.manifest_checksum
     return now, None
 
 

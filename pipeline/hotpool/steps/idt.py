@@ -12,18 +12,23 @@ from hotpool.settings import Settings
 from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
 from hotpool.steps.boxes import clip_boxes
 from hotpool.steps.decode import clip_identity, open_clip
-from hotpool.store.result import Arrays
+from hotpool.store.result import Arrays, Result
 
 # Measured on HMDB-51 clips, with every core busy.
 SECONDS_PER_PIXEL = {"farneback": 5.8e-7, "dis": 3.4e-7}
 # In each frame. It varies tenfold with how much of the scene moves.
 TRAJECTORIES_PER_PIXEL = 1e-3
 TRAJECTORY_BYTES = 956
+NONE_FOUND = (
+    "has no trajectories. It may be short or still, or move under a pixel a frame, as at a high "
+    "frame rate. A subject on a plain background is taken for the camera, unless it has boxes."
+)
 
 
 class Idt(VideoStep):
     name = stage = section = "idt"
     public = "idt.h5"
+    warns = True
 
     def inputs(self) -> tuple[str, ...]:
         return ("decode", "boxes")
@@ -44,6 +49,9 @@ class Idt(VideoStep):
     def _pixels(self, video: Workload) -> float:
         shrink = min(1, self.settings.idt.short_side / min(video.width, video.height))
         return video.frames * video.width * video.height * shrink**2
+
+    def warnings(self, video: Video, result: Result) -> list[str]:
+        return [] if result["count"] else [NONE_FOUND]
 
     def videos_at_once(self, machine: Machine) -> int:
         return machine.threads

@@ -33,7 +33,11 @@ class Imported(VideoStep):
         count = result.shape("pooled")[0]
         if result.rows("pooled", count - 1, count).any():
             return []
-        return ["ends in a row of zeros, which counts as a window. Save it with no padding."]
+        # Sparse features have such rows among the others too.
+        filled = np.flatnonzero(result["pooled"].any(axis=1))
+        if len(filled) and filled[-1] >= len(filled):
+            return []
+        return ["ends in rows of zeros, which count as windows. If they are padding, cut them off."]
 
     def load(self, fits: Inputs, machine: Machine) -> Compute:
         def compute(video: Video, inputs: Inputs) -> Arrays:
