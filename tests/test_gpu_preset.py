@@ -11,6 +11,7 @@ import yaml
 
 from hotpool.doctor.drawn import write_drawn_clip
 from hotpool.runs.run import Run
+from hotpool.steps.idt import NONE_FOUND
 from hotpool.video.flow.quantize import LEVELS, LIMIT_PIXELS
 from hotpool.video.probe import glance
 from tests.pretending import pretending_environment
@@ -59,7 +60,9 @@ def test_the_gpu_preset_gives_the_features_and_predictions_of_the_cpu(clips, req
     printed = hotpool_process(
         *command, "--out", tmp_path / "cuda", env=os.environ | pretending_environment(log)
     )
-    assert "on cuda, I3D in float16" in printed and "Warning" not in printed
+    assert "on cuda, I3D in float16" in printed
+    # The drawn clips are too small to have trajectories.
+    assert printed.count("Warning") == printed.count(NONE_FOUND)
     on_cpu = "--set", "device=cpu", "--set", "i3d.precision=float32"
     hotpool(*command, "--out", tmp_path / "cpu", *on_cpu)
 
@@ -91,13 +94,14 @@ def test_the_gpu_preset_gives_the_features_and_predictions_of_the_cpu(clips, req
 
     video = runs[0].videos[0]
     before = len(log.read_text().splitlines())
-    predicted = hotpool_process(
+    hotpool_process(
         "predict",
         runs[0].folder,
         video.path,
-        "--json",
+        *("--out", tmp_path / "predicted.json"),
         env=os.environ | pretending_environment(log),
     )
+    predicted = (tmp_path / "predicted.json").read_text()
     scores = [row["probability"] for row in sorted(json.loads(predicted), key=lambda r: r["label"])]
     assert scores == pytest.approx(
         runs[0].result("classify", video, "split")["probabilities"], abs=1e-2
