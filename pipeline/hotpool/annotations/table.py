@@ -156,12 +156,8 @@ def _scoring(path: Path, rows: Sequence[Video], of_video: Sequence[Video], folds
     )
 
 
-def _in_frames(row: Video) -> bool:
-    return (row.start_frame, row.end_frame) != (None, None)
-
-
 def _times(row: Video) -> tuple[float | None, float | None]:
-    if _in_frames(row):
+    if row.is_in_frames:
         return row.start_frame, row.end_frame
     return row.start_seconds, row.end_seconds
 
@@ -169,7 +165,7 @@ def _times(row: Video) -> tuple[float | None, float | None]:
 def _stretch(row: Video) -> Mark:
     start, end = _times(row)
     fields = {"subject": row.subject} if row.subject else {}
-    return Mark(start or 0, math.inf if end is None else end, fields, _in_frames(row), row.line)
+    return Mark(start or 0, math.inf if end is None else end, fields, row.is_in_frames, row.line)
 
 
 def _mark(row: Video) -> Mark:
@@ -180,4 +176,4 @@ def _mark(row: Video) -> Mark:
     elif end is None:
         fault = "starts and never ends. Give it an end; an instant ends where it starts"
     fields = {"label": row.label or "", "subject": row.subject or ""}
-    return Mark(start or 0, end or 0, fields, _in_frames(row), row.line, fault)
+    return Mark(start or 0, end or 0, fields, row.is_in_frames, row.line, fault)

@@ -9,7 +9,7 @@ from hotpool.execution.chain import Chain
 from hotpool.plugins import check_packages
 from hotpool.runs.run import Run
 from hotpool.settings import Settings, loading
-from hotpool.steps.base import Step
+from hotpool.steps.base import Step, checksums_among
 from hotpool.steps.graph import CLASSIFY, HEAD, all_steps, with_inputs
 from hotpool.store.hashing import checksum
 from hotpool.store.result import Result
@@ -71,8 +71,7 @@ def check_weights(step: Step, checksums: list[str]) -> None:
     found = [checksum(path) for path in files]
     corrections = step.corrections()
     unheeded = [c for c in corrections if c.needs_new_fits and c.mark not in checksums]
-    # A checksum has no spaces, and the mark of a correction has.
-    checksums = [mark for mark in checksums if " " not in mark]
+    checksums = checksums_among(checksums)
     if unheeded and set(checksums) <= set(found):
         raise InputError(
             f"the {step.name} features come from an earlier hotpool, which misread this model."

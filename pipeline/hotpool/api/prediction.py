@@ -55,7 +55,7 @@ class Predictor:
         self._run = Run.load(source, needs_features=False) if source.is_dir() else None
         if self._run:
             self.model = Model.of_run(self._run, choose_fold(self._run, fold))
-            for change in self._run.input_changes():
+            for change in self._run.input_changes:
                 warn(change)
         elif fold is None:
             self.model = read_model(source)

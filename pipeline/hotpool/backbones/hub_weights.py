@@ -43,9 +43,9 @@ def shapes(folder: Path) -> dict[str, list[int]]:
 def has_untrained_pooler(folder: Path) -> bool:
     """transformers starts a bias at zero, and any training moves it."""
     name = "pooler.dense.bias"
+    # Reading the values imports torch, since NumPy has no bfloat16. Most models have no such bias.
     if name not in shapes(folder):
         return False
-    # NumPy has no bfloat16.
     for path in _weight_files(folder):
         with _opened(path, "pt") as file:
             if name in file.keys():  # noqa: SIM118

@@ -63,7 +63,7 @@ def export(
     from hotpool.runs.run import Run
 
     run, left_out = Run.load(folder, needs_features=not model), {}
-    for change in run.input_changes():
+    for change in run.input_changes:
         printing.warn(change)
     if model:
         exporting.export_model(run, out, fold, refit, lambda step: click.echo(f"Refitting: {step}"))

@@ -179,9 +179,10 @@ def join_lists(lists: Mapping[Path, Catalog], folder: Path) -> Catalog:
 
 
 def _only(name: str, found: Sequence[Video]) -> Video | None:
-    """A converted copy may lie beside the video, so the file's exact name comes first."""
-    file = _normal(name).rpartition("/")[2]
-    found = [video for video in found if video.id.rpartition("/")[2] == file] or found
+    if len(found) > 1:
+        # A converted copy may lie beside the video, so the file's exact name comes first.
+        file = _normal(name).rpartition("/")[2]
+        found = [video for video in found if video.id.rpartition("/")[2] == file] or found
     if len(found) > 1:
         raise ValueError(
             f"'{name}' could be {found[0].id!r} or {found[1].id!r}. Rename one, or give a folder "

@@ -11,6 +11,7 @@ from rich.filesize import decimal
 from hotpool.console import console, print_table
 from hotpool.inspection.survey import DatasetSurvey, FileSurvey, Problem, RunSurvey
 from hotpool.inspection.video import VideoSurvey, Window
+from hotpool.steps.base import checksums_among
 
 NAMED_VIDEOS = 3
 CHECKSUM_DIGITS = 12
@@ -106,8 +107,7 @@ def _step_lines(files: Sequence[FileSurvey]) -> list[str]:
     steps = {step["step"]: step for last in made for step in [*last["inputs"], last]}
     lines = ["Made by:"] if steps else []
     for name, step in steps.items():
-        # The marks of corrections are listed among the checksums, and have spaces.
-        checksums = [mark for mark in step["weights"] if " " not in mark]
+        checksums = checksums_among(step["weights"])
         weights = "".join(f", weights {digits[:CHECKSUM_DIGITS]}" for digits in checksums)
         lines.append(f"  {name}, version {step['version']}{weights}")
         settings = " ".join(_assignments(step["settings"]))

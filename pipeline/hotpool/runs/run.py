@@ -175,7 +175,7 @@ class Run(State):
 
     def warnings(self) -> list[str]:
         """All that the run's user should know, in whole sentences."""
-        return [*self.input_changes(), *self.input_warnings, *self.result_warnings()]
+        return [*self.warnings_about_input(), *self.result_warnings()]
 
     def result_warnings(self) -> list[str]:
         of_folds = {}

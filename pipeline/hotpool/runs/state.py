@@ -82,12 +82,17 @@ class State:
         if self.shared_cache and not Path(self.shared_cache).is_dir():
             raise missing_cache(self.shared_cache, self.folder)
 
+    @cached_property
     def input_changes(self) -> list[str]:
         """Warnings for a command that uses the run, if its labels have been edited since."""
         if not (self.manifest_checksum and (now := manifest_checksum(Path(self.input)))):
             return []
         edited = f"{self.input} changed after {self.folder} read it. Repeat `hotpool run`."
         return origin_warnings(Path(self.input)) + [edited] * (now != self.manifest_checksum)
+
+    def warnings_about_input(self) -> list[str]:
+        """Those that hold now, and then those from when it was read."""
+        return [*self.input_changes, *self.input_warnings]
 
     def save(self) -> None:
         state = {name: getattr(self, name) for name in _SAVED}

@@ -38,7 +38,7 @@ def dry_run_as_json(request: Request) -> str:
         run, stages = _survey(request, names_preset=False)
         ahead = forecast(run, stages, request)
         warn_of_full_disk(run, ahead["bytes"])
-    return json.dumps(ahead | {"warnings": run.input_changes() + run.input_warnings}, indent=2)
+    return json.dumps(ahead | {"warnings": run.warnings_about_input()}, indent=2)
 
 
 def plan_run(request: Request) -> Plan:
@@ -61,7 +61,7 @@ def _survey(request: Request, names_preset: bool = True) -> tuple[Run, dict[str,
         device += f", I3D in {run.settings.i3d.precision}"
     if names_preset:
         console.print(f"Preset {run.preset}, {len(run.videos)} videos, on {device}.")
-    warnings.show(run.input_changes() + run.input_warnings)
+    warnings.show(run.warnings_about_input())
     _refuse_foreign_files(run)
     if not request.dry_run:
         _settle_folder(run, request)

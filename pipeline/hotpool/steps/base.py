@@ -5,7 +5,7 @@ scikit-learn and the decoders only inside `load` and `fit`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
@@ -63,6 +63,11 @@ class Correction(NamedTuple):
     mark: str
     # Whether what was fitted to the earlier results is of no use with today's.
     needs_new_fits: bool
+
+
+def checksums_among(marks: Iterable[str]) -> list[str]:
+    """A checksum has no spaces, and the mark of a correction has."""
+    return [mark for mark in marks if " " not in mark]
 
 
 @dataclass(frozen=True)
