@@ -27,7 +27,7 @@ def wanted(tmp_path, seeded, monkeypatch):
     monkeypatch.setattr(devices, "gpu_count", lambda: 1)
     monkeypatch.setattr("hotpool.runs.resolving.choose_device", lambda wanted: "cuda")
     monkeypatch.setattr("hotpool.video.probe.glance", lambda path: (30.0, 900, 320, 240))
-    monkeypatch.setattr("psutil.virtual_memory", lambda: type("", (), {"total": 128 << 30}))
+    monkeypatch.setattr("hotpool.memory.allowed_bytes", lambda: 128 << 30)
 
     def request(videos=600, **values):
         (tmp_path / "clips").mkdir(exist_ok=True)

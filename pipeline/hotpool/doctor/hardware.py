@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-import psutil
 import torch
 from joblib import cpu_count
 
-from hotpool import devices
+from hotpool import devices, memory
 from hotpool.backbones.i3d.gpu_moves import Moves, moves_for
 from hotpool.backbones.precision import auto_precision
 from hotpool.compiling import cache_folder
@@ -17,9 +16,9 @@ from hotpool.video.flow.kernels import Kernels, kernels_for
 
 
 def processors() -> Iterator[Finding]:
-    memory = psutil.virtual_memory().total / 1e9
+    size = memory.allowed_bytes() / 1e9
     instructions = torch.backends.cpu.get_cpu_capability()
-    detail = f"{cpu_count()} cores, {memory:.0f} GB, {instructions}; I3D in {auto_precision('cpu')}"
+    detail = f"{cpu_count()} cores, {size:.0f} GB, {instructions}; I3D in {auto_precision('cpu')}"
     yield Finding("devices", "cpu", "ok", detail)
     if not devices.has_driver():
         yield Finding("devices", "cuda", "ok", "none: NVIDIA's driver is not installed")

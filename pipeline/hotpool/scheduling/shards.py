@@ -4,9 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import psutil
 
-from hotpool import devices
+from hotpool import devices, memory
 from hotpool.execution.pieces import WHOLE, Share, saved_numbers
 from hotpool.runs.pending import find_missing
 from hotpool.runs.request import Request
@@ -111,7 +110,7 @@ def _divide(stage: StagePlan, run: Run, request: Request, beside_gpu: bool) -> N
     """Cut the stage's work into shards, and settle their cores and minutes."""
     cores, is_local = request.cores, not request.on_cluster
     gpus = devices.gpu_count() if run.settings.device == "cuda" and is_local else 0
-    fitting = gpus if stage.gpus else psutil.virtual_memory().total // 2**20 // stage.memory_mb
+    fitting = gpus if stage.gpus else memory.allowed_bytes() // 2**20 // stage.memory_mb
     if request.on_cluster:
         slots, threads = 1, run.settings.cluster.threads
     elif beside_gpu:
