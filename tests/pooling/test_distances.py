@@ -1,9 +1,11 @@
+import warnings
+
 import numpy as np
 import pytest
 from torch.autograd import gradcheck
 from torch.testing import assert_close
 
-from hotpool.pooling import pool, unpack
+from hotpool.pooling import pool, spectrum, unpack
 from hotpool.pooling.distances import (
     cholesky_euclidean,
     log_euclidean,
@@ -93,3 +95,26 @@ def test_other_matrices_are_refused(distance, first, message):
 def test_sequences_of_different_widths_are_refused():
     with pytest.raises(ValueError, match=r"got \(3, 4\) and \(3, 5\)"):
         tensor_distance(np.ones((3, 4)), np.ones((3, 5)))
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        pool,
+        spectrum,
+        lambda x, **o: tensor_product(x, x, **o),
+        lambda x, **o: tensor_distance(x, 2 * x, **o),
+    ],
+)
+def test_a_result_beyond_float16_is_warned_of(compute):
+    large = np.full((4, 3), 300, np.float16)
+    with warnings.catch_warnings(action="error"):
+        assert np.isfinite(compute(large)).all()
+    with pytest.warns(RuntimeWarning, match="too large for float16"):
+        compute(large, operator="none", normalize="none")
+
+
+def test_small_products_of_float16_descriptors_still_add_up():
+    rows = np.random.default_rng(0).normal(size=(2, 400, 200)).astype(np.float16)
+    exact = tensor_product(*rows.astype(np.float64), operator="gamma", strength=1)
+    assert tensor_product(*rows, operator="gamma", strength=1) == pytest.approx(exact, rel=1e-3)

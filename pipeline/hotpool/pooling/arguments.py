@@ -1,5 +1,6 @@
 """Checks on what callers pass, and the way from NumPy to torch and back."""
 
+import warnings
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any, TypeVar
@@ -32,6 +33,18 @@ def as_tensor(values: Any, name: str) -> Tensor:
 def same_kind(result: Tensor, given: Array) -> Array:
     """`result` as a tensor if `given` is one, and else as a NumPy array."""
     return result if isinstance(given, Tensor) else result.numpy(force=True)
+
+
+def narrowed(result: Tensor, dtype: torch.dtype) -> Tensor:
+    """`result` in the caller's float type. float16 ends at 65,504, and beyond that is infinite."""
+    narrow = result.to(dtype)
+    if dtype == torch.float16 and (narrow.isinf() & result.isfinite()).any():
+        warnings.warn(
+            "the result is too large for float16, and holds infinity: give float32 arrays",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+    return narrow
 
 
 def on_one_device(left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:

@@ -14,6 +14,7 @@ from hotpool.pooling.arguments import (
     check_options,
     check_order,
     check_power,
+    narrowed,
     per_row,
     row_mask,
     same_kind,
@@ -72,7 +73,8 @@ def pool(
             bases.append(basis.to(dtype))
             members.append(places)
         descriptors = expand(cores, bases, members)
-    return same_kind(descriptors.view(*sequences.shape[:-2], length).to(sequences.dtype), features)
+    descriptors = descriptors.view(*sequences.shape[:-2], length)
+    return same_kind(narrowed(descriptors, sequences.dtype), features)
 
 
 @torch.no_grad()
@@ -104,8 +106,8 @@ def spectrum(
         entries = core.flatten(1)[:, positions]
     before = entries.abs().sort(descending=True).values
     before = before.reshape(*sequences.shape[:-2], before.shape[-1])
-    after = function(before).to(sequences.dtype, copy=True)
-    return same_kind(before.to(sequences.dtype), features), same_kind(after, features)
+    after = narrowed(function(before).clone(), sequences.dtype)
+    return same_kind(narrowed(before, sequences.dtype), features), same_kind(after, features)
 
 
 def power_normalize(descriptors: Array, power: float = 0.5) -> Array:

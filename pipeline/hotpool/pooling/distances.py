@@ -17,6 +17,7 @@ from hotpool.pooling.arguments import (
     as_sequences,
     as_tensor,
     check_power,
+    narrowed,
     on_one_device,
     same_kind,
 )
@@ -33,14 +34,14 @@ def tensor_product(first: Array, second: Array, **options: Any) -> Array:
 
     `options` go to `pool`, for both. With masks or weights, take the dot product of two calls.
     """
-    left, right = _descriptors(first, second, options)
-    return same_kind((left * right).sum(-1), first)
+    left, right, dtype = _descriptors(first, second, options)
+    return same_kind(narrowed((left * right).sum(-1), dtype), first)
 
 
 def tensor_distance(first: Array, second: Array, **options: Any) -> Array:
     """Tensor power-Euclidean metric ‖G(X) − G(Y)‖, with the arguments of `tensor_product`."""
-    left, right = _descriptors(first, second, options)
-    return same_kind(torch.linalg.vector_norm(left - right, dim=-1), first)
+    left, right, dtype = _descriptors(first, second, options)
+    return same_kind(narrowed(torch.linalg.vector_norm(left - right, dim=-1), dtype), first)
 
 
 def power_euclidean(first: Array, second: Array, power: float = 0.5, ridge: float = 0) -> Array:
@@ -80,13 +81,18 @@ def cholesky_euclidean(first: Array, second: Array, ridge: float = 1e-6) -> Arra
     return _matrix_distance(first, second, ridge, embed)
 
 
-def _descriptors(first: Any, second: Any, options: dict[str, Any]) -> tuple[Tensor, Tensor]:
+def _descriptors(
+    first: Any, second: Any, options: dict[str, Any]
+) -> tuple[Tensor, Tensor, torch.dtype]:
+    """Both in float32 at least, whose products neither vanish nor overflow; and the given type."""
     left, right = on_one_device(as_sequences(first), as_sequences(second))
     if left.shape[-1] != right.shape[-1]:
         raise ValueError(
             f"both sequences need the same d, got {tuple(left.shape)} and {tuple(right.shape)}"
         )
-    return pool(left, **options), pool(right, **options)
+    dtype = torch.promote_types(left.dtype, right.dtype)
+    left, right = (x.to(torch.promote_types(x.dtype, torch.float32)) for x in (left, right))
+    return pool(left, **options), pool(right, **options), dtype
 
 
 def _matrix_distance(
@@ -103,7 +109,7 @@ def _matrix_distance(
         raise ValueError(f"ridge must be finite and at least 0, got {ridge!r}")
     mapped = [embed(matrix.double(), torch.finfo(matrix.dtype).eps) for matrix in (left, right)]
     distance = torch.linalg.vector_norm(mapped[0] - mapped[1], dim=(-2, -1))
-    return same_kind(distance.to(torch.promote_types(left.dtype, right.dtype)), first)
+    return same_kind(narrowed(distance, torch.promote_types(left.dtype, right.dtype)), first)
 
 
 def _map_eigenvalues(matrix: Tensor, eps: float, function: Callable[[Tensor], Tensor]) -> Tensor:
