@@ -7,6 +7,7 @@ import torch
 import transformers
 
 from hotpool.backbones.hub_families import doubts, was_misread
+from hotpool.backbones.hub_network import load_model
 from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.steps.hub import Hub
@@ -69,3 +70,18 @@ def test_weights_that_are_cut_off_are_refused_at_planning(tmp_path):
     path.write_bytes(path.read_bytes()[:-10])
     with pytest.raises(InputError, match=r"model\.safetensors: is cut off"):
         Hub(Settings(), str(tmp_path)).model_files(download=False)
+
+
+@pytest.mark.parametrize("family", ["ViT", "VideoMAE", "ResNet"])
+@pytest.mark.parametrize("classifies", [False, True])
+def test_an_adapter_inside_a_layer_is_refused_and_an_own_head_is_not(tmp_path, family, classifies):
+    task = "ForVideoClassification" if family == "VideoMAE" else "ForImageClassification"
+    model = save_model(tmp_path, family, *[task] * classifies)
+    model.own_head = torch.nn.Sequential(torch.nn.Linear(2, 2))
+    model.save_pretrained(tmp_path)
+    assert "own_head" not in dict(load_model(tmp_path)[0].named_children())
+    layer = next(layer for name, layer in model.named_modules() if name.endswith(".0"))
+    layer.adapter = torch.nn.Linear(2, 2)
+    model.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=r"0\.adapter\.weight inside a layer"):
+        load_model(tmp_path)

@@ -1,5 +1,6 @@
 """Loading a Hugging Face model, and taking from it the vector that its authors use."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -150,4 +151,21 @@ def load_model(
     needs_pooler = classifies or "text_config" in stated
     if random := [key for key in missing if needs_pooler or "pooler" not in key]:
         raise InputError(f"{folder}: has no weights for {random[0]}, which would stay random")
+    if skipped := _inside_layers(model, loading["unexpected_keys"]):
+        raise InputError(
+            f"{folder}: has the weights {skipped[0]} inside a layer, where {type(model).__name__} "
+            "would skip them. Merge them into the layer's own, or load the model in a plug-in"
+        )
     return model, not missing
+
+
+def _inside_layers(model: Any, unused: Iterable[str]) -> list[str]:
+    """Those such as an adapter's. A head, a decoder or last layers may be left out on purpose."""
+    base = model.base_model.named_modules()
+    layers = tuple(f"{name}." for name, _ in base if name.rpartition(".")[2].isdecimal())
+    return sorted(
+        key
+        for key in unused
+        if key.endswith(".weight")
+        and key.removeprefix(f"{model.base_model_prefix}.").startswith(layers)
+    )
