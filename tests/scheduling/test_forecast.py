@@ -5,7 +5,9 @@ import pytest
 
 from hotpool import speeds
 from hotpool.demo.clips import write_clips
-from tests.running import hotpool, invoke
+from hotpool.errors import InputError
+from hotpool.store.step_cache import StepCache
+from tests.running import cached, hotpool, invoke
 
 
 @pytest.fixture(autouse=True)
@@ -93,3 +95,22 @@ def test_the_json_says_what_would_stop_the_run(clips, tmp_path, monkeypatch):
     monkeypatch.setenv("HOTPOOL_WEIGHTS", str(tmp_path))
     warnings = forecast(clips, tmp_path / "run")["warnings"]
     assert any(w.startswith("A run would stop: rgb_imagenet.pt is missing") for w in warnings)
+
+
+def test_what_an_interrupted_job_saved_is_not_estimated_again(tmp_path, monkeypatch):
+    source, out = write_features(tmp_path / "features", 24, (4, 24)), tmp_path / "run"
+    whole, compute, saved = forecast(source, out)["stages"]["i3d"], StepCache.compute, []
+
+    def compute_eighteen(cache, key, *arguments):
+        if len(saved) == 18:
+            raise InputError("killed")
+        saved.append(compute(cache, key, *arguments))
+
+    with monkeypatch.context() as patched:
+        patched.setattr(StepCache, "compute", compute_eighteen)
+        hotpool("run", source, "--out", out, "--set", "device=cpu", status=2)
+    assert forecast(source, out)["stages"]["i3d"]["bytes"] == pytest.approx(
+        whole["bytes"] / 4, 0.01
+    )
+    hotpool("run", source, "--out", out, "--until", "i3d", "--set", "device=cpu")
+    assert len(cached(out)) == 24

@@ -75,7 +75,9 @@ def _gather(
             keyed = {run.key(name, video, fold): video for video in videos}
             videos = [video for key, video in keyed.items() if key not in claimed]
             claimed.update(keyed)
-            scales = [estimator.scale(step, video) for video in videos]
+            # What an interrupted job saved only has to be packed.
+            saved = {keyed[key].id for key in keyed.keys() & run.cache_of(name).loose.keys()}
+            scales = [0 if video.id in saved else estimator.scale(step, video) for video in videos]
             task = Task(number, name, fold, [video.id for video in videos])
             each = [cost.seconds * scale for scale in scales]
             work.results += len(videos)
