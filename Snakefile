@@ -28,6 +28,7 @@ onstart:
 
 
 onsuccess:
+    supervisor.snakemake_succeeded = True
     end()
 
 

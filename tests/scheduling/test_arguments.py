@@ -35,6 +35,11 @@ def test_a_second_input_is_not_taken_for_a_target():
         given("clips/sway")
 
 
+def test_jobs_are_not_submitted_with_nothing_to_wait_for_them():
+    with pytest.raises(InputError, match="--immediate-submit is not supported"):
+        given("--immediate-submit", "--notemp")
+
+
 def test_a_profile_from_the_environment_plans_for_its_cluster(tmp_path, monkeypatch):
     assert not given().on_cluster
     (tmp_path / "config.yaml").write_text("executor: slurm\njobs: 5\n")

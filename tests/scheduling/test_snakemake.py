@@ -153,3 +153,13 @@ def test_snakemakes_config_changes_a_setting_of_a_runs_own_configuration(clips, 
     hotpool("run", clips, "--out", out, *flags)
     snakemake(out / "config.yaml", "decode", "--config", "pooling={size: 64}")
     assert Run.load(out).settings.pooling.size == 64
+
+
+def test_arguments_that_ask_for_part_of_the_plan_succeed_and_name_the_rest(config, clips, tmp_path):
+    said = snakemake(config, "--until", "decode_shard")
+    assert "leave these unfinished: decode." in said
+    flags = "--out", tmp_path / "run", "--config", write_tiny_config(tmp_path / "tiny.yaml")
+    said = hotpool("run", clips, *flags, "--", "--omit-from", "train")
+    assert "leave these unfinished: train, report." in said
+    assert "describe" in stages(cached(tmp_path / "run"))
+    assert not (tmp_path / "run/metrics.json").exists()

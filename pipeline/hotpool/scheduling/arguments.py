@@ -62,6 +62,10 @@ def amended(request: Request, flags: Namespace) -> Request:
 
     if flags.directory:
         raise InputError("Snakemake's --directory is not supported: `out` names the run folder")
+    if flags.immediate_submit:
+        raise InputError(
+            "Snakemake's --immediate-submit is not supported: jobs stop when their command ends"
+        )
     for target in flags.targets:
         if not (target.isidentifier() or target.endswith(".done")):
             raise InputError(f"{target}: is no stage, and a run takes only one input")

@@ -48,6 +48,8 @@ class Supervisor:
         self.jobs = JobServer(plan.start_folder, modules)
         # Snakemake's own output would tear progress bars.
         self.shows_bars = False
+        # Its arguments may have asked for only part of the plan, as with --omit-from.
+        self.snakemake_succeeded = False
         self._held = ExitStack()
         self._shown: set[tuple[str, str]] = set()
         self._snakemake_error: str | None = None
@@ -95,15 +97,18 @@ class Supervisor:
             raise JobFailed(f"see {log}")
 
     def finish(self) -> bool:
-        """Whether the plan was carried out. If not, it says why, or raises the bad input."""
+        """Whether all that was asked for is done. If not, it says why, or raises the bad input."""
         folder, interrupted = self.plan.folder, not locks.is_active(self.plan.folder)
         self._stop()
         if (folder / job.WARNING).exists():
             console.print((folder / job.WARNING).read_text())
-        if all((folder / f"{name}.done").exists() for name in self.plan.stages):
+        if not (left := [n for n in self.plan.stages if not (folder / f"{n}.done").exists()]):
             return True
         if (folder / job.STOPPED).exists():
             raise InputError((folder / job.STOPPED).read_text())
+        if self.snakemake_succeeded and not interrupted:
+            console.print(f"Snakemake's arguments leave these unfinished: {', '.join(left)}.")
+            return True
         if (folder / job.DISK_FULL).is_symlink():
             console.print(f"{(folder / job.DISK_FULL).readlink()}: {NO_SPACE} {RESUME}")
         elif shutil.disk_usage(folder).free < NEARLY_FULL_BYTES:
