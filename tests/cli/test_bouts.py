@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from hotpool.api.prediction import Predictor
 from tests.api.commands import refusal, rows
 from tests.plugins.conftest import install  # noqa: F401
 from tests.running import hotpool, invoke
@@ -121,6 +122,23 @@ def test_a_table_replaces_predictions_and_no_other_file(model, tmp_path, name, t
     for flags in ([], ["--summary"], []):
         hotpool(*command, *flags)
         assert ("latency_seconds" in out.read_text()) == bool(flags)
+
+
+@pytest.mark.parametrize("while_predicting", [False, True])
+def test_a_corrected_table_is_not_replaced(model, tmp_path, monkeypatch, while_predicting):
+    command, out = ("predict", model, "cage3.mp4", "--out", "bouts.csv"), tmp_path / "bouts.csv"
+    hotpool(*command)
+    corrected, recording = out.read_text() + "cage3.mp4,groom,1,2,1\n", Predictor.recording
+
+    def correct_meanwhile(*arguments):
+        out.write_text(corrected)
+        return recording(*arguments)
+
+    monkeypatch.setattr(Predictor, "recording", correct_meanwhile)
+    if not while_predicting:
+        out.write_text(corrected)
+    assert "bouts.csv: exists, and is not a table of predictions as hotpool" in refusal(*command)
+    assert out.read_text() == corrected
 
 
 def test_a_summary_of_the_labs_own_is_not_replaced(model, tmp_path):

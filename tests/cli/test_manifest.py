@@ -23,6 +23,26 @@ def test_paths_are_relative_to_the_manifest_and_ids_to_the_videos(tmp_path):
     ]
 
 
+def test_an_edited_manifest_is_kept_and_an_untouched_one_is_not(tmp_path):
+    videos, out = (
+        touch(tmp_path, "videos/run/a.avi", "videos/hit/b.avi") / "videos",
+        tmp_path / "m.csv",
+    )
+    write("folder", videos, "--out", out)
+    touch(videos, "run/c.avi")
+    assert not write("folder", videos, "--out", out).stderr
+    # As with a manifest of the first release.
+    (tmp_path / ".m.csv.checksum").unlink()
+    assert not write("folder", videos, "--out", out).stderr
+    made = out.read_text()
+    for number in (1, 2):
+        out.write_text(edited := made.replace(",hit\n", f",kick{number}\n"))
+        assert f"kept as {out}.bak{number}" in write("folder", videos, "--out", out).stderr
+        assert (tmp_path / f"m.csv.bak{number}").read_text() == edited
+        assert out.read_text() == made
+    assert len(list(tmp_path.glob("m.csv*"))) == 3
+
+
 def test_missing_videos_are_counted(tmp_path):
     (touch(tmp_path, "hit/a.avi") / "hit_test_split1.txt").write_text("a.avi 1\nb.avi 2\n")
     result = write("hmdb51", tmp_path, "--out", tmp_path / "m.csv")

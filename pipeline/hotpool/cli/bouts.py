@@ -8,7 +8,8 @@ import click
 from hotpool.annotations.predicted import BOUT_COLUMNS, FRAME_COLUMNS, SUMMARY_COLUMNS, Predicted
 from hotpool.api.annotation_files import AnnotationFiles, one_text
 from hotpool.cli import printing
-from hotpool.cli.destination import check_table_replaceable, summary_beside
+from hotpool.cli.destination import TABLE_STYLES, summary_beside
+from hotpool.cli.saved_tables import check_table_replaceable, give_rows
 from hotpool.errors import InputError
 
 
@@ -24,29 +25,29 @@ def give_bouts(
     totals: list[Sequence[object]] = []
     beside = summary_beside(out, style) if out and not summary else None
     if beside:
-        check_table_replaceable(beside, "csv")
+        check_table_replaceable(beside)
 
     def counted() -> Iterator[Predicted]:
         for recording in recordings:
             totals.extend(recording.summary_rows())
             yield recording
 
-    if style not in (*printing.STYLES, "frames"):
+    if style not in TABLE_STYLES:
         _give_file(counted(), names, style, out)
     elif style == "frames":
         rows = (row for recording in counted() for row in recording.frame_rows())
-        printing.give_rows(out, "csv", (*FRAME_COLUMNS, *behaviours), rows)
+        give_rows(out, "csv", (*FRAME_COLUMNS, *behaviours), rows)
     elif summary:
         rows = (row for recording in recordings for row in recording.summary_rows())
-        printing.give_rows(out, style, SUMMARY_COLUMNS, rows)
+        give_rows(out, style, SUMMARY_COLUMNS, rows)
     else:
         rows = (row for recording in counted() for row in recording.bout_rows())
-        printing.give_rows(out, style, BOUT_COLUMNS, rows)
+        give_rows(out, style, BOUT_COLUMNS, rows)
     if totals and (out or style == "table"):
         click.echo()
         printing.print_rows("table", SUMMARY_COLUMNS, totals)
     if totals and beside:
-        printing.give_rows(beside, "csv", SUMMARY_COLUMNS, totals)
+        give_rows(beside, "csv", SUMMARY_COLUMNS, totals)
         click.echo(f"Wrote {out}, and this table as {beside}")
 
 

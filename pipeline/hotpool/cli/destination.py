@@ -1,14 +1,13 @@
-"""`hotpool predict --out`: the format that a name implies, and the files that may be replaced."""
+"""`hotpool predict --out`: the format that a name implies, and where the summary goes."""
 
-import re
 from pathlib import Path
 
 from hotpool.cli.printing import STYLES
 from hotpool.datasets.folder import VIDEO_SUFFIXES
 from hotpool.datasets.sheets import WORKBOOK_SUFFIXES
 from hotpool.errors import InputError
-from hotpool.store.files import refuse_other_kind
 
+TABLE_STYLES = (*STYLES, "frames")
 # Only a model of the task `timeline` has these.
 BOUT_STYLES = ("frames", "boris", "elan", "activitynet")
 # By the end of a file's name, the formats that it may hold. The first is the default.
@@ -18,9 +17,6 @@ STYLES_OF = {
     ".boris": ("boris",),
     ".eaf": ("elan",),
 }
-# Each table that `predict` writes has one of these, and a manifest has none.
-TELLING_COLUMNS = {"probability", "value", "latency_seconds"}
-HEAD_CHARACTERS = 10_000
 
 
 def style_for(out: Path | None, style: str | None) -> str:
@@ -38,24 +34,3 @@ def style_for(out: Path | None, style: str | None) -> str:
 def summary_beside(out: Path, style: str) -> Path:
     is_folder = style == "elan" and out.suffix.lower() != ".eaf"
     return out / "summary.csv" if is_folder else out.with_name(f"{out.stem}-summary.csv")
-
-
-def check_table_replaceable(out: Path, style: str) -> None:
-    """The formats of annotation tools have their own check, in `annotations/seals.py`."""
-    if style in (*STYLES, "frames"):
-        refuse_other_kind(out, "a table of predictions", _is_predicted)
-
-
-def _is_predicted(path: Path) -> bool:
-    from hotpool.annotations.predicted import BOUT_COLUMNS, FRAME_COLUMNS, SUMMARY_COLUMNS
-
-    with path.open(encoding="utf-8", errors="replace") as file:
-        head = file.read(HEAD_CHARACTERS).strip()
-    if head.startswith("["):
-        columns = re.findall(r'"(\w+)":', head)
-    else:
-        columns = re.split(r"[,\s]+", head.partition("\n")[0].strip())
-    if head == "[]" or tuple(columns[: len(FRAME_COLUMNS)]) == FRAME_COLUMNS:
-        return True
-    others = {"rank", "present", *BOUT_COLUMNS, *SUMMARY_COLUMNS}
-    return not TELLING_COLUMNS.isdisjoint(columns) and set(columns) <= TELLING_COLUMNS | others

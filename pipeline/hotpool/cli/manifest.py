@@ -24,6 +24,7 @@ from hotpool.datasets.ssv2 import read_ssv2
 from hotpool.datasets.ucf101 import read_ucf101
 from hotpool.datasets.yup import read_yup
 from hotpool.errors import InputError
+from hotpool.store.edits import write_keeping_edits
 
 # These take --splits.
 READERS = {"hmdb51": read_hmdb51, "ucf101": read_ucf101, "yup": read_yup, "mpii": read_mpii}
@@ -167,7 +168,7 @@ def manifest(
         )
         catalog, are_bouts = _read_labels(dataset, videos, labels, options)
         if are_bouts:
-            write_manifest(out, catalog, bouts=True)
+            _write(out, catalog, bouts=True)
             note_origins(out, labels, {Path(row.path) for row in catalog.videos if row.label})
             return _report_bouts(catalog, out)
     elif dataset in READERS:
@@ -180,11 +181,16 @@ def manifest(
         catalog.warnings += _untrained(catalog, out)
     else:
         check_catalog(catalog, origin)
-    write_manifest(out, catalog)
+    _write(out, catalog)
     note_origins(out, labels, ())
     _report(catalog, out)
     if dataset == "table" and any(video.is_segment for video in catalog.videos):
         click.echo("Each row is a segment. If the rows are bouts in whole recordings, add --bouts")
+
+
+def _write(out: Path, catalog: Catalog, bouts: bool = False) -> None:
+    if copy := write_keeping_edits(out, lambda: write_manifest(out, catalog, bouts)):
+        printing.warn(f"{out} may have held your own edits. The earlier file is kept as {copy}")
 
 
 def _read_labels(

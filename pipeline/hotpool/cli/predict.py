@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from hotpool.cli import printing
-from hotpool.cli.destination import BOUT_STYLES, check_table_replaceable, style_for
+from hotpool.cli.destination import BOUT_STYLES, TABLE_STYLES, style_for
+from hotpool.cli.saved_tables import check_table_replaceable, give_rows
 from hotpool.cli.search import backbone_option
 from hotpool.datasets import cells
 from hotpool.datasets.catalog import Video
@@ -113,8 +114,8 @@ def predict(
         raise InputError(f"--fps is {fps!r}. Give a rate such as 30 or 30000/1001")
     if out and out.is_file() and out.samefile(model):
         raise InputError(f"{out}: is the model. Give --out another name")
-    if out:
-        check_table_replaceable(out, style)
+    if out and style in TABLE_STYLES:
+        check_table_replaceable(out)
     if not videos and (labels is None or not model.is_dir()):
         raise click.UsageError("Name a VIDEO. Only --labels with a run folder needs none.")
     # The run's own videos, by id, when none is named.
@@ -172,7 +173,7 @@ def predict(
                     yield name, *(prediction.seconds or ()), *answer
 
         header = "video", *(("start", "end") if seconds else ()), *predictor.task.answer_columns
-        printing.give_rows(out, style, header, each(rows))
+        give_rows(out, style, header, each(rows))
     sys.exit(3 if failed else 0)
 
 

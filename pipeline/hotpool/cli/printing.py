@@ -4,15 +4,12 @@ import csv
 import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Any
 
 import click
 
 from hotpool.cli import options
 from hotpool.csv_text import escaped
-from hotpool.store.files import replacing
 
 DIGITS = 6
 # Columns in the user's own unit, which may be tiny, are not rounded.
@@ -48,20 +45,6 @@ def print_rows(style: str, header: Sequence[str], rows: Iterable[Sequence[object
         click.echo(json.dumps([dict(zip(header, row, strict=True)) for row in rounded], indent=2))
     else:
         print_table(header, (list(map(_shown, header, row)) for row in rounded))
-
-
-def give_rows(
-    path: Path | None, style: str, header: Sequence[str], rows: Iterable[Sequence[object]]
-) -> None:
-    """Print them, or put that text in a file, which appears whole or not at all."""
-    if path is None:
-        return print_rows(style, header, rows)
-    with (
-        replacing(path) as scratch,
-        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-        redirect_stdout(file),
-    ):
-        print_rows(style, header, rows)
 
 
 def warn(line: str) -> None:

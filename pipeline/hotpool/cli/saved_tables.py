@@ -1,0 +1,30 @@
+"""Tables that `hotpool predict --out` saves. One that was corrected in place is not replaced."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from hotpool.cli.printing import print_rows
+from hotpool.store.edits import is_as_written, note_written
+from hotpool.store.files import refuse_other_kind, replacing
+
+
+def give_rows(
+    path: Path | None, style: str, header: Sequence[str], rows: Iterable[Sequence[object]]
+) -> None:
+    """Print them, or put that text in a file, which appears whole or not at all."""
+    if path is None:
+        return print_rows(style, header, rows)
+    with replacing(path) as scratch:
+        with (
+            scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+            redirect_stdout(file),
+        ):
+            print_rows(style, header, rows)
+        # Again, since predicting the rows may have taken hours.
+        check_table_replaceable(path)
+    note_written(path)
+
+
+def check_table_replaceable(path: Path) -> None:
+    refuse_other_kind(path, "a table of predictions as hotpool wrote it", is_as_written)
