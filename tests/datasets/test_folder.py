@@ -16,6 +16,7 @@ def labels(folder, source="auto"):
 def test_subfolders_are_classes_and_other_files_are_skipped(tmp_path):
     wanted = {"007/a.AVI": "007", "007/a.mp4": "007", "NA/day1/b.gif": "NA", "loose.mkv": None}
     others = ["007/._a.AVI", "007/a1.jpg", "007/notes.txt", ".git/c.mp4", "__MACOSX/d.mp4"]
+    others += ["$Recycle.Bin/S-1-5/e.mp4", "#recycle/007/f.mp4"]
     assert labels(touch(tmp_path, *wanted, *others)) == wanted
 
 

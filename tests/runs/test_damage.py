@@ -111,3 +111,11 @@ def test_a_part_of_an_array_is_checked_by_its_blocks(tmp_path, monkeypatch, star
             cache.read("k").rows("x", start, stop)
     else:
         np.testing.assert_array_equal(cache.read("k").rows("x", start, stop), whole[start:stop])
+
+
+def test_two_damaged_fits_of_which_one_reads_the_other_are_both_made_again(home):
+    state = Run.load(home / "run")
+    for name in ("adapter", "head"):
+        cut_short(state.cache_of(name).find(state.fit_key(name, "split")), 100)
+    assert run("videos", "run").count("is damaged") == 2
+    hotpool("predict", "run", f"videos/{VIDEO}")

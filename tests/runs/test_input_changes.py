@@ -1,5 +1,7 @@
 """Commands warn when a step between the user's labels and the run was not repeated."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -42,3 +44,23 @@ def test_each_skipped_step_is_named_until_it_is_repeated(said, tmp_path):
     assert EDITED in said("compare run --vary pooling.order=2 --seeds 1")
     said("run m.csv --out run")
     assert not any("Repeat `hotpool" in said(command) for command in commands)
+
+
+@pytest.mark.parametrize("carry", [shutil.copytree, shutil.move])
+def test_a_copied_or_moved_project_is_checked_against_its_own_labels(
+    said, tmp_path, tmp_path_factory, carry
+):
+    project = tmp_path_factory.mktemp("elsewhere") / "project"
+    carry(tmp_path, project)
+    export = ("export", "run", "--out", "e.h5")
+    assert "Repeat `hotpool" not in invoke(*export, cwd=project).output
+    edit(project / "m.csv")
+    assert f"{project / 'm.csv'} changed after" in invoke(*export, cwd=project).output
+
+
+def test_a_run_that_is_copied_alone_is_checked_against_the_first_labels(
+    said, tmp_path, tmp_path_factory
+):
+    copy = shutil.copytree(tmp_path / "run", tmp_path_factory.mktemp("elsewhere") / "run")
+    edit(tmp_path / "m.csv")
+    assert EDITED in said(f"status {copy}")

@@ -173,7 +173,7 @@ def _refuse_damage(run: Run, names: Collection[str]) -> None:
     for name in with_inputs(run.steps, set(names)):
         cache = run.cache_of(name)
         cache.refuse_damage()
-        for path in cache.folder.glob(f"*{packs.DAMAGED}"):
+        for path in cache.folder.glob(f"[!.]*{packs.DAMAGED}"):
             if any(find_missing(run, [name])):
                 raise DamagedFile(path)
 

@@ -86,7 +86,7 @@ def was_misread(folder: Path) -> bool:
     if two_towers or projects(config) or has_no_classes(config):
         return True
     used = processor_settings(folder)
-    files = sorted(folder.glob("*preprocessor_config.json"))
+    files = sorted(f for f in folder.glob("*preprocessor_config.json") if f.name[0] != ".")
     read = read_config(files[0]) if files else {}
     if not used or not read:
         return bool(used)

@@ -35,6 +35,13 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except (InputError, VideoError) as error:
             raise BadInput(str(error)) from error
+        except UnicodeEncodeError as error:
+            if error.encoding == "utf-8":
+                raise
+            text = error.object[error.start : error.end]
+            raise click.ClickException(
+                f"{text!a} cannot be written in this locale's encoding. Set PYTHONUTF8=1"
+            ) from error
         except OSError as error:
             # click ends quietly when a pipe closes.
             if error.errno == errno.EPIPE:

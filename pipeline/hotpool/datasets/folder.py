@@ -22,8 +22,11 @@ VIDEO_SUFFIXES = (
     *(".264", ".265", ".avc", ".h264", ".h265", ".hevc", ".m1v", ".m2v", ".mjpeg", ".mjpg"),
 )
 _FRAME = re.compile(r".*\d\D*\.(bmp|jpe?g|pgm|png|ppm|tiff?|webp)", re.IGNORECASE)
-# What archivers and file servers leave beside the data.
-_LITTER = ("__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
+# What archivers, systems and file servers leave beside the data, in lower case.
+_LITTER = {
+    *("__macosx", "@eadir", "thumbs.db", "desktop.ini", "lost+found", "system volume information"),
+    *("$recycle.bin", "#recycle", "@recycle", "#snapshot", "@recently-snapshot", "~snapshot"),
+}
 NAMED_TYPES = 8
 
 
@@ -79,6 +82,18 @@ def find_files(folder: Path, source: Source, skipped: Counter[str] | None = None
     return [Video(path[len(str(root)) + 1 :] or root.name, path) for path in sorted(found)]
 
 
+def refuse_broken_links(folder: Path, earlier: list[Video], videos: list[Video]) -> None:
+    """Else a run would go on without the `earlier` videos of a disk that is not mounted."""
+    gone = {video.path for video in earlier} - {video.path for video in videos}
+    root = folder.resolve()
+    for link in sorted({at for path in map(Path, gone) for at in (path, *path.parents)}):
+        if link.is_relative_to(root) and link.is_symlink() and not link.exists():
+            raise InputError(
+                f"{link}: links to {link.readlink()}, which is not there. Mount it, or delete the "
+                "link to go on without its videos"
+            )
+
+
 def frame_count(folder: Path) -> int:
     """Of a folder of frames, which may hold images of their optical flow too."""
     return sum(not file.name.startswith((".", "flow_", "x_", "y_")) for file in folder.iterdir())
@@ -116,7 +131,7 @@ def _walk(
         if (identity := (status.st_dev, status.st_ino)) in above:
             return
         with os.scandir(folder) as listing:
-            entries = [e for e in listing if not e.name.startswith(".") and e.name not in _LITTER]
+            entries = [e for e in listing if e.name[0] != "." and e.name.lower() not in _LITTER]
         subfolders = {entry.path for entry in entries if entry.is_dir()}
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from error
@@ -136,7 +151,14 @@ def _walk(
         found = {path for path, name in files.items() if _FRAME.fullmatch(name)}
         if found:
             yield folder
-    skipped.update(Path(files[path]).suffix.lower() for path in files.keys() - found)
+    skipped.update(_type_of(e) for e in entries if e.path in files and e.path not in found)
+
+
+def _type_of(file: os.DirEntry[str]) -> str:
+    """A broken link is named, since it may stand for a whole folder on a disk that is away."""
+    if file.is_symlink() and not Path(file).exists():
+        return f"broken link ({file.path})"
+    return Path(file.name).suffix.lower()
 
 
 def _stacks(tiffs: list[str]) -> set[str]:

@@ -15,7 +15,7 @@ Table = dict[str, Any]
 
 def current_tables(run: ReportedRun) -> list[Table]:
     """Those that were made from the run's present videos and settings."""
-    tables = [read_json(path) for path in sorted(run.folder.glob("compare/*.json"))]
+    tables = [read_json(path) for path in sorted(run.folder.glob("compare/[!.]*.json"))]
     fingerprint = run.fingerprint() if tables else None
     share = run.settings.split.validation_fraction
     return [
@@ -29,7 +29,7 @@ def current_tables(run: ReportedRun) -> list[Table]:
 def outdated_tables(run: ReportedRun) -> list[str]:
     """The names of the others. Their files stay, since they hold again if the change is undone."""
     current = {table["grid"] for table in current_tables(run)}
-    return sorted({path.stem for path in run.folder.glob("compare/*.json")} - current)
+    return sorted({path.stem for path in run.folder.glob("compare/[!.]*.json")} - current)
 
 
 def write(run_folder: Path, table: Table) -> None:

@@ -79,9 +79,10 @@ def _unused_files(cache: StepCache, live: set[str]) -> list[Path]:
     abandoned = [p for p in unfinished if _age_seconds(p) > ABANDONED_SECONDS]
     if not live:
         return [cache.folder]
+    packed = cache.folder.glob(packs.PATTERN)
     return [
         # A result that two runs made at once is in two packs, and either may be linked to.
-        *(p for p in cache.folder.glob("*.h5") if live.isdisjoint(packs.read_index(p) or ())),
+        *(p for p in packed if live.isdisjoint(packs.read_index(p) or ())),
         *cache.folder.rglob(f"*{packs.DAMAGED}"),
         *(path for key, path in cache.loose.items() if key not in live),
         *(path for path in cache.folder.glob("checkpoints/*.h5") if path.stem not in live),

@@ -25,7 +25,7 @@ def verify(folder: Path) -> tuple[int, list[Path]]:
         run = Run.load(folder)
         folders = {*step_folders(run.folder / "cache"), *(c.folder for c in run.caches.values())}
         stored = sorted(
-            path for f in folders for at in ("*.h5", "loose/*.h5") for path in f.glob(at)
+            path for f in folders for at in (f, f / "loose") for path in at.glob(packs.PATTERN)
         )
         for path in stored:
             # Refuses a newer format, whose checksums may be made in another way.
@@ -51,7 +51,7 @@ def _set_aside(run: Run, damaged: list[Path]) -> None:
         n for n, s in run.steps.items() if not s.per_video and run.cache_of(n).folder in folders
     ]
     # A fit that is made again may come out otherwise, so what was computed with it goes too.
-    for fit in (read_json(run.cache_of(name).folder / PROVENANCE) for name in fits):
+    for fit in [read_json(run.cache_of(name).folder / PROVENANCE) for name in fits]:
         made = {key: fit[key] for key in ("step", "version", "settings", "weights", "generation")}
         for folder in step_folders(run.folder / "cache"):
             if (folder / PROVENANCE).exists() and made in read_json(folder / PROVENANCE)["inputs"]:

@@ -1,9 +1,10 @@
 """Naming the videos that failed, and stopping when they are too many. Causes are by id."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import islice
 
-from hotpool.errors import InputError
+from hotpool.errors import DamagedFile, InputError
 from hotpool.runs.run import Run
 from hotpool.tasks import task_of
 from hotpool.tasks.folds import wanting
@@ -27,6 +28,17 @@ def listing(run: Run, causes: Mapping[str, str]) -> list[str]:
     lost = [w for w in wanting(run.videos, run.folds, task, causes) if w not in known]
     lines += [f"Without them, {cause}." for cause in lost]
     return [f"{len(causes)} of {len(run.videos)} videos failed:", *lines]
+
+
+@contextmanager
+def named_in_errors(run: Run) -> Iterator[None]:
+    """A fit may find its videos too few or too alike only because others failed."""
+    try:
+        yield
+    except InputError as error:
+        if not isinstance(error, DamagedFile) and (failed := listing(run, causes_in(run))):
+            raise InputError("\n".join([str(error), *failed])) from error
+        raise
 
 
 def stop_if_many(run: Run, causes: Mapping[str, str]) -> None:

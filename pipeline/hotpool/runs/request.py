@@ -1,6 +1,7 @@
 """From what the user typed to a `Run`: the input read, and its files hashed."""
 
 import time
+import unicodedata
 import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from rich.progress import track
 
 from hotpool.console import console
 from hotpool.datasets.catalog import Catalog, Video
+from hotpool.datasets.folder import refuse_broken_links
 from hotpool.datasets.loading import load_catalog, manifest_checksum
 from hotpool.errors import InputError
 from hotpool.runs import forcing, rereading, shared_cache
@@ -60,6 +62,8 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     catalog, kind = load_catalog(
         source, how.source, samples=task.samples, bouts=task.rows_are_bouts, **reading
     )
+    earlier_videos = saved_videos(earlier.get("videos", {}))
+    refuse_broken_links(source, earlier_videos, catalog.videos)
     # A user's own features meet no I3D, and asking for the CPU's precision would import torch.
     precision = earlier.get("auto_precision") or ("float32" if kind == "features" else None)
     hub = earlier.get("settings", {}).get("hub")
@@ -82,7 +86,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     # A file that is out of reach keeps its last checksum, so that `clean` spares its results.
     known = earlier.get("checksums", {}) | hashes.checksums
     checksums = {path: known[path] for path in paths if path in known}
-    renamed = renamed_ids(saved_videos(earlier.get("videos", {})), catalog.videos, known)
+    renamed = renamed_ids(earlier_videos, catalog.videos, known)
     run = Run(
         folder,
         str(source),
@@ -103,6 +107,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
         untrained_folds={} if settings.classify else catalog.folds,
         identifier=earlier.get("identifier", "") if earlier else uuid.uuid4().hex,
         manifest_checksum=as_read,
+        planned_in=str(folder),
     )
     circumstances = Circumstances(
         source,
@@ -200,5 +205,8 @@ def _why_unopened(video: Video, error: OSError, source: Path) -> str:
     place = f"{source.name}, line {video.line}: " if video.line else ""
     if isinstance(error, FileNotFoundError):
         hint = " (paths are relative to the manifest)" if video.line else ""
+        spellings = (unicodedata.normalize(form, video.path) for form in ("NFC", "NFD"))
+        if any(Path(path).exists() for path in spellings):
+            hint = " (its name there has the accents in another Unicode form, as macOS saves them)"
         return f"{place}no file at {video.path}{hint}"
     return f"{place}cannot read {video.path}: {error.strerror}"

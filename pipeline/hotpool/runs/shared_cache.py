@@ -103,7 +103,7 @@ def cleaning(run: Run, dry_run: bool, forget_missing: bool) -> Iterator[tuple[Ne
     if not dry_run:
         claim([run])
     with locked(Path(run.shared_cache)) if run.shared_cache else nullcontext():
-        for path in Path(run.shared_cache, CLAIMS).glob("*.json") if run.shared_cache else ():
+        for path in Path(run.shared_cache, CLAIMS).glob("[!.]*.json") if run.shared_cache else ():
             claimed = read_json(path)
             other = Path(claimed["run"])
             is_missing = not _may_exist(other, claimed.get("identifier", ""))

@@ -1,5 +1,6 @@
 """What `run.json` holds."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -63,6 +64,8 @@ class State:
     identifier: str = ""
     # Of `input` when it was read, if it is a manifest.
     manifest_checksum: str | None = None
+    # Where the folder was when it read `input`, which may since have been moved or copied with it.
+    planned_in: str | None = None
 
     @classmethod
     def load(cls, folder: Path, needs_features: bool = True) -> Self:
@@ -74,9 +77,18 @@ class State:
         state["settings"] = Settings.model_validate(state["settings"])
         # Format version 1 lacks the last fields.
         loaded = cls(folder.resolve(), **{name: state[name] for name in _SAVED if name in state})
+        loaded._follow_input()
         if needs_features:
             loaded.require_cache()
         return loaded
+
+    def _follow_input(self) -> None:
+        """In a copy of a whole project, it is the copy's labels that the user goes on to edit."""
+        if self.planned_in and self.planned_in != str(self.folder):
+            then = Path(self.input)
+            way = os.path.relpath(os.path.realpath(then.parent), self.planned_in)
+            if os.access(now := Path(os.path.normpath(self.folder / way), then.name), os.R_OK):
+                self.input, self.planned_in = str(now), str(self.folder)
 
     def require_cache(self) -> None:
         if self.shared_cache and not Path(self.shared_cache).is_dir():

@@ -79,7 +79,7 @@ def _why_pending(run: Run, name: str, stages: dict[str, StageStatus]) -> str:
         return f"waits for {', '.join(waiting)}"
     if cache.damaged():
         return "a cache file is damaged"
-    if any(cache.folder.glob("*.damaged")):
+    if any(cache.folder.glob("[!.]*.damaged")):
         return "a damaged cache file was set aside"
     if cache.packed or cache.loose:
         return "new or changed videos or labels, or an unfinished run"

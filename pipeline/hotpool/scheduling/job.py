@@ -59,7 +59,10 @@ def run_shard(plan: Plan, stage: str, shard: int, threads: int) -> None:
             began, of_task, shares = time.perf_counter(), variant(task.variant), task.shares_by_id()
             videos = [of_task.by_id[name] for name in dict.fromkeys(task.ids)]
             limit_threads(threads)
-            run_step(of_task, task.step, task.fold, videos, machine, shares=shares, advance=advance)
+            with nullcontext() if task.ids else failures.named_in_errors(of_task):
+                run_step(
+                    of_task, task.step, task.fold, videos, machine, shares=shares, advance=advance
+                )
             what = f"{len(videos)} videos" if task.ids else task.fold or "written"
             print(f"{task.step}: {what} in {time.perf_counter() - began:.1f} s", flush=True)
 

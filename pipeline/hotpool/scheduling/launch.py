@@ -5,8 +5,12 @@ import gc
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, nullcontext, redirect_stderr, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
+
+from platformdirs import user_cache_path
 
 from hotpool.console import console
+from hotpool.errors import InputError
 from hotpool.report import outputs
 from hotpool.runs import failures, forcing, locks, warnings
 from hotpool.runs.request import Request
@@ -45,6 +49,7 @@ def call_snakemake(supervisor: Supervisor, request: Request) -> None:
     if plan.stages:
         from snakemake.cli import main
 
+        _require_user_cache()
         # Collecting Snakemake's objects as Python exits would take a twentieth of a small run.
         atexit.register(gc.freeze)
         if plan.on_cluster:
@@ -56,6 +61,19 @@ def call_snakemake(supervisor: Supervisor, request: Request) -> None:
             suppress(SystemExit, KeyboardInterrupt),
         ):
             main(["--directory", str(plan.folder), *request.snakemake])
+
+
+def _require_user_cache() -> None:
+    """Snakemake keeps files there, and ends in a traceback if it cannot."""
+    folder = user_cache_path("snakemake")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"{folder}: Snakemake cannot write there ({error.strerror}). Set XDG_CACHE_HOME to a "
+            "folder that you can write to"
+        ) from error
 
 
 def conclude(supervisor: Supervisor) -> int:

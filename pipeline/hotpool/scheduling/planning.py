@@ -38,7 +38,7 @@ def dry_run_as_json(request: Request) -> str:
         run, stages = _survey(request, names_preset=False)
         ahead = forecast(run, stages, request)
         warn_of_full_disk(run, ahead["bytes"])
-    return json.dumps(ahead | {"warnings": run.warnings_about_input()}, indent=2)
+    return json.dumps(ahead | {"warnings": _warnings(run, request)}, indent=2)
 
 
 def plan_run(request: Request) -> Plan:
@@ -61,11 +61,17 @@ def _survey(request: Request, names_preset: bool = True) -> tuple[Run, dict[str,
         device += f", I3D in {run.settings.i3d.precision}"
     if names_preset:
         console.print(f"Preset {run.preset}, {len(run.videos)} videos, on {device}.")
-    warnings.show(run.warnings_about_input())
+    warnings.show(_warnings(run, request))
     _refuse_foreign_files(run)
     if not request.dry_run:
         _settle_folder(run, request)
     return run, plan_stages([(run, wanted)], Estimator(run, sizes, request.on_cluster), request)
+
+
+def _warnings(run: Run, request: Request) -> list[str]:
+    """A real run names the files that it cannot open when it ends, with its other failures."""
+    unopened = "\n".join(failures.listing(run, run.unopened)) if request.dry_run else ""
+    return [unopened] * bool(unopened) + run.warnings_about_input()
 
 
 def _settle_folder(run: Run, request: Request) -> None:

@@ -41,6 +41,9 @@ def scratch_file(folder: Path) -> Iterator[Path]:
         full = error.errno == errno.EDQUOT or shutil.disk_usage(folder).free < NEARLY_FULL_BYTES
         if error.errno in (errno.ENOSPC, errno.EDQUOT) and full and not error.filename:
             error.filename = str(path)
+        elif error.errno in (errno.EACCES, errno.EROFS) and str(error.filename) == str(path):
+            # The fresh name would mean nothing to the user.
+            error.filename = str(folder)
         raise
     finally:
         remove(path)

@@ -18,6 +18,8 @@ from hotpool.store.hashing import LENGTH, checksum
 from hotpool.store.result import Result
 
 INDEX = "_index"
+# Matches packs, and not the `._NAME` that macOS puts beside each file on some disks.
+PATTERN = "[!.]*.h5"
 # Suffixes: of a pack that was set aside, and of the note that a pack matched its checksum.
 DAMAGED, CHECKED = ".damaged", ".checked"
 # h5py raises each of these for some decayed byte of a file's structure.

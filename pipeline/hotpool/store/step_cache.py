@@ -46,7 +46,7 @@ class StepCache:
 
     @cached_property
     def loose(self) -> dict[str, Path]:
-        return {path.name.partition(".")[0]: path for path in self.loose_folder.glob("*.h5")}
+        return {path.name.partition(".")[0]: path for path in self.loose_folder.glob(packs.PATTERN)}
 
     @cached_property
     def failures(self) -> dict[str, Outcome]:
@@ -61,7 +61,7 @@ class StepCache:
 
     def _entries(self, without: Collection[Path] = ()) -> dict[str, Entry]:
         entries: dict[str, Entry] = {}
-        for pack in sorted(self.folder.glob("*.h5")):
+        for pack in sorted(self.folder.glob(packs.PATTERN)):
             if pack not in without:
                 _admit(entries, pack, packs.read_index(pack) or {})
         return entries
@@ -75,7 +75,7 @@ class StepCache:
 
     def damaged(self, remember: bool = False) -> list[Path]:
         found = []
-        for pack in sorted(self.folder.glob("*.h5")):
+        for pack in sorted(self.folder.glob(packs.PATTERN)):
             with suppress(FileNotFoundError):
                 if not packs.is_sound(pack, remember):
                     # Refuses a newer format, whose checksums may be made in another way.

@@ -1,0 +1,77 @@
+"""Runs on real disks: with litter, lost links, missing files and folders that are read-only."""
+
+import errno
+import json
+import os
+import shutil
+import unicodedata
+
+import pytest
+
+from hotpool.store.files import replacing
+from tests.running import cached, hotpool, hotpool_process, invoke
+from tests.runs.own_features import QUICK, run, write_features
+
+
+@pytest.fixture(autouse=True)
+def videos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return write_features(tmp_path / "videos")
+
+
+def test_the_files_that_macos_puts_beside_others_are_ignored(tmp_path):
+    run("videos", "run", "--cache", "shared")
+    hotpool("compare", "run", "--vary", "pooling.order=2", "--seeds", "1")
+    before = cached(tmp_path / "run")
+    twins = [path.with_name(f"._{path.name}") for path in tmp_path.rglob("*")]
+    for twin in twins:
+        twin.write_bytes(b"\0\5\26\7")
+    for command in ("status run", "verify run", "export run --out e.h5", "clean run --dry-run"):
+        assert "is damaged" not in hotpool(*command.split())
+    assert "damaged" not in run("videos", "run")
+    assert cached(tmp_path / "run") == before
+
+
+def test_a_class_on_a_disk_that_is_away_stops_the_run_and_is_kept(videos, tmp_path):
+    shutil.move(write_features(tmp_path / "other", first=10) / "a", tmp_path / "disk")
+    (videos / "c").symlink_to(tmp_path / "disk")
+    run("videos", "run")
+    saved = (tmp_path / "run/run.json").read_bytes()
+    (tmp_path / "disk").rename(tmp_path / "away")
+    assert f"{videos / 'c'}: links to {tmp_path / 'disk'}" in run("videos", "run", status=2)
+    assert (tmp_path / "run/run.json").read_bytes() == saved
+    assert f"1 broken link ({videos / 'c'})" in run("videos", "new", "--dry-run")
+    (videos / "c").unlink()
+    assert "8 videos" in run("videos", "run")
+
+
+def test_missing_files_are_named_by_a_dry_run_and_by_the_fit_that_lacks_them(videos, tmp_path):
+    (videos / "b").rename(videos / unicodedata.normalize("NFD", "é"))
+    rows = [f"videos/{label}/{n}.npy,{label}" for label in "aé" for n in range(4)]
+    (tmp_path / "m.csv").write_text("\n".join(["video,label", *rows]))
+    ahead = invoke("run", "m.csv", "--out", "run", "--dry-run", "--json").stdout
+    outputs = run("m.csv", "run", "--dry-run"), run("m.csv", "run", status=2)
+    for output in (json.loads(ahead)["warnings"][0], *outputs):
+        assert "4 of 8 videos failed" in output
+        assert "m.csv, line 6: no file at" in output and "another Unicode form" in output
+
+
+def test_a_home_that_cannot_be_written_to_is_named_with_the_way_out(tmp_path):
+    (tmp_path / "file").touch()
+    env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "file")}
+    output = hotpool_process("run", "videos", "--out", "run", *QUICK, env=env, status=2)
+    assert "Set XDG_CACHE_HOME" in output and "Traceback" not in output
+
+
+def test_a_label_that_the_locale_lacks_gives_the_way_out(videos):
+    (videos / "a").rename(videos / "跳")
+    run("videos", "run")
+    env = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    output = hotpool_process("similar", "run", "b/0.npy", env=env, status=1)
+    assert "Set PYTHONUTF8=1" in output and "Traceback" not in output
+
+
+def test_a_refused_write_names_the_folder(tmp_path):
+    with pytest.raises(PermissionError) as raised, replacing(tmp_path / "x.h5") as scratch:
+        raise OSError(errno.EACCES, "Permission denied", str(scratch))
+    assert raised.value.filename == str(tmp_path)
