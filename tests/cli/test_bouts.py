@@ -124,21 +124,39 @@ def test_a_table_replaces_predictions_and_no_other_file(model, tmp_path, name, t
         assert ("latency_seconds" in out.read_text()) == bool(flags)
 
 
-@pytest.mark.parametrize("while_predicting", [False, True])
-def test_a_corrected_table_is_not_replaced(model, tmp_path, monkeypatch, while_predicting):
-    command, out = ("predict", model, "cage3.mp4", "--out", "bouts.csv"), tmp_path / "bouts.csv"
-    hotpool(*command)
-    corrected, recording = out.read_text() + "cage3.mp4,groom,1,2,1\n", Predictor.recording
+@pytest.mark.parametrize("suffix", [".csv", ".eaf"])
+def test_a_file_that_is_corrected_meanwhile_is_kept_beside_the_new_predictions(
+    model, tmp_path, monkeypatch, suffix
+):
+    out = tmp_path / f"bouts{suffix}"
+    hotpool(*(command := ("predict", model, "cage3.mp4", "--out", out)))
+    predicted, recording = out.read_text(), Predictor.recording
+    corrected = predicted.replace("cage3", "cage4")
 
     def correct_meanwhile(*arguments):
         out.write_text(corrected)
         return recording(*arguments)
 
     monkeypatch.setattr(Predictor, "recording", correct_meanwhile)
-    if not while_predicting:
-        out.write_text(corrected)
-    assert "bouts.csv: exists, and is not a table of predictions as hotpool" in refusal(*command)
+    newer = tmp_path / f"bouts.new1{suffix}"
+    assert f"The new predictions are in {newer}" in refusal(*command)
+    assert len(newer.read_text().splitlines()) == len(predicted.splitlines())
+    assert f"{out}: exists, and" in refusal(*command)
     assert out.read_text() == corrected
+
+
+def test_a_manifest_and_predictions_do_not_replace_each_other(model, tmp_path):
+    hotpool("manifest", "folder", "new", "--out", "m.csv")
+    assert "m.csv: exists" in refusal("predict", model, "cage3.mp4", "--out", "m.csv")
+    hotpool("predict", model, "cage3.mp4", "--out", "p.csv")
+    assert "kept as p.csv.bak1" in hotpool("manifest", "folder", "new", "--out", "p.csv")
+
+
+def test_a_mistyped_video_leaves_earlier_predictions_alone(model, tmp_path):
+    hotpool("predict", model, "cage3.mp4", "--out", "p.csv")
+    before = (tmp_path / "p.csv").read_text()
+    assert "nothing is written" in hotpool("predict", model, "typo", "--out", "p.csv", status=3)
+    assert (tmp_path / "p.csv").read_text() == before
 
 
 def test_a_summary_of_the_labs_own_is_not_replaced(model, tmp_path):

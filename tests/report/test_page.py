@@ -100,9 +100,9 @@ def test_a_run_without_labels_has_a_map_and_no_scores(tmp_path):
 
 
 def test_the_report_does_without_videos_that_are_gone(run_copy):
-    run = Run.load(run_copy)
     state = (run_copy / "run.json").read_text()
-    (run_copy / "run.json").write_text(state.replace(run.input, str(run_copy / "gone")))
+    videos = json.loads(state)["input"]
+    (run_copy / "run.json").write_text(state.replace(videos, str(run_copy / "gone")))
     data = script_data(written(Run.load(run_copy)))
     assert data["cells"] and not data["thumbnails"]
 

@@ -6,6 +6,7 @@ import os
 import shutil
 import unicodedata
 
+import h5py
 import pytest
 
 from hotpool.store.files import replacing
@@ -75,3 +76,34 @@ def test_a_refused_write_names_the_folder(tmp_path):
     with pytest.raises(PermissionError) as raised, replacing(tmp_path / "x.h5") as scratch:
         raise OSError(errno.EACCES, "Permission denied", str(scratch))
     assert raised.value.filename == str(tmp_path)
+
+
+def test_a_run_keeps_what_its_user_edited_or_put_in_its_folder(tmp_path):
+    (own := tmp_path / "run/work/plan-2027").mkdir(parents=True)
+    run("videos", "run")
+    assert "was edited" not in run("videos", "run", "--set=seed=1")
+    edits = {"config.yaml": "pooling: {size: 4}\n", "folds/split/predictions.csv": "mine\n"}
+    for name, line in edits.items():
+        with (tmp_path / "run" / name).open("a") as file:
+            file.write(line)
+    assert run("videos", "run").count("was edited, and is kept as") == 2
+    for name, line in edits.items():
+        assert (tmp_path / f"run/{name}.bak1").read_text().endswith(line)
+    assert own.exists() and len(list(own.parent.glob("plan-*"))) == 2
+
+
+def test_an_edited_configuration_that_the_run_reads_needs_no_copy(tmp_path):
+    run("videos", "run")
+    with (tmp_path / "run/config.yaml").open("a") as file:
+        file.write("seed: 5\n")
+    assert "was edited" not in run("videos", "run", "--config", "run/config.yaml")
+
+
+def test_an_export_keeps_an_hdf5_file_that_is_no_export(tmp_path):
+    run("videos", "run")
+    with h5py.File(tmp_path / "e.h5", "w") as file:
+        file["poses"] = [1, 2]
+    assert "kept as e.h5.bak1" in hotpool("export", "run", "--out", "e.h5")
+    assert "kept" not in hotpool("export", "run", "--out", "e.h5")
+    with h5py.File(tmp_path / "e.h5.bak1") as file:
+        assert list(file) == ["poses"]

@@ -13,6 +13,7 @@ from hotpool.runs.run import Run
 from tests.processes import assert_same_features
 from tests.running import cached, metrics, write_tiny_config
 from tests.running import hotpool_process as hotpool
+from tests.runs.own_features import QUICK, write_features
 
 pytestmark = pytest.mark.slow
 
@@ -163,3 +164,12 @@ def test_arguments_that_ask_for_part_of_the_plan_succeed_and_name_the_rest(confi
     assert "leave these unfinished: train, report." in said
     assert "describe" in stages(cached(tmp_path / "run"))
     assert not (tmp_path / "run/metrics.json").exists()
+
+
+def test_arguments_that_leave_no_job_succeed_and_a_comparison_then_makes_no_table(tmp_path):
+    out = tmp_path / "run"
+    command = "run", write_features(tmp_path / "features"), "--out", out, *QUICK
+    assert "leave these unfinished: i3d, " in hotpool(*command, "--", "--omit-from", "i3d_shard")
+    hotpool(*command)
+    said = hotpool("compare", out, "--seeds", 1, "--", "--omit-from", "train_shard", status=1)
+    assert "leave these unfinished: train" in said and "not fitted" not in said

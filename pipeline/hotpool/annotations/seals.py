@@ -31,8 +31,12 @@ def is_as_written(path: Path) -> bool:
     return bool(_SEAL.search(text)) and text == sealed(_SEAL.sub(UNSEALED, text, 1))
 
 
+def is_replaceable(path: Path) -> bool:
+    return not (path.exists() and path.stat().st_size) or is_as_written(path)
+
+
 def check_replaceable(path: Path) -> None:
-    if path.exists() and path.stat().st_size and not is_as_written(path):
+    if not is_replaceable(path):
         raise InputError(
             f"{path}: exists, and may hold somebody's own scoring or corrections. Give --out "
             "another name, or delete it"

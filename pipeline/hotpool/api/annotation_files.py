@@ -8,9 +8,10 @@ from hotpool.annotations.activitynet import activitynet_text
 from hotpool.annotations.boris import boris_text
 from hotpool.annotations.elan import elan_text
 from hotpool.annotations.predicted import Predicted
-from hotpool.annotations.seals import check_replaceable, sealed
+from hotpool.annotations.seals import check_replaceable, is_replaceable, sealed
 from hotpool.api.file_names import file_names
 from hotpool.errors import InputError
+from hotpool.store.edits import edited_meanwhile, name_for_newer
 from hotpool.store.files import write_text
 
 
@@ -45,10 +46,12 @@ class AnnotationFiles:
         by_path = defaultdict(list)
         for recording in recordings:
             by_path[self._paths[recording.name]].append(recording)
+        # Again, since predicting may have taken hours.
+        newer = {path: name_for_newer(path) for path in by_path if not is_replaceable(path)}
         for path, own in by_path.items():
-            # Again, since predicting may have taken hours.
-            check_replaceable(path)
-            write_text(path, one_text(self._tool, own, path.parent))
+            write_text(newer.get(path, path), one_text(self._tool, own, path.parent))
+        if newer:
+            raise edited_meanwhile(newer)
 
 
 def one_text(tool: str, recordings: Sequence[Predicted], folder: Path) -> str:

@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from hotpool.runs.run import Run
 from hotpool.runs.state import STATE
 from hotpool.steps.graph import backbone_steps, with_inputs
 from hotpool.store import links, packs
+from hotpool.store.edits import free_name
 from hotpool.store.files import flush, new_folder, refuse_other_kind, replacing
 from hotpool.store.result import Result
 from hotpool.tasks import task_of
@@ -97,6 +99,8 @@ def export_hdf5(
             group.attrs.update({name: value for name, value in about.items() if value})
             for title, name in wanted[video.id].items():
                 _copy(run, name, video, fold, group, title)
+        if path.is_file() and path.stat().st_size and not _is_export(path):
+            warn(f"{path} was not an export, and is kept as {path.rename(free_name(path))}")
     return left_out
 
 
@@ -166,6 +170,12 @@ def export_model(
     refuse_other_kind(path, "a model of hotpool's", is_model_file)
     fold = choose_fold(run, fold)
     write_model(refit(run.folder, announce) if again else Model.of_run(run, fold), path)
+
+
+def _is_export(path: Path) -> bool:
+    with suppress(OSError), h5py.File(path) as file:
+        return "format_version" in file.attrs
+    return False
 
 
 def _refuse_damage(run: Run, names: Collection[str]) -> None:

@@ -149,6 +149,10 @@ def predict(
             except VideoError as error:
                 click.echo(f"{name}: {error}", err=True)
                 failed.append(name)
+        if out and len(failed) == len(names):
+            # Before an empty table replaces an earlier one.
+            click.echo(f"No video was scored, so nothing is written to {out}", err=True)
+            sys.exit(3)
 
     if predictor.task.rows_are_bouts:
         keys = keys_of(list(dict.fromkeys(names)))

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 
 from hotpool.cli.printing import print_rows
-from hotpool.store.edits import is_as_written, note_written
+from hotpool.errors import InputError
+from hotpool.store.edits import edited_meanwhile, is_as_written, name_for_newer, note_written
 from hotpool.store.files import refuse_other_kind, replacing
 
 
@@ -22,9 +24,14 @@ def give_rows(
         ):
             print_rows(style, header, rows)
         # Again, since predicting the rows may have taken hours.
-        check_table_replaceable(path)
-    note_written(path)
+        try:
+            check_table_replaceable(path)
+        except InputError as error:
+            note_written(newer := scratch.rename(name_for_newer(path)), "predictions")
+            raise edited_meanwhile({path: newer}) from error
+    note_written(path, "predictions")
 
 
 def check_table_replaceable(path: Path) -> None:
-    refuse_other_kind(path, "a table of predictions as hotpool wrote it", is_as_written)
+    is_ours = partial(is_as_written, kind="predictions")
+    refuse_other_kind(path, "a table of predictions as hotpool wrote it", is_ours)

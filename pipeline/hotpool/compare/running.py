@@ -81,7 +81,7 @@ def compare(
         stages = plan_stages([(v, v.needed()) for v in runs], Estimator(run, {}), request)
         with Supervisor(planning.freeze(runs, stages, request)) as supervisor:
             launch.call_snakemake(supervisor, request)
-            if not supervisor.finish():
+            if not supervisor.finish() or supervisor.unfinished():
                 return None
         run = Run.load(folder)
         variants = _variants(run, grid, device)

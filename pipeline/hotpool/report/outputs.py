@@ -6,12 +6,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from hotpool.console import console
 from hotpool.csv_text import write_csv
 from hotpool.datasets.catalog import first_few
 from hotpool.report.comparison import current_tables, outdated_tables
 from hotpool.report.metrics import averages, fold_scores, predictions
 from hotpool.report.source import ReportedRun
 from hotpool.steps.graph import CLASSIFY
+from hotpool.store.edits import note_written, set_aside_if_edited
 from hotpool.store.files import read_json, write_json
 from hotpool.store.hashing import digest
 from hotpool.tasks import task_of
@@ -32,7 +34,9 @@ def write(run: ReportedRun, stages: Mapping[str, Any]) -> None:
     predicted = {fold: predictions(run, fold) for fold in run.folds}
     for fold, of_fold in predicted.items():
         path = run.folder / "folds" / fold / PREDICTIONS
+        _keep_edits(path)
         write_csv(path, task.prediction_columns, task.prediction_rows(of_fold))
+        note_written(path, "run")
     failures = run.failures()
     folds = {fold: fold_scores(task, of_fold) for fold, of_fold in predicted.items()}
     metrics = {
@@ -70,7 +74,13 @@ def present(folder: Path) -> list[Path]:
 def withdraw(run: ReportedRun) -> None:
     """Scores of other settings or other videos must not pass for this run's."""
     for path in present(run.folder):
+        _keep_edits(path)
         path.unlink(missing_ok=True)
+
+
+def _keep_edits(path: Path) -> None:
+    if copy := set_aside_if_edited(path):
+        console.print(f"Warning: {path} was edited, and is kept as {copy.name}.")
 
 
 def summary(run: ReportedRun) -> list[str]:

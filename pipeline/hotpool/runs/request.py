@@ -4,6 +4,7 @@ import time
 import unicodedata
 import uuid
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from hotpool.settings import Settings, loading
 from hotpool.settings.loading import TypedSettings
 from hotpool.settings.unused import Circumstances, unused_settings
 from hotpool.steps.graph import all_steps, steps_until
+from hotpool.store.edits import note_written, set_aside_if_edited
 from hotpool.store.files import FORMAT_VERSION, read_json, write_text
 from hotpool.store.hashing import FileHashes
 from hotpool.tasks import task_of
@@ -149,7 +151,19 @@ def write_configuration(request: Request, run: Run) -> None:
     notes = "".join(f"# Warning: {warning!r}\n" for warning in run.input_warnings)
     # Nested, so that Snakemake can lay its --config over it.
     text = yaml.safe_dump(loading.nested(values) | {"out": str(run.folder)}, allow_unicode=True)
+    if not _has_values(path, text) and (copy := set_aside_if_edited(path)):
+        console.print(
+            f"Warning: {path} was edited, and is kept as {copy.name}. A run reads such a file only "
+            "if --config names it."
+        )
     write_text(path, f"{HEADER} {FORMAT_VERSION}\n{notes}{text}")
+    note_written(path, "run")
+
+
+def _has_values(path: Path, text: str) -> bool:
+    with suppress(OSError, yaml.YAMLError):
+        return bool(yaml.safe_load(path.read_bytes()) == yaml.safe_load(text))
+    return False
 
 
 def wanted_steps(run: Run, until: Collection[str]) -> list[str]:

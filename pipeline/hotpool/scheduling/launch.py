@@ -58,9 +58,13 @@ def call_snakemake(supervisor: Supervisor, request: Request) -> None:
         with (
             chdir(Path.cwd()),
             nullcontext() if request.verbose else _errors_to(logs / "snakemake.log"),
-            suppress(SystemExit, KeyboardInterrupt),
+            suppress(KeyboardInterrupt),
         ):
-            main(["--directory", str(plan.folder), *request.snakemake])
+            try:
+                main(["--directory", str(plan.folder), *request.snakemake])
+            except SystemExit as end:
+                # With no job to run, it calls none of the Snakefile's handlers.
+                supervisor.snakemake_succeeded = not end.code
 
 
 def _require_user_cache() -> None:

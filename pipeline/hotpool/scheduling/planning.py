@@ -108,7 +108,7 @@ def freeze(runs: Sequence[Run], stages: dict[str, StagePlan], request: Request) 
             f"{run.folder}: Snakemake cannot submit jobs from a path with {found[0]} in it;"
             " choose another run folder"
         )
-    for old in work.glob("plan-*"):
+    for old in work.glob(f"plan-{'[0-9]' * 8}-{'[0-9]' * 6}-*"):
         shutil.rmtree(old, ignore_errors=True)
     uses_own_gpus = not request.on_cluster and any(stage.gpus for stage in stages.values())
     plan = Plan(

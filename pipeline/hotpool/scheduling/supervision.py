@@ -96,13 +96,16 @@ class Supervisor:
         if not self.jobs.run(folder / log, str(folder), stage, int(shard), threads, temporary):
             raise JobFailed(f"see {log}")
 
+    def unfinished(self) -> list[str]:
+        return [n for n in self.plan.stages if not (self.plan.folder / f"{n}.done").exists()]
+
     def finish(self) -> bool:
         """Whether all that was asked for is done. If not, it says why, or raises the bad input."""
         folder, interrupted = self.plan.folder, not locks.is_active(self.plan.folder)
         self._stop()
         if (folder / job.WARNING).exists():
             console.print((folder / job.WARNING).read_text())
-        if not (left := [n for n in self.plan.stages if not (folder / f"{n}.done").exists()]):
+        if not (left := self.unfinished()):
             return True
         if (folder / job.STOPPED).exists():
             raise InputError((folder / job.STOPPED).read_text())

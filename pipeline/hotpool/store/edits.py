@@ -4,36 +4,67 @@ A table has no room for a checksum of itself, so a hidden file beside it holds t
 """
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import count
 from pathlib import Path
+from typing import Literal
 
+from hotpool.errors import InputError
 from hotpool.store.files import write_text
 from hotpool.store.hashing import checksum
 
+# One kind never passes for another, so that predictions do not replace a manifest.
+Kind = Literal["manifest", "predictions", "run"]
 
-def note_written(path: Path) -> None:
-    write_text(_note(path), checksum(path))
+
+def note_written(path: Path, kind: Kind) -> None:
+    write_text(_note(path), f"{kind} {checksum(path)}")
 
 
-def is_as_written(path: Path) -> bool:
-    return _note(path).is_file() and _note(path).read_bytes() == checksum(path).encode()
+def is_as_written(path: Path, kind: Kind) -> bool:
+    return _note(path).is_file() and _note(path).read_bytes() == f"{kind} {checksum(path)}".encode()
+
+
+def free_name(path: Path, pattern: str = "{name}.bak{number}") -> Path:
+    """The first name beside `path` that no file has."""
+    parts = {"name": path.name, "stem": path.stem, "suffix": path.suffix}
+    names = (path.with_name(pattern.format(number=number, **parts)) for number in count(1))
+    return next(name for name in names if not name.exists())
+
+
+def name_for_newer(path: Path) -> Path:
+    """For results whose file was edited while they were computed."""
+    return free_name(path, "{stem}.new{number}{suffix}")
+
+
+def edited_meanwhile(newer: Mapping[Path, Path]) -> InputError:
+    lines = (
+        f"{path}: changed during the prediction, so it is kept. The new predictions are in {new}"
+        for path, new in newer.items()
+    )
+    return InputError("\n".join(lines))
 
 
 def write_keeping_edits(path: Path, write: Callable[[], None]) -> Path | None:
-    """Have `write` replace the file. If that would lose a person's work, give a copy's name."""
+    """Have `write` replace a manifest. If that would lose a person's work, give a copy's name."""
     copy = None
-    if path.is_file() and path.stat().st_size and not is_as_written(path):
-        names = (path.with_name(f"{path.name}.bak{number}") for number in count(1))
-        copy = next(name for name in names if not name.exists())
-        shutil.copy(path, copy)
+    if path.is_file() and path.stat().st_size and not is_as_written(path, "manifest"):
+        shutil.copy(path, copy := free_name(path))
     try:
         write()
-        note_written(path)
+        note_written(path, "manifest")
     finally:
         if copy and checksum(copy) == checksum(path):
             copy.unlink()
             copy = None
+    return copy
+
+
+def set_aside_if_edited(path: Path) -> Path | None:
+    """Before a run replaces or removes a file of its own. Gives an edited one's new name."""
+    is_edited = path.is_file() and _note(path).is_file() and not is_as_written(path, "run")
+    copy = path.rename(free_name(path)) if is_edited else None
+    _note(path).unlink(missing_ok=True)
     return copy
 
 
