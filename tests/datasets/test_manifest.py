@@ -174,7 +174,8 @@ def test_common_names_and_spellings_of_times_give_the_same_segment(load, names, 
     catalog = load(f"video,{names}\na,{times}\n")
     [video] = catalog.videos
     assert (video.id, video.start_seconds, video.end_seconds) == ("a@65.1-70", 65.1, 70)
-    assert catalog.warnings == []
+    # These could also be the user's own notes.
+    assert len(catalog.warnings) == names.startswith(("onset", "from"))
 
 
 @pytest.mark.parametrize("header", ["File name,Behaviour,start,fold", "path,class,begin,Subset"])

@@ -104,6 +104,6 @@ def test_the_sheet_that_lists_videos_is_taken_and_two_need_a_choice(book, load):
 
 @pytest.mark.parametrize(("name", "cause"), [("m.xlsx", "as an Excel"), ("m.xls", "Save it as")])
 def test_a_file_that_is_no_workbook_is_named(tmp_path, name, cause):
-    (tmp_path / name).write_text("video\na\n")
+    (tmp_path / name).write_bytes(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0")
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):
         load_catalog(tmp_path / name)

@@ -107,3 +107,10 @@ def test_an_export_keeps_an_hdf5_file_that_is_no_export(tmp_path):
     assert "kept" not in hotpool("export", "run", "--out", "e.h5")
     with h5py.File(tmp_path / "e.h5.bak1") as file:
         assert list(file) == ["poses"]
+
+
+def test_a_pipe_is_not_replaced_by_a_file(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    said = hotpool("manifest", "folder", "videos", "--out", "pipe", status=2)
+    assert "is a device or a pipe" in said
+    assert (tmp_path / "pipe").is_fifo()

@@ -1,5 +1,6 @@
 """Plain Snakemake in the checkout, and Snakemake's arguments to `hotpool run`."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -21,8 +22,9 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 
 
 def snakemake(config, *arguments, status=0):
+    files = config if isinstance(config, list) else [config]
     done = subprocess.run(
-        [sys.executable, "-m", "snakemake", *arguments, "--configfile", config],
+        [sys.executable, "-m", "snakemake", *arguments, "--configfile", *files],
         cwd=CHECKOUT,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -173,3 +175,16 @@ def test_arguments_that_leave_no_job_succeed_and_a_comparison_then_makes_no_tabl
     hotpool(*command)
     said = hotpool("compare", out, "--seeds", 1, "--", "--omit-from", "train_shard", status=1)
     assert "leave these unfinished: train" in said and "not fitted" not in said
+
+
+def test_a_later_file_wins_whether_its_keys_are_dotted_or_nested(tmp_path):
+    first, second, over = tmp_path / "first", tmp_path / "second", tmp_path / "over.yaml"
+    for out in (first, second):
+        hotpool("run", write_features(tmp_path / "features"), "--out", out, *QUICK, "--until=i3d")
+        # As in format version 1, whose runs have no identifier to tell them apart.
+        state = json.loads((out / "run.json").read_text()) | {"identifier": ""}
+        (out / "run.json").write_text(json.dumps(state))
+    over.write_text(f"pooling.size: 4\nout: {second}\n")
+    snakemake([first / "config.yaml", over], "--until", "i3d", "--config", "head={epochs: 7}")
+    settings = Run.load(second).settings
+    assert (settings.pooling.size, settings.head.epochs) == (4, 7)

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from hotpool.datasets.cells import ROLE_WORDS
+from hotpool.datasets.folder import VIDEO_SUFFIXES
 
-COLUMNS = (
-    *("video", "id", "label", "start", "end", "boxes", "group"),
-    *("fps", "start_frame", "end_frame", "duration"),
-)
+# With the folds, all that is read where `reading.columns` is basic.
+BASIC_COLUMNS = ("video", "id", "label", "start", "end", "boxes", "group")
+COLUMNS = (*BASIC_COLUMNS, "fps", "start_frame", "end_frame", "duration")
 # Only a table of bouts has these: whose behaviour it is, and who marked it.
 BOUT_COLUMNS = ("subject", "observer")
 OBSERVER = re.compile(r"(observer|annotator|coder|scorer|rater|experimenter|labell?er)(name|id)?")
@@ -53,6 +53,9 @@ class Columns:
 def header_rank(cells: Sequence[str], chosen: Mapping[str, str] | None) -> tuple[int, bool] | None:
     """How much a row looks like the header: None without a column of videos, else more is more."""
     names = {_plain(cell) for cell in cells}
+    # A row of data may hold such words as `movie` and `stop`.
+    if "video" not in names and any(name.endswith((*VIDEO_SUFFIXES, ".npy")) for name in names):
+        return None
     if chosen and "video" in chosen:
         videos = names & {_plain(chosen["video"])}
     else:
@@ -67,6 +70,7 @@ def find_columns(
     rows: Sequence[Sequence[str]],
     chosen: Mapping[str, str] | None = None,
     bouts: bool = False,
+    basic: bool = False,
 ) -> Columns:
     """Our own names come first, and another name stands in only for a column that is absent.
 
@@ -79,14 +83,16 @@ def find_columns(
     if bouts:
         _add_bout_columns(columns, names, settled)
     free = {at: name for at, name in enumerate(names) if at not in columns.places.values()}
+    basic = basic and "video" in names
+    unread = set(COLUMNS) - set(BASIC_COLUMNS) if basic else set()
+    others = {at: name for at, name in free.items() if not _is_ours(name) or name in unread}
     for at, name in free.items():
-        if _is_ours(name) and name not in settled:
+        if at not in others and name not in settled:
             if name in columns.places:
                 raise ValueError(f"two columns are named {name}")
             columns.places[name] = at
     settled |= columns.places.keys()
-    others = {at: name for at, name in free.items() if not _is_ours(name)}
-    for ours, places in _stand_ins(others, rows, settled).items():
+    for ours, places in _stand_ins({} if basic else others, rows, settled).items():
         if len(places) == 1:
             columns.places[ours] = places[0]
             columns.units[ours] = _unit(names[places[0]])

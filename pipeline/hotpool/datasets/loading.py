@@ -39,6 +39,7 @@ def load_catalog(
     *,
     encoding: str = UTF8,
     sheet: str | None = None,
+    columns: str = "all",
     feature_layout: str = USUAL_LAYOUT,
     samples: Callable[[Catalog, Path], Catalog] = one_class_each,
     bouts: bool = False,
@@ -61,7 +62,7 @@ def load_catalog(
     elif path.suffix.lower() in (*VIDEO_SUFFIXES, *TIFF_SUFFIXES, ".npy"):
         raise InputError(f"{path}: is a single video. Give its folder, or a manifest that lists it")
     else:
-        rows = read_manifest(path, encoding, sheet, bouts=bouts)
+        rows = read_manifest(path, encoding, sheet, bouts=bouts, basic=columns == "basic")
         catalog, source = _from_manifest(rows, path, source, bouts)
     if bouts and source == "features":
         raise InputError(f"{path}: a timeline needs videos, since your own features have no times")

@@ -28,17 +28,24 @@ def read_manifest(
     chosen: Chosen = None,
     locate: Locate | None = None,
     bouts: bool = False,
+    basic: bool = False,
 ) -> Catalog:
     """Read the rows as they are. No video file is opened, and `checks` judges the whole.
 
     Videos are relative to the manifest, unless `locate` finds them. Rows that are `bouts` may
     end where they start. Several may have the same times, so their ids are `video@line`.
+    `basic` is for the setting `reading.columns`.
     """
-    return catalog_of(path, read_table(path, encoding, sheet, chosen), chosen, locate, bouts)
+    return catalog_of(path, read_table(path, encoding, sheet, chosen), chosen, locate, bouts, basic)
 
 
 def catalog_of(
-    path: Path, rows: Rows, chosen: Chosen, locate: Locate | None, bouts: bool = False
+    path: Path,
+    rows: Rows,
+    chosen: Chosen,
+    locate: Locate | None,
+    bouts: bool = False,
+    basic: bool = False,
 ) -> Catalog:
     """`read_manifest`, for a table whose cells have been read."""
     (line, header), *body = rows
@@ -48,7 +55,7 @@ def catalog_of(
     locate = locate or partial(_relative, base=base)
     videos = []
     try:
-        columns = find_columns(header, [texts for _, texts in body], chosen, bouts)
+        columns = find_columns(header, [texts for _, texts in body], chosen, bouts, basic)
         folds: Folds = {name: {} for name in columns.folds}
         totals = body.pop()[0] if body and _is_total(body[-1][1], columns, base) else None
         for line, texts in body:
@@ -71,6 +78,10 @@ def catalog_of(
         *_unread_rates(body, columns),
         *_two_rates(videos),
     ]
+    if basic and doubts and doubts[0].startswith("ignored the column"):
+        doubts[0] += ", since reading.columns is basic"
+    elif chosen is None and not bouts:
+        doubts += _standing_in(header, columns)
     if totals:
         doubts.append(f"ignored line {totals}, which holds totals")
     used = {fold: roles for fold, roles in folds.items() if roles}
@@ -231,6 +242,20 @@ def _ignored(
     frames = [at for name, at in columns.places.items() if name in ("start_frame", "end_frame")]
     if unread := [repr(header[at]) for at in frames if timed & dict(_filled(body, at)).keys()]:
         yield f"ignored the column(s) {first_few(unread)} in the rows that also give seconds"
+
+
+def _standing_in(header: list[str], columns: Columns) -> Iterator[str]:
+    """In a table with our name for the videos, an `onset` or a `phase` may be the user's own."""
+    places = columns.places
+    # What stands beside a start is its end.
+    edges = [name for name in ("start", "start_frame", "end", "end_frame") if name in places][:1]
+    guessed = [
+        f"{header[places[ours]]!r} as {ours}"
+        for ours in (*edges, *columns.folds)
+        if not any(word in header[places[ours]].lower() for word in ("start", "end", "split"))
+    ]
+    if guessed and header[places["video"]].lower() == "video":
+        yield f"read {', '.join(guessed)}. If that is not meant, set reading.columns=basic"
 
 
 def _hours_for_minutes(body: Rows, columns: Columns) -> Iterator[str]:

@@ -29,6 +29,11 @@ def read_table(path: Path, encoding: str, sheet: str | None, chosen: Chosen) -> 
 
 def is_workbook(path: Path) -> bool:
     """One in a format that cannot be read is refused."""
+    if path.suffix.lower() == ".xls":
+        # Instruments often give that name to text with tabs.
+        with path.open("rb") as file:
+            if b"\0" not in file.read(512):
+                return False
     if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f'{path}: this format is not read. Save it as .xlsx or as "CSV UTF-8"')
     return path.suffix.lower() in WORKBOOK_SUFFIXES

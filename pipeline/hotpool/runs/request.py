@@ -19,7 +19,7 @@ from hotpool.errors import InputError
 from hotpool.runs import forcing, rereading, shared_cache
 from hotpool.runs.resolving import resolve_settings, unresolved_settings
 from hotpool.runs.run import Run
-from hotpool.runs.state import HASHES, STATE, saved_videos
+from hotpool.runs.state import HASHES, STATE, saved_settings, saved_videos
 from hotpool.settings import Settings, loading
 from hotpool.settings.loading import TypedSettings
 from hotpool.settings.unused import Circumstances, unused_settings
@@ -60,6 +60,9 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     earlier = read_json(folder / STATE) if (folder / STATE).exists() else {}
     how = unresolved_settings(request.typed, earlier.get("preset"))
     task, reading = task_of(how), how.reading.model_dump()
+    before = saved_settings(earlier) if earlier else None
+    if before and "reading.columns" not in request.typed:
+        reading["columns"] = before.reading.columns
     as_read = manifest_checksum(source)
     catalog, kind = load_catalog(
         source, how.source, samples=task.samples, bouts=task.rows_are_bouts, **reading
@@ -72,7 +75,8 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     settings, preset, precision = resolve_settings(
         request.typed, request.on_cluster, earlier.get("preset"), precision, hub
     )
-    settings = loading.changed(settings, {"source": kind}, "resolved settings")
+    settled = {"source": kind, "reading.columns": reading["columns"]}
+    settings = loading.changed(settings, settled, "resolved settings")
     cropped = kind == "videos" and settings.video.region == "person"
     if cropped and not (settings.boxes.enabled or any(video.boxes for video in catalog.videos)):
         raise InputError("video.region is person: set boxes.enabled=true, or add a boxes column")
@@ -117,7 +121,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
         own_folds=bool(catalog.folds) and not catalog.are_folds_made,
         on_cluster=request.on_cluster,
         until=request.until,
-        earlier=Settings.model_validate(earlier["settings"]) if earlier else None,
+        earlier=before,
     )
     unused = unused_settings(request.typed, settings, preset, circumstances)
     run.input_warnings = [*catalog.warnings, *unused]

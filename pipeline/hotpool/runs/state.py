@@ -32,6 +32,17 @@ def saved_videos(columns: Mapping[str, list[Any]]) -> list[Video]:
     return [Video(**dict(zip(columns, row, strict=True))) for row in rows]
 
 
+def saved_settings(state: Mapping[str, Any]) -> Settings:
+    """Format version 1 lacks some, whose defaults are not what its runs did."""
+    values = dict(state["settings"])
+    if values.get("hub", {}).get("models"):
+        values["hub"] = {"precision": "float32", "resample": "bilinear"} | values["hub"]
+    read_a_manifest = any(state["videos"].get("line", ()))
+    if state["format_version"] == 1 and read_a_manifest:
+        values["reading"] = {"columns": "basic"}
+    return Settings.model_validate(values)
+
+
 @dataclass
 class State:
     folder: Path
@@ -73,8 +84,8 @@ class State:
         if not (folder / STATE).is_file():
             raise InputError(f"{folder}: not a run folder (it has no {STATE})")
         state = read_json(folder / STATE)
+        state["settings"] = saved_settings(state)
         state["videos"] = saved_videos(state["videos"])
-        state["settings"] = Settings.model_validate(state["settings"])
         # Format version 1 lacks the last fields.
         loaded = cls(folder.resolve(), **{name: state[name] for name in _SAVED if name in state})
         loaded._follow_input()

@@ -52,13 +52,17 @@ def _exit_on_bad_input() -> Iterator[None]:
 
 @_exit_on_bad_input()
 def _plan_here(config: Mapping[str, Any]) -> Supervisor:
+    from snakemake.cli import parse_config
+    from snakemake.common.configfile import load_configfile
+
     atexit.register((held := ExitStack()).close)
     # Snakemake tells a Snakefile nothing of its targets until after it is read.
     flags = arguments.parse(sys.argv[1:])
-    source = ", ".join(map(str, flags.configfile or ())) or "the configuration"
-    request = arguments.amended(Request(loading.from_mapping(config, source)), flags)
-    if not any(pair.startswith("out=") for pair in flags.config or ()):
-        for file in flags.configfile or ():
+    files = [(str(file), load_configfile(file)) for file in flags.configfile or ()]
+    typed = _typed(config, [*files, ("--config", parse_config(flags.config))])
+    request = arguments.amended(Request(typed), flags)
+    for file, values in files:
+        if values.get("out") == config.get("out"):
             _refuse_original(Path(file).absolute(), request)
     if not request.dry_run:
         supervisor = held.enter_context(launch.supervised(request))
@@ -71,6 +75,21 @@ def _plan_here(config: Mapping[str, Any]) -> Supervisor:
     # Snakemake still wants a rule for each target.
     empty = Path(held.enter_context(tempfile.TemporaryDirectory()))
     return Supervisor(Plan(folder=empty, rules=list(dict.fromkeys([*STAGES, *request.until]))))
+
+
+def _typed(
+    config: Mapping[str, Any], layers: list[tuple[str, Mapping[str, Any]]]
+) -> loading.TypedSettings:
+    """Snakemake merges the layers, but keeps both a dotted key and its nested twin."""
+    source = ", ".join(name for name, values in layers if values) or "the configuration"
+    each = [loading.from_mapping(values, name) for name, values in layers]
+    typed: loading.TypedSettings = {}
+    for key, value in config.items():
+        found = loading.from_mapping({key: value}, source)
+        for twin in found.keys() & typed.keys():
+            found[twin] = next((layer[twin] for layer in each[::-1] if twin in layer), found[twin])
+        typed |= found
+    return typed
 
 
 def _refuse_original(config: Path, request: Request) -> None:

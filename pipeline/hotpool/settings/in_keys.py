@@ -13,6 +13,7 @@ HARMLESS = {
     "flow.keep": "the flow is the same whether or not it is stored",
     "head.memory_mb": "it only says what is read twice",
     "reading.encoding": "it only says how the list of videos is read",
+    "reading.columns": "it only says how the list of videos is read",
     "reading.sheet": "it only says how the list of videos is read",
     "split": "it decides the folds, whose videos are in each fit's key",
     "failures": "it only says when a run stops",

@@ -104,6 +104,7 @@ def _input_rules(settings: Settings, circumstances: Circumstances) -> Iterator[R
     is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
     is_text = not (is_workbook or path.is_dir() or path.suffix.lower() in (".h5", ".hdf5", ".hdf"))
     yield not is_text, "reading.encoding", f"{path} is not a CSV file"
+    yield not (is_text or is_workbook), "reading.columns", f"{path} is not a manifest"
     yield not is_workbook, "reading.sheet", f"{path} is not a workbook"
     yield not features, "reading.feature_layout", f"{path} holds videos, not your own features"
     yield (

@@ -61,9 +61,17 @@ def flush(path: Path) -> None:
         os.fsync(file.fileno())
 
 
+def is_stream(path: Path) -> bool:
+    """A rename would put a file in its place. `/dev/stdout` may itself lead to a plain file."""
+    is_special = path.is_char_device() or path.is_block_device() or path.is_fifo()
+    return is_special or str(path.parent) in ("/dev", "/dev/fd")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Write to the yielded name, which becomes `path` if all goes well."""
+    if is_stream(path):
+        raise InputError(f"{path}: is a device or a pipe. Name a file")
     with scratch_file(path.parent) as scratch:
         yield scratch
         flush(scratch)
