@@ -112,3 +112,16 @@ def test_each_tiff_stack_is_a_video_and_single_pages_are_frames(tmp_path):
 def test_classes_that_may_lie_a_level_deeper_are_warned_of(tmp_path, names, warning):
     catalog, _ = load_catalog(touch(tmp_path, *(f"{name}.avi" for name in names.split())))
     assert [warning in said for said in catalog.warnings] == [True] * bool(warning)
+
+
+def test_a_raw_stream_beside_its_conversion_is_no_second_video(tmp_path):
+    touch(tmp_path, "a/0.h264", "a/0.mp4", "a/1.h264", "a/1.h264.mp4", "a/2.h264")
+    catalog, _ = load_catalog(tmp_path)
+    assert [video.id for video in catalog.videos] == ["a/0.mp4", "a/1.h264.mp4", "a/2.h264"]
+    assert "2 .h264" in catalog.warnings[-1]
+
+
+def test_a_stack_of_masks_does_not_displace_the_frames_beside_it(tmp_path):
+    touch(tmp_path, *(f"a/v/{number}.png" for number in range(16)))
+    tifffile.imwrite(tmp_path / "a/v/mask.tif", np.zeros((16, 8, 8), np.uint8))
+    assert list(labels(tmp_path)) == ["a/v"]

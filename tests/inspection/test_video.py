@@ -99,9 +99,8 @@ def test_flow_that_is_computed_for_the_page_is_what_the_stage_would_cache(run):
 
 @pytest.mark.parametrize(("content", "note"), [(None, "cannot be read"), ("x", "has changed")])
 def test_the_page_says_when_the_video_is_gone_and_draws_the_rest(run_copy, content, note):
-    run, path, page = Run.load(run_copy), run_copy / "other.mp4", run_copy / "page.html"
-    state = run_copy / "run.json"
-    state.write_text(state.read_text().replace(run.videos[0].path, str(path)))
+    run, page = Run.load(run_copy), run_copy / "page.html"
+    (path := run_copy.parent / "clips" / run.videos[0].id).unlink()
     if content:
         path.write_text(content)
     inspect(run_copy, run.videos[0].id, "--html", page)

@@ -2,10 +2,14 @@
 
 import json
 
+import numpy as np
 import pytest
 
+from hotpool import pool
 from hotpool.datasets.loading import load_catalog
+from hotpool.datasets.split_lists import Listing
 from hotpool.runs.run import Run
+from tests.datasets.files import touch
 from tests.running import metrics
 from tests.runs.own_features import run, write_features
 
@@ -61,6 +65,7 @@ def test_its_run_keeps_its_split_beside_a_column_that_now_could_be_one(tmp_path)
     for _ in range(2):
         run("m.csv", "run")
         assert metrics(tmp_path / "run") == scores
+    assert "columns: basic" in (tmp_path / "run/config.yaml").read_text()
     assert "read 'phase' as split" in run("m.csv", "run", "--set=reading.columns=all")
     assert metrics(tmp_path / "run")["folds"]["split"]["test_videos"] == 12
 
@@ -80,3 +85,16 @@ def test_a_new_warning_withdraws_no_scores(tmp_path):
     assert metrics(tmp_path / "run")["folds"]
     run(videos, "run")
     assert "skipped 1 file" in (tmp_path / "run/report.html").read_text()
+
+
+def test_a_masked_array_may_hide_only_the_rows_that_the_mask_leaves_out():
+    rows, mask = np.random.default_rng(0).random((5, 3)), np.arange(5) < 4
+    masked = np.ma.masked_array(rows, np.broadcast_to(~mask[:, None], rows.shape))
+    np.testing.assert_array_equal(pool(masked, mask=mask), pool(rows, mask=mask))
+    with pytest.raises(ValueError, match="masked array"):
+        pool(masked, mask=~mask)
+
+
+def test_a_preview_is_not_taken_for_a_listed_video(tmp_path):
+    clips = Listing(touch(tmp_path, "hit/a.avi", "hit/a.gif"))
+    assert clips.find("hit/a.avi", "hit/a.avi", "line 1").id == "hit/a.avi"

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hotpool.datasets.origins import note_origins
+from hotpool.runs.run import Run
 from tests.running import invoke
 
 EDITED, BEHIND = "read it. Repeat `hotpool run`", "Repeat `hotpool manifest`"
@@ -54,6 +55,7 @@ def test_a_copied_or_moved_project_is_checked_against_its_own_labels(
     carry(tmp_path, project)
     export = ("export", "run", "--out", "e.h5")
     assert "Repeat `hotpool" not in invoke(*export, cwd=project).output
+    assert Run.load(project / "run").by_id["0.npy"].path == str(project / "0.npy")
     edit(project / "m.csv")
     assert f"{project / 'm.csv'} changed after" in invoke(*export, cwd=project).output
 
@@ -62,5 +64,17 @@ def test_a_run_that_is_copied_alone_is_checked_against_the_first_labels(
     said, tmp_path, tmp_path_factory
 ):
     copy = shutil.copytree(tmp_path / "run", tmp_path_factory.mktemp("elsewhere") / "run")
+    (copy.parent / "m.csv").write_text("video,label\nanother_study.npy,a\n")
+    assert EDITED not in said(f"status {copy}")
     edit(tmp_path / "m.csv")
     assert EDITED in said(f"status {copy}")
+
+
+def test_the_same_rows_for_a_replaced_recording_need_the_run_again(said, tmp_path):
+    origins = tmp_path / "m.csv", [tmp_path / "log.csv"], [tmp_path / "0.npy"]
+    note_origins(*origins)
+    said("run m.csv --out run")
+    assert EDITED not in said("review run")
+    np.save(tmp_path / "0.npy", np.ones((9, 8)))
+    note_origins(*origins)
+    assert EDITED in said("review run")

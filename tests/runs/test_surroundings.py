@@ -39,7 +39,7 @@ def test_a_class_on_a_disk_that_is_away_stops_the_run_and_is_kept(videos, tmp_pa
     run("videos", "run")
     saved = (tmp_path / "run/run.json").read_bytes()
     (tmp_path / "disk").rename(tmp_path / "away")
-    assert f"{videos / 'c'}: links to {tmp_path / 'disk'}" in run("videos", "run", status=2)
+    assert f"videos/c: links to {tmp_path / 'disk'}" in run("videos", "run", status=2)
     assert (tmp_path / "run/run.json").read_bytes() == saved
     assert f"1 broken link ({videos / 'c'})" in run("videos", "new", "--dry-run")
     (videos / "c").unlink()
@@ -102,7 +102,7 @@ def test_an_edited_configuration_that_the_run_reads_needs_no_copy(tmp_path):
 def test_an_export_keeps_an_hdf5_file_that_is_no_export(tmp_path):
     run("videos", "run")
     with h5py.File(tmp_path / "e.h5", "w") as file:
-        file["poses"] = [1, 2]
+        file["poses"], file.attrs["format_version"] = [1, 2], 1
     assert "kept as e.h5.bak1" in hotpool("export", "run", "--out", "e.h5")
     assert "kept" not in hotpool("export", "run", "--out", "e.h5")
     with h5py.File(tmp_path / "e.h5.bak1") as file:
@@ -114,3 +114,11 @@ def test_a_pipe_is_not_replaced_by_a_file(tmp_path):
     said = hotpool("manifest", "folder", "videos", "--out", "pipe", status=2)
     assert "is a device or a pipe" in said
     assert (tmp_path / "pipe").is_fifo()
+
+
+def test_the_demo_takes_over_no_run_and_no_folder_of_clips(videos, tmp_path):
+    run("videos", "run")
+    videos.rename("clips")
+    for out in ("run", "."):
+        assert "Give --out a new folder" in hotpool("demo", "--out", out, status=2)
+    assert not list(tmp_path.rglob("*.mp4"))

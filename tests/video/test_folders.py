@@ -96,3 +96,8 @@ def test_one_bad_image_in_many_is_damage(tmp_path, bad):
     assert reading.numbers(fps="native") == [n for n in range(25) if n != bad]
     assert reading.numbers(0.6, 0.68) == [15, 16]
     assert reading.warns("damaged frames (1)")
+
+
+def test_numbers_that_jump_further_than_any_video_only_give_the_order(tmp_path):
+    write_named(tmp_path, [f"img_{take}000000{n}.png" for take in (1, 2) for n in (1, 2, 3)])
+    assert Reading(tmp_path).numbers() == [*range(6)]

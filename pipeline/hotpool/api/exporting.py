@@ -174,7 +174,7 @@ def export_model(
 
 def _is_export(path: Path) -> bool:
     with suppress(OSError), h5py.File(path) as file:
-        return "format_version" in file.attrs
+        return "hotpool_version" in file.attrs
     return False
 
 

@@ -1,5 +1,7 @@
 """Fetching pretrained models ahead of a run."""
 
+import sys
+
 from hotpool.backbones import weights
 from hotpool.console import console
 from hotpool.errors import InputError
@@ -19,7 +21,9 @@ def fetch_models(typed: TypedSettings) -> None:
             for path in step.model_files(download=True):
                 if is_i3d := name.startswith("i3d_"):
                     weights.load(path, name.removeprefix("i3d_"))
-                console.print(f"{name}: {weights.describe(path) if is_i3d else path}")
+                console.print(f"{name}: {path}")
+                if is_i3d and not weights.is_published(path):
+                    print(f"Warning: {weights.describe(path)}", file=sys.stderr)
         except InputError as error:
             problems.append(str(error))
     if problems:

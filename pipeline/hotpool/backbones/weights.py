@@ -82,11 +82,15 @@ def locate(stream: str, download: bool) -> Path:
     return _find(f"{stream}_imagenet.pt", download)
 
 
-def describe(path: Path) -> str:
-    """Its path, and whether it is another file than the one that is published under its name."""
+def is_published(path: Path) -> bool:
     published, content = PUBLISHED[path.name], path.read_bytes()
     digests = {hashlib.sha256(content).hexdigest(), _git_blob(content)}
-    if digests & {published.sha256, published.git_blob}:
+    return bool(digests & {published.sha256, published.git_blob})
+
+
+def describe(path: Path) -> str:
+    """Its path, and whether it is another file than the one that is published under its name."""
+    if is_published(path):
         return str(path)
     return f"{path} (not the published file: another conversion, your own weights, or damaged)"
 

@@ -14,9 +14,12 @@ from hotpool.datasets.labels import folder_warnings
 from hotpool.errors import InputError
 from hotpool.tiff import TIFF_SUFFIXES, is_stack
 
-VIDEO_SUFFIXES = (
+_USUAL_SUFFIXES = (
     *(".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
     *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m"),
+)
+VIDEO_SUFFIXES = (
+    *_USUAL_SUFFIXES,
     *(".3g2", ".dav", ".divx", ".f4v", ".ivf", ".m2t", ".nut", ".qt", ".rm", ".rmvb", ".tod"),
     # Raw streams, as cameras write them.
     *(".264", ".265", ".avc", ".h264", ".h265", ".hevc", ".m1v", ".m2v", ".mjpeg", ".mjpg"),
@@ -28,10 +31,12 @@ _LITTER = {
     *("$recycle.bin", "#recycle", "@recycle", "#snapshot", "@recently-snapshot", "~snapshot"),
 }
 NAMED_TYPES = 8
+# For each TIFF stack. More numbered images than these are the frames of a video.
+MAX_THUMBNAILS = 8
 
 
 def read_folder(path: Path, source: Source | Literal["auto"] = "auto") -> tuple[Catalog, Source]:
-    """`auto` takes videos if there is a video file, and otherwise what there is more of.
+    """`auto` takes videos if there is a usual video file, and otherwise what there is more of.
 
     A plot among `.npy` files, such as `fig1.png`, looks like a folder of frames.
     """
@@ -40,7 +45,7 @@ def read_folder(path: Path, source: Source | Literal["auto"] = "auto") -> tuple[
     skipped: dict[Source, Counter[str]] = {kind: Counter() for kind in kinds}
     for kind in kinds:
         found[kind] = find_files(path, kind, skipped[kind])
-        if any(video.path.lower().endswith(VIDEO_SUFFIXES) for video in found[kind]):
+        if any(video.path.lower().endswith(_USUAL_SUFFIXES) for video in found[kind]):
             break
     kind = max(found, key=lambda kind: len(found[kind]))
     if not found[kind]:
@@ -84,10 +89,9 @@ def find_files(folder: Path, source: Source, skipped: Counter[str] | None = None
 
 def refuse_broken_links(folder: Path, earlier: list[Video], videos: list[Video]) -> None:
     """Else a run would go on without the `earlier` videos of a disk that is not mounted."""
-    gone = {video.path for video in earlier} - {video.path for video in videos}
-    root = folder.resolve()
-    for link in sorted({at for path in map(Path, gone) for at in (path, *path.parents)}):
-        if link.is_relative_to(root) and link.is_symlink() and not link.exists():
+    gone = {video.id for video in earlier} - {video.id for video in videos}
+    for link in sorted({folder / at for id_ in map(Path, gone) for at in (id_, *id_.parents)}):
+        if os.path.islink(link) and not link.exists():  # noqa: PTH114 (an id may be too long)
             raise InputError(
                 f"{link}: links to {link.readlink()}, which is not there. Mount it, or delete the "
                 "link to go on without its videos"
@@ -139,7 +143,11 @@ def _walk(
     files = {entry.path: entry.name for entry in entries if entry.path not in subfolders}
     found = {path for path, name in files.items() if name.lower().endswith(suffixes)}
     if source == "videos":
-        found |= _stacks([path for path in files if path.lower().endswith(TIFF_SUFFIXES)])
+        stacks = _stacks([path for path in files if path.lower().endswith(TIFF_SUFFIXES)])
+        if stacks and sum(map(_is_frame, files.keys() - stacks)) > MAX_THUMBNAILS * len(stacks):
+            # It is a folder of frames, with something such as their masks.
+            stacks = set()
+        found = _without_originals(found | stacks)
     yield from found
     holds_more = bool(found)
     for subfolder in subfolders:
@@ -148,10 +156,21 @@ def _walk(
             yield path
     # Images beside videos are their thumbnails.
     if source == "videos" and not holds_more:
-        found = {path for path, name in files.items() if _FRAME.fullmatch(name)}
+        found = set(filter(_is_frame, files))
         if found:
             yield folder
     skipped.update(_type_of(e) for e in entries if e.path in files and e.path not in found)
+
+
+def _is_frame(path: str) -> bool:
+    return bool(_FRAME.fullmatch(path.rpartition("/")[2]))
+
+
+def _without_originals(videos: set[str]) -> set[str]:
+    """`a.h264` or `a.tif` beside `a.mp4` is the same footage, which a split would part."""
+    usual = {path for path in videos if path.lower().endswith(_USUAL_SUFFIXES)}
+    stems = {path.rpartition(".")[0] for path in usual}
+    return usual | {p for p in videos - usual if stems.isdisjoint((p, p.rpartition(".")[0]))}
 
 
 def _type_of(file: os.DirEntry[str]) -> str:
@@ -163,7 +182,7 @@ def _type_of(file: os.DirEntry[str]) -> str:
 
 def _stacks(tiffs: list[str]) -> set[str]:
     """Of many numbered images, both ends are opened. A stack between them fails their folder."""
-    numbered = sorted(path for path in tiffs if _FRAME.fullmatch(path.rpartition("/")[2]))
+    numbered = sorted(filter(_is_frame, tiffs))
     likely = {*tiffs} - {*numbered[5:-5]}
     if not any(is_stack(Path(path)) for path in likely):
         return set()

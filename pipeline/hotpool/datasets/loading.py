@@ -20,8 +20,9 @@ from hotpool.datasets.features import (
 from hotpool.datasets.folder import VIDEO_SUFFIXES, label_by_folder, read_folder
 from hotpool.datasets.labels import folder_warnings, label_warnings
 from hotpool.datasets.manifest import read_manifest
+from hotpool.datasets.origins import scored_sizes
 from hotpool.errors import InputError
-from hotpool.store.hashing import checksum
+from hotpool.store.hashing import checksum, digest
 from hotpool.tiff import TIFF_SUFFIXES
 
 _FEATURE_SUFFIXES = (".npy", *HDF5_SUFFIXES)
@@ -73,10 +74,14 @@ def load_catalog(
 
 
 def manifest_checksum(path: Path) -> str | None:
-    """None for another kind of input, and for a manifest that is out of reach."""
+    """None for another kind of input, and for a manifest that is out of reach.
+
+    It also changes if the same rows were written again for a recording that was replaced.
+    """
     with suppress(OSError):
         if path.is_file() and path.suffix.lower() not in HDF5_SUFFIXES:
-            return checksum(path)
+            sizes = scored_sizes(path)
+            return digest([checksum(path), sizes]) if sizes else checksum(path)
     return None
 
 

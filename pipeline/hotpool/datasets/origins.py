@@ -22,6 +22,12 @@ def note_origins(manifest: Path, lists: Iterable[Path], scored: Iterable[Path]) 
         _note(manifest).unlink(missing_ok=True)
 
 
+def scored_sizes(manifest: Path) -> list[int]:
+    """Of the videos that it was made for."""
+    has_note = _note(manifest).is_file()
+    return sorted(read_json(_note(manifest))["videos"].values()) if has_note else []
+
+
 def origin_warnings(manifest: Path) -> list[str]:
     """Files that are gone are not warned of, since a manifest is often copied without them."""
     if not (_note(manifest).is_file() and (changed := list(_changed(manifest)))):

@@ -63,11 +63,13 @@ class Listing:
     def find(self, name: str, shipped: str, where: str) -> Video:
         """The video that a list calls `clip` or `class/clip`.
 
-        One that is missing gets the path that it is `shipped` at, for the run to name it.
+        One that is missing gets the path that it is `shipped` at, for the run to name it. A GIF
+        beside a video is its preview.
         """
         # Some copies of a dataset have no class folders.
         flat = [v for v in self._by_name.get(_bare(name).split("/")[-1], []) if "/" not in v.id]
         found = self._by_name.get(_bare(name), flat)
+        found = [video for video in found if not video.id.lower().endswith(".gif")] or found
         if len(found) > 1:
             raise InputError(f"{where}: {name!r} could be {found[0].id!r} or {found[1].id!r}")
         return found[0] if found else Video(shipped, f"{self._folder}/{shipped}")

@@ -10,6 +10,7 @@ from hotpool.console import console
 from hotpool.demo.clips import MOTIONS, write_clips
 from hotpool.errors import InputError
 from hotpool.runs.request import Request
+from hotpool.runs.state import STATE
 from hotpool.scheduling.launch import launch
 from hotpool.settings import loading
 
@@ -26,6 +27,9 @@ SETTINGS = {
 def run_demo(out: Path, flags: Sequence[str], request: Request) -> int:
     typed = loading.from_flags(flags)
     clips = out / "clips"
+    is_taken = (out / STATE).exists() or any(clips.glob("[!.]*"))
+    if is_taken and not any((clips / name / f"{name}_00.mp4").exists() for name in MOTIONS):
+        raise InputError(f"{out}: holds another run, or clips of your own. Give --out a new folder")
     console.print(
         f"Writing clips of a drawn person in the classes {', '.join(MOTIONS)} to {clips}."
     )

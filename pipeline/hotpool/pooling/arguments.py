@@ -75,8 +75,13 @@ def check_options(
     return spectral_function(operator, strength)
 
 
-def as_sequences(features: Any) -> Tensor:
-    """`features` as floats of shape (..., N, d)."""
+def as_sequences(features: Any, mask: Any = None) -> Tensor:
+    """`features` as floats of shape (..., N, d). A masked array may hide what `mask` leaves out."""
+    if mask is not None and np.ma.is_masked(features):
+        plain = as_sequences(features.data)
+        hidden = per_row(features.mask.any(-1), "features", plain)
+        if not (hidden * per_row(mask, "mask", plain)).any():
+            return plain
     sequences = as_tensor(features, "features")
     if sequences.ndim < 2 or 0 in sequences.shape[-2:]:
         raise ValueError(

@@ -60,7 +60,7 @@ def pool(
         the entries with i ≤ j ≤ …, scaled so that dot products equal those of whole tensors.
     """
     function = check_options(order, operator, strength, normalize)
-    sequences = as_sequences(features)
+    sequences = as_sequences(features, mask)
     length = descriptor_size(sequences.shape[-1], order)
     if sequences.numel() == 0:
         return same_kind(sequences.new_empty(*sequences.shape[:-2], length), features)
@@ -95,7 +95,7 @@ def spectrum(
     order 2, and above it the core's `descriptor_size(k, order)` distinct entries.
     """
     function = check_options(order, operator, strength, normalize)
-    sequences = as_sequences(features)
+    sequences = as_sequences(features, mask)
     descriptor_size(min(sequences.shape[-2:]), order)
     core, _ = decompose(_terms(sequences, order, weights, center, mask), order)
     core = scale_core(core, normalize)

@@ -13,7 +13,7 @@ from hotpool.report.comparison import current_tables, outdated_tables
 from hotpool.report.metrics import averages, fold_scores, predictions
 from hotpool.report.source import ReportedRun
 from hotpool.steps.graph import CLASSIFY
-from hotpool.store.edits import note_written, set_aside_if_edited
+from hotpool.store.edits import note_written, remove_with_note, set_aside_if_edited
 from hotpool.store.files import read_json, write_json
 from hotpool.store.hashing import digest
 from hotpool.tasks import task_of
@@ -60,7 +60,7 @@ def are_current(run: ReportedRun) -> bool:
     return written and read_json(run.folder / RECEIPT)["digest"] == _digest(run, run.warnings())
 
 
-def have_current_scores(run: ReportedRun) -> bool:
+def _have_current_scores(run: ReportedRun) -> bool:
     """Whether they lack a warning at most. The digest of format version 1 holds no warnings."""
     receipt = read_json(run.folder / RECEIPT) if (run.folder / RECEIPT).exists() else {}
     return receipt.get("without_warnings", receipt.get("digest")) == _digest(run)
@@ -80,9 +80,11 @@ def present(folder: Path) -> list[Path]:
 
 def withdraw(run: ReportedRun) -> None:
     """Scores of other settings or other videos must not pass for this run's."""
+    only_lack_warnings = _have_current_scores(run)
     for path in present(run.folder):
         _keep_edits(path)
-        path.unlink(missing_ok=True)
+        if not only_lack_warnings:
+            remove_with_note(path)
 
 
 def _keep_edits(path: Path) -> None:

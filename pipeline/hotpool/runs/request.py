@@ -151,6 +151,9 @@ def write_configuration(request: Request, run: Run) -> None:
         return  # It is the user's own.
     values = {key: typed.value for key, typed in request.typed.items()}
     values |= {key: str(request.path(key)) for key in ("input", "cache") if key in values}
+    if run.settings.reading.columns != "all":
+        # The folder may only remember it.
+        values["reading.columns"] = run.settings.reading.columns
     # Quoted, since a file's name may hold a line break or a character that YAML refuses.
     notes = "".join(f"# Warning: {warning!r}\n" for warning in run.input_warnings)
     # Nested, so that Snakemake can lay its --config over it.

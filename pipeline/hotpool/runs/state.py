@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -94,12 +94,28 @@ class State:
         return loaded
 
     def _follow_input(self) -> None:
-        """In a copy of a whole project, it is the copy's labels that the user goes on to edit."""
-        if self.planned_in and self.planned_in != str(self.folder):
-            then = Path(self.input)
-            way = os.path.relpath(os.path.realpath(then.parent), self.planned_in)
-            if os.access(now := Path(os.path.normpath(self.folder / way), then.name), os.R_OK):
-                self.input, self.planned_in = str(now), str(self.folder)
+        """In a copy of a whole project, it is the copy's files that the user goes on to edit."""
+        if not self.planned_in or self.planned_in == str(self.folder):
+            return
+        source = Path(os.path.realpath(Path(self.input).parent), Path(self.input).name)
+        # The project is the folder that held both the run and its input.
+        then = Path(os.path.commonpath([source, self.planned_in]))
+        now = Path(os.path.normpath(self.folder / os.path.relpath(then, self.planned_in)))
+        before, after = (f"{str(project).rstrip('/')}/" for project in (then, now))
+        if not os.access(source := now / source.relative_to(then), os.R_OK):
+            return
+        moved = {p: after + p[len(before) :] for p in self.checksums if p.startswith(before)}
+        if moved and not any(os.access(path, os.F_OK) for path in moved.values()):
+            # Without its videos, it may be another study's manifest of the same name.
+            if not self.manifest_checksum or manifest_checksum(source) != self.manifest_checksum:
+                return
+            moved = {}
+        self.input, self.planned_in = str(source), str(self.folder)
+        self.checksums = {moved.get(path, path): sum_ for path, sum_ in self.checksums.items()}
+        self.videos = [
+            replace(v, path=moved.get(v.path, v.path), boxes=moved.get(v.boxes or "", v.boxes))
+            for v in self.videos
+        ]
 
     def require_cache(self) -> None:
         if self.shared_cache and not Path(self.shared_cache).is_dir():

@@ -44,7 +44,7 @@ def dry_run_as_json(request: Request) -> str:
 def plan_run(request: Request) -> Plan:
     """The caller owns the folder."""
     run, stages = _survey(request)
-    if not (outputs.have_current_scores(run) or outputs.are_current(run)):
+    if not outputs.are_current(run):
         outputs.withdraw(run)
     publishing.withdraw_others(run)
     # Also those with jobs, so that a run that is killed leaves no results of earlier settings.

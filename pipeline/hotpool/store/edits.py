@@ -63,9 +63,16 @@ def write_keeping_edits(path: Path, write: Callable[[], None]) -> Path | None:
 def set_aside_if_edited(path: Path) -> Path | None:
     """Before a run replaces or removes a file of its own. Gives an edited one's new name."""
     is_edited = path.is_file() and _note(path).is_file() and not is_as_written(path, "run")
-    copy = path.rename(free_name(path)) if is_edited else None
-    _note(path).unlink(missing_ok=True)
+    if not is_edited:
+        return None
+    copy = path.rename(free_name(path))
+    _note(path).unlink()
     return copy
+
+
+def remove_with_note(path: Path) -> None:
+    for file in (path, _note(path)):
+        file.unlink(missing_ok=True)
 
 
 def _note(path: Path) -> Path:

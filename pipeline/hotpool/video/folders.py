@@ -11,6 +11,7 @@ from hotpool.errors import VideoError
 from hotpool.tiff import is_stack
 from hotpool.video.frame_names import Frames, list_frames
 from hotpool.video.images import AS_STORED, as_rgb, image_places, scan_images
+from hotpool.video.limits import MAX_HOURS
 from hotpool.video.record import FOLDER, Record
 from hotpool.video.tiff_pixels import odd_pixels
 from hotpool.video.timing import DEFAULT_FPS, duration, frame_places, is_even
@@ -83,7 +84,9 @@ def _seconds(frames: Frames) -> np.ndarray:
 def _places(frames: Frames) -> np.ndarray:
     # Numbers that step by 5 are every fifth frame, but any step of 1 shows that all were saved.
     counts_all = np.any(np.diff(frames.marks) == 1)
-    return frames.marks if counts_all else frame_places(frames.marks)
+    places = frames.marks if counts_all else frame_places(frames.marks)
+    # No frames were lost in a jump that no video could span, as from 10000016 to 20000001.
+    return np.arange(len(places)) if places[-1] > MAX_HOURS * 3600 * DEFAULT_FPS else places
 
 
 def _single(file: Path) -> Path:

@@ -74,8 +74,8 @@ def as_rgb(image: np.ndarray, record: Record) -> np.ndarray:
 
 
 def _unsigned(image: np.ndarray) -> np.ndarray:
-    if image.dtype == np.int16:
-        return image.clip(0).astype(np.uint16)
+    if image.dtype in (np.int8, np.int16):
+        return image.clip(0).astype(f"u{image.itemsize}")
     if image.dtype not in (np.uint8, np.uint16):
         raise VideoError(f"its values are {image.dtype}; save it with 8 or 16 bits")
     return image
