@@ -4,11 +4,9 @@ import time
 import unicodedata
 import uuid
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
 from rich.progress import track
 
 from hotpool.console import console
@@ -24,14 +22,11 @@ from hotpool.settings import Settings, loading
 from hotpool.settings.loading import TypedSettings
 from hotpool.settings.unused import Circumstances, unused_settings
 from hotpool.steps.graph import all_steps, steps_until
-from hotpool.store.edits import note_written, set_aside_if_edited
-from hotpool.store.files import FORMAT_VERSION, read_json, write_text
+from hotpool.store.files import read_json
 from hotpool.store.hashing import FileHashes
 from hotpool.tasks import task_of
 from hotpool.tasks.folds import renamed_ids, settle_folds
 from hotpool.video.boxes import read_boxes
-
-HEADER = "# hotpool format version"
 
 
 @dataclass(frozen=True)
@@ -142,35 +137,6 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
         run.generations[stage] = max(run.generations.get(stage, 0) + 1, fresh)
     rereading.note_outdated(run)
     return run, hashes.sizes
-
-
-def write_configuration(request: Request, run: Run) -> None:
-    """The file with which plain Snakemake, or `--config`, repeats this run."""
-    path = run.folder / "config.yaml"
-    if path.exists() and not path.read_bytes().startswith(HEADER.encode()):
-        return  # It is the user's own.
-    values = {key: typed.value for key, typed in request.typed.items()}
-    values |= {key: str(request.path(key)) for key in ("input", "cache") if key in values}
-    if run.settings.reading.columns != "all":
-        # The folder may only remember it.
-        values["reading.columns"] = run.settings.reading.columns
-    # Quoted, since a file's name may hold a line break or a character that YAML refuses.
-    notes = "".join(f"# Warning: {warning!r}\n" for warning in run.input_warnings)
-    # Nested, so that Snakemake can lay its --config over it.
-    text = yaml.safe_dump(loading.nested(values) | {"out": str(run.folder)}, allow_unicode=True)
-    if not _has_values(path, text) and (copy := set_aside_if_edited(path)):
-        console.print(
-            f"Warning: {path} was edited, and is kept as {copy.name}. A run reads such a file only "
-            "if --config names it."
-        )
-    write_text(path, f"{HEADER} {FORMAT_VERSION}\n{notes}{text}")
-    note_written(path, "run")
-
-
-def _has_values(path: Path, text: str) -> bool:
-    with suppress(OSError, yaml.YAMLError):
-        return bool(yaml.safe_load(path.read_bytes()) == yaml.safe_load(text))
-    return False
 
 
 def wanted_steps(run: Run, until: Collection[str]) -> list[str]:

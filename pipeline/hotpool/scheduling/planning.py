@@ -13,7 +13,8 @@ from hotpool.console import console
 from hotpool.errors import InputError
 from hotpool.report import outputs
 from hotpool.runs import cleaning, damage, failures, forcing, publishing, shared_cache, warnings
-from hotpool.runs.request import Request, prepare, wanted_steps, write_configuration
+from hotpool.runs.configuration import write_configuration
+from hotpool.runs.request import Request, prepare, wanted_steps
 from hotpool.runs.resolving import typed_word
 from hotpool.runs.run import Run
 from hotpool.runs.state import STATE
