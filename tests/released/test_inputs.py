@@ -98,3 +98,10 @@ def test_a_masked_array_may_hide_only_the_rows_that_the_mask_leaves_out():
 def test_a_preview_is_not_taken_for_a_listed_video(tmp_path):
     clips = Listing(touch(tmp_path, "hit/a.avi", "hit/a.gif"))
     assert clips.find("hit/a.avi", "hit/a.avi", "line 1").id == "hit/a.avi"
+
+
+def test_a_thumbnail_among_the_features_fails_alone(tmp_path):
+    np.save(write_features(tmp_path / "videos") / "thumbnail.npy", np.zeros((32, 32, 3)))
+    said = run("videos", "run", status=3)
+    assert "thumbnail.npy: its shape is (32, 32, 3), and the others are (windows, 16)" in said
+    assert metrics(tmp_path / "run")["failed_videos"] == 1

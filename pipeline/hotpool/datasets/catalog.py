@@ -77,6 +77,8 @@ class Catalog:
     warnings: list[str] = field(default_factory=list)
     # Whether a task made the folds from the settings, and the input had none.
     are_folds_made: bool = False
+    # The cause, by id, for the videos that are known to fail.
+    unusable: dict[str, str] = field(default_factory=dict)
 
 
 def first_few(names: Iterable[str], separator: str = ", ", shown: int = 5) -> str:

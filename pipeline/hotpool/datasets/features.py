@@ -56,6 +56,22 @@ def read_features(video: Video, layout: str = USUAL_LAYOUT) -> np.ndarray:
     return features
 
 
+def stray_arrays(videos: Sequence[Video]) -> dict[str, str]:
+    """The cause, by id, for a few arrays such as thumbnails among (windows, d) arrays of one d."""
+    shapes = {}
+    for video in videos:
+        with suppress(VideoError), _opened(video) as arrays:
+            shapes[video.id] = arrays[0].shape
+    widths = [shape[1] for shape in shapes.values() if len(shape) == 2]
+    if len(set(widths)) != 1 or 2 * len(widths) <= len(shapes):
+        return {}
+    return {
+        name: f"its shape is {shape}, and the others are (windows, {widths[0]})"
+        for name, shape in shapes.items()
+        if len(shape) == 3 and shape[2] != widths[0]
+    }
+
+
 def check_widths(videos: Sequence[Video], origin: Path, layout: str = USUAL_LAYOUT) -> list[str]:
     """Refuse arrays that differ in d or in their crops, which is how another layout shows.
 

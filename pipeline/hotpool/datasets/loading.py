@@ -16,6 +16,7 @@ from hotpool.datasets.features import (
     USUAL_LAYOUT,
     check_widths,
     list_members,
+    stray_arrays,
 )
 from hotpool.datasets.folder import VIDEO_SUFFIXES, label_by_folder, read_folder
 from hotpool.datasets.labels import folder_warnings, label_warnings
@@ -69,8 +70,19 @@ def load_catalog(
         raise InputError(f"{path}: a timeline needs videos, since your own features have no times")
     catalog = samples(catalog, path)
     if source == "features":
-        catalog.warnings += check_widths(catalog.videos, path, feature_layout)
+        _check_features(catalog, path, feature_layout)
     return catalog, source
+
+
+def _check_features(catalog: Catalog, path: Path, layout: str) -> None:
+    try:
+        catalog.warnings += check_widths(catalog.videos, path, layout)
+    except InputError:
+        # Only now, since it opens every array again.
+        if layout != USUAL_LAYOUT or not (strays := stray_arrays(catalog.videos)):
+            raise
+        catalog.unusable = strays
+        catalog.warnings += check_widths([v for v in catalog.videos if v.id not in strays], path)
 
 
 def manifest_checksum(path: Path) -> str | None:

@@ -96,7 +96,8 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
         catalog.videos,
         settle_folds(catalog, checksums, settings, folder, not request.dry_run, renamed),
         checksums,
-        unopened={
+        unopened=catalog.unusable
+        | {
             video.id: _why_unopened(video, hashes.errors[video.path], source)
             for video in catalog.videos
             if video.path in hashes.errors
