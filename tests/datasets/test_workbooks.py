@@ -102,8 +102,15 @@ def test_the_sheet_that_lists_videos_is_taken_and_two_need_a_choice(book, load):
     assert load(sheet="June").videos[0].id == "b"
 
 
-@pytest.mark.parametrize(("name", "cause"), [("m.xlsx", "as an Excel"), ("m.xls", "Save it as")])
-def test_a_file_that_is_no_workbook_is_named(tmp_path, name, cause):
-    (tmp_path / name).write_bytes(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0")
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("m.xlsx", b"video\na\n", "as an Excel"),
+        ("m.xlsx", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", "as an Excel"),
+        ("m.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", "Save it as"),
+    ],
+)
+def test_a_file_that_is_no_workbook_is_named(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):
         load_catalog(tmp_path / name)

@@ -29,7 +29,7 @@ from hotpool.runs.state import STATE
 from hotpool.steps.graph import backbone_steps, with_inputs
 from hotpool.store import links, packs
 from hotpool.store.edits import free_name
-from hotpool.store.files import flush, new_folder, refuse_other_kind, replacing
+from hotpool.store.files import flush, holds_other_kind, new_folder, refuse_other_kind, replacing
 from hotpool.store.result import Result
 from hotpool.tasks import task_of
 from hotpool.tasks.grouping import groups_of
@@ -99,7 +99,7 @@ def export_hdf5(
             group.attrs.update({name: value for name, value in about.items() if value})
             for title, name in wanted[video.id].items():
                 _copy(run, name, video, fold, group, title)
-        if path.is_file() and path.stat().st_size and not _is_export(path):
+        if holds_other_kind(path, _is_export):
             warn(f"{path} was not an export, and is kept as {path.rename(free_name(path))}")
     return left_out
 

@@ -23,7 +23,7 @@ def fetch_models(typed: TypedSettings) -> None:
                     weights.load(path, name.removeprefix("i3d_"))
                 console.print(f"{name}: {path}")
                 if is_i3d and not weights.is_published(path):
-                    print(f"Warning: {weights.describe(path)}", file=sys.stderr)
+                    print(f"Warning: {path} ({weights.NOT_PUBLISHED})", file=sys.stderr)
         except InputError as error:
             problems.append(str(error))
     if problems:

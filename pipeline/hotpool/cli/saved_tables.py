@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
-from functools import partial
 from pathlib import Path
 
 from hotpool.cli.printing import print_rows
-from hotpool.errors import InputError
 from hotpool.store.edits import edited_meanwhile, is_as_written, name_for_newer, note_written
-from hotpool.store.files import refuse_other_kind, replacing
+from hotpool.store.files import holds_other_kind, refuse_other_kind, replacing
 
 
 def give_rows(
@@ -24,14 +22,15 @@ def give_rows(
         ):
             print_rows(style, header, rows)
         # Again, since predicting the rows may have taken hours.
-        try:
-            check_table_replaceable(path)
-        except InputError as error:
+        if holds_other_kind(path, _is_predicted):
             note_written(newer := scratch.rename(name_for_newer(path)), "predictions")
-            raise edited_meanwhile({path: newer}) from error
+            raise edited_meanwhile({path: newer})
     note_written(path, "predictions")
 
 
 def check_table_replaceable(path: Path) -> None:
-    is_ours = partial(is_as_written, kind="predictions")
-    refuse_other_kind(path, "a table of predictions as hotpool wrote it", is_ours)
+    refuse_other_kind(path, "a table of predictions as hotpool wrote it", _is_predicted)
+
+
+def _is_predicted(path: Path) -> bool:
+    return is_as_written(path, "predictions")

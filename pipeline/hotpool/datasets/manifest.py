@@ -73,14 +73,12 @@ def catalog_of(
     if not videos:
         raise InputError(f"{path}: lists no videos")
     doubts = [
-        *_ignored(header, body, columns, videos),
+        *_ignored(header, body, columns, videos, basic),
         *_hours_for_minutes(body, columns),
         *_unread_rates(body, columns),
         *_two_rates(videos),
     ]
-    if basic and doubts and doubts[0].startswith("ignored the column"):
-        doubts[0] += ", since reading.columns is basic"
-    elif chosen is None and not bouts:
+    if chosen is None and not bouts:
         doubts += _standing_in(header, columns)
     if totals:
         doubts.append(f"ignored line {totals}, which holds totals")
@@ -226,7 +224,7 @@ def _filled(body: Rows, at: int) -> Iterator[tuple[int, str]]:
 
 
 def _ignored(
-    header: list[str], body: Rows, columns: Columns, videos: Sequence[Video]
+    header: list[str], body: Rows, columns: Columns, videos: Sequence[Video], basic: bool
 ) -> Iterator[str]:
     if unread := [
         repr(name) if name else f"number {at + 1} (it has no name)"
@@ -237,7 +235,8 @@ def _ignored(
             ours if header[at].lower() == ours else f"{header[at]!r} as {ours}"
             for ours, at in columns.places.items()
         )
-        yield f"ignored the column(s) {first_few(unread, shown=50)}, and read only {used}"
+        why = ", since reading.columns is basic" if basic else ""
+        yield f"ignored the column(s) {first_few(unread, shown=50)}, and read only {used}{why}"
     timed = {v.line for v in videos if v.start_seconds is not None or v.end_seconds is not None}
     frames = [at for name, at in columns.places.items() if name in ("start_frame", "end_frame")]
     if unread := [repr(header[at]) for at in frames if timed & dict(_filled(body, at)).keys()]:

@@ -80,7 +80,7 @@ def as_sequences(features: Any, mask: Any = None) -> Tensor:
     if mask is not None and np.ma.is_masked(features):
         plain = as_sequences(features.data)
         hidden = per_row(features.mask.any(-1), "features", plain)
-        if not (hidden * per_row(mask, "mask", plain)).any():
+        if not (hidden * row_mask(mask, plain)).any():
             return plain
     sequences = as_tensor(features, "features")
     if sequences.ndim < 2 or 0 in sequences.shape[-2:]:

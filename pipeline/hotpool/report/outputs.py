@@ -1,7 +1,7 @@
 """The `report` stage: `metrics.json`, each fold's `predictions.csv`, and `report.html`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -49,21 +49,25 @@ def write(run: ReportedRun, stages: Mapping[str, Any]) -> None:
     if run.folds:
         write_json(run.folder / METRICS, metrics, indent=2)
     write_report(run.folder / PAGE, run, predicted, metrics, stages)
-    digests = {"digest": _digest(run, run.warnings()), "without_warnings": _digest(run)}
+    made_from = _made_from(run)
+    digests = {"digest": digest(made_from + run.warnings()), "without_warnings": digest(made_from)}
     write_json(run.folder / RECEIPT, digests | {"places": _places(run)})
 
 
 def are_current(run: ReportedRun) -> bool:
     files: list[Path | str] = [RECEIPT, PAGE, *([METRICS] if run.folds else [])]
     files += [Path("folds", fold, PREDICTIONS) for fold in run.folds]
-    written = all((run.folder / name).exists() for name in files)
-    return written and read_json(run.folder / RECEIPT)["digest"] == _digest(run, run.warnings())
+    if not all((run.folder / name).exists() for name in files):
+        return False
+    return read_json(run.folder / RECEIPT)["digest"] == digest(_made_from(run) + run.warnings())
 
 
 def _have_current_scores(run: ReportedRun) -> bool:
     """Whether they lack a warning at most. The digest of format version 1 holds no warnings."""
-    receipt = read_json(run.folder / RECEIPT) if (run.folder / RECEIPT).exists() else {}
-    return receipt.get("without_warnings", receipt.get("digest")) == _digest(run)
+    if not (run.folder / RECEIPT).exists():
+        return False
+    receipt = read_json(run.folder / RECEIPT)
+    return receipt.get("without_warnings", receipt.get("digest")) == digest(_made_from(run))
 
 
 def finds_videos(run: ReportedRun) -> bool:
@@ -113,17 +117,15 @@ def summary(run: ReportedRun) -> list[str]:
     return [*lines, f"Report: {page}" if page.exists() else f"Results: {run.folder}"]
 
 
-def _digest(run: ReportedRun, warnings: Sequence[str] = ()) -> str:
-    return digest(
-        [
-            VERSION,
-            run.generations.get("report", 0),
-            run.fingerprint(),
-            [[run.fit_key(fit, fold) for fit in run.lineage[CLASSIFY].fits] for fold in run.folds],
-            current_tables(run),
-            *warnings,
-        ]
-    )
+def _made_from(run: ReportedRun) -> list[Any]:
+    """All that the files depend on, but for the warnings."""
+    return [
+        VERSION,
+        run.generations.get("report", 0),
+        run.fingerprint(),
+        [[run.fit_key(fit, fold) for fit in run.lineage[CLASSIFY].fits] for fold in run.folds],
+        current_tables(run),
+    ]
 
 
 def _places(run: ReportedRun) -> list[str]:

@@ -12,6 +12,7 @@ from hotpool.datasets.loading import manifest_checksum
 from hotpool.datasets.origins import origin_warnings
 from hotpool.errors import InputError
 from hotpool.settings import Settings
+from hotpool.settings.hub import FORMER_VALUES
 from hotpool.store.files import read_json, write_json
 from hotpool.video.record import Outdated
 
@@ -36,7 +37,7 @@ def saved_settings(state: Mapping[str, Any]) -> Settings:
     """Format version 1 lacks some, whose defaults are not what its runs did."""
     values = dict(state["settings"])
     if values.get("hub", {}).get("models"):
-        values["hub"] = {"precision": "float32", "resample": "bilinear"} | values["hub"]
+        values["hub"] = FORMER_VALUES | values["hub"]
     read_a_manifest = any(state["videos"].get("line", ()))
     if state["format_version"] == 1 and read_a_manifest:
         values["reading"] = {"columns": "basic"}

@@ -11,6 +11,8 @@ from hotpool.settings.section import Section
 
 # The other files in DIR/features.
 _TAKEN = ("boxes", "decode", "flow", "i3d_flow", "i3d_rgb", "idt", "imported")
+# What runs did before these settings existed.
+FORMER_VALUES = {"precision": "float32", "resample": "bilinear"}
 
 
 def short_name(model: str) -> str:
@@ -52,8 +54,7 @@ class HubSettings(Section):
         if self.precision != "auto":
             return self.precision
         if earlier and earlier.get("models"):
-            # Runs from before this setting existed were in float32.
-            return earlier.get("precision", "float32")
+            return earlier.get("precision", FORMER_VALUES["precision"])
         if not self.models:
             return "float32"
         return "auto" if device == "cpu" else "float16"
@@ -62,8 +63,7 @@ class HubSettings(Section):
         if self.resample != "auto" or not self.models:
             return self.resample
         if earlier and earlier.get("models"):
-            # Runs from before this setting existed were bilinear.
-            return "model" if earlier.get("resample") == "model" else "bilinear"
+            return "model" if earlier.get("resample") == "model" else FORMER_VALUES["resample"]
         return "model"
 
     @field_validator("models")

@@ -5,12 +5,13 @@ A table has no room for a checksum of itself, so a hidden file beside it holds t
 
 import shutil
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Literal
 
 from hotpool.errors import InputError
-from hotpool.store.files import write_text
+from hotpool.store.files import holds_other_kind, write_text
 from hotpool.store.hashing import checksum
 
 # One kind never passes for another, so that predictions do not replace a manifest.
@@ -48,7 +49,7 @@ def edited_meanwhile(newer: Mapping[Path, Path]) -> InputError:
 def write_keeping_edits(path: Path, write: Callable[[], None]) -> Path | None:
     """Have `write` replace a manifest. If that would lose a person's work, give a copy's name."""
     copy = None
-    if path.is_file() and path.stat().st_size and not is_as_written(path, "manifest"):
+    if holds_other_kind(path, partial(is_as_written, kind="manifest")):
         shutil.copy(path, copy := free_name(path))
     try:
         write()

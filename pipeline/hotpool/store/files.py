@@ -108,9 +108,14 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
+def holds_other_kind(path: Path, is_of_kind: Callable[[Path], bool]) -> bool:
+    """Whether an output of this kind would replace something else. An empty file is nothing."""
+    return path.is_file() and path.stat().st_size > 0 and not is_of_kind(path)
+
+
 def refuse_other_kind(path: Path, kind: str, is_of_kind: Callable[[Path], bool]) -> None:
     """An output replaces only one like it. Any other file may hold labels, a video or weights."""
-    if path.is_file() and path.stat().st_size and not is_of_kind(path):
+    if holds_other_kind(path, is_of_kind):
         raise InputError(
             f"{path}: exists, and is not {kind}. Give --out another name, or delete it first"
         )
