@@ -9,6 +9,7 @@ from hotpool.annotations.predicted import Predicted
 from hotpool.api.annotation_files import AnnotationFiles, keys_of
 from hotpool.datasets.bouts import Bout
 from hotpool.errors import InputError
+from hotpool.store.places import Places
 
 GROOM = "Körper <putzen>"
 BOUTS = ((GROOM, 0.5, 2.125), ("rear", 1, 3), (GROOM, 2.125, 4), ("bite", 2.27, 2.27))
@@ -28,7 +29,7 @@ def write(lab, tool):
     bouts = dict(zip(names, (BOUTS, BOUTS[:1], ()), strict=True))
     keys, folder = keys_of(names), lab.folder / "videos"
     recordings = [predicted(name, bouts[name], keys[name], folder / name) for name in names]
-    AnnotationFiles(tool, lab.folder / OUTS[tool], names).write(recordings)
+    AnnotationFiles(tool, lab.folder / OUTS[tool], names).write(recordings, Places())
     return sorted((lab.folder / "out").iterdir())
 
 

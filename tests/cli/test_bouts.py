@@ -3,10 +3,12 @@
 import csv
 import io
 import shutil
+import signal
 
 import pytest
 
 from hotpool.api.prediction import Predictor
+from hotpool.errors import InputError
 from tests.api.commands import refusal, rows
 from tests.plugins.conftest import install  # noqa: F401
 from tests.running import hotpool, invoke
@@ -138,11 +140,64 @@ def test_a_file_that_is_corrected_meanwhile_is_kept_beside_the_new_predictions(
         return recording(*arguments)
 
     monkeypatch.setattr(Predictor, "recording", correct_meanwhile)
-    newer = tmp_path / f"bouts.new1{suffix}"
+    newer, summary = tmp_path / f"bouts.new1{suffix}", tmp_path / "bouts-summary.csv"
+    summary.unlink()
     assert f"The new predictions are in {newer}" in refusal(*command)
+    assert "latency_seconds" in summary.read_text()
     assert len(newer.read_text().splitlines()) == len(predicted.splitlines())
     assert f"{out}: exists, and" in refusal(*command)
     assert out.read_text() == corrected
+
+
+def ctrl_c():
+    raise KeyboardInterrupt
+
+
+def time_limit():
+    assert callable(signal.getsignal(signal.SIGTERM)), "it would end the tests"
+    signal.raise_signal(signal.SIGTERM)
+
+
+def bad_input():
+    raise InputError("the weights are gone")
+
+
+def stop_at(monkeypatch, last, stop):
+    recording = Predictor.recording
+
+    def stopping(self, video, name, key):
+        return stop() if name == last else recording(self, video, name, key)
+
+    monkeypatch.setattr(Predictor, "recording", stopping)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "stop", "status"),
+    [(".csv", ctrl_c, 1), (".json", time_limit, 1), (".boris", bad_input, 2)],
+)
+def test_a_stop_keeps_the_finished_recordings_and_the_earlier_file(
+    model, tmp_path, monkeypatch, suffix, stop, status
+):
+    command = "predict", model, "cage3.mp4", "cage0.mp4", "--out", f"all{suffix}"
+    hotpool(*command)
+    hotpool("predict", model, "cage3.mp4", "--out", f"first{suffix}")
+    earlier = {path: path.read_text() for path in tmp_path.glob("all*")}
+    stop_at(monkeypatch, "cage0.mp4", stop)
+    said = hotpool(*command, status=status)
+    assert "Stopped at cage0.mp4 (2 of 2)" in said and f"all.partial1{suffix}" in said
+    assert {path: path.read_text() for path in earlier} == earlier and len(earlier) == 2
+    for partial, whole in (f".partial1{suffix}", suffix), ("-summary.partial1.csv", "-summary.csv"):
+        expected = (tmp_path / f"first{whole}").read_text()
+        assert (tmp_path / f"all{partial}").read_text() == expected
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_a_stop_leaves_whole_elan_files_under_their_names(model, tmp_path, monkeypatch):
+    stop_at(monkeypatch, "cage0.mp4", ctrl_c)
+    for videos in ("cage3.mp4", "cage0.mp4"), ("cage0.mp4", "cage3.mp4"):
+        hotpool("predict", model, *videos, "--format", "elan", "--out", "tiers", status=1)
+        saved = {path.name for path in tmp_path.glob("tiers/[!.]*")}
+        assert saved == {"cage3.eaf", "summary.partial1.csv"}
 
 
 def test_a_manifest_and_predictions_do_not_replace_each_other(model, tmp_path):

@@ -11,8 +11,8 @@ from hotpool.annotations.predicted import Predicted
 from hotpool.annotations.seals import check_replaceable, is_replaceable, sealed
 from hotpool.api.file_names import file_names
 from hotpool.errors import InputError
-from hotpool.store.edits import edited_meanwhile, name_for_newer
 from hotpool.store.files import write_text
+from hotpool.store.places import Places
 
 
 def keys_of(names: Sequence[str]) -> dict[str, str]:
@@ -42,16 +42,13 @@ class AnnotationFiles:
         for path in set(self._paths.values()):
             check_replaceable(path)
 
-    def write(self, recordings: Sequence[Predicted]) -> None:
+    def write(self, recordings: Sequence[Predicted], places: Places) -> None:
         by_path = defaultdict(list)
         for recording in recordings:
             by_path[self._paths[recording.name]].append(recording)
-        # Again, since predicting may have taken hours.
-        newer = {path: name_for_newer(path) for path in by_path if not is_replaceable(path)}
         for path, own in by_path.items():
-            write_text(newer.get(path, path), one_text(self._tool, own, path.parent))
-        if newer:
-            raise edited_meanwhile(newer)
+            text = one_text(self._tool, own, path.parent)
+            write_text(places.choose(path, not is_replaceable(path), self._tool == "elan"), text)
 
 
 def one_text(tool: str, recordings: Sequence[Predicted], folder: Path) -> str:

@@ -11,6 +11,7 @@ from hotpool.cli import printing
 from hotpool.cli.destination import TABLE_STYLES, summary_beside
 from hotpool.cli.saved_tables import check_table_replaceable, give_rows
 from hotpool.errors import InputError
+from hotpool.store.places import Places
 
 
 def give_bouts(
@@ -20,6 +21,7 @@ def give_bouts(
     style: str,
     out: Path | None,
     summary: bool,
+    places: Places,
 ) -> None:
     """`recordings` are predicted as they are asked for, and `names` are theirs."""
     totals: list[Sequence[object]] = []
@@ -33,26 +35,30 @@ def give_bouts(
             yield recording
 
     if style not in TABLE_STYLES:
-        _give_file(counted(), names, style, out)
+        _give_file(counted(), names, style, out, places)
     elif style == "frames":
         rows = (row for recording in counted() for row in recording.frame_rows())
-        give_rows(out, "csv", (*FRAME_COLUMNS, *behaviours), rows)
+        give_rows(out, "csv", (*FRAME_COLUMNS, *behaviours), rows, places)
     elif summary:
         rows = (row for recording in recordings for row in recording.summary_rows())
-        give_rows(out, style, SUMMARY_COLUMNS, rows)
+        give_rows(out, style, SUMMARY_COLUMNS, rows, places)
     else:
         rows = (row for recording in counted() for row in recording.bout_rows())
-        give_rows(out, style, BOUT_COLUMNS, rows)
+        give_rows(out, style, BOUT_COLUMNS, rows, places)
     if totals and (out or style == "table"):
         click.echo()
         printing.print_rows("table", SUMMARY_COLUMNS, totals)
-    if totals and beside:
-        give_rows(beside, "csv", SUMMARY_COLUMNS, totals)
-        click.echo(f"Wrote {out}, and this table as {beside}")
+    if totals and out and beside:
+        give_rows(beside, "csv", SUMMARY_COLUMNS, totals, places)
+        click.echo(f"Wrote {places.taken.get(out, out)}, and this table as {places.taken[beside]}")
 
 
 def _give_file(
-    recordings: Iterable[Predicted], names: Sequence[str], tool: str, out: Path | None
+    recordings: Iterable[Predicted],
+    names: Sequence[str],
+    tool: str,
+    out: Path | None,
+    places: Places,
 ) -> None:
     if out is None and tool == "elan" and len(names) > 1:
         raise InputError("ELAN has a file for each recording. Give --out a folder")
@@ -60,6 +66,6 @@ def _give_file(
     if not (predicted := list(recordings)):
         return
     if files:
-        files.write(predicted)
+        files.write(predicted, places)
     else:
         click.echo(one_text(tool, predicted, Path()), nl=False)

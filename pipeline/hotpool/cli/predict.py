@@ -1,11 +1,9 @@
 """`hotpool predict`."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,15 +11,14 @@ from hotpool.cli import printing
 from hotpool.cli.destination import BOUT_STYLES, TABLE_STYLES, style_for
 from hotpool.cli.saved_tables import check_table_replaceable, give_rows
 from hotpool.cli.search import backbone_option
+from hotpool.cli.video_by_video import Answer, VideoByVideo
 from hotpool.datasets import cells
 from hotpool.datasets.catalog import Video
-from hotpool.errors import InputError, VideoError
+from hotpool.errors import InputError
 
 if TYPE_CHECKING:
     from hotpool.annotations.predicted import Predicted
     from hotpool.api.prediction import Predictor
-
-Answer = TypeVar("Answer")
 
 
 @click.command()
@@ -136,23 +133,18 @@ def predict(
     if predictor.model.settings.source == "features":
         _refuse({"--fps": fps}, "is for videos, and this model reads your own features")
     _check_options(predictor, style, summary, every, top)
-    failed = []
+    progress = VideoByVideo(names, out)
 
     def each(answers: Callable[[str, Video], Iterable[Answer]]) -> Iterator[Answer]:
-        for name, box_file in zip_longest(names, boxes):
-            try:
-                video = own.get(name) or predictor.find(name, box_file)
-                video = replace(video, fps=rate) if rate else video
-                if predictor.lacks_boxes(video):
-                    click.echo(f"{name}: has no --boxes, unlike the training videos", err=True)
-                yield from answers(name, video)
-            except VideoError as error:
-                click.echo(f"{name}: {error}", err=True)
-                failed.append(name)
-        if out and len(failed) == len(names):
-            # Before an empty table replaces an earlier one.
-            click.echo(f"No video was scored, so nothing is written to {out}", err=True)
-            sys.exit(3)
+        def of_video(number: int) -> Iterable[Answer]:
+            name = names[number]
+            video = own.get(name) or predictor.find(name, boxes[number] if boxes else None)
+            video = replace(video, fps=rate) if rate else video
+            if predictor.lacks_boxes(video):
+                click.echo(f"{name}: has no --boxes, unlike the training videos", err=True)
+            return answers(name, video)
+
+        return progress.answers(of_video)
 
     if predictor.task.rows_are_bouts:
         keys = keys_of(list(dict.fromkeys(names)))
@@ -166,7 +158,8 @@ def predict(
                 printing.warn(f"{name}: {cause}, and a player may show others")
             yield predictor.recording(video, name, keys[name])
 
-        give_bouts(each(recording), list(keys), predictor.model.classes, style, out, summary)
+        behaviours = predictor.model.classes
+        give_bouts(each(recording), list(keys), behaviours, style, out, summary, progress.places)
     else:
         seconds = every or (3.0 if timeline else None)
 
@@ -177,8 +170,8 @@ def predict(
                     yield name, *(prediction.seconds or ()), *answer
 
         header = "video", *(("start", "end") if seconds else ()), *predictor.task.answer_columns
-        give_rows(out, style, header, each(rows))
-    sys.exit(3 if failed else 0)
+        give_rows(out, style, header, each(rows), progress.places)
+    progress.finish()
 
 
 def _refuse(flags: Mapping[str, object], why: str) -> None:

@@ -4,13 +4,12 @@ A table has no room for a checksum of itself, so a hidden file beside it holds t
 """
 
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Literal
 
-from hotpool.errors import InputError
 from hotpool.store.files import holds_other_kind, write_text
 from hotpool.store.hashing import checksum
 
@@ -31,19 +30,6 @@ def free_name(path: Path, pattern: str = "{name}.bak{number}") -> Path:
     parts = {"name": path.name, "stem": path.stem, "suffix": path.suffix}
     names = (path.with_name(pattern.format(number=number, **parts)) for number in count(1))
     return next(name for name in names if not name.exists())
-
-
-def name_for_newer(path: Path) -> Path:
-    """For results whose file was edited while they were computed."""
-    return free_name(path, "{stem}.new{number}{suffix}")
-
-
-def edited_meanwhile(newer: Mapping[Path, Path]) -> InputError:
-    lines = (
-        f"{path}: changed during the prediction, so it is kept. The new predictions are in {new}"
-        for path, new in newer.items()
-    )
-    return InputError("\n".join(lines))
 
 
 def write_keeping_edits(path: Path, write: Callable[[], None]) -> Path | None:

@@ -67,11 +67,15 @@ def is_stream(path: Path) -> bool:
     return is_special or str(path.parent) in ("/dev", "/dev/fd")
 
 
+def refuse_stream(path: Path) -> None:
+    if is_stream(path):
+        raise InputError(f"{path}: is a device or a pipe. Name a file")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Write to the yielded name, which becomes `path` if all goes well."""
-    if is_stream(path):
-        raise InputError(f"{path}: is a device or a pipe. Name a file")
+    refuse_stream(path)
     with scratch_file(path.parent) as scratch:
         yield scratch
         flush(scratch)
