@@ -5,6 +5,8 @@ import pytest
 
 import hotpool
 from tests.api.commands import refusal, rows
+from tests.running import invoke
+from tests.video.writing import write_named
 
 
 def test_neighbours_are_sorted_by_the_distance_of_their_descriptors(run):
@@ -58,3 +60,10 @@ def test_a_file_that_changed_since_the_run_is_read_again(own_features, make_run,
 def test_an_unknown_or_unreadable_video_is_named(own_run):
     assert "did you mean 'loose.npy'" in refusal("similar", own_run.folder, "loose")
     assert "007/broken.npy: cannot be read" in refusal("similar", own_run.folder, "007/broken.npy")
+
+
+def test_a_new_file_gets_the_warnings_that_a_run_would_give(run, own_run, tmp_path):
+    frames = write_named(tmp_path / "frames", [f"{n}.png" for n in (1, 2, 4, 5)])
+    assert "its numbering skips 1 frames" in invoke("similar", run.folder, frames).stderr
+    np.save(spare := tmp_path / "spare.npy", np.load(own_run.by_id["loose.npy"].path)[None])
+    assert "crops are averaged" in invoke("similar", own_run.folder, spare).stderr

@@ -1,6 +1,7 @@
 """The videos of a run that are nearest to one video, under the tensor metric."""
 
 import heapq
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from hotpool.api.model import Model
 from hotpool.api.names import choose_fold, find_video, is_unchanged
 from hotpool.datasets.catalog import Video
+from hotpool.datasets.features import check_widths
 from hotpool.errors import InputError, VideoError
 from hotpool.runs.run import Run
 from hotpool.settings import loading
@@ -26,7 +28,13 @@ class Neighbour(NamedTuple):
     distance: float
 
 
-def nearest(run: Run, text: str, count: int, fold: str | None = None) -> list[Neighbour]:
+def nearest(
+    run: Run,
+    text: str,
+    count: int,
+    fold: str | None = None,
+    warn: Callable[[str], None] = warnings.warn,
+) -> list[Neighbour]:
     """`text` is a file or an id. One descriptor is in memory at a time."""
     if task_of(run.settings).rows_are_bouts:
         raise InputError(
@@ -44,7 +52,7 @@ def nearest(run: Run, text: str, count: int, fold: str | None = None) -> list[Ne
     try:
         asked = find_video(run, text)
         is_cached = asked in videos and (text == asked.id or is_unchanged(run, asked))
-        wanted = read(asked) if is_cached else _computed(run, fold, asked)
+        wanted = read(asked) if is_cached else _computed(run, fold, asked, warn)
     except VideoError as error:
         raise InputError(f"{text}: {error}") from error
     neighbours = (
@@ -70,8 +78,14 @@ def _from_frozen_features(run: Run) -> Callable[[Video], np.ndarray]:
     return read
 
 
-def _computed(run: Run, fold: str | None, video: Video) -> np.ndarray:
-    with Model.of_run(run, fold, Describe.name).load().of_video(video) as results:
+def _computed(run: Run, fold: str | None, video: Video, warn: Callable[[str], None]) -> np.ndarray:
+    if run.settings.source == "features":
+        for warning in check_widths([video], run.folder, run.settings.reading.feature_layout):
+            warn(warning)
+    chain = Model.of_run(run, fold, Describe.name).load()
+    with chain.of_video(video) as results:
+        for cause in chain.warnings(video, results):
+            warn(f"{video.id}: {cause}")
         return _descriptor(results[Describe.name])
 
 
