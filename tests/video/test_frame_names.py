@@ -110,6 +110,13 @@ def test_a_folder_that_may_lack_its_first_frames_says_so(tmp_path, numbers, is_l
     assert reading.warns(f"its first image is number {numbers[0]};") == is_late
 
 
+@pytest.mark.parametrize("last", [4, 20240301])
+def test_numbers_that_jump_too_far_for_one_recording_are_warned_of(tmp_path, last):
+    reading = Reading(write_named(tmp_path, [f"{n}.png" for n in (1, 2, 3, last)]), fps=25)
+    assert reading.numbers() == [0, 1, 2, 3]
+    assert reading.warns(f"too far for one recording at {last}.png") == (last > 4)
+
+
 @pytest.mark.parametrize("form", ["{}.{}", "17000000{:02}.{}", "2024-03-01_12-00-{:02}.{}"])
 @pytest.mark.parametrize(("fps", "start"), [(30, 5000), (25, 5007), (10, 5007)])
 def test_a_fraction_without_its_leading_zeros_keeps_its_place(tmp_path, form, fps, start):

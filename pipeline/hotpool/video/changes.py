@@ -35,7 +35,15 @@ from hotpool.video.timing import (
 # Codecs whose frames have the size that the header gives.
 FIXED_SIZE = ("ffv1", "ffvhuff", "gif", "huffyuv", "rawvideo", "utvideo")
 # What today's record may add to an old one without changing a frame or a time.
-ONLY_WARNED = {"appended", "first_number", "flat", "flaw", "frames_before_flaw", "odd_pixels"}
+ONLY_WARNED = {
+    "appended",
+    "first_number",
+    "flat",
+    "flaw",
+    "frames_before_flaw",
+    "jump_to",
+    "odd_pixels",
+}
 # Causes of refusal that today's rules may lift.
 LIFTED = re.compile(
     r"damaged: decoding fails after \d+ frames"
@@ -75,7 +83,8 @@ def record_is_outdated(path: Path, old: Record) -> Iterator[Outdated | None]:
             yield is_retimed or ("record" if odd_pixels(path) else False)
         elif old.container == FOLDER:
             frames = list_frames(path)
-            yield "record" if odd_pixels(frames.files[0]) or folders.late_number(frames) else False
+            is_odd = folders.late_number(frames) or folders.jump_to(frames)
+            yield "record" if is_odd or odd_pixels(frames.files[0]) else False
         elif old.reading == 1 and _seeks_went_wrong(old):
             yield "segments"
         else:

@@ -80,6 +80,11 @@ def _about_clock(record: Record) -> Iterator[str]:
             f"its first image is number {record.first_number:,}; seconds and frames count from "
             "that image, so they come early if images before it are lost"
         )
+    if record.jump_to:
+        yield (
+            f"its numbers jump too far for one recording at {record.jump_to}, so all images are "
+            "read one after another; move out any that belong to another"
+        )
     gaps, left_out = np.diff(record.seconds), frames_left_out(record.seconds)
     if record.missing_frames:
         yield (

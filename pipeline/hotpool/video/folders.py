@@ -31,7 +31,13 @@ def scan(folder: Path) -> Iterator[Record | None]:
         codec=frames.files[0].suffix[1:].lower(),
     )
     missing = 0 if frames.timed else missing_frames(frames)
-    yield replace(record, missing_frames=missing, first_number=late_number(frames), odd_pixels=odd)
+    yield replace(
+        record,
+        missing_frames=missing,
+        first_number=late_number(frames),
+        jump_to=jump_to(frames),
+        odd_pixels=odd,
+    )
 
 
 def glance(folder: Path) -> Iterator[tuple[float, int, int, int]]:
@@ -77,16 +83,26 @@ def late_number(frames: Frames) -> int:
     return int(frames.origin) if is_late else 0
 
 
+def jump_to(frames: Frames) -> str:
+    """The image after the longest jump, if the numbers span more than any video could."""
+    # No frames were lost in such a jump, as from 10000016 to 20000001.
+    if frames.timed or _numbered_places(frames)[-1] <= MAX_HOURS * 3600 * DEFAULT_FPS:
+        return ""
+    return frames.files[np.diff(frames.marks).argmax() + 1].name
+
+
 def _seconds(frames: Frames) -> np.ndarray:
     return frames.marks if frames.timed else _places(frames) / DEFAULT_FPS
 
 
 def _places(frames: Frames) -> np.ndarray:
+    return np.arange(len(frames.files)) if jump_to(frames) else _numbered_places(frames)
+
+
+def _numbered_places(frames: Frames) -> np.ndarray:
     # Numbers that step by 5 are every fifth frame, but any step of 1 shows that all were saved.
     counts_all = np.any(np.diff(frames.marks) == 1)
-    places = frames.marks if counts_all else frame_places(frames.marks)
-    # No frames were lost in a jump that no video could span, as from 10000016 to 20000001.
-    return np.arange(len(places)) if places[-1] > MAX_HOURS * 3600 * DEFAULT_FPS else places
+    return frames.marks if counts_all else frame_places(frames.marks)
 
 
 def _single(file: Path) -> Path:

@@ -56,6 +56,8 @@ class Record:
     missing_frames: int = 0
     # The number in the name of a folder's first image, if others seem to have come before it.
     first_number: int = 0
+    # The image at which a folder's numbers jump so far that they give only the order.
+    jump_to: str = ""
     # Places, in the order of the images, of those that cannot be read.
     unreadable_images: np.ndarray | None = None
     # A sign of damage that FFmpeg went past, and how many frames are known to come before it.
