@@ -90,6 +90,11 @@ def test_a_misspelt_key_gets_the_nearest(config):
     assert "plain.yaml" in output and "pooling" in output and "Traceback" not in output
 
 
+def test_a_name_that_snakemake_takes_for_a_number_is_warned_of(config):
+    config.write_text(config.read_text() + "cluster.account: 0123\n")
+    assert "reads cluster.account as 83. Quote it" in snakemake(config, "-n")
+
+
 def test_a_folder_in_use_is_refused(config, tmp_path):
     with locks.owning(tmp_path / "run"):
         assert "another run is already using this folder" in snakemake(config, status=2)

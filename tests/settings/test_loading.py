@@ -3,6 +3,7 @@ from operator import attrgetter
 import pytest
 
 from hotpool.errors import InputError
+from hotpool.runs.request import Request
 from hotpool.runs.resolving import resolve_settings
 from hotpool.settings import loading
 from hotpool.steps.graph import all_steps
@@ -102,6 +103,9 @@ def test_every_preset_gives_steps_whose_inputs_come_first(preset):
     [
         ("cluster.account", "0123", "0123"),
         ("cluster.account", "12:30", "12:30"),
+        ("cluster.account", "1.10", "1.10"),
+        ("cluster.gpu_partition", "2080", "2080"),
+        ("reading.sheet", "2024_03", "2024_03"),
         ("cluster.partition", "2024-13-45", "2024-13-45"),
         ("windows.lengths", "016", (16,)),
         ("timeline.thresholds", "0.5", (0.5,)),
@@ -112,3 +116,16 @@ def test_a_value_means_what_it_looks_like(tmp_path, key, text, expected):
     flagged = loading.validate(loading.from_flags([f"{key}={text}"]))
     assert attrgetter(key)(flagged) == expected
     assert read(tmp_path, f"{key}: {text}") == flagged
+
+
+@pytest.mark.parametrize("name", ["2024.10", "2024_03", "0x1"])
+def test_a_folder_keeps_a_name_that_looks_like_a_number(tmp_path, name):
+    (file := tmp_path / "run.yaml").write_text(f"Out: {name}")
+    assert Request(loading.from_file(file)).path("out").name == name
+
+
+@pytest.mark.parametrize("text", ["cache: no", "input: [day1, day2]"])
+def test_what_is_no_path_names_no_folder(tmp_path, text):
+    (file := tmp_path / "run.yaml").write_text(text)
+    with pytest.raises(InputError, match=r"run.yaml, line 1: .* must be one path"):
+        Request(loading.from_file(file)).path(text.partition(":")[0])

@@ -46,7 +46,10 @@ class Request:
     def path(self, key: str) -> Path:
         if key not in self.typed or self.typed[key].value is None:
             raise InputError(f"the configuration needs `{key}`, a path")
-        return Path(str(self.typed[key].value)).expanduser().absolute()
+        value, place = self.typed[key]
+        if isinstance(value, bool | list):
+            raise InputError(f"{place}: {key} is {value}, and must be one path")
+        return Path(str(value)).expanduser().absolute()
 
 
 def prepare(request: Request) -> tuple[Run, dict[str, int]]:

@@ -60,6 +60,9 @@ def _plan_here(config: Mapping[str, Any]) -> Supervisor:
     flags = arguments.parse(sys.argv[1:])
     files = [(str(file), load_configfile(file)) for file in flags.configfile or ()]
     typed = _typed(config, [*files, ("--config", parse_config(flags.config))])
+    for key, (value, place) in typed.items():
+        if key in loading.NAME_KEYS and isinstance(value, int | float):
+            arguments.warn(f"{place}: Snakemake reads {key} as {value}. Quote it, as a name.")
     request = arguments.amended(Request(typed), flags)
     for file, values in files:
         if values.get("out") == config.get("out"):

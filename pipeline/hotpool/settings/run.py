@@ -31,9 +31,9 @@ class JobSettings(Section):
 
 
 class ClusterSettings(Section):
-    partition: str | None = None
+    partition: str | None = Field(None, coerce_numbers_to_str=True)
     """Slurm partition."""
-    gpu_partition: str | None = None
+    gpu_partition: str | None = Field(None, coerce_numbers_to_str=True)
     """Partition for the jobs that hold a GPU, if it is another."""
     account: str | None = Field(None, coerce_numbers_to_str=True)
     """Slurm account."""
