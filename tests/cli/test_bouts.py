@@ -2,11 +2,13 @@
 
 import csv
 import io
+import json
 import shutil
 import signal
 
 import pytest
 
+from hotpool.annotations.predicted import Predicted
 from hotpool.api.prediction import Predictor
 from hotpool.errors import InputError
 from tests.api.commands import refusal, rows
@@ -153,9 +155,13 @@ def ctrl_c():
     raise KeyboardInterrupt
 
 
+def send(number):
+    assert callable(signal.getsignal(number)), "it would end the tests"
+    signal.raise_signal(number)
+
+
 def time_limit():
-    assert callable(signal.getsignal(signal.SIGTERM)), "it would end the tests"
-    signal.raise_signal(signal.SIGTERM)
+    send(signal.SIGTERM)
 
 
 def bad_input():
@@ -190,6 +196,27 @@ def test_a_stop_keeps_the_finished_recordings_and_the_earlier_file(
         expected = (tmp_path / f"first{whole}").read_text()
         assert (tmp_path / f"all{partial}").read_text() == expected
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_a_stop_while_rows_are_saved_waits_for_them(model, tmp_path, monkeypatch):
+    flags = "--format", "frames", "--out"
+    hotpool("predict", model, "cage3.mp4", *flags, "first.csv")
+    frame_rows = Predicted.frame_rows
+
+    def stopping(recording):
+        send(signal.SIGTERM)
+        yield from frame_rows(recording)
+
+    monkeypatch.setattr(Predicted, "frame_rows", stopping)
+    hotpool("predict", model, "cage3.mp4", "cage0.mp4", *flags, "all.csv", status=1)
+    assert (tmp_path / "all.partial1.csv").read_text() == (tmp_path / "first.csv").read_text()
+
+
+def test_a_stop_prints_the_finished_recordings(model, monkeypatch):
+    stop_at(monkeypatch, "cage0.mp4", ctrl_c)
+    stopped = invoke("predict", model, "cage3.mp4", "cage0.mp4", "--json", status=1)
+    assert bouts(json.loads(stopped.stdout)) == stored(model)
+    assert "Stopped at cage0.mp4" in stopped.stderr
 
 
 def test_a_stop_leaves_whole_elan_files_under_their_names(model, tmp_path, monkeypatch):

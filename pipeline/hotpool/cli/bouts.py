@@ -45,11 +45,13 @@ def give_bouts(
     else:
         rows = (row for recording in counted() for row in recording.bout_rows())
         give_rows(out, style, BOUT_COLUMNS, rows, places)
+    # Before it is printed, since the terminal may be gone.
+    if totals and beside:
+        give_rows(beside, "csv", SUMMARY_COLUMNS, totals, places)
     if totals and (out or style == "table"):
         click.echo()
         printing.print_rows("table", SUMMARY_COLUMNS, totals)
     if totals and out and beside:
-        give_rows(beside, "csv", SUMMARY_COLUMNS, totals, places)
         click.echo(f"Wrote {places.taken.get(out, out)}, and this table as {places.taken[beside]}")
 
 

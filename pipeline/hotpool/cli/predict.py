@@ -136,13 +136,13 @@ def predict(
     progress = VideoByVideo(names, out)
 
     def each(answers: Callable[[str, Video], Iterable[Answer]]) -> Iterator[Answer]:
-        def of_video(number: int) -> Iterable[Answer]:
+        def of_video(number: int) -> Iterator[Answer]:
             name = names[number]
             video = own.get(name) or predictor.find(name, boxes[number] if boxes else None)
             video = replace(video, fps=rate) if rate else video
             if predictor.lacks_boxes(video):
                 click.echo(f"{name}: has no --boxes, unlike the training videos", err=True)
-            return answers(name, video)
+            yield from answers(name, video)
 
         return progress.answers(of_video)
 
@@ -158,8 +158,9 @@ def predict(
                 printing.warn(f"{name}: {cause}, and a player may show others")
             yield predictor.recording(video, name, keys[name])
 
-        behaviours = predictor.model.classes
-        give_bouts(each(recording), list(keys), behaviours, style, out, summary, progress.places)
+        behaviours, places = predictor.model.classes, progress.places
+        with progress.saving():
+            give_bouts(each(recording), list(keys), behaviours, style, out, summary, places)
     else:
         seconds = every or (3.0 if timeline else None)
 
@@ -170,8 +171,8 @@ def predict(
                     yield name, *(prediction.seconds or ()), *answer
 
         header = "video", *(("start", "end") if seconds else ()), *predictor.task.answer_columns
-        give_rows(out, style, header, each(rows), progress.places)
-    progress.finish()
+        with progress.saving():
+            give_rows(out, style, header, each(rows), progress.places)
 
 
 def _refuse(flags: Mapping[str, object], why: str) -> None:

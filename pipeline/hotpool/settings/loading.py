@@ -17,11 +17,6 @@ from hotpool.settings.section import Section
 
 # Keys of a configuration file that say what to run, rather than how.
 RUN_KEYS = ("input", "out", "cache", "preset")
-# Names, which may look like numbers: the folder `1.10` is not `1.1`.
-NAME_KEYS = (
-    *("input", "out", "cache", "reading.sheet"),
-    *("cluster.partition", "cluster.gpu_partition", "cluster.account"),
-)
 LARGEST_FILE_BYTES = 1 << 20
 
 
@@ -103,8 +98,7 @@ def from_flags(assignments: Iterable[str]) -> TypedSettings:
         if not equals:
             raise InputError(f"{place}: expected KEY=VALUE, such as pooling.order=3")
         try:
-            node = yaml.compose(text, yaml.SafeLoader)
-            given |= from_mapping({key: node and _value(key, node)}, place)
+            given |= from_mapping({key: yaml.load(text, _Loader)}, place)
         except yaml.YAMLError as error:
             raise InputError(f"{place}: cannot read the value (lists look like [a,b])") from error
     return given
@@ -152,20 +146,11 @@ def changed(settings: Settings, values: Mapping[str, Any], place: str) -> Settin
     return validate(from_mapping(settings.model_dump(), place) | from_mapping(values, place))
 
 
-def _value(key: str, node: yaml.Node) -> Any:
-    is_number = node.tag.endswith((":int", ":float"))
-    return node.value if is_number and _plain_key(key) in NAME_KEYS else construct(node)
-
-
-def _plain_key(typed: str) -> str:
-    return typed.strip().lower().replace("-", "_")
-
-
 def _collect(entries: Iterable[tuple[str, Typed]]) -> TypedSettings:
     known = [*fields(), *RUN_KEYS]
     given: TypedSettings = {}
     for typed_key, typed in entries:
-        key = _plain_key(typed_key)
+        key = typed_key.strip().lower().replace("-", "_")
         if key not in known:
             if members := [k for k in known if k.startswith(f"{key}.")]:
                 if typed.value is None:
@@ -199,5 +184,5 @@ def _walk_nodes(node: yaml.MappingNode, prefix: str, path: Path) -> Iterator[tup
         if isinstance(value, yaml.MappingNode) and not prefix:
             yield from _walk_nodes(value, f"{key.value}.", path)
         else:
-            dotted = f"{prefix}{key.value}"
-            yield dotted, Typed(_value(dotted, value), f"{path}, line {key.start_mark.line + 1}")
+            built = construct(value)
+            yield f"{prefix}{key.value}", Typed(built, f"{path}, line {key.start_mark.line + 1}")
