@@ -92,7 +92,7 @@ def test_a_misspelt_key_gets_the_nearest(config):
 
 def test_a_name_that_snakemake_takes_for_a_number_is_warned_of(config):
     config.write_text(config.read_text() + "cluster.account: 0123\n")
-    assert "reads cluster.account as 83. Quote it" in snakemake(config, "-n")
+    assert "reads cluster.account as the number 83." in snakemake(config, "-n")
 
 
 def test_a_folder_in_use_is_refused(config, tmp_path):

@@ -2,6 +2,7 @@ from operator import attrgetter
 
 import pytest
 
+from hotpool.compare.grids import read_grid
 from hotpool.errors import InputError
 from hotpool.runs.request import Request
 from hotpool.runs.resolving import resolve_settings
@@ -106,6 +107,7 @@ def test_every_preset_gives_steps_whose_inputs_come_first(preset):
         ("cluster.account", "1.10", "1.10"),
         ("cluster.gpu_partition", "2080", "2080"),
         ("reading.sheet", "2024_03", "2024_03"),
+        ("hub.models", "[0.10, 007]", ("0.10", "007")),
         ("cluster.partition", "2024-13-45", "2024-13-45"),
         ("windows.lengths", "016", (16,)),
         ("timeline.thresholds", "0.5", (0.5,)),
@@ -129,3 +131,10 @@ def test_what_is_no_path_names_no_folder(tmp_path, text):
     (file := tmp_path / "run.yaml").write_text(text)
     with pytest.raises(InputError, match=r"run.yaml, line 1: .* must be one path"):
         Request(loading.from_file(file)).path(text.partition(":")[0])
+
+
+def test_a_name_stays_as_typed_in_a_flags_mapping_and_in_a_grid(tmp_path):
+    assert loading.from_flags(["cluster={account: 1.10}"])["cluster.account"].value == "1.10"
+    (file := tmp_path / "grid.yaml").write_text("- {name: 0.10, settings: {hub.models: [1.10]}}")
+    [row] = read_grid(str(file))[1]
+    assert (row.name, row.settings) == ("0.10", {"hub.models": ["1.10"]})

@@ -47,7 +47,12 @@ def read_grid(grid: str) -> tuple[str, list[Row]]:
     if not isinstance(root, yaml.SequenceNode) or not root.value:
         raise InputError(f"{path}: expected a list of rows, each with `name` and `settings`")
     rows = []
+    names = [
+        "name",
+        *(f"{part}.{key}" for part in ("settings", "choose") for key in loading.NAME_KEYS),
+    ]
     for node in root.value:
+        loading.keep_names(node, keys=names)
         try:
             rows.append(TypeAdapter(Row).validate_python(loading.construct(node)))
         except ValidationError as error:

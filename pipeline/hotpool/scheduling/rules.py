@@ -61,8 +61,11 @@ def _plan_here(config: Mapping[str, Any]) -> Supervisor:
     files = [(str(file), load_configfile(file)) for file in flags.configfile or ()]
     typed = _typed(config, [*files, ("--config", parse_config(flags.config))])
     for key, (value, place) in typed.items():
-        if key in loading.NAME_KEYS and isinstance(value, int | float):
-            arguments.warn(f"{place}: Snakemake reads {key} as {value}. Quote it, as a name.")
+        if key in loading.NAME_KEYS and type(value) in (int, float):
+            arguments.warn(
+                f"{place}: Snakemake reads {key} as the number {value}. To keep a name as it is "
+                "typed, quote it in a configuration file."
+            )
     request = arguments.amended(Request(typed), flags)
     for file, values in files:
         if values.get("out") == config.get("out"):

@@ -1,7 +1,7 @@
 """Settings from presets, files and `KEY=VALUE` flags, each remembering where it was typed."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +17,11 @@ from hotpool.settings.section import Section
 
 # Keys of a configuration file that say what to run, rather than how.
 RUN_KEYS = ("input", "out", "cache", "preset")
+# Names, which may look like numbers: the folder `1.10` is not `1.1`.
+NAME_KEYS = (
+    *("input", "out", "cache", "reading.sheet", "hub.models", "hub.light"),
+    *("cluster.partition", "cluster.gpu_partition", "cluster.account"),
+)
 LARGEST_FILE_BYTES = 1 << 20
 
 
@@ -57,7 +62,23 @@ def from_file(path: Path) -> TypedSettings:
     root = compose(path)
     if root is not None and not isinstance(root, yaml.MappingNode):
         raise InputError(f"{path}, line {root.start_mark.line + 1}: expected `key: value`")
-    return _collect(_walk_nodes(root, "", path)) if root else {}
+    if root is None:
+        return {}
+    keep_names(root)
+    return _collect(_walk_nodes(root, "", path))
+
+
+def keep_names(
+    node: yaml.Node, path: tuple[str, ...] = (), keys: Collection[str] = NAME_KEYS
+) -> None:
+    """Mark as text the numbers under these keys. `path` leads to the node, if it is no root."""
+    if isinstance(node, yaml.MappingNode) and len(path) < 2:
+        for key, value in node.value:
+            keep_names(value, (*path, str(key.value)), keys)
+    elif _plain_key(".".join(path)) in keys:
+        for item in node.value if isinstance(node, yaml.SequenceNode) else [node]:
+            if item.tag.endswith((":int", ":float")):
+                item.tag = "tag:yaml.org,2002:str"
 
 
 def construct(node: yaml.Node) -> Any:
@@ -98,7 +119,9 @@ def from_flags(assignments: Iterable[str]) -> TypedSettings:
         if not equals:
             raise InputError(f"{place}: expected KEY=VALUE, such as pooling.order=3")
         try:
-            given |= from_mapping({key: yaml.load(text, _Loader)}, place)
+            if node := yaml.compose(text, yaml.SafeLoader):
+                keep_names(node, (key,))
+            given |= from_mapping({key: node and construct(node)}, place)
         except yaml.YAMLError as error:
             raise InputError(f"{place}: cannot read the value (lists look like [a,b])") from error
     return given
@@ -146,11 +169,15 @@ def changed(settings: Settings, values: Mapping[str, Any], place: str) -> Settin
     return validate(from_mapping(settings.model_dump(), place) | from_mapping(values, place))
 
 
+def _plain_key(typed: str) -> str:
+    return typed.strip().lower().replace("-", "_")
+
+
 def _collect(entries: Iterable[tuple[str, Typed]]) -> TypedSettings:
     known = [*fields(), *RUN_KEYS]
     given: TypedSettings = {}
     for typed_key, typed in entries:
-        key = typed_key.strip().lower().replace("-", "_")
+        key = _plain_key(typed_key)
         if key not in known:
             if members := [k for k in known if k.startswith(f"{key}.")]:
                 if typed.value is None:
