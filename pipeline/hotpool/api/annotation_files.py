@@ -48,7 +48,8 @@ class AnnotationFiles:
             by_path[self._paths[recording.name]].append(recording)
         for path, own in by_path.items():
             text = one_text(self._tool, own, path.parent)
-            write_text(places.choose(path, not is_replaceable(path), self._tool == "elan"), text)
+            is_edited = not is_replaceable(path)
+            write_text(places.choose(path, is_edited, holds_one_video=self._tool == "elan"), text)
 
 
 def one_text(tool: str, recordings: Sequence[Predicted], folder: Path) -> str:

@@ -6,13 +6,7 @@ from pathlib import Path
 
 from hotpool.cli.printing import print_rows
 from hotpool.store.edits import is_as_written, note_written
-from hotpool.store.files import (
-    flush,
-    holds_other_kind,
-    refuse_other_kind,
-    refuse_stream,
-    scratch_file,
-)
+from hotpool.store.files import holds_other_kind, refuse_other_kind, replacing
 from hotpool.store.places import Places
 
 
@@ -26,16 +20,17 @@ def give_rows(
     """Print them, or put that text in a file, which appears whole or not at all."""
     if path is None:
         return print_rows(style, header, rows)
-    refuse_stream(path)
-    with scratch_file(path.parent) as scratch:
-        with (
-            scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-            redirect_stdout(file),
-        ):
-            print_rows(style, header, rows)
-        flush(scratch)
-        saved = scratch.replace(places.choose(path, holds_other_kind(path, _is_predicted)))
-    note_written(saved, "predictions")
+
+    def choose_name() -> Path:
+        return places.choose(path, is_edited=holds_other_kind(path, _is_predicted))
+
+    with (
+        replacing(path, choose_name) as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+        redirect_stdout(file),
+    ):
+        print_rows(style, header, rows)
+    note_written(places.taken[path], "predictions")
 
 
 def check_table_replaceable(path: Path) -> None:

@@ -24,7 +24,6 @@ class VideoByVideo:
         self._names, self._out = names, out
         self._scored = self._failed = 0
         self._signals = StopSignals()
-        self._stopped_by: BaseException | None = None
 
     @contextmanager
     def saving(self) -> Iterator[None]:
@@ -47,7 +46,7 @@ class VideoByVideo:
             except (Exception, KeyboardInterrupt) as error:
                 if not self._scored:
                     raise
-                self._stopped_by, self.places.stopped = error, True
+                self.places.stopped_by = error
                 return
         if self._out and not self._scored:
             # Before an empty table replaces an earlier one.
@@ -61,13 +60,13 @@ class VideoByVideo:
             f"The new predictions are in {taken[path]}"
             for path in self.places.edited
         )
-        if self._stopped_by:
+        if self.places.stopped_by:
             done = self._scored + self._failed
             stop = f"Stopped at {self._names[done]} ({done + 1} of {len(self._names)})."
             if taken:
                 stop += f" The videos scored before it are in {first_few(map(str, taken.values()))}"
             click.echo(f"{stop}\n{edited}".rstrip(), err=True)
-            raise self._stopped_by
+            raise self.places.stopped_by
         if edited:
             raise InputError(edited)
         sys.exit(3 if self._failed else 0)

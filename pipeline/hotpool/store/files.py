@@ -67,19 +67,18 @@ def is_stream(path: Path) -> bool:
     return is_special or str(path.parent) in ("/dev", "/dev/fd")
 
 
-def refuse_stream(path: Path) -> None:
+@contextmanager
+def replacing(path: Path, choose_name: Callable[[], Path] | None = None) -> Iterator[Path]:
+    """Write to the yielded name, which becomes `path` if all goes well.
+
+    `choose_name` is asked once it is written, and may give another name in that folder.
+    """
     if is_stream(path):
         raise InputError(f"{path}: is a device or a pipe. Name a file")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Write to the yielded name, which becomes `path` if all goes well."""
-    refuse_stream(path)
     with scratch_file(path.parent) as scratch:
         yield scratch
         flush(scratch)
-        scratch.replace(path)
+        scratch.replace(choose_name() if choose_name else path)
 
 
 @contextmanager

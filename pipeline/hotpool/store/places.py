@@ -10,15 +10,15 @@ from hotpool.store.edits import free_name
 class Places:
     """Ask it just before a file is saved, since predicting may have taken hours."""
 
-    # Whether the prediction stopped before its last video.
-    stopped: bool = False
+    # What stopped the prediction before its last video, if anything did.
+    stopped_by: BaseException | None = None
     # For each name that was asked for, the one that was taken.
     taken: dict[Path, Path] = field(default_factory=dict)
     edited: list[Path] = field(default_factory=list)
 
     def choose(self, path: Path, is_edited: bool, holds_one_video: bool = False) -> Path:
         """A file that lacks videos must neither replace a whole one nor pass for one."""
-        if self.stopped and not holds_one_video:
+        if self.stopped_by and not holds_one_video:
             self.taken[path] = free_name(path, "{stem}.partial{number}{suffix}")
         elif is_edited:
             self.taken[path] = free_name(path, "{stem}.new{number}{suffix}")

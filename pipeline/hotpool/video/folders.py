@@ -17,6 +17,8 @@ from hotpool.video.tiff_pixels import odd_pixels
 from hotpool.video.timing import DEFAULT_FPS, duration, frame_places, is_even
 
 LONGEST_COUNT = 10**9
+# That of the last frame in the longest video that is read.
+LAST_PLACE = MAX_HOURS * 3600 * DEFAULT_FPS
 
 
 def scan(folder: Path) -> Iterator[Record | None]:
@@ -85,8 +87,7 @@ def late_number(frames: Frames) -> int:
 
 def jump_to(frames: Frames) -> str:
     """The image after the longest jump, if the numbers span more than any video could."""
-    # No frames were lost in such a jump, as from 10000016 to 20000001.
-    if frames.timed or _numbered_places(frames)[-1] <= MAX_HOURS * 3600 * DEFAULT_FPS:
+    if frames.timed or _numbered_places(frames)[-1] <= LAST_PLACE:
         return ""
     return frames.files[np.diff(frames.marks).argmax() + 1].name
 
@@ -96,7 +97,9 @@ def _seconds(frames: Frames) -> np.ndarray:
 
 
 def _places(frames: Frames) -> np.ndarray:
-    return np.arange(len(frames.files)) if jump_to(frames) else _numbered_places(frames)
+    places = _numbered_places(frames)
+    # No frames were lost in a jump that no video could span, as from 10000016 to 20000001.
+    return np.arange(len(places)) if places[-1] > LAST_PLACE else places
 
 
 def _numbered_places(frames: Frames) -> np.ndarray:
