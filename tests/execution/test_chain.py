@@ -34,3 +34,28 @@ def test_every_thread_uses_the_card_that_the_caller_chose(pretend_cuda):
         with chain.of_video(Video("a", "a.mp4")) as results:
             assert results["ones"]["ones"].tolist() == [1, 1]
     assert pretend_cuda.used == {1}
+
+
+def test_a_warning_comes_before_the_next_step_begins():
+    heard = []
+
+    class Doubtful(Ones):
+        def uses_gpu(self):
+            return False
+
+        def warnings(self, video, result):
+            return [f"doubt of {self.name}"]
+
+    class Later(Doubtful):
+        name = "later"
+
+        def inputs(self):
+            return ("ones",)
+
+        def load(self, fits, machine):
+            heard.append("later begins")
+            return super().load(fits, machine)
+
+    chain = Chain([Doubtful(Settings()), Later(Settings())], {}, "cpu")
+    with chain.of_video(Video("a", "a.mp4"), warn=heard.append):
+        assert heard == ["doubt of ones", "later begins", "doubt of later"]

@@ -54,9 +54,11 @@ def extract(
     steps = _needed_steps(resolved)
     files = [path for step in steps.values() for path in step.model_files(download=True)]
     chain = _loaded(resolved, tuple((path, path.stat().st_mtime_ns) for path in files))
+    causes: list[str] = []
     try:
-        with chain.of_video(wanted) as results:
-            for cause in chain.warnings(wanted, results):
+        with chain.of_video(wanted, warn=causes.append) as results:
+            # Given from here, a warning names the caller's line.
+            for cause in causes:
                 warnings.warn(f"{video}: {cause}", stacklevel=2)
             return {title: dict(results[name]) for title, name in feature_steps(steps).items()}
     except VideoError as error:

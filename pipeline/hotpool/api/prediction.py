@@ -20,7 +20,7 @@ from hotpool.datasets.catalog import Source, Video
 from hotpool.datasets.features import check_widths
 from hotpool.datasets.folder import find_files, skipped_warnings
 from hotpool.errors import InputError, VideoError
-from hotpool.execution.chain import Chain
+from hotpool.execution.chain import Chain, Warn
 from hotpool.runs.run import Run
 from hotpool.steps.base import Inputs
 from hotpool.steps.decode import open_clip
@@ -92,28 +92,32 @@ class Predictor:
         return self.model.had_boxes and not (video.boxes or self.model.settings.boxes.enabled)
 
     def whole(self, video: Video) -> Prediction:
-        with self._chain.of_video(video) as results:
-            self._warn_of(video, results)
+        with self._chain.of_video(video, warn=self._warn_of(video)) as results:
             return Prediction(self.task.output(results[CLASSIFY]))
 
     def recording(self, video: Video, name: str, key: str) -> Predicted:
         """The bouts that a model of the task `timeline` finds, in one pass over the video."""
-        known = self._cached(video)
+        known, warn = self._cached(video), self._warn_of(video)
         if not known and self._reads_every_frame(video):
             # The backbone's reading checks the frames, and so saves decoding the file twice.
             with suppress(VideoError):
                 record = presume(video.path, self.model.settings.video.timeout_seconds)
-                return self._recording(video, name, key, {"decode": Result(record.to_arrays())})
-        return self._recording(video, name, key, known)
+                presumed = {"decode": Result(record.to_arrays())}
+                # These warnings wait, since they hold only if the file is as presumed.
+                causes: list[str] = []
+                predicted = self._recording(video, name, key, presumed, causes.append)
+                for cause in causes:
+                    warn(cause)
+                return predicted
+        return self._recording(video, name, key, known, warn)
 
     def _reads_every_frame(self, video: Video) -> bool:
         settings, i3d = self.model.settings, self.model.settings.i3d
         is_one_pass = "rgb" in i3d.streams and i3d.mode == "shared" and 1 in settings.windows.rates
         return is_one_pass and settings.video.decoder != "decord" and not video.is_segment
 
-    def _recording(self, video: Video, name: str, key: str, known: Inputs) -> Predicted:
-        with self._chain.of_video(video, known) as results:
-            self._warn_of(video, results)
+    def _recording(self, video: Video, name: str, key: str, known: Inputs, warn: Warn) -> Predicted:
+        with self._chain.of_video(video, known, warn) as results:
             timeline: Timeline = self.task.output(results[CLASSIFY])
             record = open_clip(video, results, self.model.settings).record
         bouts = [
@@ -130,8 +134,7 @@ class Predictor:
         """Each segment is scored as a run would score it if a manifest listed it."""
         if self.model.settings.source == "features":
             raise InputError("a timeline needs videos: your own features have no times")
-        with self._chain.of_file(video) as shared:
-            self._warn_of(video, shared)
+        with self._chain.of_file(video, self._warn_of(video)) as shared:
             for start, end in pairwise(self._cuts(video, shared, every_seconds)):
                 segment = replace(
                     video, start_seconds=start, end_seconds=end, start_frame=None, end_frame=None
@@ -153,9 +156,8 @@ class Predictor:
         names = (name for name in run.needed() if run.scope(name) == "video")
         return {name: run.result(name, video) for name in names if run.locate(name, video)}
 
-    def _warn_of(self, video: Video, results: Inputs) -> None:
-        for cause in self._chain.warnings(video, results):
-            self._warn(f"{video.id}: {cause}")
+    def _warn_of(self, video: Video) -> Warn:
+        return lambda cause: self._warn(f"{video.id}: {cause}")
 
     def _cuts(self, video: Video, shared: Inputs, every_seconds: float) -> list[float]:
         """A rest of less than half a segment joins the segment before it."""

@@ -83,9 +83,7 @@ def _computed(run: Run, fold: str | None, video: Video, warn: Callable[[str], No
         for warning in check_widths([video], run.folder, run.settings.reading.feature_layout):
             warn(warning)
     chain = Model.of_run(run, fold, Describe.name).load()
-    with chain.of_video(video) as results:
-        for cause in chain.warnings(video, results):
-            warn(f"{video.id}: {cause}")
+    with chain.of_video(video, warn=lambda cause: warn(f"{video.id}: {cause}")) as results:
         return _descriptor(results[Describe.name])
 
 

@@ -19,6 +19,9 @@ from hotpool.store.result import Output, Result
 from hotpool.store.step_cache import StepCache
 from hotpool.threads import allowed_threads
 
+# Is told why a result may not be what its user expects, without the video's name.
+Warn = Callable[[str], None]
+
 
 class Chain:
     """Loads each step once. `steps` are in running order, and `fits` has those that are fitted.
@@ -39,12 +42,13 @@ class Chain:
         self._loaded: dict[str, Compute] = {}
 
     def of_video(
-        self, video: Video, shared: Inputs | None = None
+        self, video: Video, shared: Inputs | None = None, warn: Warn | None = None
     ) -> AbstractContextManager[Inputs]:
         """Every step's result, readable until the block ends.
 
         `shared` are results from `of_file` or from a cache. What only they were made from, such
-        as the flow under a cached I3D, is left out.
+        as the flow under a cached I3D, is left out. `warn` hears of each result before the next
+        step begins, since a video that is misread may take hours.
         """
         known = shared or {}
         read = {name for step in self.steps.values() for name in step.inputs()}
@@ -52,18 +56,17 @@ class Chain:
         for name in reversed(self.steps):
             if name in wanted and name not in known:
                 wanted.update(self.steps[name].inputs())
-        return self._computed(wanted - set(known), video, known)
+        return self._computed(wanted - set(known), video, known, warn)
 
-    def of_file(self, video: Video) -> AbstractContextManager[Inputs]:
+    def of_file(self, video: Video, warn: Warn | None = None) -> AbstractContextManager[Inputs]:
         """The results that all segments of the video's file share."""
-        return self._computed({n for n, s in self.steps.items() if not s.per_segment}, video, {})
-
-    def warnings(self, video: Video, results: Inputs) -> list[str]:
-        steps = [step for name, step in self.steps.items() if name in results]
-        return [cause for step in steps for cause in step.warnings(video, results[step.name])]
+        names = {name for name, step in self.steps.items() if not step.per_segment}
+        return self._computed(names, video, {}, warn)
 
     @contextmanager
-    def _computed(self, names: set[str], video: Video, known: Inputs) -> Iterator[Inputs]:
+    def _computed(
+        self, names: set[str], video: Video, known: Inputs, warn: Warn | None
+    ) -> Iterator[Inputs]:
         results = dict(known)
         # The flow and trajectories of a long video do not fit in memory.
         with tempfile.TemporaryFile() as raw, h5py.File(raw, "w") as file, ExitStack() as held:
@@ -73,6 +76,9 @@ class Chain:
             for step in self.steps.values():
                 if step.name in names and isinstance(step, VideoStep):
                     executor.apply(step, [video])
+                if warn and step.name in results:
+                    for cause in step.warnings(video, results[step.name]):
+                        warn(cause)
             yield results
 
 

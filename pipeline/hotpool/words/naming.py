@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -122,7 +122,8 @@ class Namer(Predictor):
     def _features(self, video: Video) -> Iterator[Inputs]:
         """By step: from the cache, or else computed now."""
         results: dict[str, Result] = {}
-        causes: list[str] = []
+        # The models read the same file, and each cause is given once.
+        warn = cache(self._warn_of(video))
         run = self._run_of(video)
         with ExitStack() as stack:
             for name in self._towers:
@@ -131,11 +132,8 @@ class Namer(Predictor):
                 elif run and (failure := run.failure(video, name)) and not failure.transient:
                     raise VideoError(failure.cause)
                 else:
-                    computed = stack.enter_context(self._chains[name].of_video(video))
+                    computed = stack.enter_context(self._chains[name].of_video(video, warn=warn))
                     results[name] = computed[name]
-                    causes += self._chains[name].warnings(video, computed)
-            for cause in dict.fromkeys(causes):
-                self._warn(f"{video.id}: {cause}")
             yield results
 
     def _run_of(self, video: Video) -> Run | None:
