@@ -71,6 +71,14 @@ def test_a_hang_or_crash_costs_one_video(clip, worker, blow, timeout, cause):
     assert numbers(clip.frames()) == [*range(100)]
 
 
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_stop_that_reaches_the_decoder_first_is_not_blamed_on_the_video(clip, worker, stop):
+    frames = clip.frames(LARGE)
+    next(frames)
+    worker.send_signal(stop)
+    assert len(list(frames)) == 99
+
+
 def test_a_worker_that_died_while_idle_costs_nothing(clip, worker):
     worker.kill()
     os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)

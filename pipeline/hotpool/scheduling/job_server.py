@@ -73,7 +73,7 @@ class JobServer:
 
 
 def serve(modules: Sequence[str]) -> None:
-    # Python would finish the videos in flight first, and blame them for their decoders' deaths.
+    # Python would finish the videos in flight first, which may take hours.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # Collecting garbage among the libraries' objects frees nothing, and costs each job a copy.
     gc.disable()

@@ -100,8 +100,10 @@ class Line:
 
 def serve(memory: int) -> None:
     """`memory` is the descriptor of the slots."""
-    # Ctrl-C reaches the whole process group, and must not look like a decoder's crash.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Ctrl-C, Slurm's time limit and a closed terminal reach every process, and must not look like
+    # a decoder's crash. This one ends with its parent.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
     # A core dump for each bad file could fill a shared disk.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     line = Line(socket.socket(fileno=0), Slots(memory))
