@@ -26,6 +26,16 @@ def test_hmdb51_gives_roles_and_the_source_video_even_after_conversion(tmp_path)
     }
 
 
+def test_the_listed_file_comes_before_a_copy_of_it_and_two_copies_are_refused(tmp_path):
+    touch(tmp_path, "hit/a.avi", "hit/a.mp4", "hit/b.mkv")
+    (tmp_path / "hit_test_split1.txt").write_text("a.avi 1\nb.avi 2\n")
+    catalog = read_hmdb51(tmp_path, tmp_path)
+    assert catalog.folds == {"split1": {"hit/a.avi": "train", "hit/b.mkv": "test"}}
+    assert "no list names: hit/a.mp4" in catalog.warnings[0]
+    with pytest.raises(InputError, match=r"could be 'hit/b.mkv' or 'hit/b.mp4'"):
+        read_hmdb51(touch(tmp_path, "hit/b.mp4"), tmp_path)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -87,6 +87,12 @@ def find_files(folder: Path, source: Source, skipped: Counter[str] | None = None
     return [Video(path[len(str(root)) + 1 :] or root.name, path) for path in sorted(found)]
 
 
+def prefer_named(name: str, namesakes: list[Video]) -> list[Video]:
+    """Those with this path's exact file name, if any: a converted copy may lie beside a video."""
+    file = name.rpartition("/")[2]
+    return [video for video in namesakes if video.id.rpartition("/")[2] == file] or namesakes
+
+
 def refuse_broken_links(folder: Path, earlier: list[Video], videos: list[Video]) -> None:
     """Else a run would go on without the `earlier` videos of a disk that is not mounted."""
     gone = {video.id for video in earlier} - {video.id for video in videos}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hotpool.csv_text import UTF8
 from hotpool.datasets.catalog import Catalog, Folds, Role, Video, first_few
-from hotpool.datasets.folder import VIDEO_SUFFIXES, find_files
+from hotpool.datasets.folder import VIDEO_SUFFIXES, find_files, prefer_named
 from hotpool.datasets.split_names import fold_order, role_of_folder, roles_by_name
 from hotpool.errors import InputError
 from hotpool.tiff import TIFF_SUFFIXES
@@ -178,11 +178,8 @@ def join_lists(lists: Mapping[Path, Catalog], folder: Path) -> Catalog:
     return Catalog(joined, scored, warnings)
 
 
-def _only(name: str, found: Sequence[Video]) -> Video | None:
-    if len(found) > 1:
-        # A converted copy may lie beside the video, so the file's exact name comes first.
-        file = _normal(name).rpartition("/")[2]
-        found = [video for video in found if video.id.rpartition("/")[2] == file] or found
+def _only(name: str, found: list[Video]) -> Video | None:
+    found = prefer_named(_normal(name), found)
     if len(found) > 1:
         raise ValueError(
             f"'{name}' could be {found[0].id!r} or {found[1].id!r}. Rename one, or give a folder "

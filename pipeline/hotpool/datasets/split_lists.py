@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hotpool.csv_text import read_lines
 from hotpool.datasets.catalog import Catalog, Folds, Role, Video, first_few
-from hotpool.datasets.folder import VIDEO_SUFFIXES, find_files
+from hotpool.datasets.folder import VIDEO_SUFFIXES, find_files, prefer_named
 from hotpool.datasets.split_names import fold_order
 from hotpool.errors import InputError
 
@@ -68,7 +68,7 @@ class Listing:
         """
         # Some copies of a dataset have no class folders.
         flat = [v for v in self._by_name.get(_bare(name).split("/")[-1], []) if "/" not in v.id]
-        found = self._by_name.get(_bare(name), flat)
+        found = prefer_named(shipped, self._by_name.get(_bare(name), flat))
         found = [video for video in found if not video.id.lower().endswith(".gif")] or found
         if len(found) > 1:
             raise InputError(f"{where}: {name!r} could be {found[0].id!r} or {found[1].id!r}")
