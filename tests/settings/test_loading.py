@@ -120,6 +120,12 @@ def test_a_value_means_what_it_looks_like(tmp_path, key, text, expected):
     assert read(tmp_path, f"{key}: {text}") == flagged
 
 
+def test_a_name_that_yaml_takes_for_false_is_refused_with_the_remedy(tmp_path):
+    with pytest.raises(InputError, match=r"line 1: reading.sheet is False.* unless in quotes"):
+        read(tmp_path, "reading.sheet: No")
+    assert read(tmp_path, 'reading.sheet: "No"').reading.sheet == "No"
+
+
 @pytest.mark.parametrize("name", ["2024.10", "2024_03", "0x1"])
 def test_a_folder_keeps_a_name_that_looks_like_a_number(tmp_path, name):
     (file := tmp_path / "run.yaml").write_text(f"Out: {name}")

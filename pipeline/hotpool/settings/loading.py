@@ -159,7 +159,10 @@ def validate(given: TypedSettings) -> Settings:
             key = ".".join(map(str, problem["loc"][:2]))
             typed = given.get(key)
             subject = f"{typed.place}: {key} is {typed.value!r}" if typed else key or "settings"
-            causes.setdefault(subject, []).append(problem["msg"].removeprefix("Value error, "))
+            cause = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "string_type" and isinstance(problem["input"], bool):
+                cause += ". YAML reads no, on and the like as False or True, unless in quotes"
+            causes.setdefault(subject, []).append(cause)
         lines = [f"{subject}: {'; or '.join(found)}" for subject, found in causes.items()]
         raise InputError("\n".join(lines)) from error
 
