@@ -11,6 +11,7 @@ def test_a_head_whose_loss_hardly_falls_warns(tmp_path):
     flags = "--set=task=multilabel", "--set=head.solver=adam", "--set=adapt.enabled=false"
     assert "split: the head's training loss fell by less" in hotpool(*command, *flags)
     assert "may have learned little" in hotpool("status", tmp_path / "r")
+    assert "may have learned little" in hotpool("predict", tmp_path / "r", tmp_path / "3.npy")
     assert "Warning" not in hotpool(*command, *flags, "--set=head.learning_rate=0.3")
 
 

@@ -29,6 +29,8 @@ class Model:
     last: str = CLASSIFY
     # The stamp of each plug-in that its steps run, by id.
     plugins: dict[str, str] = field(default_factory=dict)
+    # What the run said of it, for whoever predicts with it.
+    warnings: list[str] = field(default_factory=list)
 
     @classmethod
     def of_run(cls, run: Run, fold: str | None, last: str = CLASSIFY) -> Self:
@@ -43,6 +45,7 @@ class Model:
             any(video.boxes for video in run.videos) and any(s.name == "boxes" for s in steps),
             last,
             {plugin.id: plugin.stamp() for plugin in plugins},
+            run.model_warnings(fold) if fold is not None and last == CLASSIFY else [],
         )
 
     @property

@@ -62,6 +62,8 @@ class Predictor:
         else:
             raise InputError(f"{source}: a model file has no folds; choose one when you export it")
         self.task = task_of(self.model.settings)
+        for cause in self.model.warnings:
+            warn(f"{source}: {cause}")
 
     def find(self, text: str, boxes: Path | None = None) -> Video:
         """A file, or an id if the model is a run folder."""

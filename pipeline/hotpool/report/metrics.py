@@ -1,10 +1,13 @@
 """Each fold's predictions, and the scores of its test videos."""
 
+from collections.abc import Iterator
 from statistics import fmean
+from typing import Any
 
 from hotpool.datasets.catalog import Video
 from hotpool.report.source import ReportedRun
 from hotpool.steps.graph import CLASSIFY, HEAD
+from hotpool.store.result import Arrays
 from hotpool.tasks import task_of
 from hotpool.tasks.base import Predictions, Scores, Task
 
@@ -25,6 +28,19 @@ def fold_scores(task: Task, predicted: Predictions) -> Scores:
     tested = predicted.labelled()
     counts = {"test_videos": len(tested.videos), "failed_test_videos": len(tested.failed)}
     return counts | (task.scores(tested) if tested.videos else {})
+
+
+def score_warnings(run: ReportedRun, fold: str, fit: Arrays) -> list[str]:
+    """From the test results that there are. A task that has no such warnings reads none of them."""
+    task, roles = task_of(run.settings), run.folds[fold]
+
+    def tested() -> Iterator[tuple[str, Any]]:
+        for video in run.members(fold):
+            is_tested = roles.get(video.id) == "test" and run.locate(CLASSIFY, video, fold)
+            if is_tested and video.label is not None:
+                yield video.label, task.output(run.result(CLASSIFY, video, fold))
+
+    return task.score_warnings(tested(), fit)
 
 
 def averages(task: Task, folds: dict[str, Scores]) -> Scores:

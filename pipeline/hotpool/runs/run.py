@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from hotpool.datasets.catalog import Folds, Video
 from hotpool.errors import DamagedFile, InputError
+from hotpool.report.metrics import score_warnings
 from hotpool.runs import keys, warnings
 from hotpool.runs.state import HASHES, State
 from hotpool.settings import Settings
@@ -178,13 +179,17 @@ class Run(State):
         return [*self.warnings_about_input(), *self.result_warnings()]
 
     def result_warnings(self) -> list[str]:
-        of_folds = {}
-        for fold in self.folds:
-            if self.cache_of(HEAD).find(key := self.fit_key(HEAD, fold)):
-                # `status` must still work on a damaged run.
-                with suppress(DamagedFile):
-                    of_folds[fold] = self.steps[HEAD].fit_warnings(self._read(HEAD, key))
+        of_folds = {fold: self.model_warnings(fold) for fold in self.folds}
         return [*warnings.by_cause(self.video_warnings()), *warnings.by_cause(of_folds)]
+
+    def model_warnings(self, fold: str) -> list[str]:
+        """Why a fold's model may predict badly, without the fold's name."""
+        if self.cache_of(HEAD).find(key := self.fit_key(HEAD, fold)):
+            # `status` must still work on a damaged run.
+            with suppress(DamagedFile):
+                fit = self._read(HEAD, key)
+                return [*self.steps[HEAD].fit_warnings(fit), *score_warnings(self, fold, fit)]
+        return []
 
     def locate(self, name: str, video: Video, fold: str | None = None) -> tuple[Path, str] | None:
         """The pack and the key of a finished result."""

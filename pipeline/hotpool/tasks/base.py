@@ -189,6 +189,10 @@ class Task(ABC):
         `tested` has one sample or more, and all are labelled.
         """
 
+    def score_warnings(self, tested: Iterable[tuple[str, Any]], fit: Arrays) -> list[str]:
+        """What the model gets too wrong to rely on, from each test sample's label and output."""
+        return []
+
     def arranged(self, scores: Scores) -> Scores:
         """These values of `metrics`, with whatever else `metrics.json` makes of them."""
         return scores

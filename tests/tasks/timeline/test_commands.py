@@ -88,6 +88,24 @@ def test_status_inspect_and_the_report_know_the_task(run, tmp_path):
     assert "F1@50" in (run / "report.html").read_text()
 
 
+def test_a_behaviour_that_the_test_finds_poorly_is_named_wherever_the_model_goes(run, tmp_path):
+    shutil.copytree(run.parent, tmp_path, dirs_exist_ok=True)
+    copy, manifest, video = tmp_path / "run", tmp_path / "bouts.csv", tmp_path / "cage3.mp4"
+    assert not invoke("predict", copy, video).stderr
+    # The model still finds the blinks, which now count as wrong.
+    lines = manifest.read_text().splitlines()
+    manifest.write_text("\n".join(row for row in lines if not row.startswith("cage3.mp4,blink")))
+    warning = "the model did poorly on 'blink' (frame F1 0%;"
+    assert f"split: {warning}" in hotpool("run", manifest, "--out", copy, *FLAGS)
+    assert "the model did poorly on" in (copy / "report.html").read_text()
+    hotpool("export", copy, "--model", "--out", tmp_path / "model")
+    hotpool("export", copy, "--model", "--refit", "--out", tmp_path / "refitted")
+    for name, start in (("run", ""), ("model", ""), ("refitted", "before --refit, ")):
+        result = invoke("predict", tmp_path / name, video, "--summary", "--json")
+        assert f"{name}: {start}{warning}" in result.stderr
+        assert json.loads(result.stdout)
+
+
 def test_a_step_is_skipped_if_all_that_reads_it_is_known(run):
     predictor = Predictor(run)
     video = predictor.find("cage3.mp4")

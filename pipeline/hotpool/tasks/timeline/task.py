@@ -19,6 +19,7 @@ from hotpool.tasks.timeline.output import Timeline
 from hotpool.tasks.timeline.panel import panel
 from hotpool.tasks.timeline.rows import NOTHING
 from hotpool.tasks.timeline.samples import divided, fold_warnings, samples_of
+from hotpool.tasks.timeline.weak_behaviours import weak_behaviours
 
 FRAME_F1 = Metric("frame_f1", "frame F1", "Frame F1")
 F1_AT = {k: Metric(f"f1_at_{k}", f"F1@{k}", f"F1@{k}") for k in F1_PERCENTS}
@@ -116,16 +117,16 @@ class Timelines(Task):
         return Tile(_count(sum(total.bouts for total in likeliest)), "predicted")
 
     def scores(self, tested: Predictions) -> Scores:
-        recordings = [
-            Scored(within(bouts_in(label), found.start_seconds, found.end_seconds), found.bouts)
-            for label, found in zip(tested.labels, tested.outputs, strict=True)
-        ]
+        recordings = [_scored(*pair) for pair in zip(tested.labels, tested.outputs, strict=True)]
         behaviours = tested.fit["classes"].tolist()
         scores = score_bouts(recordings, behaviours)
         for key, array in CHOSEN.items():
             for name, value in zip(behaviours, tested.fit[array].tolist(), strict=True):
                 scores["classes"][name][key] = value
         return self.arranged(scores)
+
+    def score_warnings(self, tested: Iterable[tuple[str, Timeline]], fit: Arrays) -> list[str]:
+        return weak_behaviours([_scored(*pair) for pair in tested], fit["classes"].tolist())
 
     def arranged(self, scores: Scores) -> Scores:
         return scores | {"f1_at": {str(k): scores[metric.name] for k, metric in F1_AT.items()}}
@@ -134,6 +135,10 @@ class Timelines(Task):
         self, tested: Mapping[str, Predictions], scores: Mapping[str, Scores], pictures: Thumbnails
     ) -> Panel:
         return panel(tested, scores, pictures)
+
+
+def _scored(label: str, found: Timeline) -> Scored:
+    return Scored(within(bouts_in(label), found.start_seconds, found.end_seconds), found.bouts)
 
 
 def _row(bout: Bout) -> Row:
