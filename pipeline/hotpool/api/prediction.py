@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -99,18 +99,14 @@ class Predictor:
 
     def recording(self, video: Video, name: str, key: str) -> Predicted:
         """The bouts that a model of the task `timeline` finds, in one pass over the video."""
-        known, warn = self._cached(video), self._warn_of(video)
+        # If the file is not as presumed, it is read again, and each cause is still given once.
+        known, warn = self._cached(video), cache(self._warn_of(video))
         if not known and self._reads_every_frame(video):
             # The backbone's reading checks the frames, and so saves decoding the file twice.
             with suppress(VideoError):
                 record = presume(video.path, self.model.settings.video.timeout_seconds)
                 presumed = {"decode": Result(record.to_arrays())}
-                # These warnings wait, since they hold only if the file is as presumed.
-                causes: list[str] = []
-                predicted = self._recording(video, name, key, presumed, causes.append)
-                for cause in causes:
-                    warn(cause)
-                return predicted
+                return self._recording(video, name, key, presumed, warn)
         return self._recording(video, name, key, known, warn)
 
     def _reads_every_frame(self, video: Video) -> bool:

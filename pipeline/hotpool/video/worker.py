@@ -94,7 +94,8 @@ class Line:
                     self.cancelled = False
                     self.requests.put(message)
         finally:
-            # The socket closes however the parent ends, and this works even if the decoder hangs.
+            # The socket closes however the parent ends. The decoders release the interpreter lock,
+            # so this works even if one hangs.
             os._exit(0)
 
 
