@@ -32,6 +32,7 @@ def test_only_a_damaged_file_is_scanned_and_both_get_a_scanned_files_answer(
     for is_damaged in False, True:
         video = predictor.find(str(blank_packet(path, 90) if is_damaged else path))
         scanned.clear()
+        said.clear()
         found = predictor.recording(video, "new", "new")
         assert len(scanned) == is_damaged == any("damaged" in warning for warning in said)
         assert len(found.frame_edges) - 1 == 110 - is_damaged

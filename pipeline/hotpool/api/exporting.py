@@ -162,14 +162,16 @@ def export_layout(
 
 def export_model(
     run: Run, path: Path, fold: str | None, again: bool, announce: Callable[[str], None]
-) -> None:
+) -> Model:
     """A fold's model, or `again` one from all labelled videos, whose steps are announced."""
     check_destination(run, path)
     if path.suffix.lower() in HDF5_SUFFIXES:
         raise InputError(f"{path}: is named like an HDF5 file. Name a .safetensors file")
     refuse_other_kind(path, "a model of hotpool's", is_model_file)
     fold = choose_fold(run, fold)
-    write_model(refit(run.folder, announce) if again else Model.of_run(run, fold), path)
+    model = refit(run.folder, announce) if again else Model.of_run(run, fold)
+    write_model(model, path)
+    return model
 
 
 def _is_export(path: Path) -> bool:

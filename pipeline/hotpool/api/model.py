@@ -7,6 +7,7 @@ from hotpool.devices import choose_device
 from hotpool.errors import InputError
 from hotpool.execution.chain import Chain
 from hotpool.plugins import check_packages
+from hotpool.report.metrics import score_warnings
 from hotpool.runs.run import Run
 from hotpool.settings import Settings, loading
 from hotpool.steps.base import Step, checksums_among
@@ -33,19 +34,26 @@ class Model:
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def of_run(cls, run: Run, fold: str | None, last: str = CLASSIFY) -> Self:
+    def of_run(
+        cls, run: Run, fold: str | None, last: str = CLASSIFY, tested_in: Run | None = None
+    ) -> Self:
+        """`tested_in` is the run whose tests must stand for those of a fold that has none."""
         steps = steps_for(run.settings, last)
         plugins = [plugin for step in steps for plugin in step.plugins()]
         check_packages(plugins, run.plugins, run.folder)
+        fits = {s.name: run.fit(s.name, fold) for s in steps if not s.per_video}
+        warnings = []
+        if last == CLASSIFY:
+            warnings = run.steps[HEAD].fit_warnings(fits[HEAD]) + score_warnings(tested_in or run)
         return cls(
             run.settings,
-            {s.name: run.fit(s.name, fold) for s in steps if not s.per_video},
+            fits,
             {s.name: run.models[s.name] for s in steps if s.name in run.models},
             _feature_size(run),
             any(video.boxes for video in run.videos) and any(s.name == "boxes" for s in steps),
             last,
             {plugin.id: plugin.stamp() for plugin in plugins},
-            run.model_warnings(fold) if fold is not None and last == CLASSIFY else [],
+            warnings,
         )
 
     @property

@@ -1,7 +1,6 @@
 """Training once more, on every labelled video of a run."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from joblib import cpu_count
@@ -20,9 +19,7 @@ FOLD = "all"
 def refit(folder: Path, announce: Callable[[str], None]) -> Model:
     """It goes through the run's cache, so it resumes, and a second time computes nothing."""
     with locks.owning(folder):
-        run = Run.load(folder)
-        # Nothing tests the new model, so the first fold's faults must stand for its own.
-        earlier = [cause for fold in list(run.folds)[:1] for cause in run.model_warnings(fold)]
+        run = with_tests = Run.load(folder)
         videos = [video for video in run.videos if video.label is not None]
         run = run.variant(run.settings, {FOLD: {video.id: "train" for video in videos}})
         run.refuse_damage(HEAD)
@@ -33,5 +30,4 @@ def refit(folder: Path, announce: Callable[[str], None]) -> Model:
                 run_step(run, step.name, FOLD, videos, machine)
             elif run.settings.adapt.finetune:
                 check_weights(step, run.models.get(step.name, []))
-        model = Model.of_run(run, FOLD)
-        return replace(model, warnings=model.warnings or [f"before --refit, {c}" for c in earlier])
+        return Model.of_run(run, FOLD, tested_in=with_tests)

@@ -66,7 +66,11 @@ def export(
     for change in run.input_changes:
         printing.warn(change)
     if model:
-        exporting.export_model(run, out, fold, refit, lambda step: click.echo(f"Refitting: {step}"))
+        written = exporting.export_model(
+            run, out, fold, refit, lambda step: click.echo(f"Refitting: {step}")
+        )
+        for cause in written.warnings:
+            printing.warn(f"{out}: {cause}")
     elif npy:
         left_out = exporting.export_npy(run, out, only)
     elif layout:

@@ -161,6 +161,9 @@ def predict(
         behaviours, places = predictor.model.classes, progress.places
         with progress.saving():
             give_bouts(each(recording), list(keys), behaviours, style, out, summary, places)
+            # Once more beside the totals, since hours of progress lines may have come between.
+            for cause in predictor.model.warnings if out else ():
+                printing.warn(f"{model}: {cause}")
     else:
         seconds = every or (3.0 if timeline else None)
 

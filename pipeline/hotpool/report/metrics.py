@@ -1,13 +1,13 @@
 """Each fold's predictions, and the scores of its test videos."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
 from hotpool.datasets.catalog import Video
+from hotpool.errors import DamagedFile
 from hotpool.report.source import ReportedRun
 from hotpool.steps.graph import CLASSIFY, HEAD
-from hotpool.store.result import Arrays
 from hotpool.tasks import task_of
 from hotpool.tasks.base import Predictions, Scores, Task
 
@@ -30,17 +30,23 @@ def fold_scores(task: Task, predicted: Predictions) -> Scores:
     return counts | (task.scores(tested) if tested.videos else {})
 
 
-def score_warnings(run: ReportedRun, fold: str, fit: Arrays) -> list[str]:
-    """From the test results that there are. A task that has no such warnings reads none of them."""
-    task, roles = task_of(run.settings), run.folds[fold]
+def score_warnings(run: ReportedRun) -> list[str]:
+    """From all folds' tests together. A task that has no such warnings reads no result."""
+    task = task_of(run.settings)
 
-    def tested() -> Iterator[tuple[str, Any]]:
-        for video in run.members(fold):
-            is_tested = roles.get(video.id) == "test" and run.locate(CLASSIFY, video, fold)
-            if is_tested and video.label is not None:
-                yield video.label, task.output(run.result(CLASSIFY, video, fold))
+    def output(video: Video, fold: str) -> Any:
+        with suppress(DamagedFile):
+            if run.locate(CLASSIFY, video, fold):
+                return task.output(run.result(CLASSIFY, video, fold))
+        return None
 
-    return task.score_warnings(tested(), fit)
+    tested = (
+        (video.label, output(video, fold))
+        for fold, roles in run.folds.items()
+        for video in run.members(fold)
+        if video.label is not None and roles.get(video.id) == "test"
+    )
+    return list(task.score_warnings((v.label for v in run.videos if v.label is not None), tested))
 
 
 def averages(task: Task, folds: dict[str, Scores]) -> Scores:

@@ -179,17 +179,15 @@ class Run(State):
         return [*self.warnings_about_input(), *self.result_warnings()]
 
     def result_warnings(self) -> list[str]:
-        of_folds = {fold: self.model_warnings(fold) for fold in self.folds}
-        return [*warnings.by_cause(self.video_warnings()), *warnings.by_cause(of_folds)]
-
-    def model_warnings(self, fold: str) -> list[str]:
-        """Why a fold's model may predict badly, without the fold's name."""
-        if self.cache_of(HEAD).find(key := self.fit_key(HEAD, fold)):
-            # `status` must still work on a damaged run.
-            with suppress(DamagedFile):
-                fit = self._read(HEAD, key)
-                return [*self.steps[HEAD].fit_warnings(fit), *score_warnings(self, fold, fit)]
-        return []
+        """Those about the model come first, since a long list is cut short."""
+        of_folds = {}
+        for fold in self.folds:
+            if self.cache_of(HEAD).find(key := self.fit_key(HEAD, fold)):
+                # `status` must still work on a damaged run.
+                with suppress(DamagedFile):
+                    of_folds[fold] = self.steps[HEAD].fit_warnings(self._read(HEAD, key))
+        of_model = [*warnings.by_cause(of_folds), *(score_warnings(self) if of_folds else ())]
+        return [*of_model, *warnings.by_cause(self.video_warnings())]
 
     def locate(self, name: str, video: Video, fold: str | None = None) -> tuple[Path, str] | None:
         """The pack and the key of a finished result."""

@@ -189,8 +189,13 @@ class Task(ABC):
         `tested` has one sample or more, and all are labelled.
         """
 
-    def score_warnings(self, tested: Iterable[tuple[str, Any]], fit: Arrays) -> list[str]:
-        """What the model gets too wrong to rely on, from each test sample's label and output."""
+    def score_warnings(
+        self, labels: Iterable[str], tested: Iterable[tuple[str, Any]]
+    ) -> Iterable[str]:
+        """What the model cannot be relied on for, among the classes in the run's `labels`.
+
+        `tested` has the label and output of every fold's test samples, with None for a missing one.
+        """
         return []
 
     def arranged(self, scores: Scores) -> Scores:

@@ -95,15 +95,39 @@ def test_a_behaviour_that_the_test_finds_poorly_is_named_wherever_the_model_goes
     # The model still finds the blinks, which now count as wrong.
     lines = manifest.read_text().splitlines()
     manifest.write_text("\n".join(row for row in lines if not row.startswith("cage3.mp4,blink")))
-    warning = "the model did poorly on 'blink' (frame F1 0%;"
-    assert f"split: {warning}" in hotpool("run", manifest, "--out", copy, *FLAGS)
+    warning = "the model did poorly on 'blink' (frame F1 0.0%;"
+    assert warning in hotpool("run", manifest, "--out", copy, *FLAGS)
     assert "the model did poorly on" in (copy / "report.html").read_text()
-    hotpool("export", copy, "--model", "--out", tmp_path / "model")
+    assert warning in hotpool("export", copy, "--model", "--out", tmp_path / "model")
     hotpool("export", copy, "--model", "--refit", "--out", tmp_path / "refitted")
-    for name, start in (("run", ""), ("model", ""), ("refitted", "before --refit, ")):
+    for name in ("run", "model", "refitted"):
         result = invoke("predict", tmp_path / name, video, "--summary", "--json")
-        assert f"{name}: {start}{warning}" in result.stderr
-        assert json.loads(result.stdout)
+        assert result.stderr.count(warning) == 1 and json.loads(result.stdout)
+    said = invoke("predict", copy, video, "--out", tmp_path / "found.csv").stderr
+    assert warning in said.splitlines()[-1]
+
+
+def test_all_folds_judge_a_model_whichever_of_them_tests_a_behaviour(run, tmp_path):
+    shutil.copytree(run.parent, tmp_path, dirs_exist_ok=True)
+    copy, manifest = tmp_path / "run", tmp_path / "folds.csv"
+    rows = [line.rpartition(",")[0] for line in (tmp_path / "bouts.csv").read_text().splitlines()]
+    # Nothing shows of `unseen`, and no fold can both learn and test `lone`.
+    rows += [f"cage{n}.mp4,unseen,{10 * n},{10 * n + 2}" for n in (1, 2)] + ["cage3.mp4,lone,1,2"]
+    manifest.write_text("\n".join(rows))
+    said = hotpool("run", manifest, "--out", copy, *FLAGS, "--set=split.folds=3")
+    assert said.count("did poorly on 'unseen'") == 1
+    for fold in Run.load(copy).folds:
+        heard = []
+        Predictor(copy, fold, heard.append)
+        assert "did poorly on 'unseen'" in heard[0] and "'lone'" in "".join(heard)
+
+
+def test_a_model_whose_test_results_are_gone_says_that_it_is_unchecked(run, tmp_path):
+    copy = Run.load(shutil.copytree(run, tmp_path / "run"))
+    pack, _ = copy.locate("classify", copy.by_id["cage3.mp4"], "split")
+    pack.unlink()
+    said = hotpool("export", copy.folder, "--model", "--out", tmp_path / "model")
+    assert "1 of 1 test recording(s) have no result" in said and said.count("Warning") == 1
 
 
 def test_a_step_is_skipped_if_all_that_reads_it_is_known(run):

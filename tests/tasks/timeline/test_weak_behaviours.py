@@ -13,35 +13,36 @@ def bouts(name, times):
 
 
 def said(true, predicted):
-    return "".join(weak_behaviours([Scored(bouts("a", true), bouts("a", predicted))], ["a"]))
+    return "".join(weak_behaviours({"a": [Scored(bouts("a", true), bouts("a", predicted))]}))
 
 
 @pytest.mark.parametrize(
-    ("true", "predicted", "figures"),
+    ("true", "predicted", "words"),
     [
-        (TEN, [(a + 3, b + 3) for a, b in TEN], "frame F1 25%; 10 bouts predicted for 10 true"),
-        (TEN, [(a, b + 4) for a, b in TEN], "frame F1 67%; 10 bouts predicted for 10 true; 80.0 s"),
-        (TEN, [(a, b - 2) for a, b in TEN], "20.0 s for 40.0 s)"),
-        (TEN, [(a + n, a + n + 1.9) for a, _ in TEN for n in (0, 2)], "20 bouts predicted for 10"),
-        (TEN, [], "frame F1 0%; 0 bouts predicted for 10 true; 0.0 s for 40.0 s)"),
-        ([], TEN, "10 bouts predicted for 0 true"),
-        (INSTANTS, INSTANTS[:5], "(frame F1 67%; 5 bouts predicted for 10 true)"),
+        (TEN, [(a + 3, b + 3) for a, b in TEN], "F1 25.0%; predicted 10 bouts, 40.0 s; true 10"),
+        (TEN, [(a, b + 4) for a, b in TEN], "F1 66.7%; predicted 10 bouts, 80.0 s; true 10"),
+        (TEN, [(a, b - 2) for a, b in TEN], "20.0 s; true 10 bouts, 40.0 s)"),
+        (TEN, [(a + n, a + n + 1.9) for a, _ in TEN for n in (0, 2)], "predicted 20 bouts"),
+        (TEN[:1], [], "(frame F1 0.0%; predicted 0 bouts; true 1 bout, 4.0 s)"),
+        ([], TEN, "predicted 10 bouts, 40.0 s; true 0 bouts)"),
+        (INSTANTS, INSTANTS[:5], "(frame F1 66.7%; predicted 5 bouts; true 10 bouts)"),
+        ([], [], "not tested on 'a'"),
+        ([], [(3, 3.5)], "not tested on 'a'"),
     ],
 )
-def test_misplaced_bouts_and_wrong_totals_are_named_with_figures(true, predicted, figures):
-    assert figures in said(true, predicted)
+def test_a_behaviour_that_is_misplaced_miscounted_or_untested_is_named(true, predicted, words):
+    assert words in said(true, predicted) and said(true, predicted).count("'a'") == 1
 
 
 @pytest.mark.parametrize(
-    ("true", "predicted"),
-    [(TEN, TEN[:7]), (INSTANTS, INSTANTS), ([(0, 9)], [(0, 4), (5, 9)]), ([], [])],
+    ("true", "predicted"), [(TEN, TEN[:7]), (INSTANTS, INSTANTS), ([(0, 9)], [(0, 4), (5, 9)])]
 )
 def test_small_errors_give_no_warning(true, predicted):
     assert not said(true, predicted)
 
 
-def test_one_warning_names_the_worst_first_and_none_that_the_model_lacks():
-    true = [bout for name in ("good", "half", "missed", "untrained") for bout in bouts(name, TEN)]
-    recording = Scored(true, bouts("good", TEN) + bouts("half", TEN[:5]))
-    [warning] = weak_behaviours([recording], ["good", "half", "missed"])
-    assert warning.split("'")[1::2] == ["missed", "half"]
+def test_one_warning_names_all_weak_behaviours_the_worst_first():
+    found = dict(zip("abcdefg", (10, 5, 4, 3, 2, 1, 0), strict=True))
+    tests = {name: [Scored(bouts(name, TEN), bouts(name, TEN[:n]))] for name, n in found.items()}
+    [warning] = weak_behaviours(tests)
+    assert warning.split("'")[1::2] == list("gfedcb")

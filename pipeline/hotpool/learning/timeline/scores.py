@@ -43,8 +43,12 @@ def score_bouts(recordings: Sequence[Scored], behaviours: Iterable[str] = ()) ->
     classes, hits = {}, dict.fromkeys(F1_PERCENTS, 0)
     for name in sorted(named.union(behaviours)):
         parts = [_of_behaviour(recording, name) for recording in recordings]
-        hits = {percent: count + _hits(parts, percent) for percent, count in hits.items()}
-        classes[name] = score_behaviour(recordings, name)
+        found = {
+            percent: sum(count_hits(part.true, part.predicted, percent / 100) for part in parts)
+            for percent in F1_PERCENTS
+        }
+        hits = {percent: hits[percent] + found[percent] for percent in F1_PERCENTS}
+        classes[name] = _class_scores(parts, found[50]) | _totals(recordings, name)
     bouts = sum(scores["bouts"] + scores["predicted_bouts"] for scores in classes.values())
     return {
         "frame_f1": _mean(scores["frame_f1"] for scores in classes.values()),
@@ -55,10 +59,10 @@ def score_bouts(recordings: Sequence[Scored], behaviours: Iterable[str] = ()) ->
     }
 
 
-def score_behaviour(recordings: Sequence[Scored], name: str) -> dict[str, Any]:
-    """Its entry in the `classes` of `score_bouts`."""
+def score_totals(recordings: Sequence[Scored], name: str) -> dict[str, Any]:
+    """Those of a behaviour's scores that are quick, because they match no bout to another."""
     parts = [_of_behaviour(recording, name) for recording in recordings]
-    return _class_scores(parts) | _totals(recordings, name)
+    return _frame_scores(parts) | _totals(recordings, name)
 
 
 def count_hits(true: np.ndarray, predicted: np.ndarray, least_overlap: float) -> int:
@@ -114,11 +118,16 @@ def _of_behaviour(recording: Scored, name: str) -> _OfBehaviour:
     return _OfBehaviour(intervals_of(recording.true, name), predicted[order], table[order, 2])
 
 
-def _hits(parts: Sequence[_OfBehaviour], percent: int) -> int:
-    return sum(count_hits(part.true, part.predicted, percent / 100) for part in parts)
+def _class_scores(parts: Sequence[_OfBehaviour], hits_at_50: int) -> dict[str, Any]:
+    scores = _frame_scores(parts)
+    bouts = scores["bouts"]
+    return scores | {
+        "f1_at_50": _share(2 * hits_at_50, bouts + scores["predicted_bouts"]),
+        "ap": fmean(_average_precision(parts, least) for least in AP_OVERLAPS) if bouts else None,
+    }
 
 
-def _class_scores(parts: Sequence[_OfBehaviour]) -> dict[str, Any]:
+def _frame_scores(parts: Sequence[_OfBehaviour]) -> dict[str, Any]:
     true = sum(total_seconds(part.true) for part in parts)
     predicted = sum(total_seconds(part.predicted) for part in parts)
     shared = sum(shared_seconds(part.true, part.predicted) for part in parts)
@@ -129,8 +138,6 @@ def _class_scores(parts: Sequence[_OfBehaviour]) -> dict[str, Any]:
         "frame_f1": _share(2 * shared, true + predicted),
         "precision": _share(shared, predicted),
         "recall": _share(shared, true),
-        "f1_at_50": _share(2 * _hits(parts, 50), bouts + predicted_bouts),
-        "ap": fmean(_average_precision(parts, least) for least in AP_OVERLAPS) if bouts else None,
     }
 
 

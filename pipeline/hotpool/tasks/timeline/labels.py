@@ -30,3 +30,7 @@ def within(bouts: Iterable[Bout], start: float, end: float) -> list[Bout]:
         for bout, first, last in cut
         if first < last or (first == last and not bout.seconds)
     ]
+
+
+def bout_count(bouts: int) -> str:
+    return f"{bouts:,} bout{'' if bouts == 1 else 's'}"

@@ -14,7 +14,7 @@ from hotpool.learning.timeline.scores import F1_PERCENTS, Scored, score_bouts
 from hotpool.store.result import Arrays
 from hotpool.tasks.base import Metric, Panel, Predictions, Row, Scores, Task, Thumbnails, Tile
 from hotpool.tasks.strata import by_rarest_class
-from hotpool.tasks.timeline.labels import behaviours_in, bouts_in, within
+from hotpool.tasks.timeline.labels import behaviours_in, bout_count, bouts_in, within
 from hotpool.tasks.timeline.output import Timeline
 from hotpool.tasks.timeline.panel import panel
 from hotpool.tasks.timeline.rows import NOTHING
@@ -43,7 +43,7 @@ class Total:
     seconds: float
 
     def __str__(self) -> str:
-        return f"{self.name} {_count(self.bouts)}, {self.seconds:.1f} s"
+        return f"{self.name} {bout_count(self.bouts)}, {self.seconds:.1f} s"
 
 
 class Timelines(Task):
@@ -85,7 +85,7 @@ class Timelines(Task):
         return targets
 
     def shown(self, label: str) -> str:
-        return _count(len(bouts_in(label)))
+        return bout_count(len(bouts_in(label)))
 
     def kinds(self, labels: Collection[str]) -> dict[str, str]:
         """None: a recording is of no one kind."""
@@ -114,7 +114,7 @@ class Timelines(Task):
         ]
 
     def tile(self, likeliest: Sequence[Total], label: str | None) -> Tile:
-        return Tile(_count(sum(total.bouts for total in likeliest)), "predicted")
+        return Tile(bout_count(sum(total.bouts for total in likeliest)), "predicted")
 
     def scores(self, tested: Predictions) -> Scores:
         recordings = [_scored(*pair) for pair in zip(tested.labels, tested.outputs, strict=True)]
@@ -125,8 +125,27 @@ class Timelines(Task):
                 scores["classes"][name][key] = value
         return self.arranged(scores)
 
-    def score_warnings(self, tested: Iterable[tuple[str, Timeline]], fit: Arrays) -> list[str]:
-        return weak_behaviours([_scored(*pair) for pair in tested], fit["classes"].tolist())
+    def score_warnings(
+        self, labels: Iterable[str], tested: Iterable[tuple[str, Timeline | None]]
+    ) -> Iterator[str]:
+        tests: dict[str, list[Scored]] = {name: [] for name in self.classes(labels)}
+        missing = count = 0
+        for label, found in tested:
+            count += 1
+            if found is None:
+                missing += 1
+                continue
+            scored = _scored(label, found)
+            # A fold that had no bout of a behaviour to learn from says nothing about it.
+            for name in found.behaviours:
+                tests[name].append(scored)
+        if missing:
+            yield (
+                f"{missing:,} of {count:,} test recording(s) have no result, so the model is not "
+                "fully checked. `hotpool status` says why"
+            )
+        if not missing or missing < count:
+            yield from weak_behaviours(tests)
 
     def arranged(self, scores: Scores) -> Scores:
         return scores | {"f1_at": {str(k): scores[metric.name] for k, metric in F1_AT.items()}}
@@ -143,7 +162,3 @@ def _scored(label: str, found: Timeline) -> Scored:
 
 def _row(bout: Bout) -> Row:
     return bout.label, bout.start_seconds, bout.end_seconds, bout.probability
-
-
-def _count(bouts: int) -> str:
-    return f"{bouts:,} bout{'' if bouts == 1 else 's'}"
