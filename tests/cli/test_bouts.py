@@ -5,9 +5,12 @@ import io
 import json
 import shutil
 import signal
+from datetime import datetime
+from unittest.mock import Mock
 
 import pytest
 
+from hotpool.annotations import boris
 from hotpool.annotations.predicted import Predicted
 from hotpool.api.prediction import Predictor
 from hotpool.errors import InputError
@@ -184,6 +187,8 @@ def stop_at(monkeypatch, last, stop):
 def test_a_stop_keeps_the_finished_recordings_and_the_earlier_file(
     model, tmp_path, monkeypatch, suffix, stop, status
 ):
+    # A BORIS project holds the second in which it was written.
+    monkeypatch.setattr(boris, "datetime", Mock(now=lambda: datetime(2020, 1, 1)))
     command = "predict", model, "cage3.mp4", "cage0.mp4", "--out", f"all{suffix}"
     hotpool(*command)
     hotpool("predict", model, "cage3.mp4", "--out", f"first{suffix}")
