@@ -48,9 +48,10 @@ def write(run: ReportedRun, stages: Mapping[str, Any]) -> None:
     }
     if run.folds:
         write_json(run.folder / METRICS, metrics, indent=2)
-    write_report(run.folder / PAGE, run, predicted, metrics, stages)
+    warnings = run.warnings()
+    write_report(run.folder / PAGE, run, predicted, metrics, stages, warnings)
     made_from = _made_from(run)
-    digests = {"digest": digest(made_from + run.warnings()), "without_warnings": digest(made_from)}
+    digests = {"digest": digest(made_from + warnings), "without_warnings": digest(made_from)}
     write_json(run.folder / RECEIPT, digests | {"places": _places(run)})
 
 

@@ -1,7 +1,7 @@
 """`report.html`. Whatever grows with the number of videos is sampled or cut short."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
@@ -30,6 +30,7 @@ def write_report(
     predicted: Mapping[str, Predictions],
     metrics: Mapping[str, Any],
     stages: Mapping[str, Any],
+    warnings: Sequence[str],
 ) -> None:
     task, failures = task_of(run.settings), run.failures()
     panel = _panel(run, predicted, metrics["folds"])
@@ -49,7 +50,7 @@ def write_report(
         map=draw_map(run, set(failures)),
         comparisons=[_comparison(run, table) for table in comparison.current_tables(run)],
         stages=stages,
-        warnings=run.warnings(),
+        warnings=warnings,
         failures=list(failures.items()),
         motionless=_without_trajectories(run),
         listed=LISTED_VIDEOS,
