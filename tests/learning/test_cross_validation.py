@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import torch
 from sklearn.linear_model import Ridge
+from sklearn.metrics import log_loss
 
 from hotpool.learning import kernels
 from hotpool.learning.cross_validation import CrossValidation, deal_folds
 from hotpool.learning.kernels import KernelRidge, standard_kernel
-from hotpool.learning.losses import CROSS_ENTROPY
+from hotpool.learning.losses import CROSS_ENTROPY, BinaryCrossEntropy
 from hotpool.learning.samples import Samples
 
 
@@ -72,3 +73,13 @@ def test_copies_within_a_group_do_not_count_as_knowledge():
 
     assert accuracy([None] * 120) > 0.9
     assert accuracy([str(n // 2) for n in range(120)]) < 0.7
+
+
+def test_held_out_probabilities_of_several_classes_have_each_classes_share_and_their_loss():
+    vectors = drawn(150, 5)
+    labels = (vectors[:, :2] + 0.5 * drawn(150, 2, seed=1) > torch.tensor([0, 1.2])).float()
+    validate = CrossValidation(labels, [None] * 150, torch.ones(2), BinaryCrossEntropy(), 0)
+    found = validate(kernel_of(vectors)[0], 0.3)
+    chances = found.logits.sigmoid()
+    torch.testing.assert_close(chances.mean(0), labels.mean(0), atol=0.01, rtol=0)
+    assert found.figures[0] == pytest.approx(log_loss(labels.ravel(), chances.ravel()), abs=0.01)

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 import torch
-from sklearn import linear_model
+from sklearn import linear_model, metrics
 
 from hotpool.learning.epochs import run_epochs
+from hotpool.learning.losses import BinaryCrossEntropy
 from hotpool.learning.progress import Progress
 from hotpool.learning.ridge import Ridge
 from hotpool.learning.samples import Samples
@@ -56,3 +57,14 @@ def test_clips_of_one_source_do_not_vouch_for_each_other():
 
 def test_one_video_a_class_is_enough():
     assert fit(np.eye(2), np.arange(2))(np.eye(2)).argmax(1).tolist() == [0, 1]
+
+
+def test_the_training_curve_ends_at_the_loss_of_the_fitted_head():
+    vectors, classes = clouds(60, 3, seed=0)
+    rows, labels = torch.tensor(vectors, dtype=torch.float32), np.eye(3)[classes]
+    train = Samples(rows.__getitem__, labels.tolist(), 0)
+    solver = Ridge(train, [None] * 60, torch.ones(3), 0.5, 16, BinaryCrossEntropy())
+    torch.manual_seed(0)
+    *_, [loss] = map(solver.learn, range(20))
+    chances = solver.model(rows).sigmoid()
+    assert loss == pytest.approx(metrics.log_loss(labels.ravel(), chances.ravel()), rel=1e-3)

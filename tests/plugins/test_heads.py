@@ -3,6 +3,7 @@ import random
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -73,6 +74,25 @@ def test_the_seed_decides_a_random_classifier(install):
     assert np.array_equal(first, again) and not np.array_equal(first, other)
 
 
+def test_the_seed_reaches_numpys_own_generator_which_is_then_put_back(install):
+    class Drawing(LogisticRegression):
+        def fit(self, vectors, labels):
+            return super().fit(vectors, np.random.permutation(labels))
+
+    install(head={"theirs": Drawing})
+    np.random.seed(7)
+    first, again, other = (head(seed).fit(VECTORS, LABELS)[0]["answers"] for seed in (1, 1, 2))
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    assert np.random.random() == np.random.RandomState(7).random()
+
+
+def test_decision_values_rank_the_videos_where_there_are_no_probabilities(install):
+    install(head={"theirs": LinearSVC})
+    (fitted := head()).fit(VECTORS, LABELS)
+    expected = softmax(LinearSVC().fit(VECTORS, LABELS).decision_function(VECTORS), axis=1)
+    np.testing.assert_allclose(fitted.probabilities(VECTORS), expected, atol=1e-4)
+
+
 def test_balanced_gives_a_rare_class_its_share(install):
     install(head={"theirs": LogisticRegression})
     alike, rare = np.zeros((30, 2), "f4"), (np.arange(30) < 3).astype(int)
@@ -98,8 +118,9 @@ def test_a_classifier_that_no_seed_repeats_is_refused(install):
         (lambda: LogisticRegression(C=-1), "failed to fit.*InvalidParameterError"),
         (KNeighborsClassifier, "with the sample weights of head.balanced"),
         (giving(lambda p: p[:, :2]), r"of shape \(15, 3\), and gave \(15, 2\)"),
-        (giving(lambda p: p * np.nan), "NaN or infinity"),
+        (giving(lambda p: p * [1, 1, np.nan]), "NaN or infinity"),
         (giving(lambda p: 2 * p), "do not sum to 1"),
+        (giving(lambda p: p + np.array([1, -1, 0])), "are negative"),
     ],
 )
 def test_a_faulty_head_is_named(install, make, cause):

@@ -66,7 +66,7 @@ def test_a_pooling_gets_cpu_tensors_while_adapt_trains_on_a_gpu(install, pretend
         (lambda v, w: v, r"must give shape \(D,\), and gave \(5, "),
         (lambda v, w: [1.0], "must give a tensor, and gave list"),
         (lambda v, w: v.flatten(), "must have one length"),
-        (lambda v, w: v.mean(0) / (len(v) > 1), "NaN or infinity"),
+        (lambda v, w: torch.cat([w[:1], v.mean(0) / (len(v) > 1)]), "NaN or infinity"),
     ],
 )
 def test_a_faulty_pooling_is_named(install, function, cause, adapting):

@@ -46,3 +46,12 @@ def test_a_bouts_probability_is_its_mean_over_time():
         np.arange(4.0), np.array([0.2, 0.8, 0.6]), np.array([[0.5, 2], [3, 3]])
     )
     assert chances == pytest.approx([(0.1 + 0.8) / 1.5, 0.6])
+    uneven = np.array([0, 0.5, 2]), np.array([1, 0.2])
+    assert decoding.mean_probabilities(*uneven, np.array([[0, 2]])) == pytest.approx([0.4])
+
+
+@pytest.mark.parametrize("step", [0.1, 0.4])
+def test_smoothing_is_in_seconds_whatever_the_step(step):
+    times = step * np.arange(-100, 101)
+    spread = decoding.smoothed(step * np.arange(202), (times == 0) * 1.0, seconds=1.5)
+    assert (spread @ times**2) ** 0.5 == pytest.approx(1.5, abs=0.01)

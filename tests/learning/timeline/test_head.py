@@ -197,3 +197,16 @@ def test_what_always_goes_on_is_one_bout_even_in_a_single_step(fitting):
 def test_recordings_without_a_bout_teach_nothing():
     with pytest.raises(InputError, match="no readable training recording has a bout"):
         fit([made(0, "")])
+
+
+def test_a_behaviour_that_is_only_ever_marked_as_an_instant_is_predicted_as_one():
+    def marked(recording):
+        def as_marked(bout):
+            middle = (bout.start_seconds + bout.end_seconds) / 2
+            return Bout("a", middle, middle) if bout.label == "a" else bout
+
+        return Labelled(recording.open, list(map(as_marked, recording.bouts)))
+
+    arrays = fit([marked(made(seed, strength=4)) for seed in range(3)])
+    bouts = found(arrays, made(9, strength=4))
+    assert {(bout.label, bout.seconds > 0) for bout in bouts} == {("a", False), ("b", True)}

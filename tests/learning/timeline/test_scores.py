@@ -26,12 +26,19 @@ def test_a_case_worked_by_hand():
     # a is hit, miss, hit up to an overlap of 0.4, and then hit, miss, miss. b is never hit.
     assert scores["segment_map"] == pytest.approx((2 * (1 + 2 / 3) / 2 + 3 * 1 / 2) / 5 / 2)
     assert scores["classes"]["a"]["predicted_seconds"] == 14
+    assert scores["classes"]["a"]["f1_at_50"] == pytest.approx(2 / 5)
 
 
 def test_a_true_bout_is_taken_once_and_only_in_its_own_recording():
     assert scored([("a", 0, 10)], [("a", 0, 4), ("a", 5, 10)])["f1_at_25"] == pytest.approx(2 / 3)
     apart = score_bouts([Scored([Bout("a", 0, 5)], []), Scored([], [Bout("a", 0, 5, 1)])])
     assert apart["frame_f1"] == apart["f1_at_10"] == apart["segment_map"] == apart["edit"] == 0
+
+
+def test_a_predicted_bout_over_two_true_ones_leaves_one_for_the_next():
+    true, found = [("a", 0, 4.5), ("a", 5.5, 9.5)], [("a", 0, 10, 0.9), ("a", 5.5, 9.5, 0.8)]
+    # Both hit up to an overlap of 0.4. From 0.5 the first misses.
+    assert scored(true, found)["segment_map"] == pytest.approx((2 * 1 + 3 * 1 / 4) / 5)
 
 
 def test_an_overlap_of_exactly_the_limit_counts():

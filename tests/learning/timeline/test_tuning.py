@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from hotpool.learning.timeline.tuning import Candidates, Track, choose, tally
 
@@ -32,3 +33,22 @@ def test_a_hard_behaviour_guesses_less_beside_an_easy_one():
     tallies = np.reshape([hard, easy], (2, 1, 1, 2, 1, 3))
     assert choose(tallies[:1], candidates)[0].threshold == 0.2
     assert choose(tallies, candidates)[0].threshold == 0.5
+
+
+def test_a_tally_has_the_frame_f1_hits_and_bouts_of_recordings_kept_apart():
+    """Their clocks overlap, and a bout at the end of one would touch that at the next's start."""
+    first = Track(np.arange(7.0), np.array([0, 0, 0, 0, 1, 1]), np.array([[3.0, 6]]))
+    second = Track(np.arange(5, 14.0), np.array([1, 1, 0, 0, 0, 0, 1, 0]), np.array([[5.0, 7]]))
+    third = Track(np.arange(3.0), np.zeros(2), np.array([[0.0, 2]]))
+    [found] = tally([first, second, third], Candidates([0], [0.5], [0]), False).reshape(-1, 3)
+    # 4 s are shared, of 7 true and 5 found. Two of the three found hit one of the three true.
+    assert found == pytest.approx([8 / 12, 2, 6])
+
+
+@pytest.mark.parametrize("behaviours", [1, 3])
+@pytest.mark.parametrize(("frame_f1", "threshold"), [(0.65, 0.2), (0.75, 0.5)])
+def test_a_point_of_f1_at_50_is_worth_two_of_frame_f1(behaviours, frame_f1, threshold):
+    """The higher threshold takes F1@50 from 0.4 to 0.5, and frame F1 down from 0.9."""
+    tallies = np.tile([(0.9, 20, 100), (frame_f1, 25, 100)], (behaviours, 1))
+    found = choose(tallies.reshape(behaviours, 1, 1, 2, 1, 3), Candidates([0], [0.2, 0.5], [0]))
+    assert {decoding.threshold for decoding in found} == {threshold}
