@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import torch
 from sklearn.base import is_classifier
@@ -83,5 +85,7 @@ def test_another_version_is_refused_by_models_and_computed_again_by_a_run(
             message = " ".join(hotpool(*command, status=2).split())
             assert f"plug-in total of lab 1.0, and {found}" in message
 
+    stages = json.loads(hotpool("status", out, "--json"))["stages"]
+    assert stages["describe"]["why_pending"] == ["changed: a plug-in"]
     run(features, out, "pooling.method=total")
     assert {stage for stage, *_ in cached(out) - before} == {"describe", "train"}

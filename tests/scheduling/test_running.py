@@ -5,6 +5,7 @@ import shutil
 
 import h5py
 import numpy as np
+import pytest
 from sklearn.metrics import average_precision_score
 
 from hotpool.demo.clips import write_clips
@@ -163,6 +164,15 @@ def test_status_says_which_setting_changed(run_copy):
     stages = json.loads(hotpool("status", run_copy, "--json"))["stages"]
     assert (stages["i3d"]["pending"], stages["i3d"]["why_pending"]) == (12, ["changed: mode"])
     assert not (run_copy / "features/i3d_rgb.h5").exists()
+
+
+@pytest.mark.slow
+def test_status_names_a_setting_that_was_turned_off_again(run_copy):
+    rerun(run_copy, "--set", "encode.mirror=true", "--until", "encode")
+    hotpool("clean", run_copy)
+    rerun(run_copy, "--until", "decode")
+    stages = json.loads(hotpool("status", run_copy, "--json"))["stages"]
+    assert stages["encode"]["why_pending"] == ["changed: mirror"]
 
 
 def test_a_dry_run_estimates_each_stage_and_writes_nothing(run_copy):

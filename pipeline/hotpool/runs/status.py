@@ -88,10 +88,13 @@ def _why_pending(run: Run, name: str, stages: dict[str, StageStatus]) -> str:
     if not (others := [other for other in others if other["step"] == name]):
         return "not computed yet"
     now, then = run.provenance(name), others[-1]
-    changed = [
-        k for k, v in now["settings"].items() if digest(v) != digest(then["settings"].get(k))
-    ]
+    new, old = now["settings"], then["settings"]
+    # Some settings are in a key only while they are turned on.
+    turned_off = [k for k in old if k not in new]
+    changed = [k for k in new if digest(new[k]) != digest(old.get(k))] or turned_off
     changed += [k for k in ("weights", "version") if now[k] != then[k]]
+    if not changed and now.get("plugins") != then.get("plugins"):
+        changed = ["a plug-in"]
     if now["generation"] != then["generation"]:
         return "forced"
     return f"changed: {', '.join(changed or ['an earlier stage'])}"
