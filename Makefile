@@ -17,7 +17,7 @@ demo: install
 
 # One worker for each core. A file's quick tests stay together, since they share fixtures.
 WORKERS ?= logical
-PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --maxprocesses 8
+PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --maxprocesses 8 --max-worker-restart 0
 
 test: install
 	$(PYTEST) --dist loadfile -m 'not slow and not cluster'
