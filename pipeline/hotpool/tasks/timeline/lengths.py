@@ -1,5 +1,6 @@
 """How long a recording is, and when its frames are, before the run has decoded it."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -7,19 +8,32 @@ from pathlib import Path
 from hotpool.datasets.catalog import Video
 from hotpool.errors import VideoError
 from hotpool.settings import Settings
+from hotpool.tiff import TIFF_SUFFIXES
 
 
 def stated_seconds(video: Video, settings: Settings) -> float | None:
     """By the file's header where it has one. None for a file that cannot be read."""
+    from hotpool.video.frame_names import list_frames
     from hotpool.video.probe import glance
+    from hotpool.video.timing import DEFAULT_FPS
 
-    if not Path(video.path).exists():
+    path = Path(video.path)
+    if not path.exists():
         return None
-    if (header := glance(video.path)) is None:
+    if (header := glance(path)) is None:
         return decoded_seconds(video, settings)
     seconds, frames, *_ = header
-    rate = video.fps or (_rate_of_images(settings) if Path(video.path).is_dir() else None)
-    return frames / rate if rate else seconds
+    # A header has images with no rate at the default one, and leaves room for lost ones.
+    rate = video.fps or _rate_of_images(settings) or DEFAULT_FPS
+    if path.is_dir() and not list_frames(path).timed:
+        return round(seconds * DEFAULT_FPS) / rate
+    if video.fps:
+        return frames / video.fps
+    # So it does not tell a stack that states no rate from one that states the default.
+    is_stack = path.suffix.lower() in TIFF_SUFFIXES
+    if is_stack and rate != DEFAULT_FPS and math.isclose(seconds * DEFAULT_FPS, frames):
+        return decoded_seconds(video, settings)
+    return seconds
 
 
 def decoded_seconds(video: Video, settings: Settings) -> float | None:
