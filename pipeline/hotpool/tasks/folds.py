@@ -69,6 +69,7 @@ def wanting(
     videos: Sequence[Video], folds: Folds, task: Task, failed: Container[str] = ()
 ) -> Iterator[str]:
     """What these folds cannot learn or score. `failed` has ids."""
+    teaching = ("train", "val") if task.rows_are_bouts else ("train",)
     for fold, roles in folds.items():
         cast = [
             (None if video.id in failed else roles[video.id], video.label)
@@ -77,7 +78,7 @@ def wanting(
         ]
         if not any(role == "test" for role, _ in cast):
             yield f"{fold} tests no video, and so has no scores"
-        trained = task.classes(label for role, label in cast if role == "train")
+        trained = task.classes(label for role, label in cast if role in teaching)
         if lacking := sorted(set(task.classes(label for _, label in cast)) - set(trained)):
             names = first_few(map(repr, lacking))
             yield f"{fold} has no training video of {names}, which is never predicted"

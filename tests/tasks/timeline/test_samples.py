@@ -11,10 +11,10 @@ from hotpool.datasets.catalog import Video
 from hotpool.datasets.loading import load_catalog
 from hotpool.errors import InputError
 from hotpool.runs.resolving import resolve_settings
-from hotpool.settings import loading
+from hotpool.settings import Settings, loading
 from hotpool.tasks import task_of
-from hotpool.tasks.folds import settle_folds
-from hotpool.tasks.timeline.labels import bouts_in, label_of
+from hotpool.tasks.folds import settle_folds, wanting
+from hotpool.tasks.timeline.labels import bouts_in, label_of, within
 from hotpool.tasks.timeline.samples import divided
 from tests.video.writing import write_video
 
@@ -70,6 +70,33 @@ def test_only_watched_stretches_are_samples_and_they_stay_on_one_side(load):
     assert roles[first.id] == roles[second.id] != roles["b.mp4"] and first.group == second.group
 
 
+@pytest.mark.parametrize(
+    ("times", "span"), [(",20", (None, 20)), ("10,", (10, None)), ("10,99.7", (10, None))]
+)
+def test_a_watched_stretch_may_be_open_and_needs_no_bout(load, times, span):
+    video = load(f"a.mp4,,{times}", "b.mp4,run,1,2", "c.mp4,run,1,2").videos[0]
+    assert (video.start_seconds, video.end_seconds, video.label) == (*span, "[]")
+
+
+def test_an_instant_at_the_edge_of_a_stretch_is_in_it_and_a_bout_that_ends_there_is_not():
+    assert within([Bout("run", 1, 5), Bout("jump", 5, 5)], 5, 9) == [Bout("jump", 5, 5)]
+
+
+def test_the_label_of_nothing_scores_a_recording_that_has_no_role(load):
+    assert load("a.mp4,;", "b.mp4,run,1,2", "c.mp4,run,1,2").videos[0].label == "[]"
+
+
+def test_recordings_of_one_group_stay_on_one_side(load):
+    rows = [f"{name}.mp4,run,1,2,{group}" for name, group in zip("abcd", "xxyy", strict=True)]
+    roles = load(*rows, header="video,label,start,end,group").folds["split"]
+    assert roles["a.mp4"] == roles["b.mp4"] != roles["c.mp4"] == roles["d.mp4"]
+
+
+def test_a_fold_may_leave_a_recording_out_and_a_test_recording_may_mark_a_stretch(load):
+    catalog = load("a.mp4,run,1,2,train", "b.mp4,;,0,50,test", "c.mp4,jump,1,2,")
+    assert catalog.folds == {"split": {"a.mp4": "train", "b.mp4@0-50": "test"}}
+
+
 def test_bouts_may_be_given_in_frames(load):
     header = "video,label,start_frame,end_frame,fps"
     catalog = load("a.mp4,run,4,10,2", "b.mp4,run,4,10,2", header=header)
@@ -83,6 +110,16 @@ def test_frames_are_the_files_own_where_it_has_lost_some(load, folder, suffix):
     rows = f"lost.{suffix},run,12,40,2", "b.mp4,run,4,10,2"
     catalog = load(*rows, header="video,label,start_frame,end_frame,fps")
     assert bouts_in(catalog.videos[0].label) == [Bout("run", 16, 30)]
+
+
+def test_a_validation_recording_teaches_its_behaviours(load):
+    rows = "a.mp4,run,1,2,train", "b.mp4,jump,1,2,val", "c.mp4,jump,1,2,test", "d.mp4,dig,1,2,val"
+    catalog = load(*rows)
+    assert list(catalog.folds["split"].values()) == ["train", "val", "test", "val"]
+    assert not catalog.warnings
+    task = task_of(Settings(task="timeline"))
+    [cause] = wanting(catalog.videos, catalog.folds, task, failed=["d.mp4"])
+    assert "no training video of 'dig', which" in cause
 
 
 def test_a_made_split_keeps_a_behaviours_only_recording_in_training(load):
@@ -103,6 +140,21 @@ def test_a_single_recording_is_split_in_time_with_gaps_and_says_so(load, folds):
     assert "a.mp4 is the only scored recording, so it is split in time, with gaps" in warning
 
 
+@pytest.mark.parametrize(
+    ("watched", "split", "parts", "tested"),
+    [
+        ("0,100", {"test_fraction": 0.2}, "0-39 41-79 81-", "81-"),
+        ("20,80", {"folds": 3}, "20-39 41-59 61-80", "20-39, a.mp4@41-59, a.mp4@61-80"),
+    ],
+)
+def test_gaps_take_a_tenth_of_the_shortest_part_of_what_was_watched(
+    load, watched, split, parts, tested
+):
+    catalog = load(f"a.mp4,,{watched}", *SPREAD[2:8], split=split)
+    assert [video.id for video in catalog.videos] == [f"a.mp4@{part}" for part in parts.split()]
+    assert f"with gaps of 2 s, and tested on a.mp4@{tested}. " in catalog.warnings[0]
+
+
 def test_the_tested_part_moves_rather_than_take_all_of_a_behaviour(load):
     catalog = load(*SPREAD, "a.mp4,jump,95,96")
     assert list(catalog.folds["split"].values()) == ["test", "train", "train"]
@@ -119,14 +171,36 @@ def test_the_tested_part_moves_rather_than_take_all_of_a_behaviour(load):
         (["a.mp4,run,,"], "line 2: 'run' in a.mp4 has no start"),
         (["a.mp4,run,5,3"], "line 2: .* ends at 3 s, not after its start at 5 s"),
         (["a.mp4,run,1,2,train", "b.mp4,jump,1,2,test"], "line 3: .*'jump' has no training bout"),
+        (["a.mp4,run,1,2,val", "b.mp4,run,1,2,test"], "line 2: .*'run' has no training bout"),
         (["a.mp4,run,1,2,train", "a.mp4,run,8,9,test"], "line 3: .*never on both sides"),
         (["a.mp4,,1,2", "a.mp4,run,8,9"], "line 3: 'run' at 8 s is outside what was watched"),
         (["a.mp4,,,,train"], "no row is a bout"),
+        (["a.mp4,run,1,2", "a.mp4,,5,5"], "line 3: the instant at 5 s in a.mp4 has no label"),
+        (["a.mp4,run,1,2", "b.mp4,,120,130"], "line 3: the watched stretch from 120 s is past"),
+        (["a.mp4,,0,5", "a.mp4,run,1,2"], "its 5 s are too few to split in time"),
     ],
 )
 def test_a_bad_row_is_named_with_its_file_and_cause(load, rows, message):
     with pytest.raises(InputError, match=f"bouts.csv.*{message}"):
         load(*rows)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "message"),
+    [
+        ("start,end,observer", ["", "ann", "ben"], "line 4: 'ann' and 'ben' both scored a.mp4"),
+        ("start_frame,end_frame,fps", [""], "line 2: a.mp4 is marked in frames. Add an `fps`"),
+    ],
+)
+def test_two_observers_and_frames_with_no_rate_are_refused(load, columns, cells, message):
+    rows = [f"a.mp4,run,{n},{n + 1},{cell}" for n, cell in enumerate(cells)]
+    with pytest.raises(InputError, match=message):
+        load(*rows, header=f"video,label,{columns}")
+
+
+def test_a_fold_that_tests_all_of_a_behaviour_warns(load):
+    *_, warning = load(*SPREAD, "a.mp4,jump,95,96", split={"folds": 3}).warnings
+    assert warning.startswith("split3 has no training bout of 'jump', which is never predicted")
 
 
 def test_a_bout_may_end_a_moment_after_the_last_frame(load):
@@ -174,3 +248,9 @@ def test_a_recording_is_divided_with_a_gap_so_that_each_behaviour_is_learned(
     assert [(part.start_seconds, part.end_seconds) for part in parts] == [trained, validated]
     assert [len(bouts_in(part.label)) for part in parts] == [2, 1]
     assert divided(video, 0, 5, 0.2) is None
+
+
+def test_a_watched_stretch_is_divided_within_its_own_times():
+    video = Video("a.mp4@100-200", "/a.mp4", label_of([Bout("a", 110, 112)]), 100, 200)
+    assert [part.span for part in divided(video, 100, 200, 0.2)] == [(100, 179), (181, 200)]
+    assert [part.span for part in divided(video, 100, 200, 0.8)] == [(100, 119), (121, 200)]

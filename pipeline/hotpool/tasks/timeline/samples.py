@@ -56,7 +56,7 @@ def fold_warnings(videos: Sequence[Video], folds: Folds) -> Iterator[str]:
     for fold, roles in folds.items():
         sides: dict[bool, set[str]] = {False: set(), True: set()}
         for video in (video for video in videos if video.id in roles):
-            sides[roles[video.id] == "train"].update(behaviours_in(video.label or "[]"))
+            sides[roles[video.id] != "test"].update(behaviours_in(video.label or "[]"))
         if "test" not in roles.values():
             yield (
                 f"{fold} tests no recording, so there are no scores. A group stays on one side, "
@@ -124,8 +124,13 @@ def _stretch_of(video: Video, bouts: Sequence[Bout], first: float, last: float) 
 
 
 def _untrained(recordings: Sequence[Recording], fold: str) -> Problems:
-    """Each bout is judged as a video of one class would be, in its recording's role."""
+    """Each bout is judged as a video of one class would be, in its recording's role.
+
+    The head learns from `val` recordings too, but no fit starts without a `train` one.
+    """
     cast = [(row, r.roles[fold]) for r in recordings if fold in r.roles for row in r.rows]
+    if any(role == "train" for _, role in cast):
+        cast = [(row, "train" if role == "val" else role) for row, role in cast]
     bouts = [(replace(row, id=str(n)), role) for n, (row, role) in enumerate(cast) if is_bout(row)]
     catalog, roles = Catalog([row for row, _ in bouts]), {row.id: role for row, role in bouts}
     nouns = "behaviour", "bout"
