@@ -7,7 +7,8 @@ from hotpool.datasets.folder import label_by_folder
 from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.store.files import write_json
-from hotpool.tasks.folds import settle_folds
+from hotpool.tasks import task_of
+from hotpool.tasks.folds import renamed_ids, settle_folds, wanting
 
 VIDEOS = [Video(f"{n}.avi", f"/{n}.avi", "ab"[n // 20]) for n in range(40)]
 PAIRED = {video.path: str(number // 2) for number, video in enumerate(VIDEOS)}
@@ -162,3 +163,41 @@ def test_a_given_fold_that_only_validates_is_warned_of(tmp_path):
     catalog = Catalog(VIDEOS, folds)
     settle_folds(catalog, PAIRED, Settings(), tmp_path, save=True)
     assert [warning.split(",")[0] for warning in catalog.warnings] == ["split_val tests no video"]
+
+
+@pytest.mark.parametrize(
+    ("failed", "causes"),
+    [
+        ([], []),
+        (["1.avi"], ["split tests no video, and so has no scores"]),
+        (["0.avi"], ["split has no training video of 'a', which is never predicted"]),
+    ],
+)
+def test_what_failed_videos_cost_a_fold_is_named(failed, causes):
+    folds = {"split": {"0.avi": "train", "1.avi": "test", "20.avi": "train"}}
+    assert list(wanting(VIDEOS, folds, task_of(Settings()), failed)) == causes
+
+
+def test_a_class_that_an_edit_leaves_only_in_the_saved_test_set_is_named(tmp_path):
+    roles, _ = settle(VIDEOS, tmp_path)
+    edited = [replace(v, label="c") if roles[v.id] == "test" else v for v in VIDEOS]
+    _, [warning] = settle(edited, tmp_path)
+    assert "has no training video of 'c'" in warning
+
+
+def test_only_a_new_id_with_the_frames_of_one_that_has_gone_is_a_renaming():
+    """Videos 0 and 1 are copies, as are 2 and 3, and 4 and 5."""
+    earlier, now = ([VIDEOS[n] for n in numbers] for numbers in ((0, 2, 4, 5), (1, 2, 3, 4)))
+    assert renamed_ids(earlier, now, PAIRED) == {"1.avi": "0.avi"}
+
+
+def test_an_older_split_that_tests_another_share_than_the_default_says_so(tmp_path):
+    roles = {video.id: ("train", "test")[n % 2] for n, video in enumerate(VIDEOS)}
+    write_json(tmp_path / "splits.json", {"splits": {"1": {"split": roles}}})
+    _, [warning] = settle(VIDEOS, tmp_path)
+    assert "test_fraction=0.3 does not change this saved split, which tests 50% of" in warning
+
+
+def test_a_made_split_leaves_unlabelled_videos_out(tmp_path):
+    roles, _ = settle([*VIDEOS, Video("new.avi", "/new.avi")], tmp_path)
+    assert list(roles) == [video.id for video in VIDEOS]

@@ -37,6 +37,12 @@ def test_validation_parts_files_that_are_few_or_tested_too(files, tested, groups
     assert len(set(found)) == groups
 
 
+def test_a_videos_own_group_comes_before_its_file():
+    videos = [Video(str(n), file, "1", group=f"mouse {n}") for n, file in enumerate("aab")]
+    groups = groups_of(videos, CHECKSUMS, task_of(Settings(task="regress")))
+    assert groups == ["mouse 0", "mouse 1", "mouse 2"]
+
+
 def test_copies_do_not_flatter_cross_validation_or_a_run_on_an_export(tmp_path):
     rng = np.random.default_rng(0)
     for number in range(30):
