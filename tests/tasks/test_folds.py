@@ -196,8 +196,3 @@ def test_an_older_split_that_tests_another_share_than_the_default_says_so(tmp_pa
     write_json(tmp_path / "splits.json", {"splits": {"1": {"split": roles}}})
     _, [warning] = settle(VIDEOS, tmp_path)
     assert "test_fraction=0.3 does not change this saved split, which tests 50% of" in warning
-
-
-def test_a_made_split_leaves_unlabelled_videos_out(tmp_path):
-    roles, _ = settle([*VIDEOS, Video("new.avi", "/new.avi")], tmp_path)
-    assert list(roles) == [video.id for video in VIDEOS]

@@ -68,6 +68,7 @@ def test_only_watched_stretches_are_samples_and_they_stay_on_one_side(load):
     ]
     roles = catalog.folds["split"]
     assert roles[first.id] == roles[second.id] != roles["b.mp4"] and first.group == second.group
+    assert first.group
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,13 @@ def test_a_watched_stretch_may_be_open_and_needs_no_bout(load, times, span):
 
 
 def test_an_instant_at_the_edge_of_a_stretch_is_in_it_and_a_bout_that_ends_there_is_not():
-    assert within([Bout("run", 1, 5), Bout("jump", 5, 5)], 5, 9) == [Bout("jump", 5, 5)]
+    bouts = [Bout("run", 1, 5), Bout("jump", 4, 4), Bout("jump", 5, 5)]
+    assert within(bouts, 5, 9) == [Bout("jump", 5, 5)]
+
+
+def test_a_row_with_only_a_role_leaves_the_watched_stretches_as_they_are(load):
+    catalog = load("a.mp4,,,,train", "a.mp4,,0,20", "a.mp4,,50,60", "a.mp4,run,1,2")
+    assert catalog.folds == {"split": {"a.mp4@0-20": "train", "a.mp4@50-60": "train"}}
 
 
 def test_the_label_of_nothing_scores_a_recording_that_has_no_role(load):
@@ -107,9 +114,9 @@ def test_bouts_may_be_given_in_frames(load):
 def test_frames_are_the_files_own_where_it_has_lost_some(load, folder, suffix):
     stamps, frames = 500 * np.r_[0:10, 30:60], np.zeros((40, 16, 64, 3), np.uint8)
     write_video(folder / f"lost.{suffix}", frames, fps=2, milliseconds=stamps)
-    rows = f"lost.{suffix},run,12,40,2", "b.mp4,run,4,10,2"
+    rows = f"lost.{suffix},run,12,40,2", f"lost.{suffix},run,2,4,2", "b.mp4,run,4,10,2"
     catalog = load(*rows, header="video,label,start_frame,end_frame,fps")
-    assert bouts_in(catalog.videos[0].label) == [Bout("run", 16, 30)]
+    assert bouts_in(catalog.videos[0].label) == [Bout("run", 1, 2), Bout("run", 16, 30)]
 
 
 def test_a_validation_recording_teaches_its_behaviours(load):
@@ -201,6 +208,11 @@ def test_two_observers_and_frames_with_no_rate_are_refused(load, columns, cells,
 def test_a_fold_that_tests_all_of_a_behaviour_warns(load):
     *_, warning = load(*SPREAD, "a.mp4,jump,95,96", split={"folds": 3}).warnings
     assert warning.startswith("split3 has no training bout of 'jump', which is never predicted")
+
+
+def test_a_manifest_that_only_lists_recordings_has_no_folds(load):
+    catalog = load("a.mp4", "b.mp4")
+    assert (len(catalog.videos), catalog.folds, catalog.warnings) == (2, {}, [])
 
 
 def test_a_bout_may_end_a_moment_after_the_last_frame(load):
