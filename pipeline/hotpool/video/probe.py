@@ -36,6 +36,13 @@ def glance(path: str | Path) -> tuple[float, int, int, int] | None:
     return found[0] if found else None
 
 
+def count_packets(path: str | Path, timeout_seconds: float = 60) -> int:
+    """Of a video file, in which a packet is nearly always a frame. Nothing is decoded."""
+    task = "hotpool.video.scanning:count_packets"
+    [count] = isolated(task, Path(path).absolute(), timeout_seconds=timeout_seconds)
+    return count
+
+
 def keeps_beat(path: str | Path, timeout_seconds: float = 60) -> bool:
     """Whether frame n is sure to come n gaps after second 0. Nothing is decoded."""
     task = _task(path, "keeps_beat")

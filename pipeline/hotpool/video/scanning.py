@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -116,9 +117,22 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
 def glance(path: Path) -> Iterator[tuple[float, int, int, int]]:
     with open_video(path) as (container, stream):
         if container.duration:
-            seconds = container.duration / av.time_base
+            seconds, start = container.duration / av.time_base, container.start_time or 0
+            # FFmpeg writes the time of the end there, and a piece of a recording starts late.
+            if container_name(container) == "matroska" and 0 < start < container.duration:
+                seconds -= start / av.time_base
             frames = round(seconds * (stream.guessed_rate or DEFAULT_FPS))
             yield seconds, max(frames, 1), stream.width, stream.height
+
+
+def count_packets(path: Path) -> Iterator[int | None]:
+    """Yields None, and then how many packets hold a picture."""
+    count = 0
+    with open_video(path) as (container, stream), suppress(av.FFmpegError):
+        for packet in container.demux(stream):
+            yield None
+            count += bool(packet.size) and not packet.is_discard
+    yield count
 
 
 def keeps_beat(path: Path) -> Iterator[bool | None]:

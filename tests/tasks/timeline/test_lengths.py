@@ -7,14 +7,16 @@ import tifffile
 
 from hotpool.datasets.catalog import Video
 from hotpool.settings import Settings
+from hotpool.tasks.timeline import lengths
 from hotpool.tasks.timeline.lengths import decoded_seconds, stated_seconds
-from tests.video.writing import write_video
+from tests.video.writing import numbered_frames, write_video
 
 PAGES = np.zeros((40, 8, 8), np.uint8)
 FOLDERS = {
     "numbered": [f"{n}.png" for n in range(40)],
     "lost": [f"{n}.png" for n in (*range(10), *range(30, 60))],
     "timed": [f"t_{500 * n}ms.png" for n in range(40)],
+    "timed_lost": [f"t_{500 * n}ms.png" for n in (*range(10), *range(30, 60))],
 }
 
 
@@ -45,6 +47,7 @@ def folder(tmp_path_factory):
         ("lost", 2, 10, 30),
         ("timed", None, 25, 20),
         ("timed", 8, 25, 5),
+        ("timed_lost", 8, 25, 7.5),
         ("plain.tif", None, 10, 4),
         ("plain.tif", 8, 10, 5),
         ("slow.tif", None, 10, 20),
@@ -57,3 +60,12 @@ def test_the_true_rate_comes_first_then_the_files_own_times_then_the_setting(
 ):
     asked = Video(name, str(folder / name), fps=true_fps), Settings(video={"fps": setting})
     assert [stated_seconds(*asked), decoded_seconds(*asked)] == pytest.approx([seconds] * 2)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".avi", ".mkv", ".mpg"])
+def test_a_header_that_the_packets_bear_out_needs_no_decoding(tmp_path, monkeypatch, suffix):
+    codec = "mpeg2video" if suffix == ".mpg" else "mpeg4"
+    path = write_video(tmp_path / f"a{suffix}", numbered_frames(100), codec=codec)
+    monkeypatch.delattr(lengths, "decoded_seconds")
+    found = stated_seconds(Video("a", str(path)), Settings(), checked=True)
+    assert found == pytest.approx(4, abs=lengths.HEADER_SLACK_SECONDS)

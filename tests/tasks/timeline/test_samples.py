@@ -28,6 +28,12 @@ def folder(tmp_path_factory):
     write_video(folder / "a.mp4", np.zeros((200, 16, 64, 3), np.uint8), fps=2)
     for name in "bcd":
         shutil.copy(folder / "a.mp4", folder / f"{name}.mp4")
+    # Two files of 10 s and 90 s end to end, with the header of the first.
+    halves = [np.zeros((count, 16, 64, 3), np.uint8) for count in (20, 180)]
+    joined = [write_video(folder / "joined.mkv", half, fps=2).read_bytes() for half in halves]
+    (folder / "joined.mkv").write_bytes(b"".join(joined))
+    # Its clock starts at 500 s, and its header says 600.
+    write_video(folder / "late.mkv", np.concatenate(halves), fps=2, first_stamp=1000)
     return folder
 
 
@@ -160,6 +166,23 @@ def test_gaps_take_a_tenth_of_the_shortest_part_of_what_was_watched(
     catalog = load(f"a.mp4,,{watched}", *SPREAD[2:8], split=split)
     assert [video.id for video in catalog.videos] == [f"a.mp4@{part}" for part in parts.split()]
     assert f"with gaps of 2 s, and tested on a.mp4@{tested}. " in catalog.warnings[0]
+
+
+def test_time_that_nobody_watched_takes_no_share_of_a_single_recording(load):
+    catalog = load("a.mp4,,0,30", "a.mp4,,70,100", *SPREAD[:3], *SPREAD[7:], split={"folds": 3})
+    tested = [[n for n, role in of.items() if role == "test"] for of in catalog.folds.values()]
+    assert tested == [["a.mp4@0-19"], ["a.mp4@21-30", "a.mp4@70-79"], ["a.mp4@81-"]]
+
+
+@pytest.mark.parametrize("name", ["joined.mkv", "late.mkv"])
+def test_a_wrong_header_moves_no_cut_and_makes_no_unwatched_time_background(load, name):
+    def spans(*rows):
+        return [video.span for video in load(*(row.replace("a.mp4", name) for row in rows)).videos]
+
+    assert spans(*SPREAD[:1]) == [video.span for video in load(*SPREAD[:1]).videos]
+    assert spans("a.mp4,,0,20,train", "a.mp4,run,1,2,train", "b.mp4,run,1,2,test")[0] == (0, 20)
+    with pytest.raises(InputError, match=f"past the end of {name}, which lasts 100 s"):
+        spans("a.mp4,run,90,130,train")
 
 
 def test_the_tested_part_moves_rather_than_take_all_of_a_behaviour(load):

@@ -9,13 +9,19 @@ from hotpool.datasets.catalog import Video
 from hotpool.errors import VideoError
 from hotpool.settings import Settings
 from hotpool.tiff import TIFF_SUFFIXES
+from hotpool.video.record import Record
+
+# A header's length is that of the longest track, and the sound often lasts a little longer.
+HEADER_SLACK_SECONDS = 0.25
 
 
-def stated_seconds(video: Video, settings: Settings) -> float | None:
-    """By the file's header where it has one. None for a file that cannot be read."""
-    from hotpool.video.frame_names import list_frames
+def stated_seconds(video: Video, settings: Settings, checked: bool = False) -> float | None:
+    """By the file's header where it has one. None for a file that cannot be read.
+
+    That of files that were joined, or of a recorder that crashed, can be far off. A `checked`
+    header counts only if the file's packets bear it out, which takes a reading of them all.
+    """
     from hotpool.video.probe import glance
-    from hotpool.video.timing import DEFAULT_FPS
 
     path = Path(video.path)
     if not path.exists():
@@ -23,26 +29,46 @@ def stated_seconds(video: Video, settings: Settings) -> float | None:
     if (header := glance(path)) is None:
         return decoded_seconds(video, settings)
     seconds, frames, *_ = header
-    # A header has images with no rate at the default one, and leaves room for lost ones.
-    rate = video.fps or _rate_of_images(settings) or DEFAULT_FPS
+    if path.is_dir() or path.suffix.lower() in TIFF_SUFFIXES:
+        return _seconds_of_images(video, settings, seconds, frames)
+    if checked and not _has_about(path, frames, spare=HEADER_SLACK_SECONDS * frames / seconds):
+        return decoded_seconds(video, settings)
+    return frames / video.fps if video.fps else seconds
+
+
+def _seconds_of_images(
+    video: Video, settings: Settings, seconds: float, frames: int
+) -> float | None:
+    """`seconds` include lost images, and are at the default rate if the images give none."""
+    from hotpool.video.frame_names import list_frames
+    from hotpool.video.probe import keeps_beat
+    from hotpool.video.timing import DEFAULT_FPS
+
+    path, rate = Path(video.path), video.fps or _rate_of_images(settings) or DEFAULT_FPS
     if path.is_dir() and not list_frames(path).timed:
         return round(seconds * DEFAULT_FPS) / rate
     if video.fps:
-        return frames / video.fps
-    # So it does not tell a stack that states no rate from one that states the default.
-    is_stack = path.suffix.lower() in TIFF_SUFFIXES
-    if is_stack and rate != DEFAULT_FPS and math.isclose(seconds * DEFAULT_FPS, frames):
+        return frames / video.fps if keeps_beat(path) else decoded_seconds(video, settings)
+    # A stack that gives no rate looks like one that gives the default.
+    if not path.is_dir() and rate != DEFAULT_FPS and math.isclose(seconds * DEFAULT_FPS, frames):
         return decoded_seconds(video, settings)
     return seconds
 
 
+def _has_about(path: Path, frames: int, spare: float) -> bool:
+    from hotpool.video.probe import count_packets
+
+    with suppress(VideoError):
+        return abs(count_packets(path) - frames) <= spare
+    return False
+
+
 def decoded_seconds(video: Video, settings: Settings) -> float | None:
-    """As the run will find it, which takes a reading of every frame."""
-    from hotpool.video.probe import probe
+    """As the run will find it, which may take a decoding of every frame."""
     from hotpool.video.timing import at_rate
 
     try:
-        record = probe(video.path, settings.video.timeout_seconds)
+        record = _record(video.path, settings.video.timeout_seconds)
     except VideoError:
         return None
     rate = video.fps or (_rate_of_images(settings) if record.clock == "order" else None)
@@ -54,20 +80,25 @@ def frame_clock(path: str, fps: float) -> Callable[[float], float]:
 
     The file is decoded only if its frames are uneven, and its packets cannot tell their times.
     """
-    from hotpool.video.probe import keeps_beat, presume, probe
+    from hotpool.video.probe import keeps_beat
     from hotpool.video.timing import at_rate, numbered_seconds
 
     seconds = [0.0]
     # The run names a file that cannot be read.
     with suppress(VideoError):
         if not keeps_beat(path):
-            try:
-                record = presume(path)
-            except VideoError:
-                record = probe(path)
-            seconds = numbered_seconds(at_rate(record, fps)).tolist()
+            seconds = numbered_seconds(at_rate(_record(path), fps)).tolist()
     last = len(seconds) - 1
     return lambda n: seconds[int(n)] if 0 <= n < last else seconds[last] + (n - last) / fps
+
+
+def _record(path: str, timeout_seconds: float = 60) -> Record:
+    """From the packets alone, where they tell each frame's time."""
+    from hotpool.video.probe import presume, probe
+
+    with suppress(VideoError):
+        return presume(path, timeout_seconds)
+    return probe(path, timeout_seconds)
 
 
 def _rate_of_images(settings: Settings) -> float | None:

@@ -24,7 +24,7 @@ from hotpool.learning.timeline.intervals import union
 from hotpool.settings import Settings
 from hotpool.tasks.multilabel import SEPARATOR
 from hotpool.tasks.timeline.labels import within
-from hotpool.tasks.timeline.lengths import decoded_seconds, frame_clock, stated_seconds
+from hotpool.tasks.timeline.lengths import frame_clock, stated_seconds
 
 # The label of a recording in which nothing happens, as under `multilabel`.
 NOTHING = SEPARATOR
@@ -70,11 +70,9 @@ def read_recordings(catalog: Catalog, origin: Path, settings: Settings) -> list[
     refuse((p for rows in by_file.values() for p in _disagreements(rows, catalog.folds)), origin)
     recordings = [_recording(rows, catalog.folds) for rows in by_file.values()]
     refuse((p for recording in recordings for p in _bad_times(recording)), origin)
-    recordings = [
-        replace(r, seconds=stated_seconds(r.video, settings)) if r.is_scored else r
-        for r in recordings
-    ]
-    refuse((p for recording in recordings for p in _past_the_end(recording, settings)), origin)
+    is_cut = sum(recording.is_scored for recording in recordings) == 1 and not catalog.folds
+    recordings = [_measured(r, settings, is_cut) if r.is_scored else r for r in recordings]
+    refuse((p for recording in recordings for p in _past_the_end(recording)), origin)
     refuse((p for recording in recordings for p in _unwatched(recording)), origin)
     return recordings
 
@@ -101,6 +99,15 @@ def _recording(rows: list[Video], folds: Folds) -> Recording:
         clock = frame_clock(video.path, video.fps)
         rows = [_in_seconds(row, clock) if row.is_in_frames else row for row in rows]
     return Recording(video, rows, roles, None)
+
+
+def _measured(recording: Recording, settings: Settings, is_cut: bool) -> Recording:
+    """Its header is checked if the rows go beyond it, or if it is to be split by its length."""
+    seconds = stated_seconds(recording.video, settings, checked=is_cut)
+    last = max(time or 0 for row in recording.rows for time in (row.start_seconds, row.end_seconds))
+    if seconds and not is_cut and last > seconds + PAST_THE_END_SECONDS:
+        seconds = stated_seconds(recording.video, settings, checked=True)
+    return replace(recording, seconds=seconds)
 
 
 def _first(rows: list[Video], column: str) -> Any:
@@ -150,24 +157,19 @@ def _bad_times(recording: Recording) -> Problems:
             yield row, f"{event} starts at {row.start_seconds:g} s and never ends. {remedy}"
 
 
-def _past_the_end(recording: Recording, settings: Settings) -> Problems:
-    def late(seconds: float | None) -> list[Video]:
-        end = (seconds or math.inf) + PAST_THE_END_SECONDS
-        bouts = [row for row in recording.rows if is_bout(row) and bout_of(row).end_seconds > end]
-        stretches = [row for row in recording.rows if not is_bout(row) and row.span[0] > end]
-        return bouts + stretches
-
-    # A header can be wrong, so only the frames themselves refuse a row.
-    if late(recording.seconds):
-        seconds = decoded_seconds(recording.video, settings)
-        for row in late(seconds):
-            event = f"the watched stretch from {row.span[0]:g} s"
-            if is_bout(row):
-                event = f"{row.label!r} from {row.start_seconds:g} s to {row.end_seconds:g} s"
+def _past_the_end(recording: Recording) -> Problems:
+    for row in recording.rows:
+        if is_bout(row):
+            time = bout_of(row).end_seconds
+            event = f"{row.label!r} from {row.start_seconds:g} s to {time:g} s"
+        else:
+            time = row.span[0]
+            event = f"the watched stretch from {time:g} s"
+        if recording.seconds and time > recording.seconds + PAST_THE_END_SECONDS:
             yield (
                 row,
-                f"{event} is past the end of {_file(row)}, which lasts {seconds:.6g} s. Check that "
-                "this is the file that was scored, and that the times are seconds",
+                f"{event} is past the end of {_file(row)}, which lasts {recording.seconds:.6g} s. "
+                "Check that this is the file that was scored, and that the times are seconds",
             )
 
 

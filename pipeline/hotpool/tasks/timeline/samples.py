@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
 from pathlib import Path
+
+import numpy as np
 
 from hotpool.datasets.bouts import Bout
 from hotpool.datasets.catalog import Catalog, Folds, Role, Video, first_few
@@ -179,18 +180,24 @@ def _split_in_time(
 def _stretches(
     recording: Recording, shares: Sequence[float], origin: Path
 ) -> tuple[list[Stretch], float]:
-    """And the gap between them. Times are tenths of seconds, since they are part of the ids."""
+    """With these shares of the watched time, and the gap between them.
+
+    Times are tenths of seconds, since they are part of the ids.
+    """
     assert recording.seconds is not None
-    start, end = recording.watched[0][0], min(recording.watched[-1][1], recording.seconds)
-    shortest = min(shares) * (end - start)
+    watched = np.minimum(recording.watched, recording.seconds)
+    # How much was watched before each start and each end.
+    before = np.append(0, np.diff(watched).cumsum()).repeat(2)[1:-1]
+    total = float(before[-1])
+    shortest = min(shares) * total
     if shortest < SHORTEST_PART_SECONDS:
         raise InputError(
             f"{origin}: {recording.video.id} is the only scored recording, and its "
-            f"{end - start:.3g} s are too few to split in time. Score more, or another recording"
+            f"{total:.3g} s are too few to split in time. Score more, or another recording"
         )
     gap = _gap_beside(shortest)
-    cuts = [start + (end - start) * share - gap / 2 for share in accumulate(shares[:-1])]
-    ends = [round(cut, 1) for cut in cuts]
+    cuts = np.interp(total * np.cumsum(shares[:-1]), before, watched.ravel())
+    ends = [round(cut - gap / 2, 1) for cut in cuts.tolist()]
     starts = [round(end + gap, 1) for end in ends]
     return list(zip([0.0, *starts], [*ends, math.inf], strict=True)), gap
 
