@@ -66,7 +66,21 @@ def test_varied_values_are_crossed():
     ]
 
 
-def test_a_bad_row_is_named_with_its_line(tmp_path):
-    (tmp_path / "mine.yaml").write_text("- name: a\n- name: b\n  setings: {}\n")
-    with pytest.raises(InputError, match=r"mine\.yaml, line 2: setings"):
+def test_a_key_that_is_varied_twice_does_not_lose_its_first_values():
+    with pytest.raises(InputError, match=r"head\.c twice"):
+        grids.varied_rows(["head.c=1", "Head.C=10"])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("- name: a\n- name: b\n  setings: {}", "line 2: setings"),
+        ("- {name: a, choose: {head.c: []}}", "line 1: choose: .*head.c lists no value"),
+        ("- {name: a, tasks: [regression]}", "no task 'regression'"),
+        ("name: a", "expected a list of rows"),
+    ],
+)
+def test_a_bad_row_is_named_with_its_line(tmp_path, text, cause):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(InputError, match=rf"mine\.yaml.*{cause}"):
         grids.read_grid(str(tmp_path / "mine.yaml"))

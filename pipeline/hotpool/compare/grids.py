@@ -33,6 +33,14 @@ class Row(Section):
             raise ValueError(f"no task {name!r} (there are {', '.join(TASKS)})")
         return names
 
+    @field_validator("choose")
+    @classmethod
+    def _check_choose(cls, values: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        for key, listed in values.items():
+            if not listed:
+                raise ValueError(f"{key} lists no value to choose from")
+        return values
+
     def candidates(self) -> list[dict[str, Any]]:
         return [self.settings | chosen for chosen in _combinations(self.choose)]
 
@@ -71,6 +79,8 @@ def varied_rows(flags: Sequence[str]) -> list[Row]:
         if not listed:
             raise InputError(f"--vary {flag}: expected KEY=A,B, such as pooling.order=2,3")
         [(key, typed)] = loading.from_flags([f"{key}=[{listed}]"]).items()
+        if key in values:
+            raise InputError(f"--vary names {key} twice; list all its values at once, as {key}=A,B")
         values[key] = typed.value
     return [
         Row(name=", ".join(f"{key}={value}" for key, value in settings.items()), settings=settings)

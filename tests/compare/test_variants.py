@@ -1,0 +1,70 @@
+"""The runs that a grid's rows stand for, and the notes on them. Nothing is fitted."""
+
+from pathlib import Path
+
+import pytest
+
+from hotpool.compare import notes, running
+from hotpool.compare.grids import Row, varied_rows
+from hotpool.datasets.catalog import Video
+from hotpool.errors import InputError
+from hotpool.runs.run import Run
+from hotpool.settings import Settings
+
+
+def variants(rows, roles=("train",) * 20, seeds=1):
+    """Of a run in which video n has `roles[n]`, and the one after those is tested."""
+    folds = {"split": {str(n): role for n, role in enumerate([*roles, "test"])}}
+    videos = [Video(name, f"/{name}.npy", "ab"[int(name) % 2]) for name in folds["split"]]
+    checksums = {video.path: video.id for video in videos}
+    run = Run(Path("run"), "m.csv", "laptop", Settings(source="features"), videos, folds, checksums)
+    return running._variants(run, running.Grid("grid", rows, seeds), "cpu")
+
+
+def validated(run):
+    return {n for n, role in run.folds["split" + running.VALIDATION].items() if role == "test"}
+
+
+def test_rows_share_validation_videos_that_are_drawn_anew_for_each_seed():
+    [first], [second] = variants(varied_rows(["pooling.order=2,3"]), seeds=2)
+    assert list(map(validated, first)) == list(map(validated, second))
+    assert validated(first[0]) != validated(first[1])
+
+
+def test_a_fold_with_val_rows_validates_on_those_alone():
+    [[seeds]] = variants([Row(name="x")], ["val", "val", *["train"] * 20], seeds=2)
+    assert list(map(validated, seeds)) == [{"0", "1"}] * 2
+
+
+def test_a_fold_that_can_spare_no_video_is_refused():
+    with pytest.raises(InputError, match="too few training videos to validate on"):
+        variants([Row(name="x")], ["train", "train"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"seed": 7}, "seed must be the same"),
+        ({"split.validation_fraction": 0.5}, "split must be the same"),
+        ({"Preset": "accurate"}, "preset cannot be set"),
+        ({"device": "cuda"}, "device cannot be set"),
+        ({"timeline": {"head": "logistic"}}, "timeline.head has no effect"),
+    ],
+)
+def test_a_row_that_would_not_be_scored_as_it_is_written_is_refused(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        variants([Row(name="x", settings=settings)])
+
+
+def test_only_rows_that_are_one_model_get_a_note_and_it_names_the_idle_setting():
+    rows = varied_rows(["head.solver=parts,ridge", "head.c=1,10"])
+    [note] = notes.notes_on(rows, variants(rows))
+    assert "since head.c has no effect" in note and "ridge" not in note
+
+
+def test_only_a_row_that_lacks_a_video_which_another_has_gets_a_note():
+    rows = varied_rows(["pooling.order=2,3"])
+    [[first]], [[second]] = runs = variants(rows)
+    first.unopened, second.unopened = {"3": "broken"}, {"3": "broken", "5": "gone"}
+    [note] = notes.uneven_failures(rows, runs)
+    assert "'pooling.order=3'" in note and "lacks 5 (gone)" in note
