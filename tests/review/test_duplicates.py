@@ -6,6 +6,7 @@ from hotpool.review import duplicates, footage
 from hotpool.review.duplicates import SAME_FRAMES
 from hotpool.review.footage import Footage, likeness
 from hotpool.review.reviewing import review
+from hotpool.settings import Settings
 from hotpool.video.clip import Clip
 from hotpool.video.probe import probe
 from tests.review.made_up import MemoryRun, arena_frames, clusters, videos_with, write_clip
@@ -84,6 +85,39 @@ def test_long_recordings_are_not_opened_unless_their_features_vary_alike(
     found = review(run)
     assert pairs(found) == [("copy", "1", "split")]
     assert not any("cannot be read" in note for note in found.notes)
+
+
+def test_a_long_copy_at_another_frame_rate_is_found_where_videos_are_not_resampled(
+    originals, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(duplicates, "MOST_FRAMES", 30)
+    copy = write_clip(tmp_path / "copy.avi", np.repeat(arena_frames(1), 2, axis=0), rate=50)
+    videos = [Video(path.stem, str(path), "dig") for path in (originals[0], copy)]
+    windows = np.random.default_rng(0).normal(size=(50, 8))
+    folds = {"split": {"1": "train", "copy": "test"}}
+    run = MemoryRun(videos, [windows, windows.repeat(2, axis=0)], folds, steps=("decode",))
+    run.settings = Settings(source="features", video={"fps": "native"})
+    assert pairs(review(run)) == [("copy", "1", "split")]
+
+
+def test_a_trimmed_copy_is_found_in_the_last_segment_of_a_recording(originals, tmp_path):
+    path = write_clip(tmp_path / "all.avi", [*arena_frames(2), *arena_frames(1)[5:35]])
+    segment = Footage.of(Clip.cut(path, probe(path), start_seconds=1.6))
+    assert likeness(seen(originals[0]), segment) > SAME_FRAMES
+
+
+def test_two_clips_of_one_scene_do_not_become_copies_by_fading_alike(tmp_path):
+    def faded(seed):
+        frames = [frame // 2 + 3 * n for n, frame in enumerate(arena_frames(seed))]
+        return seen(write_clip(tmp_path / f"{seed}.avi", frames))
+
+    assert likeness(faded(1), faded(2)) < 0.5
+
+
+def test_a_still_picture_is_its_own_copy_but_none_of_the_clip_that_it_is_from(originals, tmp_path):
+    frames = arena_frames(1)[:1] * 40
+    still, copy = (seen(write_clip(tmp_path / name, frames)) for name in ("a.avi", "b.mp4"))
+    assert likeness(still, copy) > SAME_FRAMES > likeness(still, seen(originals[0]))
 
 
 def test_only_pairs_that_some_fold_divides_are_listed_and_each_once():

@@ -71,12 +71,18 @@ class Frames:
     def likeness(self, *pair: Video) -> float | None:
         """None if a file cannot be read, or time has run out."""
         # Seeking through long files takes seconds, and their features mostly spare that.
-        if min(len(self._clip(video)) for video in pair) > MOST_FRAMES:
+        clips = list(map(self._clip, pair))
+        if min(map(len, clips)) > MOST_FRAMES and self._windows_line_up(*clips):
             results = (self._run.result(self._backbone, video) for video in pair)
             if _correlation(*results) < LEAST_CORRELATION:
                 return 0.0
         first, second = map(self._footage, pair)
         return likeness(first, second) if first and second else None
+
+    def _windows_line_up(self, first: Clip, second: Clip) -> bool:
+        """Windows count frames, so at two frame rates they show different moments."""
+        is_resampled = self._run.settings.video.fps != "native"
+        return is_resampled or math.isclose(first.fps, second.fps, rel_tol=1e-3)
 
     def _clip(self, video: Video) -> Clip:
         inputs = {"decode": self._run.result("decode", video)}
