@@ -106,6 +106,21 @@ def test_what_cannot_be_checked_is_said_and_not_passed_as_clean():
     assert "left out: 0, 1." in found.notes[0] and "Labels are not checked" in found.notes[1]
 
 
+def test_labels_that_are_all_alike_are_not_checked():
+    found = review(MemoryRun(videos_with(["dig"] * 8 + [None]), clusters(9)[1]))
+    assert "label" not in found.findings and "two labels that differ" in found.notes[0]
+
+
+def test_a_video_between_two_classes_is_worth_more_than_one_that_the_model_is_sure_of():
+    labels, features = clusters(42, noise=0.3)
+    features[41] = (features[0] + features[1]) / 2
+    # Further from every labelled video than the other, but plainly of the third class.
+    features[40] = features[2] + np.random.default_rng(1).normal(size=24)
+    picks = review(MemoryRun(videos_with([*labels[:40], None, None]), features))
+    between, sure = picks.findings["unlabelled"]
+    assert (between.video.id, sure.suggestion) == ("41", "rest")
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("task", ["classify", "multilabel", "regress"])
 @pytest.mark.parametrize("value", [0, 1, np.nan])

@@ -3,8 +3,10 @@ import pytest
 
 from hotpool.datasets.bouts import Bout
 from hotpool.datasets.catalog import Video
-from hotpool.review.stretches import contradicted, least_certain
+from hotpool.review.reviewing import review
+from hotpool.review.stretches import contradicted, least_certain, mean_doubt
 from hotpool.tasks.timeline import Timeline, label_of
+from tests.review.made_up import MemoryRun, videos_with
 
 
 def timeline(threshold, *probabilities):
@@ -39,3 +41,25 @@ def test_a_stray_instant_is_contradicted_and_a_true_one_is_not():
     predicted = Timeline(("dig",), edges, probabilities, np.array([0.5]), ())
     [(start, end, suggestion, score)] = rows(contradicted(video, "split", predicted))
     assert (start, end) == pytest.approx((2.56, 3.52)) and (suggestion, score) == ("absent", 0.96)
+
+
+def test_a_recordings_doubt_is_that_of_each_steps_most_doubtful_behaviour():
+    probabilities = np.array([[0.5, 1], [0, 0.75], [1, 0]])
+    predicted = Timeline(("dig", "eat"), np.arange(4.0), probabilities, np.full(2, 0.5), ())
+    assert mean_doubt(predicted) == pytest.approx((1 + 0.5 + 0) / 3)
+
+
+def test_a_recording_is_judged_by_the_fold_that_tests_it_and_an_unscored_one_by_the_first():
+    folds = {
+        "first": {"0": "train", "1": "test", "2": "train"},
+        "second": {"0": "test", "1": "train", "2": "train"},
+    }
+    videos = videos_with([label_of([])] * 3 + [None])
+    run = MemoryRun(videos, np.eye(4), folds, "timeline")
+    run.stored |= {("classify", v.id): timeline(0.5, 0.5, 1).to_arrays() for v in videos}
+    found = {
+        kind: [(f.video.id, f.fold) for f in findings]
+        for kind, findings in review(run).findings.items()
+    }
+    assert found["label"] == [("0", "second"), ("1", "first")]
+    assert found["stretch"] == [*found["label"], ("3", "first")]

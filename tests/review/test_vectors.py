@@ -22,3 +22,10 @@ def test_a_videos_vector_is_the_mean_of_all_its_windows_and_a_wide_one_is_sketch
     expected = vectors.standardized(windows.mean(1))
     assert found.shape == (6, vectors.WIDEST)
     np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=0.1)
+
+
+def test_backbones_weigh_the_same_whatever_their_scale_and_offset():
+    run = MemoryRun(videos_with([None] * 2), np.array([[900.0], [400.0]]))
+    run.stored |= {("small", str(n)): {"pooled": np.array([[0.1 * n]])} for n in range(2)}
+    found = vectors.frozen_vectors(run, ["imported", "small"], run.videos)
+    np.testing.assert_allclose(found, 0.5**0.5 * np.array([[1, -1], [-1, 1]]), atol=1e-5)

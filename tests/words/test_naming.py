@@ -6,7 +6,7 @@ import pytest
 from scipy.special import softmax
 
 from hotpool.errors import InputError
-from hotpool.words.naming import read_labels
+from hotpool.words.naming import Namer, read_labels
 from tests.running import hotpool, invoke
 from tests.words.expected import cosines
 
@@ -67,6 +67,14 @@ def test_a_timeline_names_each_segment_from_the_windows_in_it(unlabelled_run):
         expected = softmax(of_windows[inside].mean(0))
         assert row["label"] == LABELS[expected.argmax()]
         assert row["probability"] == pytest.approx(expected.max(), abs=1e-5)
+
+
+def test_the_timeline_of_a_segment_keeps_to_it_and_a_short_rest_joins_the_last_row():
+    namer = Namer.__new__(Namer)
+    namer._logits = lambda video: (np.log([[3, 1], [1, 4]]), np.array([[60, 63], [62, 64.5]]))
+    first, last = namer.timeline(None, 2)
+    assert (first.seconds, last.seconds) == ((60, 62), (62, 64.5))
+    np.testing.assert_allclose([first.output, last.output], [[0.75, 0.25], [0.2, 0.8]])
 
 
 @pytest.mark.parametrize(
