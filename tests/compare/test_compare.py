@@ -67,8 +67,8 @@ def test_varied_values_are_crossed():
 
 
 def test_a_key_that_is_varied_twice_does_not_lose_its_first_values():
-    with pytest.raises(InputError, match=r"head\.c twice"):
-        grids.varied_rows(["head.c=1", "Head.C=10"])
+    rows = grids.varied_rows(["head.c=1", "Head.C=10"])
+    assert [row.settings for row in rows] == [{"head.c": 1}, {"head.c": 10}]
 
 
 @pytest.mark.parametrize(

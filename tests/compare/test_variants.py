@@ -46,8 +46,6 @@ def test_a_fold_that_can_spare_no_video_is_refused():
     [
         ({"seed": 7}, "seed must be the same"),
         ({"split.validation_fraction": 0.5}, "split must be the same"),
-        ({"Preset": "accurate"}, "preset cannot be set"),
-        ({"device": "cuda"}, "device cannot be set"),
         ({"timeline": {"head": "logistic"}}, "timeline.head has no effect"),
     ],
 )
@@ -68,3 +66,10 @@ def test_only_a_row_that_lacks_a_video_which_another_has_gets_a_note():
     first.unopened, second.unopened = {"3": "broken"}, {"3": "broken", "5": "gone"}
     [note] = notes.uneven_failures(rows, runs)
     assert "'pooling.order=3'" in note and "lacks 5 (gone)" in note
+
+
+@pytest.mark.parametrize(("key", "value"), [("Preset", "accurate"), ("device", "cpu")])
+def test_a_key_that_never_reaches_a_rows_jobs_is_said_to_be_ignored(key, value):
+    rows = [Row(name="a"), Row(name="b", settings={key: value})]
+    [note] = notes.notes_on(rows, variants(rows))
+    assert note == f"A row cannot set {key.lower()}, so it is ignored in 'b'."

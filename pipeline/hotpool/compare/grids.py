@@ -73,15 +73,13 @@ def read_grid(grid: str) -> tuple[str, list[Row]]:
 
 def varied_rows(flags: Sequence[str]) -> list[Row]:
     """A row for each combination of `KEY=A,B,C` flags."""
-    values = {}
+    values: dict[str, list[Any]] = {}
     for flag in flags:
         key, _, listed = flag.partition("=")
         if not listed:
             raise InputError(f"--vary {flag}: expected KEY=A,B, such as pooling.order=2,3")
         [(key, typed)] = loading.from_flags([f"{key}=[{listed}]"]).items()
-        if key in values:
-            raise InputError(f"--vary names {key} twice; list all its values at once, as {key}=A,B")
-        values[key] = typed.value
+        values.setdefault(key, []).extend(typed.value)
     return [
         Row(name=", ".join(f"{key}={value}" for key, value in settings.items()), settings=settings)
         for settings in _combinations(values)

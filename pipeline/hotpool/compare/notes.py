@@ -13,11 +13,13 @@ from hotpool.steps.parts import chooses_parts
 
 # By row, candidate and seed.
 Variants = list[list[list[Run]]]
+# A configuration may have these, but they never reach a row's jobs.
+NOT_OF_ROWS = (*loading.RUN_KEYS, "device")
 
 
 def notes_on(rows: Sequence[Row], variants: Variants) -> list[str]:
     """In whole sentences."""
-    return [*_splits_in_time(variants[0][0]), *_equal_models(rows, variants)]
+    return [*_ignored_keys(rows), *_splits_in_time(variants[0][0]), *_equal_models(rows, variants)]
 
 
 def uneven_failures(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
@@ -32,6 +34,17 @@ def uneven_failures(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
                 f"The scores of {row.name!r} cannot be compared with those of all other rows, "
                 f"since it lacks {first_few(own)} ({failures[own[0]].cause})."
             )
+
+
+def _ignored_keys(rows: Sequence[Row]) -> Iterator[str]:
+    for key in NOT_OF_ROWS:
+        names = [
+            repr(row.name)
+            for row in rows
+            if any(key in loading.from_mapping(values, row.name) for values in row.candidates())
+        ]
+        if names:
+            yield f"A row cannot set {key}, so it is ignored in {first_few(names)}."
 
 
 def _splits_in_time(seeds: Sequence[Run]) -> Iterator[str]:

@@ -38,8 +38,6 @@ from hotpool.tasks.grouping import by_content
 VALIDATION = " (validation)"
 # Rows share their seeds, their folds and the detector's weights.
 FIXED = ("seed", "split", "boxes", "classify", "source", "task")
-# A configuration may have these, but they never reach a row's jobs.
-NOT_OF_ROWS = (*loading.RUN_KEYS, "device")
 
 
 class Grid(NamedTuple):
@@ -115,8 +113,6 @@ def _variants(run: Run, grid: Grid, device: str) -> Variants:
             if getattr(settings, fixed) != getattr(run.settings, fixed):
                 raise InputError(f"row {row.name!r}: {fixed} must be the same in every row")
         for key in loading.from_mapping(values, f"row {row.name!r}"):
-            if key in NOT_OF_ROWS:
-                raise InputError(f"row {row.name!r}: {key} cannot be set in a row")
             if cause := cause_under_task(key, settings):
                 raise InputError(f"row {row.name!r}: {key} has no effect: {cause}")
         settings = settings.model_copy(update={"seed": seed, "device": device})
