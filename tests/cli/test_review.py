@@ -39,6 +39,12 @@ def test_json_and_csv_give_the_same_whole_lists_and_nothing_is_computed(run):
     assert cached(run) == before
 
 
+def test_a_run_that_trains_nothing_is_reviewed_by_the_manifests_split(run, tmp_path):
+    hotpool("run", run.parent / "clips.csv", "--out", tmp_path, "--set=classify=false")
+    rows = json.loads(invoke("review", tmp_path, "--json").stdout)
+    assert [(r["id"], r["other"]) for r in rows if r["kind"] == "duplicate"] == [("v40", "v0")]
+
+
 def test_the_tables_leave_out_labels_that_the_model_agrees_with(run):
     printed = hotpool("review", run, "--top", 2)
     labels, duplicates, unlabelled, _ = (part.splitlines() for part in printed.split("\n\n"))

@@ -24,6 +24,7 @@ class MemoryRun:
     task: str = "classify"
     failed: tuple = ()
     steps: tuple = ()
+    untrained_folds: dict = field(default_factory=dict)
 
     def __post_init__(self):
         self.settings = Settings(source="features", task=self.task)

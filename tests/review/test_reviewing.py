@@ -53,12 +53,13 @@ def test_trajectories_tell_what_the_backbones_cannot(monkeypatch, numbers):
     assert doubted(run).items() - {("79", name) for name in CLASSES} == {("4", "dig")}
 
 
-def test_test_labels_are_checked_but_teach_nothing():
+@pytest.mark.parametrize("kept_as", ["folds", "untrained_folds"])
+def test_test_labels_are_checked_but_teach_nothing(kept_as):
     labels, features = clusters(90)
     folds = {"split": {str(n): "train" if n < 20 else "test" for n in range(90)}}
     wrong = dict.fromkeys(range(20, 90, 4), "dig")
     labels = ["eat" if n in wrong else label for n, label in enumerate(labels)]
-    found = doubted(MemoryRun(videos_with(labels), features, folds))
+    found = doubted(MemoryRun(videos_with(labels), features, **{kept_as: folds}))
     assert found == {str(n): label for n, label in wrong.items()}
 
 

@@ -126,6 +126,8 @@ def _made_from(run: ReportedRun) -> list[Any]:
         run.fingerprint(),
         [[run.fit_key(fit, fold) for fit in run.lineage[CLASSIFY].fits] for fold in run.folds],
         current_tables(run),
+        # The review in the report follows them.
+        *([run.untrained_folds] if run.untrained_folds else []),
     ]
 
 

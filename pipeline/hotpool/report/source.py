@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
-from hotpool.datasets.catalog import Video
+from hotpool.datasets.catalog import Folds, Video
 from hotpool.settings import Settings
 from hotpool.steps.base import Keys, Step
 from hotpool.store.result import Result
@@ -14,6 +14,7 @@ class ReportedRun(Keys, Protocol):
     folder: Path
     settings: Settings
     videos: list[Video]
+    untrained_folds: Folds
     generations: dict[str, int]
 
     @property
