@@ -113,3 +113,12 @@ def test_a_video_with_fewer_frames_than_its_task_is_named(lab):
     assert "Warning: annotations.xml, task" not in lab.command("cvat", export(lab, task(), bout))
     said = lab.command("cvat", export(lab, task(last=399), bout))
     assert "Warning: annotations.xml, task" in said and "has 400 frames, and a.mp4 200" in said
+
+
+def test_a_task_of_the_whole_video_keeps_it_whole_beside_one_of_a_part(lab):
+    lab.video("a.mp4")
+    tracks = track("rear", range(10, 21), [20]), track("dig", range(60, 71), [70])
+    whole = (lab.folder / export(lab, task(), tracks[0])).rename(lab.folder / "whole.xml")
+    part = export(lab, task(first=50, last=99), tracks[1])
+    rows = lab.read("cvat", whole, part, "--observer", "*")
+    assert rows == [("a.mp4", "rear", 1, 2), ("a.mp4", "dig", 6, 7)]

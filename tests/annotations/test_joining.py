@@ -213,3 +213,11 @@ def test_a_manifest_knows_when_its_project_or_a_scored_video_has_changed(lab):
     lab.command("boris", path)
     (lab.folder / path).unlink()
     assert origin_warnings(manifest) == []
+
+
+def test_a_scoring_of_the_whole_video_is_not_bound_by_anothers_interval(lab):
+    lab.video("a.mp4")
+    part = observation(["a"], [(7, "bite")], **{"observation time interval": [5, 10]})
+    path = lab.file("p.boris", project({"whole": observation(["a"], [(1, "bite")]), "part": part}))
+    rows = lab.read("boris", path, "--observer", "*")
+    assert rows == [("a.mp4", "bite", 1, 1), ("a.mp4", "bite", 7, 7)]

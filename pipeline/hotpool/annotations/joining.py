@@ -129,15 +129,29 @@ def _refuse(faults: Sequence[str]) -> None:
         raise InputError(first_lines(faults))
 
 
+def _counting(listed: Sequence[tuple[Scoring, list[Video]]]) -> Iterator[tuple[Scoring, Video]]:
+    """Beside a scoring of the whole video, another's watched stretches say nothing."""
+
+    def is_stretch(row: Video) -> bool:
+        return not row.label and row.start_seconds is not None
+
+    whole = {rows[0].id for _, rows in listed if not any(map(is_stretch, rows))}
+    for scoring, rows in listed:
+        yield from ((scoring, row) for row in rows if not (is_stretch(row) and row.id in whole))
+
+
 def _check_with_videos(listed: Sequence[tuple[Scoring, list[Video]]]) -> Iterator[str]:
     """Refuse what a run would refuse, while the annotation file can still be named."""
-    by_origin: dict[Path, list[Video]] = defaultdict(list)
+    by_origin = defaultdict(list)
     for scoring, rows in listed:
-        by_origin[scoring.origin] += [replace(row, group=None) for row in rows]
+        by_origin[scoring.origin].append((scoring, [replace(row, group=None) for row in rows]))
+    catalogs = {
+        path: Catalog([row for _, row in _counting(own)]) for path, own in by_origin.items()
+    }
     lengths = {
         recording.video.path: recording.seconds
-        for origin, rows in by_origin.items()
-        for recording in read_recordings(Catalog(rows), origin, Settings())
+        for origin, catalog in catalogs.items()
+        for recording in read_recordings(catalog, origin, Settings())
         if recording.is_scored
     }
     for scoring, (row, *_) in listed:
@@ -177,14 +191,10 @@ def _catalog(
     warnings: list[str],
 ) -> Catalog:
     """In the order of videos and of time, with no row twice, and with ids that are unique."""
-    # Beside a scoring of the whole video, another's watched stretches say nothing.
-    whole = {rows[0].id for scoring, rows in listed if not scoring.watched}
     roles_of: dict[Video, dict] = {}
-    for scoring, rows in listed:
-        for row in rows:
-            if row.label or row.start_seconds is None or row.id not in whole:
-                is_scored = scoring.marks or scoring.is_finished
-                roles_of.setdefault(replace(row, line=None), scoring.roles if is_scored else {})
+    for scoring, row in _counting(listed):
+        is_scored = scoring.marks or scoring.is_finished
+        roles_of.setdefault(replace(row, line=None), scoring.roles if is_scored else {})
     if len(set(groups.values())) == 1 and all(groups.values()):
         warnings.append(f"{files}: one group has every video, so it is dropped to allow a split.")
         groups = {}
