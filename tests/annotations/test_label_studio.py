@@ -121,3 +121,10 @@ def test_regions_that_share_an_id_keep_their_own_times(lab):
 def test_seconds_may_be_written_as_text(lab):
     lab.video("a.mp4")
     assert read(lab, task({"start": "1", "end": "2.5", "labels": ["call"]})) == [("call", 1, 2.5)]
+
+
+def test_a_box_that_is_only_shown_on_single_frames_is_an_instant(lab):
+    lab.video("a.mp4")
+    bite = {"sequence": [{"frame": 41, "enabled": False}], "labels": ["bite"]}
+    dig = {"sequence": [{"frame": 51}, {"frame": 52, "enabled": False}], "labels": ["dig"]}
+    assert read(lab, task(bite, dig, fps=10)) == [("bite", 4, 4), ("dig", 5, 5.2)]

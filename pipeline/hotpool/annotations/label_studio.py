@@ -241,12 +241,16 @@ def _track_fps(keys: list[_KeyFrame], value: _Value) -> float | None:
 
 def _visible(keys: list[_KeyFrame], count: float | None) -> Iterator[Mark]:
     """A shape stays from an enabled key frame until the next, or else until the video ends."""
+
+    def shown(first: int, stop: int, fault: str | None = None) -> Mark:
+        return Mark(first, stop, {}, in_frames=True, fault=fault, is_one_frame=stop - first == 1)
+
     first = None
     for key in keys:
         first = max(key.frame - 1, 0) if first is None else first
         if not key.enabled:
-            yield Mark(first, key.frame, {}, in_frames=True)
+            yield shown(first, key.frame)
             first = None
     if first is not None:
         fault = None if count else "never ends"
-        yield Mark(first, max(round(count or 0), keys[-1].frame), {}, in_frames=True, fault=fault)
+        yield shown(first, max(round(count or 0), keys[-1].frame), fault)
