@@ -9,6 +9,7 @@ import torch
 
 from hotpool.api.model import Model
 from hotpool.api.model_file import write_model
+from hotpool.api.prediction import segment_cuts
 from hotpool.settings import loading
 from tests.api.commands import invoke, refusal, rows, scores
 
@@ -84,6 +85,20 @@ def test_a_video_shorter_than_a_segment_is_one_segment(run):
     assert (row["start"], row["end"]) == (0, 1.12)
 
 
+@pytest.mark.parametrize(
+    ("every", "cuts"),
+    [
+        (3, [0, 3, 7.4]),
+        (3, [0, 3, 4.5]),
+        (3, [0, 3, 6, 7.5]),
+        (3, [10, 13, 16, 18]),
+        (0.2, [0, 0.2, 0.3]),
+    ],
+)
+def test_only_a_rest_of_under_half_a_segment_joins_the_last_one(every, cuts):
+    assert segment_cuts(cuts[0], cuts[-1], every) == pytest.approx(cuts)
+
+
 def test_boxes_reach_the_steps(run, tmp_path):
     video = run.videos[0]
     (boxes := tmp_path / "boxes.csv").write_text("frame,left,top,right,bottom\n900,1,1,50,50\n")
@@ -97,6 +112,11 @@ def test_own_features_get_the_scores_of_the_chosen_fold(own_run, fold):
     video = held_out(own_run, fold)[0]
     found = rows("predict", own_run.folder, video.path, "--fold", fold)
     assert scores(found) == pytest.approx(cached_scores(own_run, video, fold), abs=1e-6)
+
+
+def test_a_folder_stands_for_the_features_in_it(own_run, own_features):
+    found = rows("predict", own_run.folder, own_features / "=1+1", "--top", 1)
+    assert [row["video"] for row in found] == [f"{own_features}/=1+1/{n}.npy" for n in range(6)]
 
 
 def test_features_of_another_size_are_named(own_run, tmp_path):

@@ -45,6 +45,13 @@ class Prediction(NamedTuple):
         return self.output
 
 
+def segment_cuts(start: float, end: float, every_seconds: float) -> list[float]:
+    """From `start` to `end`. A rest of less than half a segment joins the segment before it."""
+    # A rest of just half stands alone, even where the division comes out a hair short.
+    count = max(int(round((end - start) / every_seconds, 6) + 0.5), 1)
+    return [*(start + number * every_seconds for number in range(count)), end]
+
+
 class Predictor:
     """`source` is a run folder or a model file."""
 
@@ -158,11 +165,8 @@ class Predictor:
         return lambda cause: self._warn(f"{video.id}: {cause}")
 
     def _cuts(self, video: Video, shared: Inputs, every_seconds: float) -> list[float]:
-        """A rest of less than half a segment joins the segment before it."""
         edges = open_clip(video, shared, self.model.settings).edges
-        start, end = video.start_seconds or float(edges[0]), float(edges[-1])
-        count = max(round((end - start) / every_seconds), 1)
-        return [*(start + number * every_seconds for number in range(count)), end]
+        return segment_cuts(video.start_seconds or float(edges[0]), float(edges[-1]), every_seconds)
 
     @cached_property
     def _chain(self) -> Chain:
