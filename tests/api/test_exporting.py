@@ -41,7 +41,8 @@ def test_the_hdf5_file_needs_no_run_folder(run, run_copy, tmp_path):
 
 def test_an_unfinished_run_exports_the_stages_that_it_has(run_copy, tmp_path):
     shutil.rmtree(run_copy / "cache" / "describe")
-    invoke("export", run_copy, "--out", tmp_path / "some.h5")
+    said = invoke("export", run_copy, "--out", tmp_path / "some.h5").output
+    assert "has not computed descriptors yet" in said
     with h5py.File(tmp_path / "some.h5") as file:
         assert "i3d_rgb.pooled" in file["sway/sway_00.mp4"]
         assert "descriptors.descriptor" not in file["sway/sway_00.mp4"]
@@ -53,7 +54,32 @@ def test_only_the_named_files_are_exported(run, tmp_path):
     invoke("export", run.folder, "--out", tmp_path / "idt.h5", "--only", "idt")
     with h5py.File(tmp_path / "idt.h5") as file:
         assert set(file[run.videos[0].id]) == {f"idt.{a}" for a in run.result("idt", run.videos[0])}
+        assert json.loads(file.attrs["backbones"]) == []
     assert "i3d_rgb" in refusal("export", run.folder, "--out", tmp_path / "x.h5", "--only", "rgb")
+
+
+def test_a_video_outside_the_fold_is_exported_with_features_alone(own_features, make_run, tmp_path):
+    roles = {"007/0": "train", "=1+1/0": "train", "007/1": "test", "007/2": ""}
+    listed = [f"{own_features / n}.npy,{n[0] == '0'},{role},g{n}" for n, role in roles.items()]
+    (tmp_path / "m.csv").write_text("\n".join(["video,label,split,group", *listed]))
+    settings = {"pooling.size": 8, "adapt.enabled": False, "head.solver": "logistic"}
+    run = make_run(tmp_path / "m.csv", tmp_path / "run", settings)
+    assert exporting.export_hdf5(run, tmp_path / "all.h5", None) == {}
+    with h5py.File(tmp_path / "all.h5") as file:
+        tested, outside = (file[video.id] for video in run.videos[2:])
+        assert dict(outside.attrs) == {"label": "True", "group": "g007/2"}
+        assert "imported.pooled" in outside and "descriptors.descriptor" in set(tested) - set(
+            outside
+        )
+    exporting.export_npy(run, tmp_path / "npy")
+    assert [row["group"] for row in table(tmp_path / "npy/_ids.csv")] == [f"g{n}" for n in roles]
+
+
+def test_rows_that_start_together_are_sorted_by_their_ends(tmp_path):
+    # The first frame, the length and the rate: these end at frames 32, 20 and 24.
+    windows = np.array([[0, 16, 2], [4, 16, 1], [0, 24, 1]])
+    exporting._write_in_time_order(tmp_path, "a", np.arange(3), {"windows": windows})
+    assert np.load(tmp_path / "a.npy").tolist() == [2, 0, 1]
 
 
 def test_npy_files_are_in_time_order_with_their_timestamps(run, tmp_path):

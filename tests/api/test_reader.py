@@ -32,6 +32,7 @@ def test_a_subset_has_the_usable_videos_of_one_fold_and_role(own_run):
     assert list(reader.failures) == ["007/broken.npy"]
     train, test = reader.subset("train", "split2"), reader.subset("test", "split2")
     assert sorted([*train.ids, *test.ids]) == sorted(reader.labels.keys() - reader.failures.keys())
+    assert sorted(reader.subset(fold="split2")) == sorted([*train, *test])
     assert {reader.folds["split2"][video] for video in test.ids} == {"test"}
     assert [reader.classes[target] for target in test.targets] == test.labels
     expected = [own_run.result("describe", own_run.by_id[v], "split2") for v in test.ids]
