@@ -206,3 +206,41 @@ def test_each_of_several_files_begins_at_its_own_date(lab):
         ("b.mp4", "groom", 0, 3),
         ("b.mp4", "bite", 15, 15),
     ]
+
+
+def test_an_interval_runs_on_through_the_files_and_keeps_the_instants_at_its_ends(lab):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    events = [(0, "groom"), (1, "groom"), (1, "bite"), (25, "bite"), (26, "bite")]
+    events += [(25, "rear"), (27, "rear")]
+    path = one(lab, ["a.mp4", "b.mp4"], events, (20, 20), **{"observation time interval": [1, 25]})
+    assert lab.read("boris", path) == [
+        ("a.mp4", None, 1, 20),
+        ("a.mp4", "bite", 1, 1),
+        ("b.mp4", None, 0, 5),
+        ("b.mp4", "bite", 5, 5),
+    ]
+
+
+def test_an_interval_may_start_at_zero_and_a_category_may_be_the_label(lab):
+    lab.video("a.mp4")
+    content = project({"x": observation(["a.mp4"], GROOM, **{"observation time interval": [0, 9]})})
+    content["behaviors_conf"]["0"]["category"] = "care"
+    rows = lab.read("boris", lab.file("p.boris", content), "--column", "label=category")
+    assert rows == [("a.mp4", None, 0, 9), ("a.mp4", "care", 1, 3)]
+
+
+def test_joined_exports_may_repeat_their_header_and_end_in_a_total(lab):
+    header = "Observation id,Media file,Total length,Cage,Behavior,Start (s),Stop (s)"
+    lines = [header, "x,a.mp4,20,c1,groom,1,2", header, "y,b.mp4,20,c2,rear,3,4", "Total,,,,,4,6"]
+    lab.video("a.mp4"), lab.video("b.mp4")
+    path, columns = lab.file("e.csv", "\n".join(lines)), ("video", "start", "end", "group")
+    rows = lab.read("boris", path, "--column", "group=cage", columns=columns)
+    assert rows == [("a.mp4", 1, 2, "c1"), ("b.mp4", 3, 4, "c2")]
+    assert "Warning" not in lab.said
+
+
+def test_an_old_tabular_export_has_its_variables_among_its_titles(lab):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    text = EXPORTS["old tabular"].replace("\n\n", "\nvariable,value\nDose,high\n\n")
+    rows = lab.read("boris", lab.file("e.csv", text), "--column=label=dose", columns=["label"])
+    assert set(rows) == {("high",)}

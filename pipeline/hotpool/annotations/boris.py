@@ -126,11 +126,17 @@ def _scorings(
         # The interval is in the player's time, and an end of 0 is none.
         start, end = (_on_the_clock(time, played, parts) for time in observation.interval)
         whole.watched = [Mark(start, end if observation.interval[1] else math.inf, {})]
-        last = whole.watched[0].end
-        whole.marks = [m for m in marks if m.start <= last and (m.end > start or m.start == start)]
+        whole.marks = [mark for mark in marks if _is_in(mark, whole.watched[0])]
         if outside := len(marks) - len(whole.marks):
             reading.warn(f"left out {outside:,} bout(s) outside the time interval of {name!r}")
     return boris_events.scorings_of(whole, sorted(parts, key=lambda part: part.begins))
+
+
+def _is_in(mark: Mark, interval: Mark) -> bool:
+    """An instant at either end is, and a bout that only touches an end is not."""
+    if mark.start == mark.end:
+        return interval.start <= mark.start <= interval.end
+    return mark.start < interval.end and mark.end > interval.start
 
 
 def _on_the_clock(time: float, played: Sequence[Part], parts: Sequence[Part]) -> float:
