@@ -38,3 +38,10 @@ def test_entries_may_stand_without_a_database(lab):
     path = lab.file("a.json", {"v_a": entry("", [1, 2]) | {"duration_second": 50}})
     assert lab.read("activitynet", path) == [("a.mp4", "dive", 1, 2)]
     assert "lasts 50 s" in lab.said
+
+
+def test_an_empty_list_of_segments_is_background_and_a_missing_one_is_not_scored(lab):
+    for name in "abc":
+        lab.video(f"{name}.mp4")
+    path = lab.file("a.json", {"database": {"a": entry("", [1, 2]), "b": entry(""), "c": {}}})
+    assert lab.read("activitynet", path, columns=["label"]) == [("dive",), (";",), (None,)]

@@ -122,3 +122,18 @@ def test_a_task_of_the_whole_video_keeps_it_whole_beside_one_of_a_part(lab):
     part = export(lab, task(first=50, last=99), tracks[1])
     rows = lab.read("cvat", whole, part, "--observer", "*")
     assert rows == [("a.mp4", "rear", 1, 2), ("a.mp4", "dig", 6, 7)]
+
+
+def test_a_listed_track_ends_after_its_last_frame_and_tracks_of_one_frame_are_joined(lab):
+    lab.video("a.mp4")
+    shapes = [track("dig", [n, n + 1], [n + 1]) for n in (30, 31)]
+    rows = lab.read("cvat", export(lab, task(), track("rear", range(10, 15)), *shapes))
+    assert rows == [("a.mp4", "rear", 1, 1.5), ("a.mp4", "dig", 3, 3.2)]
+
+
+def test_the_last_step_and_an_open_track_end_with_their_own_task(lab):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    tasks = task(1, "a.mp4") + task(2, "b.mp4", last=102, step=5)
+    tracks = track("rear", [250], of=2), track("dig", [295, 300], of=2)
+    rows = lab.read("cvat", export(lab, f"<project><tasks>{tasks}</tasks></project>", *tracks))
+    assert [row[1:] for row in rows[1:]] == [(None, 0, 10.3), ("rear", 5, 10.3), ("dig", 9.5, 10.3)]

@@ -92,3 +92,19 @@ def test_an_annotation_with_no_end_is_named(lab):
     lab.video("a.mp4")
     path = eaf(lab, [1000, None], tier("nod", aligned(1, 0, 1)), media="")
     assert "a.eaf: 'nod' at 1 s in a.mp4 never ends" in lab.refusal("elan", path)
+
+
+def test_a_subdivision_takes_its_parents_start_and_participant(lab):
+    lab.video("day 1.mp4")
+    turn = tier("turn", aligned(1, 0, 1, "t"), about='PARTICIPANT="child"')
+    phases = tier("phase", aligned(2, 0, 2, "p"), aligned(3, 2, 1, "q"), about='PARENT_REF="turn"')
+    path = eaf(lab, [2000, 5000, None], turn, phases)
+    rows = lab.read("elan", path, "--only=tier=phase", columns=("start", "end", "subject"))
+    assert rows == [(2, 3.5, "child"), (3.5, 5, "child")]
+
+
+def test_an_empty_annotation_on_another_adds_no_bout_and_takes_none_away(lab):
+    lab.video("day 1.mp4")
+    note = tier("note", referring(2, 1, ""), about='PARENT_REF="nod"')
+    path = eaf(lab, [1000, 2000], tier("nod", aligned(1, 0, 1)), note)
+    assert lab.read("elan", path) == [("day 1.mp4", "nod", 1, 2)]

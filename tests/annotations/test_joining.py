@@ -221,3 +221,16 @@ def test_a_scoring_of_the_whole_video_is_not_bound_by_anothers_interval(lab):
     path = lab.file("p.boris", project({"whole": observation(["a"], [(1, "bite")]), "part": part}))
     rows = lab.read("boris", path, "--observer", "*")
     assert rows == [("a.mp4", "bite", 1, 1), ("a.mp4", "bite", 7, 7)]
+
+
+def test_scorings_of_different_parts_need_no_choice(lab):
+    lab.video("a.mp4")
+
+    def parts(*starts):
+        limits = ({"observation time interval": [start, start + 5]} for start in starts)
+        both = {str(n): observation(["a"], [(5, "bite")], **own) for n, own in enumerate(limits)}
+        return lab.file("p.boris", project(both))
+
+    for path in map(parts, (0, 5), (5, 0)):
+        assert [row[2:] for row in lab.read("boris", path)] == [(0, 5), (5, 10), (5, 5)]
+    assert "several observers" in lab.refusal("boris", parts(0, 4))

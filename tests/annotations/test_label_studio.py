@@ -128,3 +128,11 @@ def test_a_box_that_is_only_shown_on_single_frames_is_an_instant(lab):
     bite = {"sequence": [{"frame": 41, "enabled": False}], "labels": ["bite"]}
     dig = {"sequence": [{"frame": 51}, {"frame": 52, "enabled": False}], "labels": ["dig"]}
     assert read(lab, task(bite, dig, fps=10)) == [("bite", 4, 4), ("dig", 5, 5.2)]
+
+
+def test_the_results_with_one_id_are_one_region_and_a_rate_leaves_seconds_alone(lab):
+    lab.video("a.mp4")
+    box = {"sequence": [{"frame": 11}, {"frame": 30, "enabled": False}]}
+    both = task(box, {"labels": ["dig"]}, {"start": 4, "end": 5, "labels": ["call"]}, fps=10)
+    both["annotations"][0]["result"][1]["id"] = "r0"
+    assert read(lab, both) == [("dig", 1, 3), ("call", 4, 5)]

@@ -75,6 +75,14 @@ def test_a_project_finds_its_videos_beside_it_and_knows_its_instants(lab):
     assert observation["media_info"]["length"] == {"../videos/b.mp4": 20}
 
 
+def test_a_predicted_stretch_is_the_projects_time_interval(lab):
+    lab.video("a.mp4")
+    part = predicted("a", BOUTS[1:2], path=lab.folder / "videos/a.mp4", stretch=(0.5, 9))
+    AnnotationFiles("boris", lab.folder / "p.boris", ["a"]).write([part], Places())
+    assert lab.read("boris", "p.boris") == [("a.mp4", None, 0.5, 9), ("a.mp4", "rear", 1, 3)]
+    assert list(part.summary_rows())[-1] == ("a", "rear", 1, 2, 2, 0.5)
+
+
 def test_every_behaviour_has_a_count_a_total_a_mean_and_a_latency():
     assert [row[1:] for row in predicted("a").summary_rows()] == [
         (GROOM, 2, 3.5, 1.75, 0.5),
