@@ -73,6 +73,7 @@ def test_a_project_finds_its_videos_beside_it_and_knows_its_instants(lab):
     observation = project["observations"]["b"]
     assert observation["file"]["1"] == ["../videos/b.mp4"]
     assert observation["media_info"]["length"] == {"../videos/b.mp4": 20}
+    assert observation["media_info"]["fps"] == {"../videos/b.mp4": 10}
 
 
 def test_a_predicted_stretch_is_the_projects_time_interval(lab):

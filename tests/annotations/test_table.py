@@ -145,3 +145,9 @@ def test_each_folds_tables_may_repeat_a_recording(lab):
     files = [lab.file(f"{n}.csv", f"video,label,start,end\n{v},rear,1,2") for n, v in sides.items()]
     rows = lab.read("table", *files, "--bouts", columns=("video", "split1", "split2"))
     assert rows == [("a.mp4", "train", "test"), ("b.mp4", "test", "train")]
+
+
+def test_frames_are_timed_at_the_tables_own_rate(lab):
+    lab.video("a.mp4")
+    path = lab.file("t.csv", "video,label,start_frame,end_frame,fps\na,rear,10,30,20")
+    assert lab.read("table", path, "--bouts") == [("a.mp4", "rear", 0.5, 1.5)]
