@@ -16,7 +16,7 @@ from scipy.special import softmax
 from hotpool.api.model import Model
 from hotpool.api.model_file import read_model
 from hotpool.api.names import is_unchanged
-from hotpool.api.prediction import Prediction, Predictor
+from hotpool.api.prediction import Prediction, Predictor, segment_cuts
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError, VideoError
 from hotpool.execution.chain import Chain
@@ -99,8 +99,7 @@ class Namer(Predictor):
         """A segment takes the windows whose middle is in it, or else the nearest one."""
         logits, seconds = self._logits(video)
         start, end, middles = float(seconds.min()), float(seconds.max()), seconds.mean(1)
-        count = max(round((end - start) / every_seconds), 1)
-        for a, b in pairwise([*(start + n * every_seconds for n in range(count)), end]):
+        for a, b in pairwise(segment_cuts(start, end, every_seconds)):
             distances = np.abs(middles - (a + b) / 2)
             near = distances <= max((b - a) / 2, distances.min())
             yield Prediction(softmax(logits[near].mean(0)), (a, b))
