@@ -151,3 +151,16 @@ def test_frames_are_timed_at_the_tables_own_rate(lab):
     lab.video("a.mp4")
     path = lab.file("t.csv", "video,label,start_frame,end_frame,fps\na,rear,10,30,20")
     assert lab.read("table", path, "--bouts") == [("a.mp4", "rear", 0.5, 1.5)]
+
+
+def test_a_stretch_in_which_nothing_happens_says_nothing_of_the_rest(lab):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    path = lab.file("t.csv", "video,label,start,end\na,;,0,4\nb,rear,1,2")
+    assert lab.read("table", path, "--bouts") == [("a.mp4", None, 0, 4), ("b.mp4", "rear", 1, 2)]
+
+
+def test_two_tables_of_one_stretch_are_rivals_also_if_one_counts_frames(lab):
+    lab.video("a.mp4")
+    seconds = lab.file("s.csv", "video,label,start,end\na,,0,9\na,rear,1,2")
+    frames = lab.file("f.csv", "video,label,start_frame,end_frame\na,,50,80\na,rear,60,70")
+    assert "several observers" in lab.refusal("table", seconds, frames)

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, product
 
 from hotpool.annotations.fields import fits
 from hotpool.annotations.marks import Scoring, first_lines
@@ -68,9 +68,13 @@ def _told_apart(scorings: Sequence[Scoring]) -> list[str]:
 
 
 def _cover_the_same(one: Scoring, other: Scoring) -> bool:
+    """Or may: frames and seconds cannot be compared until the video has been read."""
     if not (one.watched and other.watched):
         return True
-    return any(a.start < b.end and b.start < a.end for a in one.watched for b in other.watched)
+    return any(
+        a.in_frames != b.in_frames or (a.start < b.end and b.start < a.end)
+        for a, b in product(one.watched, other.watched)
+    )
 
 
 def _question(undecided: Mapping[str, list[Scoring]]) -> str:

@@ -141,7 +141,7 @@ def _scoring(path: Path, rows: Sequence[Video], of_video: Sequence[Video], folds
     roles = {f: shared(f, [(row, of.get(row.id)) for row in of_video]) for f, of in folds.items()}
     roles = {fold: role for fold, role in roles.items() if role}
     video, observer = rows[0].path, rows[0].observer or ""
-    watched = [row for row in rows if not row.label and _times(row) != (None, None)]
+    watched = [row for row in rows if not is_bout(row) and _times(row) != (None, None)]
     idle = [_stretch(row) for row in rows if row.label == NOTHING]
     return Scoring(
         *(path, "", "", [video]),
