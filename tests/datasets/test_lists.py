@@ -128,6 +128,13 @@ def test_a_table_is_read_by_the_columns_that_the_user_names(read, tmp_path):
     assert "ignored the column(s) 'label', 'Tier'" in catalog.warnings[0]
 
 
+@pytest.mark.parametrize(("ours", "start"), [("start", 120), ("start_s", 2), ("start_ms", 0.002)])
+def test_a_unit_that_the_user_gives_overrides_the_one_in_the_header(read, ours, start):
+    lists = {"log.csv": "video,onset_min\na,2\n"}
+    catalog = read(read_tables, ["a.mp4"], lists, columns={ours: "onset_min"})
+    assert catalog.videos[0].start_seconds == start
+
+
 @pytest.mark.parametrize(
     ("reader", "lists", "message"),
     [

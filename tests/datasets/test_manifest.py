@@ -178,6 +178,23 @@ def test_common_names_and_spellings_of_times_give_the_same_segment(load, names, 
     assert len(catalog.warnings) == names.startswith(("onset", "from"))
 
 
+@pytest.mark.parametrize(
+    ("names", "times", "id_", "warns"),
+    [
+        ("start_ms,duration", "1000,500", "a@1-501", True),
+        ("start,stop (min)", "1,2.5", "a@1-150", True),
+        ("start_ms,duration_ms", "1000,500", "a@1-1.5", False),
+        ("start_ms,duration_s", "1000,500", "a@1-501", False),
+        ("start (min),end", "0.5,1:10", "a@30-70", False),
+        ("start,duration", ",5", "a@0-5", False),
+    ],
+)
+def test_a_time_with_no_unit_is_in_seconds_and_warns_beside_another(load, names, times, id_, warns):
+    catalog = load(f"video,{names}\na,{times}\n")
+    assert catalog.videos[0].id == id_
+    assert ["in seconds, unlike" in warning for warning in catalog.warnings] == [True] * warns
+
+
 @pytest.mark.parametrize("header", ["File name,Behaviour,start,fold", "path,class,begin,Subset"])
 def test_common_names_stand_in_for_ours(load, header):
     renamed = load(CLEAN.replace("video,label,start,split", f"File,export\n{header}"))

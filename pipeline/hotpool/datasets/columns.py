@@ -13,6 +13,7 @@ from hotpool.datasets.folder import VIDEO_SUFFIXES
 # With the folds, all that is read where `reading.columns` is basic.
 BASIC_COLUMNS = ("video", "id", "label", "start", "end", "boxes", "group")
 COLUMNS = (*BASIC_COLUMNS, "fps", "start_frame", "end_frame", "duration")
+TIME_COLUMNS = ("start", "end", "duration")
 # Only a table of bouts has these: whose behaviour it is, and who marked it.
 BOUT_COLUMNS = ("subject", "observer")
 OBSERVER = re.compile(r"(observer|annotator|coder|scorer|rater|experimenter|labell?er)(name|id)?")
@@ -26,9 +27,10 @@ _ROLES = re.compile(r"(?:fold|set|subset|partition|role|phase|usage|traintest)(\
 _TIME = re.compile(
     r"(?:clip|segment|bout|event)?(?P<before>t|time|frame)?"
     r"(?P<edge>start|begin|onset|from|end|stop|finish|offset|to|duration)(?:time|timestamp)?(?:in)?"
-    r"(?:s|secs?|seconds?|h*mmss|(?P<ms>ms|msecs?|milliseconds?)|(?P<minutes>mins?|minutes?)"
-    r"|(?P<frames>frames?(?:number|index|idx)?))?"
+    r"(?:(?P<seconds>s|secs?|seconds?|h*mmss)|(?P<ms>ms|msecs?|milliseconds?)"
+    r"|(?P<minutes>mins?|minutes?)|(?P<frames>frames?(?:number|index|idx)?))?"
 )
+_UNIT_SECONDS = {"seconds": Decimal(1), "ms": Decimal("0.001"), "minutes": Decimal(60)}
 _DATE = re.compile(r"\d{4}([-/.])\d\d?\1\d|\d\d?([-/.])\d\d?\2\d{4}")
 _STARTS = ("start", "begin", "onset", "from")
 # Alone, these words need not be about a segment.
@@ -42,8 +44,11 @@ class Columns:
     """`places` has the position of each of our columns, folds included."""
 
     places: dict[str, int] = field(default_factory=dict)
-    # For each column of times, the seconds in one of its units.
-    units: dict[str, Decimal] = field(default_factory=lambda: defaultdict(lambda: Decimal(1)))
+    # For each column of times whose name states a unit, the seconds in one of them.
+    units: dict[str, Decimal] = field(default_factory=dict)
+
+    def unit_seconds(self, name: str) -> Decimal:
+        return self.units.get(name, Decimal(1))
 
     @property
     def folds(self) -> list[str]:
@@ -95,7 +100,8 @@ def find_columns(
     for ours, places in _stand_ins({} if basic else others, rows, settled).items():
         if len(places) == 1:
             columns.places[ours] = places[0]
-            columns.units[ours] = _unit(names[places[0]])
+            if unit := _unit(names[places[0]]):
+                columns.units[ours] = unit
         elif ours == "video":
             first, second, *_ = (header[at] for at in places)
             remedy = "Rename one `video`" if chosen is None else f"Add --column video={first}"
@@ -134,7 +140,8 @@ def _add_chosen(
                 there = ", ".join(map(repr, header))
                 raise ValueError(f"has {len(places)} columns named {theirs!r} (there are {there})")
             columns.places[ours] = places[0]
-            columns.units[ours] = _unit(typed) if _unit(typed) != 1 else _unit(theirs)
+            if unit := _unit(typed) or _unit(theirs):
+                columns.units[ours] = unit
     return settled
 
 
@@ -219,9 +226,9 @@ def _meaning(name: str) -> str | None:
     return ("start" if time["edge"] in _STARTS else "end") + ("_frame" if in_frames else "")
 
 
-def _unit(name: str) -> Decimal:
+def _unit(name: str) -> Decimal | None:
     time = _time(name)
-    return Decimal("0.001" if time and time["ms"] else 60 if time and time["minutes"] else 1)
+    return next((size for unit, size in _UNIT_SECONDS.items() if time and time[unit]), None)
 
 
 def _probably_meant(name: str, present: set[str]) -> str | None:

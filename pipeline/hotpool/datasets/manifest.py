@@ -10,7 +10,7 @@ from hotpool.csv_text import UTF8, write_csv
 from hotpool.datasets import cells
 from hotpool.datasets.catalog import ROLES as ROLES  # Programs import it from here.
 from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
-from hotpool.datasets.columns import Columns, find_columns
+from hotpool.datasets.columns import TIME_COLUMNS, Columns, find_columns
 from hotpool.datasets.sheets import Chosen, Rows, read_table
 from hotpool.datasets.workbooks import Unusable
 from hotpool.errors import InputError
@@ -75,6 +75,7 @@ def catalog_of(
     doubts = [
         *_ignored(header, body, columns, videos, basic),
         *_hours_for_minutes(body, columns),
+        *_missing_units(header, body, columns),
         *_unread_rates(body, columns),
         *_two_rates(videos),
     ]
@@ -169,8 +170,8 @@ def _video(row: Row, columns: Columns, locate: Locate, base: str, line: int) -> 
 
 def _seconds(row: Row, columns: Columns) -> tuple[float | None, float | None]:
     start, end, duration = (
-        cells.seconds(row[name], name, columns.units[name]) if name in row else None
-        for name in ("start", "end", "duration")
+        cells.seconds(row[name], name, columns.unit_seconds(name)) if name in row else None
+        for name in TIME_COLUMNS
     )
     if duration is not None:
         end = round((start or 0) + duration, 9)
@@ -261,7 +262,7 @@ def _hours_for_minutes(body: Rows, columns: Columns) -> Iterator[str]:
     """A spreadsheet may turn a typed 1:05 into 1:05:00, which only its lack of seconds betrays."""
     clocks = [
         (cells.seconds(text, name), line, text)
-        for name in columns.places.keys() & {"start", "end", "duration"}
+        for name in columns.places.keys() & TIME_COLUMNS
         for line, text in _filled(body, columns.places[name])
         if text.count(":") == 2
     ]
@@ -273,6 +274,18 @@ def _hours_for_minutes(body: Rows, columns: Columns) -> Iterator[str]:
             f"makes that of a typed {hours}:{minutes:02}; if you meant minutes and seconds, write "
             "the times as numbers of seconds"
         )
+
+
+def _missing_units(header: list[str], body: Rows, columns: Columns) -> Iterator[str]:
+    """A `duration` beside `start_ms` may well be in milliseconds too."""
+    times = {name: at for name, at in columns.places.items() if name in TIME_COLUMNS}
+    unlike = [header[at] for name, at in times.items() if columns.unit_seconds(name) != 1]
+    for name, at in times.items():
+        if unlike and name not in columns.units and any(":" not in t for _, t in _filled(body, at)):
+            yield (
+                f"read {header[at]!r} in seconds, unlike {unlike[0]!r}. Name its unit, as in "
+                f"{name}_s, {name}_ms or {name}_min"
+            )
 
 
 def _unread_rates(body: Rows, columns: Columns) -> Iterator[str]:
