@@ -58,7 +58,8 @@ def test_a_bout_in_a_video_of_30_frames_a_second_lands_on_its_rows(extracted, ex
 def test_seconds_count_from_the_start_of_a_watched_stretch(extracted, export):
     settings = "windows.rates=[2] windows.stride=null"
     run = extracted("a.mp4,lamp,9,11,train", "a.mp4,,3,13,train", settings=settings)
-    folder, _ = assert_lands_on_the_lamp(export, run, "a.mp4@3-13")
+    folder, printed = assert_lands_on_the_lamp(export, run, "a.mp4@3-13")
+    assert "Warning" not in printed
     assert (folder / "_ids.csv").read_text().split()[1] == "a.mp4@3-13,a.mp4@3-13,3.0,25.0"
 
 
@@ -72,13 +73,15 @@ def test_uneven_frames_at_their_own_rate_keep_their_rows(extracted, export, tmp_
 def test_every_recording_is_in_a_subset_and_every_bout_has_a_length(extracted, export, tmp_path):
     (tmp_path / "broken.mp4").write_text("<html>")
     rows = ["a.mp4,lamp on,9,11,train", "a.mp4,click,0.2,0.2,train", "b.mp4,lamp on,9,14.3,test"]
-    rows += ["c.mp4,,,,train", "d.mp4,,,,", "broken.mp4,,,,"]
+    rows += ["c.mp4,,,,train", "d.mp4,,,,", "e.mp4,,,,test", "f.mp4,click,1,2,", "broken.mp4,,,,"]
     run = extracted(*rows, status=3)
     folder, printed = export(run, "actionformer", status=3)
     config, database = described(folder)
     assert "broken.mp4: a web page" in printed
     subsets = {name: entry["subset"] for name, entry in database.items()}
+    assert (subsets.pop("e"), subsets.pop("f")) == ("test", "unused")
     assert subsets == {"a": "training", "b": "test", "c": "background", "d": "unlabelled"}
+    assert config["dataset"]["json_file"] == str(folder / "annotations.json")
     assert database["a"]["annotations"] == [
         {"label": "click", "label_id": 0, "segment": [0, 0.7]},
         {"label": "lamp on", "label_id": 1, "segment": [9, 11]},
@@ -87,7 +90,11 @@ def test_every_recording_is_in_a_subset_and_every_bout_has_a_length(extracted, e
     assert (config["val_split"], config["dataset"]["num_classes"]) == (["test"], 2)
     folder, _ = export(run, "opentad", status=3)
     assert (folder / "category_idx.txt").read_text() == "click\nlamp on\n"
-    assert described(folder)[0]["evaluation"]["subset"] == "test"
+    config = described(folder)[0]
+    told = config["dataset"]["val"]
+    assert config["evaluation"]["subset"] == told["subset_name"] == "test"
+    assert told["ann_file"] == str(folder / "annotations.json")
+    assert told["class_map"] == str(folder / "category_idx.txt")
 
 
 def test_only_chooses_the_backbones_of_a_layout_and_of_npy_files(extracted, export, tmp_path):

@@ -24,6 +24,7 @@ def test_a_bout_in_a_video_of_30_frames_a_second_lands_on_its_columns(extracted,
     folder, printed = export(run, "mstcn")
     assert (folder / "mapping.txt").read_text() == "0 background\n1 lamp_on\n"
     assert "Warning" not in printed
+    assert (folder / "_ids.csv").read_text().split()[-1].endswith(",3.0,30.0")
     for bundle, first in (("train.split1", 0), ("test.split1", 90)):
         [(features, classes)] = loaded(folder, bundle)
         assert features.shape == (3, 420 - first) and len(classes) == 420 - first
@@ -61,10 +62,10 @@ def test_a_frame_has_the_label_of_its_shortest_bout_and_no_bout_is_lost():
 def test_a_fold_keeps_its_number_and_one_with_a_name_is_told_its_own(extracted, export, tmp_path):
     run = extracted("a.mp4,lamp,9,11,train", "b.mp4,lamp,9,11,test")
     rows = "a.mp4,lamp,9,11,train,test\nb.mp4,lamp,9,11,test,train"
-    for columns, tested in (("split10,split2", "split10"), ("split_x,split_y", "split1")):
+    for columns, tested in (("split10,split2", "split10"), ("split2,split_y", "split1")):
         (tmp_path / "bouts.csv").write_text(f"video,label,start,end,{columns}\n{rows}")
         hotpool("run", tmp_path / "bouts.csv", "--out", run, "--config", run / "config.yaml")
         folder, printed = export(run, "mstcn")
         assert (folder / f"splits/test.{tested}.bundle").read_text() == "b.txt\n"
         shutil.rmtree(folder)
-    assert "split_x is split1, split_y is split2" in printed
+    assert "split2 is split1, split_y is split2" in printed
