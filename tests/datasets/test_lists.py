@@ -256,3 +256,55 @@ def test_a_list_with_no_number_serves_the_folds_that_lack_its_role(read, names, 
         fold: {f"{n}.avi": role for n, role in zip(listed.split(), ("train", "test"), strict=True)}
         for fold, listed in folds.items()
     }
+
+
+@pytest.mark.parametrize(
+    ("start", "length", "is_cut"),
+    [(30, 39.5, True), (30, 20, False), (1, 10.2, False), (3, 12.5, True)],
+)
+def test_a_kinetics_file_is_cut_if_it_reaches_the_clips_end_and_is_longer_than_the_clip(
+    read, monkeypatch, start, length, is_cut
+):
+    monkeypatch.setattr("hotpool.datasets.kinetics._length_seconds", lambda path: length)
+    lists = {"k.csv": f"{KINETICS}run,abc,{start},{start + 10},\n"}
+    [video] = read(read_kinetics, ["abc.mp4"], lists).videos
+    assert video.start_seconds == (start if is_cut else None)
+
+
+def test_namesakes_are_told_apart_by_the_folder_of_their_role_and_by_their_case(tmp_path):
+    names = [f"train/{name}.mp4" for name in ("1", "2", "aB")]
+    names += [f"val/{name}.mp4" for name in ("1", "4", "Cd", "cD", "5")]
+    finder = Finder(touch(tmp_path, *names))
+    found = [finder.find(name, "val").id for name in ("1", "Cd", "cD")]
+    assert found == ["val/1.mp4", "val/Cd.mp4", "val/cD.mp4"]
+
+
+def test_one_line_with_an_offset_shows_that_the_whole_list_has_them(read):
+    frames = [f"a/{n}.jpg" for n in range(12)]
+    videos = read(read_mmaction, frames, {"list.txt": "a 2 3 7\na 11 1 8"}).videos
+    assert [(v.start_frame, v.end_frame, v.label) for v in videos] == [(2, 5, "7"), (11, 12, "8")]
+
+
+@pytest.mark.parametrize(
+    ("names", "roles", "warning"),
+    [
+        (["train", "val"], ["train", "test", None], "so it tests on `val`"),
+        (["val", "test"], [None, None, None], "has only test and val videos"),
+        (["train"], [None, None, None], "has only train videos"),
+        (["train", "test", "more"], ["train", "test", None], "more.txt: the name says neither"),
+    ],
+)
+def test_lists_that_are_not_scored_as_they_are_named_give_a_warning(read, names, roles, warning):
+    lists = {f"{name}.txt": f"{n}.avi 0" for n, name in enumerate(names)}
+    catalog = read(read_mmaction, ["0.avi"], lists)
+    assert [catalog.folds.get("split", {}).get(f"{n}.avi") for n in range(3)] == roles
+    assert [warning in text for text in catalog.warnings] == [True]
+
+
+def test_a_fold_with_its_own_test_list_does_not_take_the_shared_one(read):
+    names = ["train_fold1", "test_fold1", "train_fold2", "test"]
+    lists = {f"{name}.txt": f"{name}.avi 0" for name in names}
+    assert read(read_mmaction, ["test.avi"], lists).folds == {
+        "split1": {"train_fold1.avi": "train", "test_fold1.avi": "test"},
+        "split2": {"train_fold2.avi": "train", "test.avi": "test"},
+    }

@@ -84,6 +84,9 @@ def test_an_id_is_the_resolved_path_and_the_segment(load, row, id_):
         ("video,split\na,dev\n", "line 2: split is 'dev'"),
         ("video,start\na,1:75\n", "line 2: start is '1:75'"),
         ("video,start\na,0:00:01:12\n", "line 2: start is '0:00:01:12'"),
+        ("video,end_frame\na,1.000\n", "line 2: end_frame is '1.000'"),
+        ("video,splt\na,train\n", "line 1: .*Did you mean 'split'"),
+        ("video,start_frame,end\na,25,2\n", "line 2: one end of the segment is in seconds"),
         ("video,end_frame\na,2.5\n", "line 2: end_frame is '2.5'"),
         ("video,start_frame,end_frame\na,5,5\n", "line 2: .* stops before its end_frame"),
         ("video,start,end_frame\na,1,50\n", "line 2: one end of the segment is in seconds"),
@@ -253,3 +256,32 @@ def test_a_rate_that_is_none_and_a_row_of_totals_are_ignored_and_named(load):
 
 def test_the_hint_for_a_files_name_is_its_own_segment():
     assert "'cage3.mp4@10-25'" in id_hint("cage3.mp4", ["cage2.mp4", "cage3.mp4@10-25"])
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("video,frame_start,frame_end\na,5,9", ["a@5f-9f"]),
+        ("video,start,end,duration\na,1,2,60", ["a@1-2"]),
+        ("video,start,duration_frames\na,1,50", ["a@1-"]),
+        ("video,begin,stop\na,1,2\nb,,\nc", ["a@1-2", "b", "c"]),
+        ("label,video\nsum,a\nTotal,", ["a"]),
+        ("label,video\nx,a\nsum,b", ["a", "b"]),
+        ("file,label,notes\nmovie.mp4,x,y\na.mp4,stop,clip\n", ["movie.mp4", "a.mp4"]),
+    ],
+)
+def test_a_table_gives_the_rows_and_the_times_that_it_means(load, text, ids):
+    assert [video.id for video in load(text).videos] == ids
+
+
+def test_a_column_of_roles_may_have_gaps_and_gives_way_to_a_split_column(load):
+    catalog = load("video,label,set\na,x,train\nb,x,test\nc,x,\nd,x")
+    assert catalog.folds == {"split": {"a": "train", "b": "test"}}
+    catalog = load("video,label,split1,set\na,x,train,test\nb,x,test,train")
+    assert catalog.folds == {"split1": {"a": "train", "b": "test"}}
+
+
+def test_whole_minutes_alone_are_named_as_times_that_may_be_stretched(load):
+    [warning] = load("video,start,end\na,0:02:00,0:05:00\n").warnings
+    assert "0:05:00 in line 2 is read as 0 h 5 min" in warning
+    assert load("video,start,end\na,0:02:10,0:05:00\nb,2:00,70:00\n").warnings == []

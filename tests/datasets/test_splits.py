@@ -118,3 +118,23 @@ def test_folds_and_validation_keep_recordings_whole():
         assert (len(test), len({video.path for video in test})) == (8, 2)
     # Six recordings cannot fill eight folds.
     assert all(held_out(videos, roles) for roles in split(videos, folds=8).values())
+
+
+def test_a_new_segment_joins_its_recording_even_where_another_one_is_divided():
+    videos = [Video(f"{f}@{n}", f"/{f}", "c", n, n + 1) for f in range(6) for n in range(4)]
+    saved = {f"{f}@0": "test" if f in (1, 2, 3) else "train" for f in range(6)} | {"0@1": "test"}
+    roles = split(videos, {"split": saved})["split"]
+    assert roles.items() >= saved.items()
+    assert all(roles[f"{f}@{n}"] == saved[f"{f}@0"] for f in range(1, 6) for n in range(4))
+
+
+def test_only_the_recording_that_holds_the_whole_of_a_class_is_divided():
+    labels = ["rare", *["common"] * 6]
+    videos = [
+        Video(f"{file}@{n}", f"/{file}", label, n, n + 1)
+        for file, label in enumerate(labels)
+        for n in range(4)
+    ]
+    test = held_out(videos, split(videos)["split"])
+    counts = Counter(video.path for video in test)
+    assert (counts.pop("/0"), list(counts.values())) == (1, [4, 4])

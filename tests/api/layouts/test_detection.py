@@ -70,16 +70,19 @@ def test_uneven_frames_at_their_own_rate_keep_their_rows(extracted, export, tmp_
     assert "unevenly spaced" in assert_lands_on_the_lamp(export, run, "a")[1]
 
 
-def test_every_recording_is_in_a_subset_and_every_bout_has_a_length(extracted, export, tmp_path):
+def test_every_recording_is_in_a_subset_and_every_bout_has_a_length(
+    extracted, export, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("hotpool.api.layouts.detection.MAX_SEQ_LEN", 10)
     (tmp_path / "broken.mp4").write_text("<html>")
     rows = ["a.mp4,lamp on,9,11,train", "a.mp4,click,0.2,0.2,train", "b.mp4,lamp on,9,14.3,test"]
-    rows += ["c.mp4,,,,train", "d.mp4,,,,", "e.mp4,,,,test", "f.mp4,click,1,2,", "broken.mp4,,,,"]
+    rows += ["c.mp4,,,,train", "d.mp4,,,,", "e.mp4,,0,2,test", "f.mp4,click,1,2,", "broken.mp4,,,,"]
     run = extracted(*rows, status=3)
     folder, printed = export(run, "actionformer", status=3)
     config, database = described(folder)
     assert "broken.mp4: a web page" in printed
     subsets = {name: entry["subset"] for name, entry in database.items()}
-    assert (subsets.pop("e"), subsets.pop("f")) == ("test", "unused")
+    assert (subsets.pop("e.mp4@0-2"), subsets.pop("f")) == ("test", "unused")
     assert subsets == {"a": "training", "b": "test", "c": "background", "d": "unlabelled"}
     assert config["dataset"]["json_file"] == str(folder / "annotations.json")
     assert database["a"]["annotations"] == [
@@ -88,6 +91,8 @@ def test_every_recording_is_in_a_subset_and_every_bout_has_a_length(extracted, e
     ]
     assert database["b"]["annotations"][0]["segment"] == [9, 14]
     assert (config["val_split"], config["dataset"]["num_classes"]) == (["test"], 2)
+    # The longest recording has 84 rows, and ActionFormer must have room for them.
+    assert config["model"]["max_buffer_len_factor"] == 9
     folder, _ = export(run, "opentad", status=3)
     assert (folder / "category_idx.txt").read_text() == "click\nlamp on\n"
     config = described(folder)[0]
