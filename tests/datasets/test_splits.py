@@ -138,3 +138,10 @@ def test_only_the_recording_that_holds_the_whole_of_a_class_is_divided():
     test = held_out(videos, split(videos)["split"])
     counts = Counter(video.path for video in test)
     assert (counts.pop("/0"), list(counts.values())) == (1, [4, 4])
+
+
+def test_a_class_of_one_segment_is_never_tested_and_so_divides_no_recording():
+    videos = [Video(f"{f}@{n}", f"/{f}", "c", n, n + 1) for f in range(4) for n in range(9)]
+    videos.append(Video("0@9", "/0", "single", 9, 10))
+    counts = Counter(video.path for video in held_out(videos, split(videos)["split"]))
+    assert "/0" not in counts and list(counts.values()) == [9]
