@@ -117,10 +117,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
 def glance(path: Path) -> Iterator[tuple[float, int, int, int]]:
     with open_video(path) as (container, stream):
         if container.duration:
-            seconds, start = container.duration / av.time_base, container.start_time or 0
-            # FFmpeg writes the time of the end there, and a piece of a recording starts late.
-            if container_name(container) == "matroska" and 0 < start < container.duration:
-                seconds -= start / av.time_base
+            seconds = container.duration / av.time_base
             frames = round(seconds * (stream.guessed_rate or DEFAULT_FPS))
             yield seconds, max(frames, 1), stream.width, stream.height
 
@@ -129,7 +126,10 @@ def count_packets(path: Path) -> Iterator[int | None]:
     """Yields None, and then how many packets hold a picture."""
     count = 0
     with open_video(path) as (container, stream), suppress(av.FFmpegError):
-        for packet in container.demux(stream):
+        # An MP4's header lists its packets, which spares reading them.
+        if container_name(container) == "mov" and stream.frames:
+            count = stream.frames
+        for packet in () if count else container.demux(stream):
             yield None
             count += bool(packet.size) and not packet.is_discard
     yield count

@@ -180,9 +180,20 @@ def test_a_wrong_header_moves_no_cut_and_makes_no_unwatched_time_background(load
         return [video.span for video in load(*(row.replace("a.mp4", name) for row in rows)).videos]
 
     assert spans(*SPREAD[:1]) == [video.span for video in load(*SPREAD[:1]).videos]
-    assert spans("a.mp4,,0,20,train", "a.mp4,run,1,2,train", "b.mp4,run,1,2,test")[0] == (0, 20)
-    with pytest.raises(InputError, match=f"past the end of {name}, which lasts 100 s"):
-        spans("a.mp4,run,90,130,train")
+    for end in (10, 20):
+        rows = f"a.mp4,,0,{end},train", "a.mp4,run,1,2,train", "b.mp4,run,1,2,test"
+        assert spans(*rows)[0] == (0, end)
+
+
+def test_only_the_true_length_refuses_a_bout(load):
+    assert load("joined.mkv,run,90,95,train", "b.mp4,run,1,2,test").videos
+    with pytest.raises(InputError, match=r"past the end of joined\.mkv, which lasts 100 s"):
+        load("joined.mkv,run,90,130,train")
+
+
+def test_a_cut_leaves_no_sliver_of_a_watched_stretch(load):
+    catalog = load("a.mp4,,0,31.6", "a.mp4,,41.6,100", *SPREAD[:2], *SPREAD[5:], split={"folds": 3})
+    assert [video.id for video in catalog.videos][:2] == ["a.mp4@0-28.5", "a.mp4@41.6-68.5"]
 
 
 def test_the_tested_part_moves_rather_than_take_all_of_a_behaviour(load):

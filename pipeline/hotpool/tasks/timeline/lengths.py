@@ -19,7 +19,7 @@ def stated_seconds(video: Video, settings: Settings, checked: bool = False) -> f
     """By the file's header where it has one. None for a file that cannot be read.
 
     That of files that were joined, or of a recorder that crashed, can be far off. A `checked`
-    header counts only if the file's packets bear it out, which takes a reading of them all.
+    header counts only if the file's packets bear it out, which may take reading them all.
     """
     from hotpool.video.probe import glance
 

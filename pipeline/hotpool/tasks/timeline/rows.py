@@ -70,8 +70,7 @@ def read_recordings(catalog: Catalog, origin: Path, settings: Settings) -> list[
     refuse((p for rows in by_file.values() for p in _disagreements(rows, catalog.folds)), origin)
     recordings = [_recording(rows, catalog.folds) for rows in by_file.values()]
     refuse((p for recording in recordings for p in _bad_times(recording)), origin)
-    is_cut = sum(recording.is_scored for recording in recordings) == 1 and not catalog.folds
-    recordings = [_measured(r, settings, is_cut) if r.is_scored else r for r in recordings]
+    recordings = [_measured(r, settings) if r.is_scored else r for r in recordings]
     refuse((p for recording in recordings for p in _past_the_end(recording)), origin)
     refuse((p for recording in recordings for p in _unwatched(recording)), origin)
     return recordings
@@ -101,13 +100,16 @@ def _recording(rows: list[Video], folds: Folds) -> Recording:
     return Recording(video, rows, roles, None)
 
 
-def _measured(recording: Recording, settings: Settings, is_cut: bool) -> Recording:
-    """Its header is checked if the rows go beyond it, or if it is to be split by its length."""
-    seconds = stated_seconds(recording.video, settings, checked=is_cut)
-    last = max(time or 0 for row in recording.rows for time in (row.start_seconds, row.end_seconds))
-    if seconds and not is_cut and last > seconds + PAST_THE_END_SECONDS:
-        seconds = stated_seconds(recording.video, settings, checked=True)
-    return replace(recording, seconds=seconds)
+def _measured(recording: Recording, settings: Settings) -> Recording:
+    """A header may state too little, so it is checked before it refuses or extends a row."""
+    stated = replace(recording, seconds=stated_seconds(recording.video, settings))
+    marked_ends = [row.end_seconds for row in recording.rows if not is_bout(row)]
+    is_extended = any(marked_ends) and stated.watched[-1][1] == math.inf
+    if not (stated.seconds and (is_extended or any(_past_the_end(stated)))):
+        return stated
+    checked = stated_seconds(recording.video, settings, checked=True)
+    # A player goes on for as long as the sound does.
+    return replace(recording, seconds=checked and max(checked, stated.seconds))
 
 
 def _first(rows: list[Video], column: str) -> Any:

@@ -15,6 +15,7 @@ from hotpool.datasets.manifest import segment_id
 from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.tasks.timeline.labels import behaviours_in, bouts_in, label_of, within
+from hotpool.tasks.timeline.lengths import stated_seconds
 from hotpool.tasks.timeline.rows import Recording, Stretch, is_bout, read_recordings
 
 # Between the parts of a single recording, unless that is more than `GAP_SHARE` of a part.
@@ -106,10 +107,10 @@ def _coarse_steps(settings: Settings) -> Iterator[str]:
 
 
 def _samples(recording: Recording, start: float, end: float) -> Iterator[Video]:
-    """What was watched between these times."""
-    for first, last in recording.watched:
-        first, last = max(first, start), min(last, end)
-        if first < last:
+    """What was watched between these times, less any sliver that they cut off a stretch."""
+    for stretch in recording.watched:
+        first, last = max(stretch[0], start), min(stretch[1], end)
+        if (first, last) == stretch or last - first > LONGEST_STEP_SECONDS:
             yield _stretch_of(recording.video, recording.bouts, first, last)
 
 
@@ -142,6 +143,8 @@ def _split_in_time(
     recording: Recording, catalog: Catalog, origin: Path, settings: Settings
 ) -> None:
     """Add the only scored recording as parts with gaps between them, and the folds over those."""
+    checked = stated_seconds(recording.video, settings, checked=True)
+    recording = replace(recording, seconds=checked or recording.seconds)
     count, tested = settings.split.folds, settings.split.test_fraction
     if count > 1:
         layouts = [([1 / count] * count, {f"split{n + 1}": n for n in range(count)})]
