@@ -155,7 +155,7 @@ def test_frames_are_timed_at_the_tables_own_rate(lab):
 
 def test_a_stretch_in_which_nothing_happens_says_nothing_of_the_rest(lab):
     lab.video("a.mp4"), lab.video("b.mp4")
-    path = lab.file("t.csv", "video,label,start,end\na,;,0,4\nb,rear,1,2")
+    path = lab.file("t.csv", "video,label,start,end\na,;,0,4\nb,rear,1,2\nb,;,2,5")
     assert lab.read("table", path, "--bouts") == [("a.mp4", None, 0, 4), ("b.mp4", "rear", 1, 2)]
 
 

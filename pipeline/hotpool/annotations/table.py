@@ -141,7 +141,9 @@ def _scoring(path: Path, rows: Sequence[Video], of_video: Sequence[Video], folds
     roles = {f: shared(f, [(row, of.get(row.id)) for row in of_video]) for f, of in folds.items()}
     roles = {fold: role for fold, role in roles.items() if role}
     video, observer = rows[0].path, rows[0].observer or ""
-    watched = [row for row in rows if not is_bout(row) and _times(row) != (None, None)]
+    # Beside bouts, a row in which nothing happens is just some of their background.
+    marking = (None,) if any(map(is_bout, rows)) else (None, NOTHING)
+    watched = [row for row in rows if row.label in marking and _times(row) != (None, None)]
     idle = [_stretch(row) for row in rows if row.label == NOTHING]
     return Scoring(
         *(path, "", "", [video]),
