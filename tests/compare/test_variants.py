@@ -6,10 +6,12 @@ import pytest
 
 from hotpool.compare import notes, running
 from hotpool.compare.grids import Row, varied_rows
+from hotpool.datasets.bouts import Bout
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError
 from hotpool.runs.run import Run
 from hotpool.settings import Settings
+from hotpool.tasks.timeline.labels import label_of
 
 
 def variants(rows, roles=("train",) * 20, seeds=1):
@@ -73,3 +75,14 @@ def test_a_key_that_never_reaches_a_rows_jobs_is_said_to_be_ignored(key, value):
     rows = [Row(name="a"), Row(name="b", settings={key: value})]
     [note] = notes.notes_on(rows, variants(rows))
     assert note == f"A row cannot set {key.lower()}, so it is ignored in 'b'."
+
+
+def test_a_behaviour_that_only_validation_recordings_have_is_named():
+    cast = {"a": ("run", "train"), "b": ("jump", "val"), "c": ("jump", "test")}
+    videos = [Video(n, f"/{n}.mp4", label_of([Bout(name, 1, 2)])) for n, (name, _) in cast.items()]
+    folds = {"split": {n: role for n, (_, role) in cast.items()}}
+    settings = Settings(task="timeline", source="videos")
+    run = Run(Path("run"), "m.csv", "timeline", settings, videos, folds, {})
+    validating = run.variant(run.settings, folds | running._validation_folds(run, 0)[0])
+    [note] = notes.notes_on([Row(name="x")], [[[validating]]])
+    assert "split (validation) has no training bout of 'jump'" in note

@@ -10,6 +10,7 @@ from hotpool.runs.run import Run
 from hotpool.settings import Settings, loading
 from hotpool.steps.graph import CLASSIFY
 from hotpool.steps.parts import chooses_parts
+from hotpool.tasks import task_of
 
 # By row, candidate and seed.
 Variants = list[list[list[Run]]]
@@ -19,7 +20,9 @@ NOT_OF_ROWS = (*loading.RUN_KEYS, "device")
 
 def notes_on(rows: Sequence[Row], variants: Variants) -> list[str]:
     """In whole sentences."""
-    return [*_ignored_keys(rows), *_splits_in_time(variants[0][0]), *_equal_models(rows, variants)]
+    seeds = variants[0][0]
+    of_folds = [*_splits_in_time(seeds), *_weak_folds(seeds)]
+    return [*_ignored_keys(rows), *of_folds, *_equal_models(rows, variants)]
 
 
 def uneven_failures(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
@@ -60,6 +63,12 @@ def _splits_in_time(seeds: Sequence[Run]) -> Iterator[str]:
             f"gap, and validated on {first_few(validated)}. Validation scores may be higher than "
             "on another recording."
         )
+
+
+def _weak_folds(seeds: Sequence[Run]) -> list[str]:
+    """Holding videos out to validate on can take all that there is to learn something from."""
+    found = (w for run in seeds for w in task_of(run.settings).fold_warnings(run.videos, run.folds))
+    return list(dict.fromkeys(found))
 
 
 def _equal_models(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
