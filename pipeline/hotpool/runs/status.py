@@ -89,9 +89,8 @@ def _why_pending(run: Run, name: str, stages: dict[str, StageStatus]) -> str:
         return "not computed yet"
     now, then = run.provenance(name), others[-1]
     new, old = now["settings"], then["settings"]
-    # Some settings are in a key only while they are turned on.
-    turned_off = [k for k in old if k not in new]
-    changed = [k for k in new if digest(new[k]) != digest(old.get(k))] or turned_off
+    # Some settings are in a key only while they are turned on, so either side may lack them.
+    changed = [k for k in new | old if digest(new.get(k)) != digest(old.get(k))]
     changed += [k for k in ("weights", "version") if now[k] != then[k]]
     if not changed and now.get("plugins") != then.get("plugins"):
         changed = ["a plug-in"]
