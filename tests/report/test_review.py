@@ -80,4 +80,4 @@ def test_a_slow_disk_costs_the_pictures_and_not_the_lists(folder, monkeypatch):
 def test_a_huge_run_is_left_to_the_command(tmp_path, monkeypatch):
     monkeypatch.setattr(review, "MOST_VIDEOS", 4)
     section = review.review_section(synthetic_run(tmp_path, [None] * 5, []))
-    assert section[:2] == ({}, ["The report reviews runs of up to 4 videos."])
+    assert section == ({}, ["The report reviews runs of up to 4 videos."])

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from hotpool.datasets.catalog import Video
+from hotpool.runs.state import State
 from hotpool.settings import Settings
 from hotpool.store.result import Result
 from hotpool.video.probe import probe
@@ -25,6 +26,7 @@ class MemoryRun:
     failed: tuple = ()
     steps: tuple = ()
     untrained_folds: dict = field(default_factory=dict)
+    splits = State.splits
 
     def __post_init__(self):
         self.settings = Settings(source="features", task=self.task)

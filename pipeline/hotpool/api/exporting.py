@@ -214,7 +214,7 @@ def _chosen_backbones(run: Run, only: Collection[str]) -> list[str]:
 
 def _layout_folds(run: Run, fold: str | None, warn: Callable[[str], None]) -> Folds:
     """The named one, or all. A run that trains nothing has only those that its input lists."""
-    folds = run.folds or run.untrained_folds
+    folds = run.splits
     if fold:
         fold = choose_fold(run.variant(run.settings, folds), fold)
         return {fold: folds[fold]}

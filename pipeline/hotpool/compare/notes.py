@@ -40,13 +40,12 @@ def uneven_failures(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
 
 
 def _ignored_keys(rows: Sequence[Row]) -> Iterator[str]:
+    keys_of = [
+        (row.name, {key for one in row.candidates() for key in loading.from_mapping(one, row.name)})
+        for row in rows
+    ]
     for key in NOT_OF_ROWS:
-        names = [
-            repr(row.name)
-            for row in rows
-            if any(key in loading.from_mapping(values, row.name) for values in row.candidates())
-        ]
-        if names:
+        if names := [repr(name) for name, keys in keys_of if key in keys]:
             yield f"A row cannot set {key}, so it is ignored in {first_few(names)}."
 
 

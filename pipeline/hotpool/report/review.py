@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hotpool.datasets.catalog import Folds, Video
+from hotpool.datasets.catalog import Video
 from hotpool.errors import VideoError
 from hotpool.report.rendering import jpeg_address
 from hotpool.report.source import ReportedRun
 from hotpool.report.thumbnails import MOST_SECONDS, small_frames
 from hotpool.review.finding import TITLES, Finding, Kind
 from hotpool.review.reviewing import review
-from hotpool.review.source import splits_of
 from hotpool.steps.decode import open_clip
 
 # Finding duplicates takes time with the square of this. `hotpool review` has no limit.
@@ -59,7 +58,6 @@ class Listed(NamedTuple):
 class Section(NamedTuple):
     lists: dict[Kind, Listed]
     notes: list[str]
-    folds: Folds
 
     @property
     def played(self) -> list[Video]:
@@ -69,7 +67,7 @@ class Section(NamedTuple):
 
 def review_section(run: ReportedRun) -> Section:
     if len(run.videos) > MOST_VIDEOS:
-        return Section({}, [f"The report reviews runs of up to {MOST_VIDEOS:,} videos."], {})
+        return Section({}, [f"The report reviews runs of up to {MOST_VIDEOS:,} videos."])
     found = review(run, decoding_seconds=MOST_SECONDS)
     deadline = time.monotonic() + MOST_SECONDS
 
@@ -81,7 +79,7 @@ def review_section(run: ReportedRun) -> Section:
         kind: Listed(TITLES[kind], len(findings), list(map(card, findings[: SHOWN[kind]])))
         for kind, findings in found.for_people().items()
     }
-    return Section(lists, found.notes, splits_of(run))
+    return Section(lists, found.notes)
 
 
 def _preview(run: ReportedRun, video: Video, finding: Finding, deadline: float) -> Preview | None:

@@ -18,6 +18,9 @@ class ReportedRun(Keys, Protocol):
     generations: dict[str, int]
 
     @property
+    def splits(self) -> Folds: ...
+
+    @property
     def steps(self) -> Mapping[str, Step]: ...
 
     @property

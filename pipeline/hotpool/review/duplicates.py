@@ -13,7 +13,7 @@ from hotpool.datasets.catalog import Folds, Video
 from hotpool.errors import VideoError
 from hotpool.review.finding import Finding
 from hotpool.review.footage import MOST_FRAMES, Footage, likeness
-from hotpool.review.source import ReviewedRun, splits_of
+from hotpool.review.source import ReviewedRun
 from hotpool.review.vectors import unit
 from hotpool.steps.decode import open_clip
 from hotpool.steps.graph import backbone_steps
@@ -99,7 +99,7 @@ def duplicates(
     run: ReviewedRun, videos: Sequence[Video], vectors: np.ndarray, most_seconds: float
 ) -> tuple[list[Finding], list[str]]:
     """The pairs, and a note if frames that should have been compared were not."""
-    if not (pairs := suspects(splits_of(run), videos, vectors)):
+    if not (pairs := suspects(run.splits, videos, vectors)):
         return [], []
     # Few dimensions make near neighbours common. Chance hardly shrinks a distance five times over.
     usual = median(pair.closeness for pair in pairs)

@@ -11,7 +11,7 @@ from hotpool.review.duplicates import duplicates
 from hotpool.review.finding import TITLES, Finding, Review
 from hotpool.review.labelling import worth_labelling
 from hotpool.review.out_of_fold import out_of_fold
-from hotpool.review.source import ReviewedRun, splits_of
+from hotpool.review.source import ReviewedRun
 from hotpool.review.vectors import fisher_vectors, frozen_vectors, gaussian_features
 from hotpool.steps.graph import CLASSIFY, backbone_steps
 from hotpool.tasks import task_of
@@ -40,7 +40,7 @@ def review(run: ReviewedRun, decoding_seconds: float = math.inf) -> Review:
         guesses = _add_labels(found, run, task, videos, vectors)
     else:
         guesses = _add_stretches(found, run, videos)
-    if splits_of(run):
+    if run.splits:
         found.findings["duplicate"], notes = duplicates(run, videos, vectors, decoding_seconds)
         found.notes += notes
     if any(video.label is None for video in videos):
@@ -55,7 +55,7 @@ def review(run: ReviewedRun, decoding_seconds: float = math.inf) -> Review:
 
 def _teaches(run: ReviewedRun, videos: Sequence[Video]) -> np.ndarray:
     """Whether each video's label may be learned from. One that is only ever tested may not."""
-    folds = splits_of(run)
+    folds = run.splits
     learned = {name for of in folds.values() for name, role in of.items() if role != "test"}
     return np.array([v.label is not None and (v.id in learned or not folds) for v in videos])
 

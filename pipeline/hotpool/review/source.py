@@ -14,7 +14,9 @@ class ReviewedRun(Protocol):
     settings: Settings
     videos: list[Video]
     folds: Folds
-    untrained_folds: Folds
+
+    @property
+    def splits(self) -> Folds: ...
 
     @property
     def steps(self) -> Mapping[str, Step]: ...
@@ -26,8 +28,3 @@ class ReviewedRun(Protocol):
     ) -> tuple[Path, str] | None: ...
 
     def result(self, name: str, video: Video, fold: str | None = None) -> Result: ...
-
-
-def splits_of(run: ReviewedRun) -> Folds:
-    """A run that trains nothing has no folds, but its input may still be split."""
-    return run.folds or run.untrained_folds

@@ -140,6 +140,11 @@ class State:
         state["videos"] = {f.name: [getattr(v, f.name) for v in self.videos] for f in fields(Video)}
         write_json(self.folder / STATE, state)
 
+    @property
+    def splits(self) -> Folds:
+        """A run that trains nothing has no folds, but its input may still be split."""
+        return self.folds or self.untrained_folds
+
     @cached_property
     def by_id(self) -> dict[str, Video]:
         return {video.id: video for video in self.videos}

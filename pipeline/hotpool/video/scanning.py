@@ -129,9 +129,10 @@ def count_packets(path: Path) -> Iterator[int | None]:
         # An MP4's header lists its packets, which spares reading them.
         if container_name(container) == "mov" and stream.frames:
             count = stream.frames
-        for packet in () if count else container.demux(stream):
-            yield None
-            count += bool(packet.size) and not packet.is_discard
+        else:
+            for packet in container.demux(stream):
+                yield None
+                count += bool(packet.size) and not packet.is_discard
     yield count
 
 

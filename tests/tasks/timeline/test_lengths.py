@@ -8,7 +8,7 @@ import tifffile
 from hotpool.datasets.catalog import Video
 from hotpool.settings import Settings
 from hotpool.tasks.timeline import lengths
-from hotpool.tasks.timeline.lengths import decoded_seconds, stated_seconds
+from hotpool.tasks.timeline.lengths import Length, decoded_seconds
 from tests.video.writing import numbered_frames, write_video
 
 PAGES = np.zeros((40, 8, 8), np.uint8)
@@ -59,7 +59,7 @@ def test_the_true_rate_comes_first_then_the_files_own_times_then_the_setting(
     folder, name, true_fps, setting, seconds
 ):
     asked = Video(name, str(folder / name), fps=true_fps), Settings(video={"fps": setting})
-    assert [stated_seconds(*asked), decoded_seconds(*asked)] == pytest.approx([seconds] * 2)
+    assert [Length(*asked).stated, decoded_seconds(*asked)] == pytest.approx([seconds] * 2)
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".avi", ".mkv", ".mpg"])
@@ -67,5 +67,5 @@ def test_a_header_that_the_packets_bear_out_needs_no_decoding(tmp_path, monkeypa
     codec = "mpeg2video" if suffix == ".mpg" else "mpeg4"
     path = write_video(tmp_path / f"a{suffix}", numbered_frames(100), codec=codec)
     monkeypatch.delattr(lengths, "decoded_seconds")
-    found = stated_seconds(Video("a", str(path)), Settings(), checked=True)
+    found = Length(Video("a", str(path)), Settings()).checked
     assert found == pytest.approx(4, abs=lengths.HEADER_SLACK_SECONDS)

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from hotpool.datasets.catalog import Video
@@ -15,25 +17,47 @@ from hotpool.video.record import Record
 HEADER_SLACK_SECONDS = 0.25
 
 
-def stated_seconds(video: Video, settings: Settings, checked: bool = False) -> float | None:
-    """By the file's header where it has one. None for a file that cannot be read.
+@dataclass(frozen=True)
+class Length:
+    """In seconds, each found when first asked for. None for a file that cannot be read."""
 
-    That of files that were joined, or of a recorder that crashed, can be far off. A `checked`
-    header counts only if the file's packets bear it out, which may take reading them all.
-    """
-    from hotpool.video.probe import glance
+    video: Video
+    settings: Settings
 
-    path = Path(video.path)
-    if not path.exists():
-        return None
-    if (header := glance(path)) is None:
-        return decoded_seconds(video, settings)
-    seconds, frames, *_ = header
-    if path.is_dir() or path.suffix.lower() in TIFF_SUFFIXES:
-        return _seconds_of_images(video, settings, seconds, frames)
-    if checked and not _has_about(path, frames, spare=HEADER_SLACK_SECONDS * frames / seconds):
-        return decoded_seconds(video, settings)
-    return frames / video.fps if video.fps else seconds
+    @cached_property
+    def stated(self) -> float | None:
+        """By the file's header where it has one."""
+        if not Path(self.video.path).exists():
+            return None
+        if self._header is None:
+            return decoded_seconds(self.video, self.settings)
+        seconds, frames, *_ = self._header
+        if _is_of_images(self.video):
+            return _seconds_of_images(self.video, self.settings, seconds, frames)
+        return frames / self.video.fps if self.video.fps else seconds
+
+    @cached_property
+    def checked(self) -> float | None:
+        """The header counts only if the packets bear it out, which may take reading them all.
+
+        That of files that were joined, or of a recorder that crashed, can be far off.
+        """
+        if self.stated is None or self._header is None or _is_of_images(self.video):
+            return self.stated
+        seconds, frames, *_ = self._header
+        if _has_about(self.video.path, frames, spare=HEADER_SLACK_SECONDS * frames / seconds):
+            return self.stated
+        return decoded_seconds(self.video, self.settings)
+
+    @cached_property
+    def _header(self) -> tuple[float, int, int, int] | None:
+        from hotpool.video.probe import glance
+
+        return glance(self.video.path)
+
+
+def _is_of_images(video: Video) -> bool:
+    return (path := Path(video.path)).is_dir() or path.suffix.lower() in TIFF_SUFFIXES
 
 
 def _seconds_of_images(
@@ -55,7 +79,7 @@ def _seconds_of_images(
     return seconds
 
 
-def _has_about(path: Path, frames: int, spare: float) -> bool:
+def _has_about(path: str, frames: int, spare: float) -> bool:
     from hotpool.video.probe import count_packets
 
     with suppress(VideoError):

@@ -24,7 +24,7 @@ from hotpool.learning.timeline.intervals import union
 from hotpool.settings import Settings
 from hotpool.tasks.multilabel import SEPARATOR
 from hotpool.tasks.timeline.labels import within
-from hotpool.tasks.timeline.lengths import frame_clock, stated_seconds
+from hotpool.tasks.timeline.lengths import Length, frame_clock
 
 # The label of a recording in which nothing happens, as under `multilabel`.
 NOTHING = SEPARATOR
@@ -42,7 +42,8 @@ class Recording:
     rows: list[Video]
     # By fold.
     roles: dict[str, Role]
-    # None if it is not scored, or if the file cannot be read.
+    length: Length
+    # How long it is taken to be. None if it is not scored, or if the file cannot be read.
     seconds: float | None
 
     @cached_property
@@ -68,9 +69,9 @@ def read_recordings(catalog: Catalog, origin: Path, settings: Settings) -> list[
     for row in catalog.videos:
         by_file[row.path].append(row)
     refuse((p for rows in by_file.values() for p in _disagreements(rows, catalog.folds)), origin)
-    recordings = [_recording(rows, catalog.folds) for rows in by_file.values()]
+    recordings = [_recording(rows, catalog.folds, settings) for rows in by_file.values()]
     refuse((p for recording in recordings for p in _bad_times(recording)), origin)
-    recordings = [_measured(r, settings) if r.is_scored else r for r in recordings]
+    recordings = [_measured(r) if r.is_scored else r for r in recordings]
     refuse((p for recording in recordings for p in _past_the_end(recording)), origin)
     refuse((p for recording in recordings for p in _unwatched(recording)), origin)
     return recordings
@@ -89,7 +90,7 @@ def _is_timed(row: Video) -> bool:
     return row.start_seconds is not None or row.end_seconds is not None
 
 
-def _recording(rows: list[Video], folds: Folds) -> Recording:
+def _recording(rows: list[Video], folds: Folds, settings: Settings) -> Recording:
     shared = {name: _first(rows, name) for name in ("group", "fps", "boxes")}
     first = rows[0]
     video = Video(first.id.removesuffix(f"@{first.line}"), first.path, line=first.line, **shared)
@@ -97,17 +98,17 @@ def _recording(rows: list[Video], folds: Folds) -> Recording:
     if video.fps and any(row.is_in_frames for row in rows):
         clock = frame_clock(video.path, video.fps)
         rows = [_in_seconds(row, clock) if row.is_in_frames else row for row in rows]
-    return Recording(video, rows, roles, None)
+    return Recording(video, rows, roles, Length(video, settings), None)
 
 
-def _measured(recording: Recording, settings: Settings) -> Recording:
+def _measured(recording: Recording) -> Recording:
     """A header may state too little, so it is checked before it refuses or extends a row."""
-    stated = replace(recording, seconds=stated_seconds(recording.video, settings))
+    stated = replace(recording, seconds=recording.length.stated)
     marked_ends = [row.end_seconds for row in recording.rows if not is_bout(row)]
     is_extended = any(marked_ends) and stated.watched[-1][1] == math.inf
     if not (stated.seconds and (is_extended or any(_past_the_end(stated)))):
         return stated
-    checked = stated_seconds(recording.video, settings, checked=True)
+    checked = recording.length.checked
     # A player goes on for as long as the sound does.
     return replace(recording, seconds=checked and max(checked, stated.seconds))
 

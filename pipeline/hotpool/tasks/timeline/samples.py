@@ -13,9 +13,9 @@ from hotpool.datasets.checks import Problems, check_catalog, refuse, untrained_c
 from hotpool.datasets.labels import twin_warnings
 from hotpool.datasets.manifest import segment_id
 from hotpool.errors import InputError
+from hotpool.learning.timeline.intervals import covered_until
 from hotpool.settings import Settings
 from hotpool.tasks.timeline.labels import behaviours_in, bouts_in, label_of, within
-from hotpool.tasks.timeline.lengths import stated_seconds
 from hotpool.tasks.timeline.rows import Recording, Stretch, is_bout, read_recordings
 
 # Between the parts of a single recording, unless that is more than `GAP_SHARE` of a part.
@@ -143,8 +143,7 @@ def _split_in_time(
     recording: Recording, catalog: Catalog, origin: Path, settings: Settings
 ) -> None:
     """Add the only scored recording as parts with gaps between them, and the folds over those."""
-    checked = stated_seconds(recording.video, settings, checked=True)
-    recording = replace(recording, seconds=checked or recording.seconds)
+    recording = replace(recording, seconds=recording.length.checked or recording.seconds)
     count, tested = settings.split.folds, settings.split.test_fraction
     if count > 1:
         layouts = [([1 / count] * count, {f"split{n + 1}": n for n in range(count)})]
@@ -190,7 +189,7 @@ def _stretches(
     assert recording.seconds is not None
     watched = np.minimum(recording.watched, recording.seconds)
     # How much was watched before each start and each end.
-    before = np.append(0, np.diff(watched).cumsum()).repeat(2)[1:-1]
+    before = covered_until(watched, watched.ravel())
     total = float(before[-1])
     shortest = min(shares) * total
     if shortest < SHORTEST_PART_SECONDS:
