@@ -3,7 +3,10 @@ import pytest
 import torch
 
 from hotpool.errors import InputError
+from hotpool.runs.run import Run
 from tests.learning.fitting import accuracy, examples, run, settings_with
+from tests.plugins import commands
+from tests.running import cached
 
 
 def mean(vectors, weights):
@@ -74,3 +77,16 @@ def test_a_faulty_pooling_is_named(install, function, cause, adapting):
     settings = settings_with(pooling__method="theirs", adapt__enabled=adapting)
     with pytest.raises(InputError, match=rf"pooling plug-in theirs \(lab 1.0\) .*{cause}"):
         run(settings, examples(frames=(9, 100), rates=(1,)))
+
+
+def test_what_was_computed_with_a_plugins_damaged_fit_is_computed_again(
+    install, features, tmp_path
+):
+    install(pooling={"theirs": mean})
+    settings = ("pooling.method=theirs", "adapt.enabled=true", "adapt.epochs=1", "head.epochs=1")
+    commands.run(features, tmp_path, *settings)
+    before = cached(tmp_path)
+    next(Run.load(tmp_path).cache_of("adapter").folder.glob("*.h5")).write_bytes(b"cut")
+    commands.run(features, tmp_path, *settings)
+    assert {stage for stage, *_ in before} >= {"i3d", "describe", "train"}
+    assert {stage for stage, *_ in cached(tmp_path) & before} == {"i3d"}

@@ -87,9 +87,12 @@ def test_export_still_fails_once_the_pack_is_set_aside(home):
     assert ".damaged: damaged" in hotpool("export", "run", "--out", "all.h5", status=2)
 
 
-def test_what_was_computed_with_a_damaged_fit_is_computed_again(home):
-    before, fit = cached(home / "run"), Run.load(home / "run").cache_of("adapter")
-    cut_short(next(fit.folder.glob("*.h5")), 100)
+@pytest.mark.parametrize(
+    "harm", [lambda folder: cut_short(next(folder.glob("*.h5")), 100), shutil.rmtree]
+)
+def test_what_was_computed_with_a_damaged_or_deleted_fit_is_computed_again(home, harm):
+    before = cached(home / "run")
+    harm(Run.load(home / "run").cache_of("adapter").folder)
     run("videos", "run")
     assert {stage for stage, *_ in cached(home / "run") & before} == {"i3d"}
     assert {entry[:2] for entry in cached(home / "run")} == {entry[:2] for entry in before}

@@ -1,13 +1,15 @@
-"""Finding the cached files that were cut or altered, and setting them aside."""
+"""Finding the cached files that were cut, altered or lost, so that they are computed again."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from hotpool.runs import locks, publishing
-from hotpool.runs.keys import step_folders
+from hotpool.runs.keys import identity, step_folders
 from hotpool.runs.run import Run
 from hotpool.store import links, packs
 from hotpool.store.files import read_json, remove
+from hotpool.store.hashing import digest
 from hotpool.store.step_cache import PROVENANCE
 
 
@@ -50,11 +52,32 @@ def _set_aside(run: Run, damaged: list[Path]) -> None:
     fits = [
         n for n, s in run.steps.items() if not s.per_video and run.cache_of(n).folder in folders
     ]
-    # A fit that is made again may come out otherwise, so what was computed with it goes too.
-    for fit in [read_json(run.cache_of(name).folder / PROVENANCE) for name in fits]:
-        made = {key: fit[key] for key in ("step", "version", "settings", "weights", "generation")}
-        for folder in step_folders(run.folder / "cache"):
-            if (folder / PROVENANCE).exists() and made in read_json(folder / PROVENANCE)["inputs"]:
-                remove(folder)
+    _discard_what_used(run, fits)
     for cache in run.caches.values() if damaged else ():
+        cache.refresh()
+
+
+def discard_orphans(run: Run) -> None:
+    """Remove results whose fit is gone, as when somebody has deleted its folder."""
+    lost: set[str] = set()
+    for name, step in run.steps.items():
+        packed = run.cache_of(name).packed
+        for fold in run.folds if packed else ():
+            fits = run.lineage[name].fits
+            if gone := [f for f in fits if not run.cache_of(f).holds(run.fit_key(f, fold))]:
+                videos = [video for video in run.members(fold) if video.id not in run.unopened]
+                if any(key in packed for key in step.keys(run, fold, videos)):
+                    lost.update(gone)
+    _discard_what_used(run, lost)
+
+
+def _discard_what_used(run: Run, fits: Collection[str]) -> None:
+    """A fit that is made again may come out otherwise, so what was computed with it must go."""
+    if not (lost := {digest(identity(run, run.steps[name])) for name in fits}):
+        return
+    for folder in step_folders(run.folder / "cache"):
+        inputs = read_json(folder / PROVENANCE)["inputs"] if (folder / PROVENANCE).exists() else []
+        if lost.intersection(map(digest, inputs)):
+            remove(folder)
+    for cache in run.caches.values():
         cache.refresh()
