@@ -1,7 +1,9 @@
+import av
 import numpy as np
 import pytest
 
 from hotpool.errors import VideoError
+from hotpool.video.probe import keeps_beat
 from hotpool.video.timing import frame_places, played_seconds
 from tests.video.reading import Reading
 from tests.video.writing import join, numbered_frames, write_video
@@ -142,3 +144,17 @@ def test_a_rate_that_moves_uneven_frames_warns(tmp_path, is_even):
     stamps = np.cumsum([40] * 50 + [80] + [40 if is_even else 65] * 99)
     path = write_video(tmp_path / "a.mkv", numbered_frames(150), milliseconds=stamps)
     assert Reading(path, fps=30).warns("the given `fps` moves them by up to") != is_even
+
+
+@pytest.mark.parametrize(("dropped", "begin"), [(4, 0.24), (10, 0)])
+def test_a_copy_that_begins_between_keyframes_keeps_no_beat(tmp_path, dropped, begin):
+    options = {"x264-params": "keyint=10:bframes=0:scenecut=0"}
+    whole = write_video(tmp_path / "a.mkv", numbered_frames(30), 25, "libx264", options=options)
+    with av.open(whole) as source, av.open(path := tmp_path / "b.mkv", "w") as copy:
+        stream = copy.add_stream_from_template(source.streams.video[0])
+        for packet in list(source.demux())[dropped:30]:
+            packet.pts = packet.dts = packet.pts - 40 * dropped
+            packet.stream = stream
+            copy.mux(packet)
+    assert Reading(path).record.seconds[0] == pytest.approx(begin)
+    assert keeps_beat(path) == (begin == 0)

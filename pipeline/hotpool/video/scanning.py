@@ -138,7 +138,7 @@ def count_packets(path: Path) -> Iterator[int | None]:
 
 def keeps_beat(path: Path) -> Iterator[bool | None]:
     """From the packets' stamps alone. Yields None, and then the answer."""
-    stamps = array("q")
+    stamps, first_key = array("q"), np.inf
     with open_video(path) as (container, stream):
         try:
             for packet in container.demux(stream):
@@ -146,11 +146,14 @@ def keeps_beat(path: Path) -> Iterator[bool | None]:
                 stamp = packet.dts if container_name(container) == "avi" else packet.pts
                 if packet.size and stamp is not None and not packet.is_discard:
                     stamps.append(stamp)
+                if packet.is_keyframe and stamp is not None:
+                    first_key = min(first_key, stamp)
         except av.FFmpegError:
             yield False
             return
         is_late = track_delay(container, stream) > ENCODER_DELAY_SECONDS
-    yield not is_late and (not stamps or is_even(np.sort(stamps)))
+    # Packets before the first keyframe may give no frame.
+    yield not is_late and (not stamps or (first_key <= min(stamps) and is_even(np.sort(stamps))))
 
 
 def track_delay(container: InputContainer, stream: VideoStream) -> float:
