@@ -79,6 +79,8 @@ def test_a_frame_number_beside_other_numbers_is_no_time(tmp_path, form):
         [f"cam{c}.{n:04}" for c in (1, 2, 3) for n in range(30)],
         [f"20240301_1{h}0000_{n:03}" for h in (1, 2) for n in range(30)],
         [f"flow_{axis}_{n}" for axis in "xy" for n in range(3)],
+        [f"frame{n}_0.{score}" for n, score in enumerate([93, 41, 77, 58])],
+        [f"frame{n}_{exposure}us" for n, exposure in enumerate([9000, 4100, 7700])],
     ],
     ids=lambda stems: stems[-1],
 )
@@ -142,3 +144,18 @@ def test_a_number_beside_whole_seconds_gives_the_order_if_they_agree(tmp_path, f
 def test_decimals_without_their_last_zeros_stay_decimals(tmp_path):
     seconds = np.arange(20) / 8
     np.testing.assert_allclose(listed(tmp_path, [f"{3 + t}" for t in seconds]).marks, seconds)
+
+
+@pytest.mark.parametrize(
+    ("form", "first"), [("frame{n}_{t:.2f}", 0), ("{n}_17000000{t:05.2f}", 995)], ids=str
+)
+def test_a_frame_number_may_stand_beside_seconds_and_wrap_beside_a_clock(tmp_path, form, first):
+    stems = [form.format(n=(first + n) % 1000, t=n / 25) for n in range(30)]
+    frames = listed(tmp_path, stems)
+    assert (frames.timed, [file.stem for file in frames.files]) == (True, stems)
+
+
+@pytest.mark.parametrize(("step", "warns"), [(5, True), (20, False), (9000, False), (15000, True)])
+def test_names_that_give_an_unlikely_rate_warn(tmp_path, step, warns):
+    names = [f"cam{n * step / 10000:.4f}.png" for n in range(4)]
+    assert Reading(write_named(tmp_path, names)).warns("names are read as times") == warns

@@ -71,6 +71,31 @@ def test_another_picture_warns_also_in_an_earlier_result(write, pages, bits, how
     assert is_read_otherwise(path, replace(reading.record, reading=2, odd_pixels="")) == "record"
 
 
+def test_luma_and_chroma_are_read_as_colour_with_no_warning(write):
+    pages = np.full_like(COLOUR, (76, 85, 255))
+    reading = Reading(write(pages, 8, photometric="ycbcr", subsampling=(1, 1)), fps=25)
+    assert reading.warnings == []
+    np.testing.assert_allclose(next(reading.clip().frames())[0, 0], (255, 0, 0), atol=2)
+
+
+@pytest.mark.parametrize("lowest", [0, -1])
+def test_signed_values_warn_if_any_page_has_one_below_zero(write, lowest):
+    pages = GREY.astype(np.int16)
+    pages[1, 0, 0] = lowest
+    reading = Reading(write(pages, None, photometric="minisblack"))
+    assert reading.warns("below 0 are read as black") == (lowest < 0)
+    assert np.all(np.array(list(reading.clip().frames())) == pages.clip(0)[..., None])
+
+
+def test_images_with_a_page_for_each_channel_give_the_first_and_warn(tmp_path):
+    for number, page in enumerate(GREY):
+        channels = np.stack([page, 255 - page])
+        tifffile.imwrite(tmp_path / f"{number}.tif", channels, imagej=True)
+    reading = Reading(tmp_path)
+    assert reading.numbers() == [5, 6, 7]
+    assert reading.warns("2 channels, and only the first is read")
+
+
 def test_deep_planes_are_refused_and_not_scrambled(write):
     earlier = replace(probe(write(PLANES, 8, **PLANAR)), reading=2)
     path = write(PLANES, 16, **PLANAR)

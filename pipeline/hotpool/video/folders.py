@@ -38,7 +38,7 @@ def scan(folder: Path) -> Iterator[Record | None]:
         missing_frames=missing,
         first_number=late_number(frames),
         jump_to=jump_to(frames),
-        odd_pixels=odd,
+        odd_pixels=odd or record.odd_pixels,
     )
 
 

@@ -123,7 +123,12 @@ def _times(names: list[str]) -> list[Fraction] | None:
         # A frame number may stand beside the time, but not the number of a camera.
         is_counted = len(set(rests)) == len(rests) == len(set(times))
         if is_counted and len({re.sub(r"\d+", "", rest) for rest in rests}) == 1:
-            return times
+            # A bare amount that goes against that number is something else, such as a score.
+            is_bare = pattern in (_WITH_UNIT, _DECIMAL) and max(times) < EPOCH_SECONDS.start
+            in_order = [rest for _, rest in sorted(zip(times, rests, strict=True))]
+            counts = [list(map(int, re.findall(r"\d+", rest))) for rest in in_order]
+            if not is_bare or counts == sorted(counts):
+                return times
     return None
 
 

@@ -25,7 +25,7 @@ def scan_images(
     """Yield None for each named image, which is None if unreadable. Return the record."""
     first_name, size = "", None
     unreadable: dict[int, str] = {}
-    depth = Depth()
+    depth, has_negatives = Depth(), False
     for place, (name, image) in enumerate(images):
         yield None
         if image is None:
@@ -37,6 +37,7 @@ def scan_images(
         if image.shape[1::-1] != size:
             raise VideoError(f"{name} is not {size[0]}x{size[1]}, as {first_name} is")
         depth.add(_unsigned(image))
+        has_negatives = has_negatives or (image.dtype.kind == "i" and image.min() < 0)
     example = f"; {next(iter(unreadable.values()), '')} is truncated, or not an 8- or 16-bit image"
     check_damage(len(unreadable), len(seconds), example)
     assert size is not None
@@ -58,6 +59,7 @@ def scan_images(
         unreadable_images=np.array(list(unreadable)) if unreadable else None,
         bits=depth.bits,
         flat=depth.is_flat,
+        odd_pixels="its values below 0 are read as black" if has_negatives else "",
     )
 
 

@@ -53,7 +53,7 @@ def scan(path: Path) -> Iterator[Record | None]:
         container=STACK,
         codec="tiff",
     )
-    yield replace(record, cut_short=layout.cut_short, odd_pixels=odd)
+    yield replace(record, cut_short=layout.cut_short, odd_pixels=odd or record.odd_pixels)
 
 
 def glance(path: Path) -> Iterator[tuple[float, int, int, int]]:

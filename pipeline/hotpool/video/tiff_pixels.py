@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from hotpool.errors import VideoError
-from hotpool.tiff import TIFF_SUFFIXES
+from hotpool.tiff import MAX_CHANNELS, TIFF_SUFFIXES
 
 
 def odd_pixels(image: Path, in_one_block: bool = False) -> str:
@@ -20,7 +20,8 @@ def odd_pixels(image: Path, in_one_block: bool = False) -> str:
 
     try:
         with TiffFile(image) as tiff:
-            page = tiff.pages.first
+            page, imagej = tiff.pages.first, tiff.imagej_metadata or {}
+            paged_channels = int(imagej.get("channels", 1)) if tiff.pages.is_multipage else 1
     # A damaged file fails in many ways. Reading its pixels will name it.
     except Exception:
         return ""
@@ -28,12 +29,15 @@ def odd_pixels(image: Path, in_one_block: bool = False) -> str:
     is_as_stored = is_deep or in_one_block
     if is_as_stored and channels > 1 and page.planarconfig == PLANARCONFIG.SEPARATE:
         raise VideoError("its channels are in separate planes; save them interleaved, or save one")
+    if 1 < paged_channels <= MAX_CHANNELS:
+        return f"its images have {paged_channels} channels, and only the first is read"
     if in_one_block and page.photometric == PHOTOMETRIC.PALETTE:
         return "its values are read as grey, without their palette"
     if is_as_stored and page.photometric == PHOTOMETRIC.MINISWHITE:
         return "its values take 0 for white, so the picture is read as a negative"
     # Three deep channels are read as red, green and blue, whatever the file calls them.
     is_colour = page.photometric == PHOTOMETRIC.RGB or (is_deep and channels == 3)
+    is_colour |= page.photometric == PHOTOMETRIC.YCBCR and not is_as_stored
     if EXTRASAMPLE.UNSPECIFIED in page.extrasamples and not is_colour:
         return f"its grey pixels have {channels} channels, not all of which are read"
     if channels > (3 if is_colour else 1) and not _is_opaque(image, channels):
