@@ -1,7 +1,9 @@
 from operator import attrgetter
+from pathlib import Path
 
 import pytest
 
+from hotpool.cli.options import typed_settings
 from hotpool.compare.grids import read_grid
 from hotpool.errors import InputError
 from hotpool.runs.request import Request
@@ -62,6 +64,15 @@ def test_flags_override_the_preset():
         "shared",
         "laptop",
     )
+
+
+def test_the_command_line_overrides_a_file_and_names_a_set_that_it_overrides(tmp_path, capsys):
+    (file := tmp_path / "my.yaml").write_text("{seed: 1, task: regress, preset: gpu, out: a}")
+    typed = typed_settings("yup", file, ["seed=2", "preset=mpii", "out=b"], out=Path("b"))
+    values = {key: str(value) for key, (value, _) in typed.items()}
+    assert values == {"seed": "2", "task": "regress", "preset": "yup", "out": "b"}
+    [warning] = capsys.readouterr().err.splitlines()
+    assert "--set preset=mpii has no effect" in warning
 
 
 def test_auto_precision_follows_the_compute_nodes_and_is_then_remembered():

@@ -23,6 +23,13 @@ def warnings(typed, source="videos", **circumstances):
         ("hub.frame_step=2", "", "hub.models=[a/b]"),
         ("hub.light_side=96", "hub.models=[a/b]", "hub.models=[a/b] hub.light=[a/b]"),
         ("boxes.threshold=0.2", "", "boxes.enabled=true"),
+        ("boxes.enabled=true", "task=timeline", "task=timeline video.region=person"),
+        ("boxes.enabled=true", "idt.enabled=false", "idt.enabled=false plugins.steps=[mine]"),
+        ("head.fisher_weight=0", "head.solver=parts", "idt.enabled=false"),
+        ("head.descriptor_weight=0", "head.solver=parts", "task=timeline"),
+        ("head.batch_size=8", "head.solver=parts", "head.solver=logistic"),
+        ("pooling.center=true", "head.solver=parts head.poolings=max", "head.solver=parts"),
+        ("timeline.second_order_weight=2", "task=timeline timeline.pooling=mean", "task=timeline"),
         ("dictionary.words=9", "idt.enabled=false", ""),
         ("windows.stride=4", "i3d.streams=[]", "i3d.streams=[] hub.models=[a/b]"),
         ("head.whole_clip_weight=2", "", "i3d.whole_clip=true"),
@@ -61,6 +68,11 @@ def test_a_setting_is_named_only_when_the_run_leaves_it_nothing_to_do(flag, idle
     [warning] = warnings(flag, **idle)
     assert flag in warning
     assert warnings(flag, **working) == []
+
+
+def test_parts_follow_the_operator_whatever_the_pooling_method():
+    [warning] = warnings("head.solver=parts pooling.method=mean pooling.operator=gamma")
+    assert warning.startswith("pooling.method (--set pooling.method=mean) has no effect")
 
 
 def test_steps_cannot_be_pooled_without_time_steps():

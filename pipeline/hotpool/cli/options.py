@@ -61,4 +61,8 @@ def typed_settings(
 
     named = {"preset": preset, **paths} if preset else paths
     from_file = loading.from_file(config) if config else {}
-    return from_file | loading.from_flags(flags) | loading.from_mapping(named, "the command line")
+    from_flags = loading.from_flags(flags)
+    for key, (value, place) in from_flags.items():
+        if key in named and str(value) != str(named[key]):
+            click.echo(f"Warning: {place} has no effect: {key} is given as {named[key]}", err=True)
+    return from_file | from_flags | loading.from_mapping(named, "the command line")

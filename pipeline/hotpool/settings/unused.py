@@ -35,6 +35,7 @@ Rule = tuple[bool, str, str]
 _DEMO = "the demo"
 _RUNS_CONFIG = re.compile(r"(.*/)?config\.yaml(, line \d+)?")
 _OF_TRAJECTORIES = "dictionary encode head.fisher_weight head.words_weight"
+_OF_TENSORS = "pooling.operator pooling.strength pooling.normalize pooling.center"
 _OF_FITS = "dictionary encode adapt pooling head timeline split seed"
 
 
@@ -54,8 +55,10 @@ def unused_settings(
         if key in loading.RUN_KEYS or place == _DEMO:
             continue
         value = _value(settings, key)
+        # `parts` still reads a part whose weight is 0.
+        is_off = not value and not (_has_parts(settings) and re.fullmatch(r"head\..*_weight", key))
         # A typed `auto` has been resolved, and only equals the preset's as it was typed.
-        if _value(usual, key) in (value, as_typed) or not value:
+        if _value(usual, key) in (value, as_typed) or is_off:
             continue
         if earlier and _RUNS_CONFIG.fullmatch(place) and _value(earlier, key) == value:
             continue
@@ -67,13 +70,16 @@ def unused_settings(
     ] + list(_partly_unused(settings))
 
 
+def _has_parts(settings: Settings) -> bool:
+    return settings.head.solver == PARTS_SOLVER and settings.task != "timeline"
+
+
+def _has_trajectories(settings: Settings) -> bool:
+    return settings.idt.enabled and settings.task != "timeline" and settings.source != "features"
+
+
 def _partly_unused(settings: Settings) -> Iterator[str]:
-    has_trajectories = settings.idt.enabled and settings.task != "timeline"
-    if (
-        isinstance(settings.video.region, tuple)
-        and has_trajectories
-        and settings.source == "videos"
-    ):
+    if isinstance(settings.video.region, tuple) and _has_trajectories(settings):
         yield (
             "video.region has no effect on the trajectories, which come from the whole picture. "
             "To leave out all else, such as the next cage, set idt.enabled=false."
@@ -93,6 +99,8 @@ def _rules(settings: Settings, circumstances: Circumstances) -> Iterator[Rule]:
     """The wider causes come first, since a setting gets only the first that applies."""
     yield from _input_rules(settings, circumstances)
     yield from _timeline_rules(settings)
+    is_mean = settings.timeline.pooling == "mean"
+    yield is_mean, "timeline.second_order_weight", "timeline.pooling is mean. Set it to order2"
     yield from _extraction_rules(settings, circumstances)
     if settings.task != "timeline":
         yield from _learning_rules(settings)
@@ -186,6 +194,12 @@ def _extraction_rules(settings: Settings, circumstances: Circumstances) -> Itera
     )
     yield not settings.boxes.enabled, "boxes", "no detector runs. Set boxes.enabled=true"
     yield (
+        not (_has_trajectories(settings) or settings.plugins.steps)
+        and settings.video.region != "person",
+        "boxes",
+        "only trajectories and a crop around people read boxes. Set video.region=person",
+    )
+    yield (
         not settings.idt.enabled,
         f"idt {_OF_TRAJECTORIES}",
         "no trajectories are computed. Set idt.enabled=true",
@@ -199,7 +213,7 @@ def _extraction_rules(settings: Settings, circumstances: Circumstances) -> Itera
 
 def _learning_rules(settings: Settings) -> Iterator[Rule]:
     pooling, head, adapting = settings.pooling, settings.head, settings.adapt.enabled
-    features = settings.source == "features"
+    features, parts = settings.source == "features", _has_parts(settings)
     has_i3d = not features and bool(settings.i3d.streams)
     yield (
         pooling.features != "pooled" and features,
@@ -212,23 +226,28 @@ def _learning_rules(settings: Settings) -> Iterator[Rule]:
         "`pooled` is used, since only I3D with i3d.time_steps=true has steps",
     )
     yield (
-        pooling.method != "tensor",
+        parts and "order2" not in head.poolings,
+        _OF_TENSORS,
+        "head.poolings lacks order2, so at most descriptors.h5 changes. Add it",
+    )
+    yield (
+        pooling.method != "tensor" and not parts,
         # Without a size, the order still chooses that.
-        "pooling.operator pooling.strength pooling.normalize pooling.center"
-        + " pooling.order" * bool(pooling.size),
+        _OF_TENSORS + " pooling.order" * bool(pooling.size),
         f"{pooling.method} pooling makes no tensor. Set pooling.method=tensor",
     )
     yield (
-        head.solver != PARTS_SOLVER,
+        not parts,
         "head.poolings head.sample",
         f"head.solver is {head.solver}. Set head.solver=parts",
     )
     yield (
-        head.solver == PARTS_SOLVER,
+        parts,
         "adapt pooling.method pooling.order pooling.size head.descriptor_weight head.fisher_weight"
-        " head.words_weight head.mean_weight head.whole_clip_weight",
+        " head.words_weight head.mean_weight head.whole_clip_weight head.halve_every"
+        " head.batch_size",
         "head.solver is parts, which pools and weighs by itself, so at most descriptors.h5 changes."
-        " Set head.poolings, or head.solver=ridge",
+        " Set head.poolings, idt.enabled=false, or head.solver=ridge",
     )
     yield pooling.operator == "none", "pooling.strength", "pooling.operator is none. Choose another"
     yield settings.task == "regress", "head.balanced", "the task regress has no classes to balance"
