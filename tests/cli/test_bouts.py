@@ -53,6 +53,21 @@ def test_a_folder_gives_the_bouts_of_its_recordings_and_names_a_bad_one(model, t
     assert bouts(found) == stored(model) != []
 
 
+def test_a_recording_that_is_named_twice_has_its_bouts_once(model):
+    assert bouts(rows("predict", model, "cage3.mp4", "cage3.mp4")) == stored(model)
+
+
+def test_boxes_that_the_model_does_not_read_are_warned_of(model, tmp_path):
+    (tmp_path / "boxes.csv").touch()
+    said = hotpool("predict", model, "typo", "--boxes", "boxes.csv", status=3)
+    assert "--boxes has no effect" in said
+
+
+def test_boxes_for_trajectories_are_not_warned_of(finished_run, tmp_path):
+    (boxes := tmp_path / "boxes.csv").touch()
+    assert "no effect" not in hotpool("predict", finished_run, "typo", "--boxes", boxes, status=3)
+
+
 def test_a_file_comes_with_its_summary_and_reads_back(model, tmp_path):
     said = hotpool("predict", model, "new", "--timeline", "--format", "elan", "--out", "tiers")
     hotpool("manifest", "elan", "new", "--labels", "tiers/cage.eaf", "--out", "back.csv")

@@ -93,3 +93,10 @@ def test_lists_for_another_task_are_written_and_an_untrained_class_is_warned_of(
         result = write("mmaction", tmp_path, "--labels", *lists, "--out", tmp_path / "m.csv")
         assert ("has no training video in split" in result.stderr) == is_warned
         assert f"c.avi,{classes.replace(' ', ';')},test" in (tmp_path / "m.csv").read_text()
+
+
+def test_a_sheet_is_warned_of_where_there_is_no_workbook(tmp_path):
+    (path := touch(tmp_path, "a.avi") / "log.csv").write_text("file\na.avi\n")
+    command = "table", tmp_path, "--labels", path, "--out", tmp_path / "m.csv"
+    assert "--sheet has no effect" in write(*command, "--sheet", "day 2").stderr
+    assert "--sheet" not in write(*command).stderr

@@ -150,6 +150,8 @@ def manifest(
     ):
         if value and dataset not in takers:
             raise InputError(f"{option} is for {', '.join(takers)}, and not for {dataset}")
+    if sheet and labels and not any(path.suffix.lower() in WORKBOOK_SUFFIXES for path in labels):
+        printing.warn("--sheet has no effect: none of the --labels files is a workbook")
     _check_destination(out, [*labels, splits or videos])
     origin = labels[0] if len(labels) == 1 else splits or videos
     if dataset in (*LISTS, *TOOLS):

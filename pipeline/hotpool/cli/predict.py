@@ -102,6 +102,7 @@ def predict(
       hotpool predict runs/lab recordings --timeline --format boris --out predicted.boris
     """
     from hotpool.api.annotation_files import keys_of
+    from hotpool.api.model import steps_for
     from hotpool.api.prediction import Predictor
     from hotpool.cli.bouts import give_bouts
     from hotpool.words.naming import Namer, read_labels
@@ -126,10 +127,16 @@ def predict(
         predictor = namer = Namer(model, read_labels(labels), backbone, printing.warn)
         own = {} if videos else namer.own_videos
     names = list(own) or [name for text in videos for name in predictor.names_in(text)]
+    if predictor.task.rows_are_bouts:
+        # A recording that is named twice would have each of its bouts twice.
+        names = list(dict.fromkeys(names))
     if boxes and own:
         raise InputError("--boxes goes with videos that are named")
     if boxes and len(boxes) != len(names):
         raise InputError(f"got {len(boxes)} --boxes for {len(names)} videos; give one for each")
+    steps = steps_for(predictor.model.settings, predictor.model.last)
+    if boxes and not any(step.reads_boxes for step in steps):
+        printing.warn("--boxes has no effect: only trajectories and a crop around people read them")
     if predictor.model.settings.source == "features":
         _refuse({"--fps": fps}, "is for videos, and this model reads your own features")
     _check_options(predictor, style, summary, every, top)
@@ -147,7 +154,7 @@ def predict(
         return progress.answers(of_video)
 
     if predictor.task.rows_are_bouts:
-        keys = keys_of(list(dict.fromkeys(names)))
+        keys = keys_of(names)
 
         def recording(name: str, video: Video) -> Iterator["Predicted"]:
             if out:
@@ -160,7 +167,7 @@ def predict(
 
         behaviours, places = predictor.model.classes, progress.places
         with progress.saving():
-            give_bouts(each(recording), list(keys), behaviours, style, out, summary, places)
+            give_bouts(each(recording), names, behaviours, style, out, summary, places)
             # Once more beside the totals, since hours of progress lines may have come between.
             for cause in predictor.model.warnings if out else ():
                 printing.warn(f"{model}: {cause}")
