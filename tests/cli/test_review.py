@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -64,3 +65,11 @@ def test_the_report_has_the_same_lists_as_text(run):
 def test_a_run_without_its_features_is_refused(run, tmp_path):
     (tmp_path / "run.json").write_bytes((run / "run.json").read_bytes())
     assert "finish the run first" in hotpool("review", tmp_path, status=2)
+
+
+@pytest.mark.parametrize("command", ["similar", "inspect"])
+def test_labels_that_were_corrected_after_the_run_are_not_shown_unwarned(run, tmp_path, command):
+    project = shutil.copytree(run.parent, tmp_path / "project")
+    assert "Repeat `hotpool run`" not in hotpool(command, project / "run", "v4")
+    (project / "clips.csv").write_text((project / "clips.csv").read_text().replace("eat", "feed"))
+    assert "Repeat `hotpool run`" in hotpool(command, project / "run", "v4")

@@ -13,6 +13,7 @@ from hotpool.store.result import Result
 from tests.inspection.inspecting import inspect, inspect_json, write_file
 from tests.report.browser import visit
 from tests.report.synthetic import synthetic_run
+from tests.running import hotpool
 
 
 @pytest.fixture
@@ -121,6 +122,15 @@ def test_a_page_needs_a_video_and_never_replaces_data(tmp_path):
     path = write_file(tmp_path / "f.h5", {"a": {"pooled": np.eye(2)}})
     assert "need a VIDEO" in inspect(path, "--html", tmp_path / "page.html", status=2)
     assert "must end in .html" in inspect(path, "a", "--html", path, status=2)
+
+
+def test_a_page_replaces_a_videos_page_and_keeps_any_other_file(tmp_path):
+    path = write_file(tmp_path / "f.h5", {key: {"pooled": np.eye(2)} for key in "ab"})
+    (page := tmp_path / "notes.html").write_text("<p>My notes")
+    assert f"kept as {page}.bak1" in hotpool("inspect", path, "a", "--html", page)
+    assert "kept" not in hotpool("inspect", path, "b", "--html", page)
+    assert [kept.read_text() for kept in tmp_path.glob("*.bak*")] == ["<p>My notes"]
+    assert "<h1>b</h1>" in page.read_text()
 
 
 def test_flow_is_white_when_still_red_to_the_right_and_cyan_to_the_left():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from hotpool.cli import options
+from hotpool.cli import options, printing
 
 
 @click.command()
@@ -47,7 +47,7 @@ def inspect(
     found = (
         survey(place, everything)
         if video is None
-        else survey_video(place, video, fold, page, everything)
+        else survey_video(place, video, fold, page, everything, printing.warn)
     )
     if as_json:
         click.echo(json.dumps(asdict(found), indent=2))

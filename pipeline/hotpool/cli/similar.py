@@ -28,6 +28,8 @@ def similar(folder: Path, video: str, top: int, style: str, fold: str | None) ->
     from hotpool.tasks import task_of
 
     run = Run.load(folder)
+    for change in run.input_changes:
+        printing.warn(change)
     cell, found = task_of(run.settings).cell, nearest(run, video, top, fold, printing.warn)
     rows = ((id_, label and cell(label), distance) for id_, label, distance in found)
     printing.print_rows(style, Neighbour._fields, rows)

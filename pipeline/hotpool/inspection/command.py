@@ -1,5 +1,7 @@
 """From what `hotpool inspect` was given, a run folder or an HDF5 file, to the right survey."""
 
+import warnings
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -18,7 +20,12 @@ def survey(place: Path, everything: bool = False) -> RunSurvey | FileSurvey:
 
 
 def survey_video(
-    place: Path, name: str, fold: str | None, page: Path | None, everything: bool = False
+    place: Path,
+    name: str,
+    fold: str | None,
+    page: Path | None,
+    everything: bool = False,
+    warn: Callable[[str], None] = warnings.warn,
 ) -> VideoSurvey:
     """Also draws the video's `page`, if one is named."""
     if page and page.suffix.lower() not in (".html", ".htm"):
@@ -34,5 +41,5 @@ def survey_video(
             # Importing matplotlib takes longer than all the rest.
             from hotpool.inspection.page import write_video_page
 
-            write_video_page(page, findings)
+            write_video_page(page, findings, warn)
         return findings.survey

@@ -1,5 +1,6 @@
 """One video's page."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,15 @@ from hotpool.inspection.drawing import flow_key
 from hotpool.inspection.strips import evenly, strips_of_file, strips_of_run
 from hotpool.inspection.video import Findings, Window, holding
 from hotpool.report import plots, rendering
+from hotpool.store.edits import free_name
+from hotpool.store.files import holds_other_kind
 from hotpool.tasks import task_of
 
 LISTED_WINDOWS = 200
 PLOTTED_WINDOWS = 1000
 
 
-def write_video_page(path: Path, findings: Findings) -> None:
+def write_video_page(path: Path, findings: Findings, warn: Callable[[str], None]) -> None:
     survey, results, run = findings
     windows = survey.windows
     strips = strips_of_run(run, run.by_id[survey.id], results) if run else strips_of_file(results)
@@ -25,6 +28,8 @@ def write_video_page(path: Path, findings: Findings) -> None:
     predicted = None
     if run and survey.prediction:
         predicted = task_of(run.settings).tile(survey.prediction, survey.label)
+    if holds_other_kind(path, _is_video_page):
+        warn(f"{path} was not a video's page, and is kept as {path.rename(free_name(path))}")
     rendering.write_page(
         path,
         "video.html",
@@ -40,6 +45,11 @@ def write_video_page(path: Path, findings: Findings) -> None:
         datasets=text.dataset_table(survey.files),
         warnings=text.file_warnings(survey.files),
     )
+
+
+def _is_video_page(path: Path) -> bool:
+    content = path.read_bytes()
+    return b'"generator" content="hotpool ' in content and b'<section id="frames">' in content
 
 
 def _attention(windows: list[Window]) -> str | None:
