@@ -50,12 +50,14 @@ class PluginBackbone(WindowBackbone):
         random = torch.Generator().manual_seed(0)
         windows = torch.randint(256, shape, generator=random, dtype=torch.uint8)
         windows[1] //= 4
-        alone = self.forward(windows[:1].clone().to(self.device))["pooled"][0].cpu()
+        # Both count: a recurrent layer that runs along the batch leaves the first as it is.
+        singles = windows.clone().to(self.device).split(1)
+        alone = torch.cat([self.forward(window)["pooled"].cpu() for window in singles])
         try:
-            together = self.forward(windows.to(self.device))["pooled"][0].cpu()
+            together = self.forward(windows.to(self.device))["pooled"].cpu()
         except torch.OutOfMemoryError:
             return
-        if (together - alone).norm() > ROUNDING * alone.norm():
+        if ((together - alone).norm(dim=1) > ROUNDING * alone.norm(dim=1)).any():
             raise self._plugin.fault(
                 "gave other features for the same window when it came again, in another batch."
                 " Call `.eval()` on its network, and keep the windows of a batch apart"
