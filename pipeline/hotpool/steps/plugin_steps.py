@@ -62,7 +62,7 @@ def _watch(step: Any, plugin: Plugin) -> None:
 
 
 def _checked_pieces(work: Callable[[], Output], plugin: Plugin, title: str) -> Iterator[Arrays]:
-    shapes: dict[str, tuple[int, ...]] = {}
+    forms: dict[str, str] = {}
     with plugin.blamed(f"in {title}"):
         output = work()
         for piece in output if isinstance(output, Iterator | list | tuple) else [output]:
@@ -70,20 +70,24 @@ def _checked_pieces(work: Callable[[], Output], plugin: Plugin, title: str) -> I
                 raise plugin.fault(
                     f"must give arrays by name from {title}, and gave {type(piece).__name__}"
                 )
-            arrays = {name: np.asarray(array) for name, array in piece.items()}
+            # Copies, since a step may write every piece into one buffer.
+            arrays = {name: np.asarray(array).copy() for name, array in piece.items()}
             for name, array in arrays.items():
                 if not isinstance(name, str) or name in ("", ".") or "/" in name:
                     raise plugin.fault(f"gave {name!r} from {title}, which cannot name an array")
                 if array.dtype.kind not in "biufcU":
                     raise plugin.fault(f"gave {name!r} from {title}, which is not numbers or text")
-                if name in shapes and not (
-                    array.ndim and shapes[name] and shapes[name][1:] == array.shape[1:]
-                ):
+                if np.ma.is_masked(piece[name]):
+                    raise plugin.fault(f"gave {name!r} from {title} with masked values: use NaN")
+                # The type counts, since later rows would be stored in that of the first.
+                kind = "text" if array.dtype.kind == "U" else array.dtype.name
+                form = f"{kind} rows of {array.shape[1:]}" if array.ndim else f"a single {kind}"
+                if name in forms and not (array.ndim and forms[name] == form):
                     raise plugin.fault(
                         f"gave pieces of {name!r} from {title} that do not join:"
-                        f" {shapes[name]} and {array.shape}"
+                        f" {forms[name]} and {form}"
                     )
-                shapes[name] = array.shape
+                forms[name] = form
             yield arrays
 
 
