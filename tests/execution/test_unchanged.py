@@ -9,16 +9,10 @@ import pytest
 from hotpool.errors import InputError
 from hotpool.execution.cached import run_step
 from hotpool.execution.unchanged import WatchedFiles
-from hotpool.runs.request import Request, prepare
-from hotpool.settings import loading
+from hotpool.runs.request import prepare
 from hotpool.steps.base import Machine
-from tests.runs.own_features import write_features
+from tests.runs.own_features import planned, write_features
 from tests.runs.planned import request
-
-
-def planned(folder):
-    typed = loading.from_mapping({"input": folder / "videos", "out": folder / "run"}, "the test")
-    return prepare(Request(typed))[0]
 
 
 def failures_after(run, name):

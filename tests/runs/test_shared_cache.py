@@ -83,6 +83,22 @@ def test_a_run_keeps_its_own_cache_until_it_is_given_another(lab):
     assert_whole("old", "videos")
 
 
+def test_a_damaged_pack_is_not_brought_over_from_the_cache_that_a_run_leaves(lab):
+    fill("videos", "first")
+    [pack], values = lab.glob("cache/*/*/*.h5"), np.load("videos/a/0.npy").tobytes()
+    pack.write_bytes(pack.read_bytes().replace(values, bytes(len(values))))
+    fill("videos", "first", "--cache", "other")
+    assert_whole("first", "videos")
+
+
+def test_a_run_that_leaves_a_cache_takes_its_claim_and_nothing_of_the_others(lab):
+    for out in ("first", "second"):
+        fill("videos", out)
+    assert "nothing to compute" in fill("videos", "first", "--cache", "other")
+    assert_whole("second", "videos")
+    assert len(list(lab.glob("cache/claims/*.json"))) == 1
+
+
 def test_clean_frees_only_what_no_run_needs(lab):
     shutil.copytree("videos", "more")
     fill(write_features(lab / "more", count=2, first=4), "second")

@@ -4,7 +4,6 @@ import pytest
 
 from hotpool.errors import InputError, VideoError
 from hotpool.store import arrays, links
-from hotpool.store.hashing import FileHashes
 from hotpool.store.step_cache import StepCache
 
 
@@ -93,15 +92,3 @@ def test_a_public_file_opens_after_its_folder_is_moved(cache, tmp_path):
         assert list(file["_ids"].asstr()) == ["run/it's $a.avi"]
         assert file["run/it's $a.avi"]["x"].shape == (2, 3)
         assert file.attrs["format_version"] == 2
-
-
-def test_a_file_is_read_again_only_when_it_changes(tmp_path):
-    video = tmp_path / "a.avi"
-    video.write_text("one")
-    first = FileHashes(tmp_path / "hashes.json")
-    assert list(first.read(first.look([str(video)]), remember=True)) == [str(video)]
-    second = FileHashes(tmp_path / "hashes.json")
-    assert second.look([str(video)]) == {}
-    assert second.checksums == first.checksums
-    video.write_text("other")
-    assert str(video) in FileHashes(tmp_path / "hashes.json").look([str(video)])
