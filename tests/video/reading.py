@@ -1,10 +1,13 @@
 """Read a video as the stages do."""
 
+import numpy as np
+
 from hotpool.datasets.catalog import Video
 from hotpool.settings import Settings
 from hotpool.steps.decode import open_clip, warnings
 from hotpool.store.result import Result
 from hotpool.video.probe import probe
+from hotpool.video.record import Record
 from tests.video.writing import frame_number
 
 
@@ -26,3 +29,13 @@ class Reading:
 
     def warns(self, words):
         return any(words in warning for warning in self.warnings)
+
+
+def made_record(seconds, container="mov", **fields):
+    """The record of a sound file with frames at these times, but for `fields`."""
+    seconds = np.array(seconds, float)
+    end = seconds[-1] + np.median(np.diff(seconds))
+    picture = {"width": 64, "height": 48, "rotation": 0, "pixel_aspect": 1.0, "regular": True}
+    stream = {"codec": "h264", "pixel_format": "yuv420p", "keyframes": np.zeros((1, 2), int)}
+    sound = picture | stream | {"damaged_frames": 0, "reading": 3}
+    return Record(seconds, end, container=container, **sound | fields)

@@ -10,6 +10,7 @@ from hotpool.errors import VideoError
 from hotpool.video.clip import Clip
 from hotpool.video.decoders import read_frames, suits_decord
 from hotpool.video.probe import probe
+from tests.video.reading import made_record
 from tests.video.writing import frame_number, numbered_frame, numbered_frames, write_video
 
 
@@ -253,3 +254,28 @@ def test_forcing_decord_on_a_file_that_it_cannot_read_names_the_remedy(tmp_path)
     clip = cut(write_video(tmp_path / "a.gif", numbered_frames(3), 25, "gif", "rgb8"))
     with pytest.raises(VideoError, match=r"set video\.decoder"):
         numbers(replace(clip, decoder="decord"))
+
+
+def test_a_segment_at_the_files_own_rate_allows_for_rounded_stamps_and_a_late_start():
+    record = made_record(10 + np.round(np.arange(300) / 30, 3))
+    clip = Clip.cut("a", record, None, 10 + 2 / 30, 10 + 7 / 30)
+    assert clip.source_frames.tolist() == [2, 3, 4, 5, 6]
+    assert (clip.fps, clip.take([0, 3]).fps) == pytest.approx((30, 12), rel=1e-3)
+
+
+def test_a_higher_rate_shows_no_frame_before_its_time():
+    clip = Clip.cut("a", made_record([0, 0.1, 0.2]), 40)
+    assert (clip.fps, clip.source_frames.tolist()) == (40, [0] * 4 + [1] * 4 + [2] * 4)
+
+
+@pytest.mark.parametrize("begin", [0, 100])
+def test_a_long_pause_does_not_move_the_frames_after_it(begin):
+    clip = Clip.cut("a", made_record(begin + np.r_[0:20, 1500:1520] / 25), None, begin + 60.2)
+    assert clip.source_frames.tolist() == [*range(25, 40)]
+
+
+def test_no_seek_is_trusted_where_stamps_repeat_or_the_clock_restarts():
+    keyframes = np.array([[0, 0], [1, 40], [2, 40]])
+    assert made_record([0, 1, 2], keyframes=keyframes[:2]).can_seek
+    assert not made_record([0, 1, 2], keyframes=keyframes).can_seek
+    assert not made_record([0, 1, 2], clock_breaks=np.array([1])).can_seek

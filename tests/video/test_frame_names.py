@@ -63,6 +63,11 @@ def test_names_that_are_times_give_the_order_and_the_seconds(tmp_path, name):
         "01_02_{:02}",
         "img_{}_c0",
         "x_{}",
+        "take2.{:03}0",
+        "20240301_120000_{:02}0",
+        "25_{:02}_00.5",
+        "12_{:02}_60.5",
+        "9900000000{:02}0",
     ],
 )
 def test_a_frame_number_beside_other_numbers_is_no_time(tmp_path, form):
@@ -79,6 +84,8 @@ def test_a_frame_number_beside_other_numbers_is_no_time(tmp_path, form):
         [f"cam{c}.{n:04}" for c in (1, 2, 3) for n in range(30)],
         [f"20240301_1{h}0000_{n:03}" for h in (1, 2) for n in range(30)],
         [f"flow_{axis}_{n}" for axis in "xy" for n in range(3)],
+        [f"20240301_1{h}0000_{n:04}" for h in (1, 2) for n in range(0, 30, 5)],
+        ["left1_0.04", "right2_0.08"],
         [f"frame{n}_0.{score}" for n, score in enumerate([93, 41, 77, 58])],
         [f"frame{n}_{exposure}us" for n, exposure in enumerate([9000, 4100, 7700])],
     ],
@@ -159,3 +166,22 @@ def test_a_frame_number_may_stand_beside_seconds_and_wrap_beside_a_clock(tmp_pat
 def test_names_that_give_an_unlikely_rate_warn(tmp_path, step, warns):
     names = [f"cam{n * step / 10000:.4f}.png" for n in range(4)]
     assert Reading(write_named(tmp_path, names)).warns("names are read as times") == warns
+
+
+@pytest.mark.parametrize(
+    ("stems", "seconds"),
+    [
+        (["12-00-58", "12-00-59", "12-01-00"], [0, 1, 2]),
+        (["12-00-05.040", "12-00-05.080", "12-00-05.120"], [0, 0.04, 0.08]),
+        (["08-00-00", "19-00-00"], [0, 39600]),
+        (["20240301_000000.000000", "20240301_000000.040000"], [0, 0.04]),
+        (["20240301_120000", "20240301_120000.04", "20240301_120000.08"], [0, 0.04, 0.08]),
+        (["0.04", "0.08", "0.12"], [0, 0.04, 0.08]),
+        (["4.98", "4.99", "5.00", "5.01"], [0, 0.01, 0.02, 0.03]),
+        (["1700000000", "1700000001", "1700000002"], [0, 1, 2]),
+    ],
+)
+def test_a_few_names_give_their_seconds(tmp_path, stems, seconds):
+    frames = listed(tmp_path, stems)
+    assert (frames.timed, [file.stem for file in frames.files]) == (True, stems)
+    np.testing.assert_allclose(frames.marks, seconds)

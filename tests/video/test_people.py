@@ -23,3 +23,8 @@ def test_each_frame_gets_the_boxes_of_its_source_frame():
 )
 def test_the_region_of_a_clip(frames, region):
     assert People(BOXES, SPANS, np.array(frames)).region((200, 100)) == pytest.approx(region)
+
+
+def test_a_square_at_the_edge_is_moved_inside_the_frame():
+    people = People(np.array([[0.9, 0.5, 1, 1]]), SPANS[:1], np.array([0]))
+    assert people.region((200, 100)) == pytest.approx((0.7, 0.4, 1, 1))

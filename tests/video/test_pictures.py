@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tifffile
 
+from hotpool.video.depth import Depth
 from tests.video.reading import Reading
 from tests.video.writing import (
     frame_number,
@@ -65,6 +66,26 @@ def test_sixteen_bit_frames_are_scaled_once_for_the_video(tmp_path, kind, bits):
     np.testing.assert_allclose(list(reading.clip().frames(grey=True)), fading(), atol=1)
     np.testing.assert_allclose(*reading.clip(0, 0.04).frames(grey=True), fading()[0], atol=1)
     assert reading.warns(f"use only {bits} bits") == (bits < 16)
+
+
+@pytest.mark.parametrize(
+    ("brightest", "spot", "bits"),
+    [
+        (100, 0, 8),
+        (16383, 0, 14),
+        (16384, 0, 16),
+        (500, 4000, 12),
+        (4000, 60000, 12),
+        (9000, 20000, 16),
+    ],
+)
+def test_the_brightest_frame_gives_the_depth_and_only_a_far_outlier_is_hot(brightest, spot, bits):
+    depth = Depth()
+    for top in (brightest // 4, brightest, brightest // 4):
+        image = np.tile(np.repeat([0, top], 4).astype(np.uint16), (8, 1))
+        image[3, 1] = spot * (top == brightest)
+        depth.add(image)
+    assert (depth.bits, depth.is_flat) == (bits, False)
 
 
 def test_a_hot_pixel_and_a_row_of_counters_do_not_darken_the_rest(tmp_path):

@@ -1,3 +1,4 @@
+import io
 import os
 import struct
 import wave
@@ -7,7 +8,9 @@ import pytest
 
 from hotpool.errors import VideoError
 from hotpool.video.clip import Clip
+from hotpool.video.limits import check_size
 from hotpool.video.probe import glance, probe
+from hotpool.video.truncation import missing_bytes
 from tests.video.writing import frame_number, numbered_frames, packet_spans, write_video
 
 
@@ -157,3 +160,32 @@ def test_slivers_and_absurd_timestamps_are_refused(tmp_path):
 
 def test_a_glance_reads_the_header(tmp_path):
     assert glance(write_video(tmp_path / "a.mp4", numbered_frames(60), 30)) == (2, 60, 64, 48)
+
+
+def riff(kind, content):
+    frames = b"LIST" + struct.pack("<I", 104) + b"movi" + bytes(100)
+    return b"RIFF" + struct.pack("<I", 116 + len(content)) + kind + content + frames
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        riff(b"AVI ", b"JUNK\3\0\0\0abc\0"),
+        riff(b"AVI ", b"") + riff(b"AVIX", b""),
+        b"\0\0\0\x10ftypisom\0\0\0\0" + struct.pack(">I4sQ", 1, b"mdat", 116) + bytes(100),
+        b"\x1a\x45\xdf\xa3\x80\x18\x53\x80\x67\x40\x64" + bytes(100),
+        b"\x1a\x45\xdf\xa3\x80\x18\x53\x80\x67\xff\x1f\x43\xb6\x75\xe4" + bytes(100),
+    ],
+    ids=["avi", "avi over 1 GB", "mp4 over 4 GB", "mkv", "live mkv"],
+)
+def test_a_files_structure_tells_how_many_bytes_it_lacks(whole):
+    contents = whole, whole + b"\r\n--end of the upload--", whole[:-30]
+    assert [missing_bytes(io.BytesIO(content)) for content in contents] == [0, 0, 30]
+
+
+@pytest.mark.parametrize("size", [(8200, 600), (600, 8200), (6000, 6000), (16, 258), (258, 16)])
+def test_each_limit_on_size_holds_alone(size):
+    check_size(8192, 4352)
+    check_size(16, 256)
+    with pytest.raises(VideoError):
+        check_size(*size)

@@ -45,6 +45,12 @@ def test_a_compressed_colour_stack_is_read_in_batches_as_rgb(tmp_path, monkeypat
     assert glance(tmp_path / "a.tif") == (1.6, 40, 64, 48)
 
 
+def test_colour_pages_in_one_block_keep_their_channels(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", COLOUR, truncate=True)
+    frames = stacks.read_frames(path, probe(path), np.array([3, 39]))
+    assert np.array_equal(list(frames), COLOUR[[3, 39]])
+
+
 def test_the_interval_that_imagej_states_gives_the_times(tmp_path):
     metadata = {"axes": "TYX", "finterval": 0.1}
     tifffile.imwrite(tmp_path / "a.tif", GREY, imagej=True, metadata=metadata)

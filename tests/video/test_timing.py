@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 
 from hotpool.errors import VideoError
+from hotpool.video.doubts import doubts
 from hotpool.video.probe import keeps_beat
-from hotpool.video.timing import frame_places, played_seconds
-from tests.video.reading import Reading
+from hotpool.video.timing import at_rate, frame_places, is_even, numbered_seconds, played_seconds
+from tests.video.reading import Reading, made_record
 from tests.video.writing import join, numbered_frames, write_video
 
 NO_TIMING = {"x265-params": "log-level=none:pools=none:vui-timing-info=0"}
@@ -158,3 +159,83 @@ def test_a_copy_that_begins_between_keyframes_keeps_no_beat(tmp_path, dropped, b
             copy.mux(packet)
     assert Reading(path).record.seconds[0] == pytest.approx(begin)
     assert keeps_beat(path) == (begin == 0)
+
+
+@pytest.mark.parametrize("container", ["mpeg", "mpegts"])
+@pytest.mark.parametrize("stamped_every", [1, 5])
+def test_a_late_clock_that_restarts_is_joined_at_its_second(container, stamped_every):
+    stamps = np.r_[100:130, 50:80] / 25
+    stamps[np.arange(60) % stamped_every > 0] = np.nan
+    seconds, breaks = played_seconds(stamps, np.arange(3, 63), 25, container)
+    np.testing.assert_allclose(seconds, np.arange(60) / 25, atol=1e-9)
+    np.testing.assert_allclose(breaks, [1.2])
+
+
+def test_each_joined_part_ends_with_a_frame_of_its_own_length():
+    stamps = [9000, 9100, 9200, 5000, 5020, 5040, 0, 100, 200]
+    assert played(stamps) == [0, 100, 200, 300, 320, 340, 360, 460, 560]
+
+
+def test_a_given_rate_moves_a_late_start_and_a_restart_with_the_frames():
+    places = np.r_[50:60, 62:80]
+    timed = at_rate(made_record(places / 25, clock_breaks=np.array([2.8])), 50)
+    np.testing.assert_allclose(timed.seconds, places / 50)
+    np.testing.assert_allclose([timed.duration_seconds, *timed.clock_breaks], [1.6, 1.4])
+
+
+def test_a_late_picture_that_fills_its_length_at_the_given_rate_keeps_its_times():
+    seconds = 4 + np.round(NUMBERS * 30 / 25) / 30
+    assert np.array_equal(at_rate(made_record(seconds), 25).seconds, seconds)
+
+
+def test_lost_and_unreadable_images_keep_their_numbers():
+    lost = {"clock": "order", "missing_frames": 2, "damaged_frames": 1}
+    timed = at_rate(made_record(np.r_[0:4, 7:12] / 25, "folder", **lost), 10)
+    np.testing.assert_allclose(numbered_seconds(timed), np.arange(12) / 10)
+
+
+@pytest.mark.parametrize(
+    ("marks", "expected"),
+    [([7], True), ([100, 133, 167, 200], True), ([100, 140, 220, 260, 300], False)],
+)
+def test_rounded_times_are_even_and_those_that_lack_a_frame_are_not(marks, expected):
+    assert is_even(np.array(marks)) == expected
+
+
+STEADY = np.arange(50) / 25
+
+
+@pytest.mark.parametrize(
+    ("seconds", "fields", "fps", "words"),
+    [
+        (np.delete(STEADY, [20, 21]), {}, None, "skips frames (2), first after 0.76 s"),
+        (np.delete(STEADY, [20, 21]), {"container": "avi"}, None, None),
+        (np.delete(STEADY, [20, 21]), {"damaged_frames": 2}, None, "damaged frames (2)"),
+        (np.r_[0:20, 20.6, 21:30, 31:50] / 25, {}, None, None),
+        (np.r_[0:20, 40:60] / 25, {"container": "avi"}, None, None),
+        (np.r_[0:20, 50:70] / 25, {"container": "avi"}, None, "between 0.76 s and 2.00 s"),
+        (np.r_[0:20, 26:40] * 2, {"container": "avi"}, None, None),
+        (STEADY, {"clock_breaks": np.array([1, 1.5])}, None, "at 1.00 s and 1 more times;"),
+        (STEADY, {"flaw": "x", "frames_before_flaw": 26}, None, "damaged after 1.00 s: x;"),
+        (STEADY, {"flaw": "x", "damaged_frames": 1}, None, "damaged frames (1)"),
+        (STEADY, {"flaw": "x", "container": "avi"}, None, "later ones may come early"),
+        (
+            STEADY,
+            {"flaw": "x", "container": "avi", "cut_short": True, "damaged_frames": 1},
+            None,
+            "cut short",
+        ),
+        (STEADY, {"container": "h264"}, None, None),
+        (STEADY / 2, {"container": "h264", "reading": 1}, None, None),
+        (STEADY + 8, {}, 50, None),
+        (np.r_[0:40, 45:100] / 25, {"container": "avi"}, 50, "moves them by up to 1.98 s"),
+        (np.r_[0:40, 45:100] / 25, {"container": "avi"}, 26, None),
+    ],
+)
+def test_a_record_has_its_one_warning_or_none(seconds, fields, fps, words):
+    found = doubts(made_record(seconds, **fields), fps)
+    assert [words in warning for warning in found] == ([True] if words else []), found
+
+
+def test_counted_damage_does_not_hide_that_an_avis_frames_may_have_moved():
+    assert "may come early" in doubts(made_record(STEADY, "avi", flaw="x", damaged_frames=1))[1]

@@ -34,3 +34,9 @@ def test_flow_stretches_and_mirrors_with_the_picture():
     assert views.dtype == np.int8
     assert views[:, 3, 3].tolist() == [[40, -100], [20, -127], [-40, -100], [-20, -127]]
     assert (field == (40, -100)).all()
+
+
+def test_each_rectangle_is_squeezed_into_one_square():
+    frame = np.arange(8, dtype=np.uint8).repeat(6).reshape(1, 16, 3).repeat(4, 0)
+    views = Views([Rectangle(0, 0, 8, 4), Rectangle(8, 0, 8, 4)], 4)(frame)
+    assert views[:, 0, :, 0].tolist() == [[0, 1, 2, 3], [4, 5, 6, 7]]

@@ -28,3 +28,7 @@ def test_a_short_clip_gives_one_looped_window_for_each_rate(count):
 
 def test_a_window_takes_every_rth_frame_from_its_first():
     assert window_frames((6, 4, 3), 16).tolist() == [6, 9, 12, 15]
+
+
+def test_a_clip_that_fits_only_the_shortest_length_is_not_looped():
+    assert plan_windows(6, (4, 8), (1,)).tolist() == [[0, 4, 1], [2, 4, 1]]
