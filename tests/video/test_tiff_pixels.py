@@ -113,3 +113,14 @@ def test_pages_in_one_block_are_taken_as_stored_even_with_8_bits(tmp_path):
     tifffile.imwrite(path, PLANES, truncate=True, **PLANAR)
     with pytest.raises(VideoError, match="separate planes"):
         probe(path)
+
+
+@pytest.mark.parametrize("tile", [None, (16, 16)])
+def test_a_turned_picture_is_upright_or_warned_of(tmp_path, tile):
+    page = np.random.default_rng(0).integers(0, 256, (48, 80), np.uint8)
+    for number in range(2):
+        turned = {"extratags": [("Orientation", "H", 1, 3)], "compression": "zlib", "tile": tile}
+        tifffile.imwrite(tmp_path / f"{number}.tif", page[::-1, ::-1], **turned)
+    reading = Reading(tmp_path)
+    assert reading.warns("each tile") == bool(tile)
+    assert tile or np.array_equal(next(reading.clip().frames())[..., 0], page)

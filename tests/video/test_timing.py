@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import av
 import numpy as np
 import pytest
@@ -186,6 +188,19 @@ def test_a_given_rate_moves_a_late_start_and_a_restart_with_the_frames():
 def test_a_late_picture_that_fills_its_length_at_the_given_rate_keeps_its_times():
     seconds = 4 + np.round(NUMBERS * 30 / 25) / 30
     assert np.array_equal(at_rate(made_record(seconds), 25).seconds, seconds)
+
+
+@pytest.mark.parametrize("unreadable", [[5], [0, 1], [4, 10]])
+def test_unreadable_images_that_are_named_by_time_keep_their_numbers(unreadable):
+    seconds = np.arange(12) / 10
+    record = replace(
+        made_record(np.delete(seconds, unreadable), "folder", clock="names"),
+        duration_seconds=1.2,
+        damaged_frames=len(unreadable),
+        unreadable_images=np.array(unreadable),
+    )
+    np.testing.assert_allclose(numbered_seconds(record), seconds)
+    np.testing.assert_allclose(numbered_seconds(at_rate(record, 10)), seconds)
 
 
 def test_lost_and_unreadable_images_keep_their_numbers():

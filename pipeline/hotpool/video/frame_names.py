@@ -18,6 +18,7 @@ IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tif
 # Seconds since 1970, from 2008 to 2039.
 EPOCH_SECONDS = range(1_200_000_000, 2_200_000_000)
 PER_SECOND = {"s": 1, "sec": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+SECONDS_IN = {"min": 60, "h": 3600, "hr": 3600}
 
 # What denseflow, and so MMAction2, writes beside the frames.
 _FLOW = re.compile(r"(?:.*[_-])?(?:flow)?([xy])_?\d+")
@@ -178,12 +179,13 @@ def _amounts(matches: Matches) -> list[Fraction]:
 
 
 def _decimals(matches: Matches) -> list[Fraction] | None:
-    """As in `12.04` and `1700000000.200`, but not `take2.0001`."""
+    """As in `12.04`, `1.5min` and `1700000000.200`, but not `take2.0001`."""
     whole, digits = [int(match[1]) for match in matches], [match[2] for match in matches]
     is_label = len(set(whole)) == 1 and whole[0] != 0 and whole[0] not in EPOCH_SECONDS
     if is_label or _is_counter(whole, digits):
         return None
-    return _with_decimals(whole, digits)
+    unit = re.match(r"(min|h|hr)s?(?![a-z])", matches[0].string[matches[0].end() :])
+    return [time * (SECONDS_IN[unit[1]] if unit else 1) for time in _with_decimals(whole, digits)]
 
 
 def _since_1970(matches: Matches) -> list[Fraction] | None:

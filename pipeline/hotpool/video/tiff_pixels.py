@@ -8,6 +8,9 @@ import numpy as np
 from hotpool.errors import VideoError
 from hotpool.tiff import MAX_CHANNELS, TIFF_SUFFIXES
 
+# The values of the Orientation tag for which stored rows are read from their ends.
+MIRRORED_ORIENTATIONS = (2, 3, 6, 7)
+
 
 def odd_pixels(image: Path, in_one_block: bool = False) -> str:
     """How the picture will differ from the file's, or "". Raises `VideoError` if it is no use.
@@ -21,6 +24,7 @@ def odd_pixels(image: Path, in_one_block: bool = False) -> str:
     try:
         with TiffFile(image) as tiff:
             page, imagej = tiff.pages.first, tiff.imagej_metadata or {}
+            orientation = page.tags.valueof("Orientation")
             paged_channels = int(imagej.get("channels", 1)) if tiff.pages.is_multipage else 1
     # A damaged file fails in many ways. Reading its pixels will name it.
     except Exception:
@@ -29,6 +33,9 @@ def odd_pixels(image: Path, in_one_block: bool = False) -> str:
     is_as_stored = is_deep or in_one_block
     if is_as_stored and channels > 1 and page.planarconfig == PLANARCONFIG.SEPARATE:
         raise VideoError("its channels are in separate planes; save them interleaved, or save one")
+    is_tiled = page.is_tiled and page.tilewidth < page.imagewidth
+    if is_tiled and not is_deep and orientation in MIRRORED_ORIENTATIONS:
+        return "its orientation tag is applied to each tile, which scrambles it; save it untiled"
     if 1 < paged_channels <= MAX_CHANNELS:
         return f"its images have {paged_channels} channels, and only the first is read"
     if in_one_block and page.photometric == PHOTOMETRIC.PALETTE:

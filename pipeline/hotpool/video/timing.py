@@ -169,10 +169,15 @@ def is_even(seconds: np.ndarray) -> bool:
 
 def numbered_seconds(record: Record) -> np.ndarray:
     """Each frame's time, by its number. Images keep their numbers when others are lost."""
-    if record.clock != "order":
-        return record.seconds
     count = len(record) + record.missing_frames + record.damaged_frames
-    return np.arange(count) * (record.duration_seconds / count)
+    if record.clock == "order":
+        return np.arange(count) * (record.duration_seconds / count)
+    if record.unreadable_images is None:
+        return record.seconds
+    # The record has no time for an unreadable image, so it gets one between its neighbours'.
+    readable = np.delete(np.arange(count), record.unreadable_images)
+    known = {0: 0.0, **dict(zip(readable, record.seconds, strict=True))}
+    return np.interp(np.arange(count), [*known, count], [*known.values(), record.duration_seconds])
 
 
 def has_long_pauses(record: Record) -> bool:
