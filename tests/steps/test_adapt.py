@@ -121,3 +121,12 @@ def test_features_of_another_length_are_named():
         run(settings_with(source="features"), [*examples(), odd])
     with pytest.raises(VideoError, match="has 7 features"):
         run(settings_with(source="features"), examples(), [odd])
+
+
+def test_the_seed_alone_decides_the_fit():
+    def fitted(seed):
+        torch.rand(1)
+        return run(settings_with(seed=seed, adapt__epochs=1), examples((2, 2)))["adapter"]
+
+    first, again, other = (fitted(seed)["streams.0.output.weight"] for seed in (0, 0, 1))
+    assert np.array_equal(first, again) and not np.allclose(first, other)

@@ -124,3 +124,8 @@ def test_a_file_that_lists_every_tenth_frame_warns(tmp_path):
     path = write_video(tmp_path / "a.avi", numbered_frames(40))
     [warning] = from_file(tmp_path, path, range(0, 40, 10))[1]
     assert "only one frame in 10" in warning
+
+
+@pytest.mark.parametrize("spans", [[[0, 1], [10, 11]], [[0, 1], [10, 20], [20, 30]]])
+def test_two_frames_with_people_and_a_detectors_spans_are_no_cause_to_warn(spans):
+    assert not Boxes(Settings()).warnings(None, {"spans": np.array(spans)})

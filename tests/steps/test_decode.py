@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -9,9 +10,16 @@ from hotpool.datasets.catalog import Video
 from hotpool.errors import VideoError
 from hotpool.settings import Settings
 from hotpool.steps.base import Machine
-from hotpool.steps.decode import Decode, open_clip
+from hotpool.steps.decode import Decode, is_outdated, open_clip
 from hotpool.store.result import Result
-from tests.video.writing import frame_number, numbered_frames, write_folder, write_video
+from hotpool.video.record import Record
+from tests.video.writing import (
+    frame_number,
+    numbered_frames,
+    write_folder,
+    write_named,
+    write_video,
+)
 
 
 def decoded(video):
@@ -66,3 +74,36 @@ def test_frames_name_a_segment_at_the_true_rate(tmp_path):
     np.testing.assert_allclose(clip.seconds([[0, 3, 1]]), [[2, 2.3]])
     with pytest.raises(VideoError, match="starts at frame 40, but there are 40"):
         open_clip(Video("a", path, start_frame=40), decoded(video), Settings())
+
+
+def test_a_segment_in_frames_is_resampled_and_counts_lost_images(tmp_path):
+    folder = str(write_named(tmp_path, [f"{n}.png" for n in range(40) if n not in (30, 31)]))
+
+    def sources(**frames):
+        video = Video("a", folder, fps=50, **frames)
+        return open_clip(video, decoded(video), Settings()).source_frames.tolist()
+
+    assert sources(end_frame=6) == [0, 2, 4]
+    assert sources(start_frame=34) == [32, 34, 36]
+    with pytest.raises(VideoError, match="every frame of the segment is lost"):
+        sources(start_frame=30, end_frame=32)
+
+
+@pytest.mark.parametrize(
+    ("decoder", "changes", "outdated"),
+    [
+        ("decord", {}, True),
+        ("auto", {}, False),
+        ("decord", {"reading": 2}, False),
+        ("decord", {"regular": True}, False),
+        ("decord", {"container": "avi"}, False),
+    ],
+)
+def test_what_decord_was_once_made_to_misread_is_outdated(
+    monkeypatch, tmp_path, decoder, changes, outdated
+):
+    monkeypatch.setattr("hotpool.steps.decode.is_read_otherwise", lambda *_: False)
+    video = Video("a", str(write_video(tmp_path / "a.mp4", numbered_frames(2))))
+    record = Record.from_arrays(decoded(video)["decode"])
+    stored = replace(record, **{"reading": 1, "regular": False} | changes).to_arrays()
+    assert is_outdated(video, stored, Settings(video={"decoder": decoder})) == outdated

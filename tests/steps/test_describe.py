@@ -73,3 +73,19 @@ def test_settings_refuse_a_tensor_that_cannot_be_computed(values, message):
 def test_no_backbone_is_refused_while_planning():
     with pytest.raises(InputError, match=r"i3d\.streams"):
         describe.steps(settings_with(i3d__streams=[]))
+
+
+def test_with_pca_the_frozen_vectors_are_pooled_along_the_fitted_axes():
+    videos = examples(frames=(200, 201))
+    settings = settings_with(adapt__pca=True)
+    axes = run(settings, videos)["adapter"]["axes_i3d_rgb"]
+    rows, _ = describe.rows_reader(settings, {"axes_i3d_rgb": axes})(videos[0].inputs)
+    assert axes.shape == (20, 8)
+    expected = normalize(videos[0].inputs["i3d_rgb"]["logits"]) @ axes
+    np.testing.assert_allclose(rows.frozen[0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(("descriptor", "warned"), [([0, 0], True), ([0, 1], False)])
+def test_a_descriptor_that_centring_made_zero_is_warned_of(descriptor, warned):
+    [step] = describe.steps(settings_with(pooling__center=True))
+    assert bool(step.warnings(None, {"descriptor": np.array(descriptor)})) == warned

@@ -7,6 +7,10 @@ from hotpool.steps.base import Machine
 from hotpool.steps.decode import Decode
 from hotpool.steps.flow import BLOCK_FRAMES, Flow, steps, stored_fields
 from hotpool.store.result import Result
+from hotpool.video.clip import Clip
+from hotpool.video.flow.dis import dis_fields
+from hotpool.video.flow.quantize import quantize
+from hotpool.video.probe import probe
 from tests.video.flow.scenes import panning
 from tests.video.writing import write_video
 
@@ -77,3 +81,11 @@ def test_only_settings_that_change_the_flow_change_its_key(change, matters):
 def test_the_step_exists_for_videos_and_not_for_imported_features():
     assert [step.name for step in steps(Settings(source="videos"))] == ["flow"]
     assert steps(Settings(source="features")) == []
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_method_dis_gives_the_fields_of_dis_on_any_device(tmp_path, device):
+    flow = Result.gather(flow_pieces(tmp_path, [(4, 0)], "dis", device))["flow"]
+    clip = Clip.cut(tmp_path / "pan.avi", probe(tmp_path / "pan.avi"))
+    [expected] = dis_fields(clip.frames((64, 48), grey=True))
+    np.testing.assert_array_equal(flow[0], quantize(expected))

@@ -277,3 +277,32 @@ def test_v_jepa_at_its_full_size_on_a_cpu_is_warned_of(tmp_path, device, light, 
     settings = settings_for(str(tmp_path / "net"), light=[light])
     [step] = hub.steps(settings.model_copy(update={"device": device}))
     assert ("List it in hub.light" in " ".join(step.model_warnings())) == warned
+
+
+@pytest.mark.parametrize(
+    ("family", "frame_step", "stale"), [("ViT", 4, False), ("ViT", 8, True), ("VideoMAE", 8, False)]
+)
+def test_results_that_took_a_frame_before_a_window_are_stale(tmp_path, family, frame_step, stale):
+    save_model(tmp_path, family)
+    [step] = hub.steps(settings_for(str(tmp_path), frame_step=frame_step))
+    assert step.corrections() == [hub.EARLY_FRAME] * stale
+
+
+@pytest.mark.parametrize(
+    ("resample", "stated", "mode"),
+    [
+        ("model", {"do_normalize": False}, "nearest-exact"),
+        ("bilinear", {"do_normalize": False}, "bilinear"),
+        # The first release misread this file, so there are no results of its to match.
+        ("bilinear", {"image_mean": 0, "image_std": 1}, "nearest-exact"),
+    ],
+)
+def test_the_filter_is_the_models_unless_old_results_need_bilinear(
+    tmp_path, resample, stated, mode
+):
+    model = save_model(tmp_path, "ResNet")
+    processor = {"image_processor_type": "ViTImageProcessor", "size": 64, "resample": 0}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(processor | stated))
+    result, pixels = extract(tmp_path, 1, resample=resample)
+    expected = model(torch.nn.functional.interpolate((pixels + 1) / 2, 64, mode=mode)).pooler_output
+    np.testing.assert_allclose(result["pooled"][0], expected.detach().flatten(), atol=1e-5)

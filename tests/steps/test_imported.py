@@ -1,10 +1,12 @@
 import h5py
 import numpy as np
+import pytest
 
 from hotpool.datasets.catalog import Video
 from hotpool.settings import Settings
 from hotpool.steps import imported
 from hotpool.steps.base import Machine
+from hotpool.store.result import Result
 
 
 def test_each_row_of_an_array_becomes_a_window(tmp_path):
@@ -35,3 +37,17 @@ def test_exported_windows_keep_their_times(tmp_path):
     [step] = imported.steps(Settings(source="features"))
     result = step.load({}, Machine())(Video("a", str(tmp_path / "e.h5"), member="a"), {})
     assert (result["windows"].tolist(), result["seconds"].tolist()) == (windows, seconds)
+
+
+@pytest.mark.parametrize(
+    ("rows", "warned"),
+    [
+        ([[1, 0], [0, 1]], False),
+        ([[1, 0], [0, 1], [0, 0]], True),
+        ([[0, 0], [0, 1], [0, 0]], False),
+        ([[0, 0], [0, 0]], True),
+    ],
+)
+def test_rows_of_zeros_are_taken_for_padding_only_where_all_are_at_the_end(rows, warned):
+    [step] = imported.steps(Settings(source="features"))
+    assert bool(step.warnings(None, Result({"pooled": np.array(rows)}))) == warned

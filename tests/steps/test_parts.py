@@ -5,10 +5,13 @@ import json
 
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import normalize
 
 from hotpool.errors import InputError, VideoError
 from hotpool.steps import train
 from hotpool.steps.base import Example, Machine, Training
+from hotpool.steps.parts import parts_reader
 from hotpool.store.result import Result
 from tests.learning import fitting
 from tests.running import hotpool, invoke, metrics
@@ -192,3 +195,36 @@ def test_a_number_that_lies_in_the_features_size_is_learned(width, unit, tmp_pat
     (tmp_path / "speeds.csv").write_text("\n".join(lines))
     hotpool("run", tmp_path / "speeds.csv", "--out", tmp_path / "run", "--set", "task=regress")
     assert metrics(tmp_path / "run")["r2"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("pooling", "pooled"),
+    [
+        ("mean", lambda rows: normalize([normalize(rows).mean(0)])[0]),
+        ("max", lambda rows: normalize([normalize(rows).max(0)])[0]),
+        ("raw_mean", lambda rows: rows.mean(0)),
+    ],
+)
+def test_one_part_is_scikit_learns_ridge_on_its_standardised_vectors(pooling, pooled):
+    training = videos(20, 0, 4, a=shifted(lambda label: label // 2))
+    fitted, _ = fit(training, task="regress", head__poolings=[pooling])
+    vectors = np.stack([pooled(video.inputs["hub_a"]["pooled"]) for video in training])
+    standard = (vectors - vectors.mean(0)) / vectors.var(0).sum() ** 0.5
+    read = parts_reader(fitting.settings_with(), fitted)
+    np.testing.assert_allclose([read(video.inputs) for video in training], standard, atol=1e-5)
+    expected = Ridge(fitted["penalty"].item()).fit(standard, np.arange(20) % 4).coef_
+    # Calibration scales the weights.
+    np.testing.assert_allclose(*normalize([fitted["output.weight"][0], expected]), atol=1e-5)
+
+
+def test_the_final_fit_is_calibrated_as_the_held_out_ones_are():
+    training = videos(90, 0, 3, a=shifted(int, 0.6))
+    training = [Example("x" if e.label == "0" else "y", None, e.inputs) for e in training]
+    _, predict = fit(training, task="multilabel", head__poolings=["mean"])
+    np.testing.assert_allclose(predict(training).mean(0), [1 / 3, 2 / 3], atol=0.04)
+
+
+def test_the_whole_clip_is_one_more_pooling_of_i3d():
+    training = fitting.examples((8, 8), informative={"whole_clip"})
+    fitted, _ = fit(training, hub__models=[], i3d__streams=["rgb"], i3d__whole_clip=True)
+    assert fitted["poolings"].tolist() == ["whole_clip"]

@@ -7,11 +7,12 @@ from hotpool.settings import Settings
 from hotpool.steps.base import Machine, Workload
 from hotpool.steps.decode import Decode
 from hotpool.steps.flow import Flow
-from hotpool.steps.i3d import I3D
+from hotpool.steps.i3d import I3D, _frames_seen
 from hotpool.steps.pieces import starts_in
 from hotpool.steps.plugin_backbone import PluginBackboneStep
 from hotpool.steps.views import windows_of
 from hotpool.store.result import Result
+from hotpool.video.windows import plan_windows
 from tests.recordings import assert_same_arrays, write_recording
 
 BASE = {
@@ -51,7 +52,7 @@ def assert_pieces_give_the_uncut_result(step, video, device="cpu"):
     ("stream", "frames", "changes"),
     [
         pytest.param("rgb", 259, {}, marks=slow),
-        ("rgb", 147, {"i3d": {"peaks": True}}),
+        ("rgb", 147, {"i3d": {"peaks": True, "time_steps": True}}),
         pytest.param(
             "rgb",
             611,
@@ -143,3 +144,14 @@ def test_no_piece_is_too_short_for_a_window_of_each_length_and_rate(windows):
 )
 def test_a_result_with_arrays_of_the_whole_video_is_not_cut(changes, count):
     assert I3D(settings(**changes), "rgb").piece_count(Workload(60, 1500, 64, 48)) == count
+
+
+@pytest.mark.parametrize(("lengths", "rates"), [([8], [1]), ([9, 96], [2, 3])])
+def test_a_piece_reads_all_that_its_windows_depend_on(lengths, rates):
+    """A time step reads 44 frames before its first and 54 after it, and flow one more."""
+    piece, planned = range(1001, 2001), plan_windows(9000, lengths, rates, stride=5)
+    windows = planned[starts_in(planned, piece)]
+    seen = _frames_seen(piece, windows, 9000)
+    for first, length, rate in windows:
+        assert seen.start % (8 * rate) == 0
+        assert first - 44 * rate in seen and first + (length - 1 + 54) * rate + 1 in seen

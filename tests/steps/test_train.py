@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import normalize
 
 from hotpool.errors import InputError
 from hotpool.settings import loading
 from hotpool.steps import train
 from hotpool.steps.base import Example
+from hotpool.steps.head_input import held_out_groups, part_reader, part_weights
 from tests.learning.fitting import (
     MemoryCheckpoint,
     accuracy,
@@ -182,3 +183,68 @@ def test_the_laptop_preset_learns_from_whichever_features_tell_the_classes(infor
     tests = examples(seed=1, informative=informative)
     run(settings, examples((8, 8, 8), informative=informative), tests)
     assert accuracy(tests) > 0.9
+
+
+def test_the_mean_is_of_every_backbone_and_the_whole_clip_of_those_that_have_one():
+    [video] = examples((1,), frames=(200, 201))
+    read = part_reader(settings_with(hub__models=["tiny"]), {"mean": 2**0.5, "whole_clip": 3})
+    means = [video.inputs[name]["pooled"].mean(0) for name in ("i3d_rgb", "hub_tiny")]
+    *units, whole = (x / np.linalg.norm(x) for x in (*means, video.inputs["i3d_rgb"]["whole_clip"]))
+    np.testing.assert_allclose(read(video.inputs), np.hstack([*units, 3 * whole]), atol=1e-6)
+
+
+def test_the_whole_clip_is_no_part_without_i3d():
+    settings = settings_with(i3d__whole_clip=True, i3d__streams=[], hub__models=["tiny"])
+    assert "whole_clip" not in part_weights(settings)
+
+
+@pytest.mark.parametrize(
+    ("task", "labels", "groups", "held_out"),
+    [
+        ("classify", "aabb", "xyxy", "xyxy"),
+        ("classify", "aabb", "xyzz", "xy--"),
+        ("regress", "1234", "xxyy", "xxyy"),
+        ("regress", "1234", "xxxx", "----"),
+    ],
+)
+def test_a_group_is_held_out_whole_unless_nothing_else_teaches_its_class(
+    task, labels, groups, held_out
+):
+    videos = [Example(label, group, {}) for label, group in zip(labels, groups, strict=True)]
+    found = held_out_groups(videos, settings_with(task=task))
+    assert "".join(group or "-" for group in found) == held_out
+
+
+@pytest.mark.parametrize("c", [0.2, 5])
+def test_ridge_is_scikit_learns_with_a_penalty_of_one_over_c(c):
+    videos = examples((5, 5), noise=2)
+    changes = {"head__solver": "ridge", "head__c": c, "head__descriptor_weight": 0}
+    fitted = run(head_only(head__words_weight=0, head__epochs=40, **changes), videos)["head"]
+    fishers = normalize([video.inputs["encode"]["fisher"] for video in videos])
+    expected = Ridge(alpha=1 / c).fit(fishers, [1] * 5 + [0] * 5).coef_
+    # Calibration scales the weights.
+    np.testing.assert_allclose(*normalize([fitted["output.weight"][0], expected]), atol=1e-3)
+
+
+@pytest.mark.parametrize(("loss", "warned"), [([2, 1.85], True), ([2, 1.75], False), ([2], False)])
+def test_a_loss_that_fell_by_under_a_tenth_is_warned_of(loss, warned):
+    head, _ = train.steps(settings_with())
+    assert bool(head.fit_warnings({"loss": np.array(loss)})) == warned
+
+
+@pytest.mark.parametrize(
+    ("changes", "setting"),
+    [
+        ({"head__solver": "adam"}, {"head__learning_rate": 0.5}),
+        ({"head__solver": "adam"}, {"head__hidden": 3}),
+        ({"head__solver": "ridge"}, {"head__c": 2}),
+        ({"head__solver": "logistic"}, {"head__c": 2}),
+        ({"head__solver": "theirs"}, {"seed": 2}),
+        ({"head__solver": "parts"}, {"pooling__operator": "gamma"}),
+        ({"task": "timeline", "timeline__head": "logistic"}, {"head__c": 2}),
+    ],
+    ids=str,
+)
+def test_each_kind_of_head_has_its_own_settings_in_its_key(changes, setting):
+    before, after = (train.steps(settings_with(**changes, **more))[0] for more in ({}, setting))
+    assert before.identity() != after.identity()
