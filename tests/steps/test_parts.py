@@ -206,7 +206,7 @@ def test_a_number_that_lies_in_the_features_size_is_learned(width, unit, tmp_pat
     ],
 )
 def test_one_part_is_scikit_learns_ridge_on_its_standardised_vectors(pooling, pooled):
-    training = videos(20, 0, 4, a=shifted(lambda label: label // 2))
+    training = videos(20, 0, 4, a=lambda rng, label: noise(rng, label)[label:] + label)
     fitted, _ = fit(training, task="regress", head__poolings=[pooling])
     vectors = np.stack([pooled(video.inputs["hub_a"]["pooled"]) for video in training])
     standard = (vectors - vectors.mean(0)) / vectors.var(0).sum() ** 0.5
@@ -228,3 +228,13 @@ def test_the_whole_clip_is_one_more_pooling_of_i3d():
     training = fitting.examples((8, 8), informative={"whole_clip"})
     fitted, _ = fit(training, hub__models=[], i3d__streams=["rgb"], i3d__whole_clip=True)
     assert fitted["poolings"].tolist() == ["whole_clip"]
+
+
+def test_videos_outside_the_sample_are_learned_from_too():
+    training, changes = videos(30, 0, a=shifted(int)), {"head__poolings": ["mean"]}
+    before, _ = fit(training, head__sample=20, **changes)
+    left_out = min(set(range(30)) - set(before["held_out_videos"]))
+    training[left_out].inputs["hub_a"] = features(np.ones((1, WIDTH)))
+    after, _ = fit(training, head__sample=20, **changes)
+    assert np.array_equal(before["scales"], after["scales"])
+    assert not np.allclose(before["output.weight"], after["output.weight"])
