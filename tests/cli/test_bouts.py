@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import signal
 from datetime import datetime
@@ -55,6 +56,24 @@ def test_a_folder_gives_the_bouts_of_its_recordings_and_names_a_bad_one(model, t
 
 def test_a_recording_that_is_named_twice_has_its_bouts_once(model):
     assert bouts(rows("predict", model, "cage3.mp4", "cage3.mp4")) == stored(model)
+
+
+def test_a_given_rate_sets_the_times_and_a_players_file_warns_of_it(model):
+    done = invoke("predict", model, "cage3.mp4", "--fps", 2 * FPS, "--format", "elan")
+    last_seconds = max(map(int, re.findall(r'TIME_VALUE="(\d+)"', done.stdout))) / 1000
+    assert last_seconds == pytest.approx(SECONDS / 2, abs=1)
+    assert f"the given fps of {2 * FPS}" in done.stderr
+
+
+def test_totals_follow_a_table_and_never_join_rows_for_a_script(model):
+    assert "latency_seconds" in hotpool("predict", model, "cage3.mp4")
+    assert "latency_seconds" not in hotpool("predict", model, "cage3.mp4", "--csv")
+
+
+def test_a_stop_counts_a_failed_recording_and_names_the_right_one(model, monkeypatch):
+    stop_at(monkeypatch, "cage0.mp4", ctrl_c)
+    said = hotpool("predict", model, "typo", "cage3.mp4", "cage0.mp4", "--out", "p.csv", status=1)
+    assert "Stopped at cage0.mp4 (3 of 3). The videos scored before it are in p.partial1" in said
 
 
 def test_boxes_that_the_model_does_not_read_are_warned_of(model, tmp_path):
@@ -117,6 +136,12 @@ def test_cached_features_are_used_while_the_file_is_unchanged(model, tmp_path, m
         (["--csv", "--out", "own.boris"], "--format csv is not written to a .boris file"),
         (["--out", "new/day1/cage.mp4"], "is not written to a .mp4 file"),
         (["cage0.mp4", "--out", "x.eaf"], "an .eaf file holds one recording, and there are 2"),
+        (["--out", "new"], "new: is a folder"),
+        (["cage0.mp4", "--format", "elan"], "ELAN has a file for each recording"),
+        (["--fps", "fast"], "--fps is 'fast'"),
+        (["--backbone", "siglip"], "--backbone is for --labels"),
+        (["--top", "2"], "--top is for models of whole videos"),
+        (["--summary", "--format", "boris"], "--summary is a table"),
         (["--every", "2"], "--every is for models of whole videos"),
     ],
 )
@@ -274,3 +299,4 @@ def test_a_model_of_whole_videos_takes_a_folder_and_has_no_bouts(finished_run, s
     [row] = table((tmp_path / "p.csv").read_text())
     assert (row["video"], row["start"], row["end"]) == (str(tmp_path / "a.mp4"), "0.0", "1.12")
     assert "--preset timeline" in refusal("predict", finished_run, tmp_path, "--format", "boris")
+    assert "--summary needs bouts" in refusal("predict", finished_run, tmp_path, "--summary")

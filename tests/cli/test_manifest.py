@@ -1,9 +1,11 @@
 import subprocess
 import sys
 
+import pytest
 from click.testing import CliRunner
 
 from hotpool.cli.manifest import manifest
+from hotpool.datasets.origins import origin_warnings
 from hotpool.errors import InputError
 from tests.datasets.files import touch
 
@@ -100,3 +102,33 @@ def test_a_sheet_is_warned_of_where_there_is_no_workbook(tmp_path):
     command = "table", tmp_path, "--labels", path, "--out", tmp_path / "m.csv"
     assert "--sheet has no effect" in write(*command, "--sheet", "day 2").stderr
     assert "--sheet" not in write(*command).stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--out", "lab.xlsx"], "a manifest is written as CSV"),
+        (["--out", "m.csv", "--only", "groom"], "expected FIELD=TEXT"),
+        (["--out", "m.csv", "--column", "=file"], "expected OURS=THEIRS"),
+    ],
+)
+def test_a_slip_in_a_flag_writes_nothing(tmp_path, monkeypatch, flags, message):
+    monkeypatch.chdir(touch(tmp_path, "a.avi"))
+    (tmp_path / "log.csv").write_text("file\na.avi\n")
+    assert message in str(write("table", ".", "--labels", "log.csv", *flags).exception)
+    assert {path.name for path in tmp_path.iterdir()} == {"a.avi", "log.csv"}
+
+
+def test_a_manifest_remembers_the_list_that_it_was_made_from(tmp_path):
+    (path := touch(tmp_path, "a.avi") / "log.csv").write_text("file,label\na.avi,dig\n")
+    said = write("table", tmp_path, "--labels", path, "--out", tmp_path / "m.csv").output
+    assert "--bouts" not in said and not origin_warnings(tmp_path / "m.csv")
+    path.write_text("file,label\na.avi,groom\n")
+    assert "Repeat `hotpool manifest`" in origin_warnings(tmp_path / "m.csv")[0]
+
+
+def test_split_lists_are_read_from_their_own_folder(tmp_path):
+    touch(tmp_path, "videos/hit/a.avi", "videos/hit/b.avi")
+    (tmp_path / "hit_test_split1.txt").write_text("a.avi 1\nb.avi 2\n")
+    said = write("hmdb51", tmp_path / "videos", "--splits", tmp_path, "--out", tmp_path / "m.csv")
+    assert "2 videos in 1 classes; folds: split1" in said.output

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
+from hotpool.cli.printing import print_rows
 from tests.report.browser import visit
 from tests.review.made_up import clusters
 from tests.running import cached, hotpool, invoke
@@ -73,3 +74,26 @@ def test_labels_that_were_corrected_after_the_run_are_not_shown_unwarned(run, tm
     assert "Repeat `hotpool run`" not in hotpool(command, project / "run", "v4")
     (project / "clips.csv").write_text((project / "clips.csv").read_text().replace("eat", "feed"))
     assert "Repeat `hotpool run`" in hotpool(command, project / "run", "v4")
+
+
+def test_scores_are_rounded_and_numbers_in_the_users_unit_are_not(capsys):
+    header, row = ("label", "value", "other", "score"), (2e-09, 3e-09, None, 0.12345678)
+    print_rows("csv", header, [row])
+    assert capsys.readouterr().out.split()[-1] == "2e-09,3e-09,,0.123457"
+    print_rows("table", header, [row])
+    assert capsys.readouterr().out.split()[-3:] == ["2e-09", "3e-09", "0.123"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("predict", "Name a VIDEO"),
+        ("predict v0 --fps 30", "--fps is for videos"),
+        ("compare --grid default --vary seed=1,2", "not both"),
+        ("export --out e --layout mstcn --model", "goes with neither"),
+        ("inspect --fold split", "need a VIDEO"),
+    ],
+)
+def test_a_flag_that_would_do_nothing_is_refused(run, tmp_path, line, message):
+    command, *flags = line.split()
+    assert message in hotpool(command, run, *flags, status=2, cwd=tmp_path)

@@ -133,3 +133,18 @@ def test_a_short_clips_windows_may_be_alike(tmp_path):
     short = spoilt(slice(None), np.arange(8))
     short["windows"][:, 0] = 0
     assert inspect_json(write_file(tmp_path / "f.h5", {"short": short}))["warnings"] == []
+
+
+def test_an_exports_arrays_are_checked_under_their_steps_names(tmp_path):
+    arrays = {
+        "windows": healthy()["windows"],
+        "seconds": np.zeros((2, 2)),
+        "net2.1.pooled": healthy(2)["pooled"],
+        "adapted.attention": np.ones(3),
+        "descriptors.descriptor": np.zeros(4),
+    }
+    assert set(warnings_of(inspect_json(write_file(tmp_path / "f.h5", {"a": arrays})))) == {
+        "seconds has missing rows (it should have one for each window)",
+        "net2.1.pooled has missing rows (it should have one for each window)",
+        "descriptors.descriptor is constant",
+    }

@@ -139,6 +139,15 @@ def test_flow_is_white_when_still_red_to_the_right_and_cyan_to_the_left():
     assert flow_colours(field, 2)[0].tolist() == expected
 
 
+def test_flow_is_shown_at_the_middles_of_eight_parts_and_scaled_in_pixels():
+    flow = np.zeros((16, 4, 4, 2), np.int8)
+    flow[1::2, ..., 0] = 127
+    strip = strips_of_file({"flow": Result({"flow": flow})})["flow"]
+    assert strip.captions == [f"frame {n}" for n in range(1, 16, 2)]
+    assert "full colour is 20.0 pixels" in strip.note
+    assert (np.array(strip.pictures) == [255, 0, 0]).all()
+
+
 def test_a_track_is_drawn_where_it_lies_in_the_frame():
     picture = draw_tracks(np.zeros((40, 80, 3), np.uint8), [np.array([[0.1, 0.75], [0.5, 0.75]])])
     assert picture[30, 20].argmax() == 1 and picture[30, 40].argmax() == 0

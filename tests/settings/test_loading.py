@@ -51,6 +51,63 @@ def test_a_mistake_is_named_with_its_line(tmp_path, text, message):
         read(tmp_path, text)
 
 
+@pytest.mark.parametrize(
+    ("refused", "message", "taken"),
+    [
+        ("pooling.order=4 pooling.size=65", "at most 64", "pooling.order=4 pooling.size=64"),
+        ("pooling.size=2049", "at most 2048", "pooling.method=mean pooling.size=2049"),
+        ("pooling.operator=grassmann pooling.order=3", "order 2", "pooling.operator=grassmann"),
+        ("pooling.strength=0.5", "at least 1", "pooling.operator=hdp pooling.strength=0.5"),
+        ("video.crop=257", "cannot exceed", "video.crop=256"),
+        ("video.crops=3 video.region=full", "need region", "video.crop=257 video.region=full"),
+        ("video.region=0.5,0,0.5,1", "as fractions", "video.crops=3"),
+        ("video.region=0,0,1,240", "as fractions", "video.region=0,0,1,1"),
+        ("windows.lengths=16,100001", "too many", "windows.lengths=16,100000"),
+        ("pooling.size", "expected KEY=VALUE", "pooling.size="),
+    ],
+)
+def test_a_value_is_refused_only_beyond_its_limit(refused, message, taken):
+    loading.validate(loading.from_flags(taken.split()))
+    with pytest.raises(InputError, match=message):
+        loading.validate(loading.from_flags(refused.split()))
+
+
+def test_a_file_may_be_empty_or_merge_keys(tmp_path):
+    assert read(tmp_path, "# Nothing yet") == loading.validate({})
+    merged = read(tmp_path, "adapt: &both {epochs: 3}\nhead: {<<: *both}\nhead.epochs: 3")
+    assert (merged.adapt.epochs, merged.head.epochs) == (3, 3)
+
+
+def test_a_preset_builds_on_its_parent_and_a_size_defaults_by_order():
+    sizes = {
+        name: loading.validate(loading.from_preset(name)).pooling.joined_size
+        for name in ("hmdb51", "hmdb51-order3", "yup-order3")
+    }
+    assert sizes == {"hmdb51": 400, "hmdb51-order3": 80, "yup-order3": 60}
+    assert loading.validate(loading.from_preset("yup-order3")).head.descriptor_weight == 10
+
+
+@pytest.mark.parametrize(
+    ("typed", "earlier", "expected"),
+    [
+        ("auto", {"models": []}, "model"),
+        ("auto", {"models": ["a/b"]}, "bilinear"),
+        ("bilinear", None, "bilinear"),
+        ("model", {"models": ["a/b"]}, "model"),
+    ],
+)
+def test_a_run_folder_keeps_its_filter_unless_one_is_named(typed, earlier, expected):
+    hub = loading.validate(loading.from_flags(["hub.models=a/b", f"hub.resample={typed}"])).hub
+    assert hub.resolved_resample(earlier) == expected
+
+
+def test_a_models_folder_is_made_absolute_and_its_name_is_not(tmp_path, monkeypatch):
+    (tmp_path / "mine").mkdir()
+    monkeypatch.chdir(tmp_path)
+    models = loading.validate(loading.from_flags(["hub.models=mine,a/b"])).hub.models
+    assert models == (str(tmp_path.resolve() / "mine"), "a/b")
+
+
 def test_another_encoding_is_named(tmp_path):
     with pytest.raises(InputError, match=r"my\.yaml: not UTF-8"):
         read(tmp_path, CLEAN, "utf-16")

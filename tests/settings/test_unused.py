@@ -7,11 +7,11 @@ from hotpool.settings import loading, unused
 from hotpool.settings.unused import Circumstances, unused_settings
 
 
-def warnings(typed, source="videos", **circumstances):
+def warnings(typed, source="videos", path="m.csv", **circumstances):
     typed = loading.from_flags(typed.split()) if isinstance(typed, str) else typed
     settings = loading.validate(loading.from_preset("laptop") | typed)
     settings = loading.changed(settings, {"source": source, "i3d.precision": "float32"}, "test")
-    return unused_settings(typed, settings, "laptop", Circumstances(Path("m.csv"), **circumstances))
+    return unused_settings(typed, settings, "laptop", Circumstances(Path(path), **circumstances))
 
 
 @pytest.mark.parametrize(
@@ -30,6 +30,13 @@ def warnings(typed, source="videos", **circumstances):
         ("head.batch_size=8", "head.solver=parts", "head.solver=logistic"),
         ("pooling.center=true", "head.solver=parts head.poolings=max", "head.solver=parts"),
         ("timeline.second_order_weight=2", "task=timeline timeline.pooling=mean", "task=timeline"),
+        ("head.sample=99", "", "head.solver=parts"),
+        ("head.balanced=true", "task=regress", ""),
+        ("head.batch_size=8", "head.solver=logistic adapt.enabled=false", ""),
+        ("pooling.strength=2", "pooling.operator=none", ""),
+        ("pooling.order=3", "pooling.method=mean pooling.size=8", "pooling.method=mean"),
+        ("video.short_side=300", "i3d.streams=[]", "i3d.streams=[] plugins.steps=[mine]"),
+        ("hub.light=[c/d]", "hub.models=[a/b]", "hub.models=[a/b,c/d]"),
         ("dictionary.words=9", "idt.enabled=false", ""),
         ("windows.stride=4", "i3d.streams=[]", "i3d.streams=[] hub.models=[a/b]"),
         ("head.whole_clip_weight=2", "", "i3d.whole_clip=true"),
@@ -58,6 +65,11 @@ def test_a_setting_is_named_only_when_others_leave_it_nothing_to_do(flag, idle, 
         ("video.fps=10", {"source": "features"}, {}),
         ("pooling.features=logits", {"source": "features"}, {}),
         ("reading.feature_layout=windows_last", {}, {"source": "features"}),
+        ("reading.encoding=cp1252", {"path": "m.xlsx"}, {}),
+        ("reading.encoding=cp1252", {"path": "m.h5"}, {}),
+        ("reading.columns=basic", {"path": "."}, {"path": "m.xlsx"}),
+        ("reading.columns=basic", {"path": "m.h5"}, {}),
+        ("reading.sheet=two", {}, {"path": "m.xlsx"}),
         ("split.folds=5", {"own_folds": True}, {}),
         ("head.epochs=3", {"labelled": False}, {}),
         ("cluster.partition=gpu", {}, {"on_cluster": True}),
@@ -109,8 +121,9 @@ def test_a_region_does_not_confine_the_trajectories():
     [warning] = warnings("video.region=0,0,0.5,1")
     assert "no effect on the trajectories" in warning
     assert warnings("video.region=0,0,0.5,1 idt.enabled=false") == []
+    assert warnings("video.region=0,0,0.5,1 task=timeline") == []
 
 
-@pytest.mark.parametrize("idle", ["task=timeline", "adapt.enabled=false"])
+@pytest.mark.parametrize("idle", ["task=timeline", "adapt.enabled=false", "classify=false"])
 def test_idle_fine_tuning_is_said_to_cost_space(idle):
     assert "still stores large maps" in warnings(f"adapt.finetune=true {idle}")[0]
