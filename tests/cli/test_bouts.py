@@ -142,6 +142,7 @@ def test_cached_features_are_used_while_the_file_is_unchanged(model, tmp_path, m
         (["--backbone", "siglip"], "--backbone is for --labels"),
         (["--top", "2"], "--top is for models of whole videos"),
         (["--summary", "--format", "boris"], "--summary is a table"),
+        (["--every", "nan"], "nan is not a number"),
         (["--every", "2"], "--every is for models of whole videos"),
     ],
 )

@@ -60,6 +60,25 @@ def test_only_the_streams_of_the_settings_are_fetched(server, tmp_path):
     assert set(contents(tmp_path / "weights")) == {"rgb_imagenet.pt", "label_map.txt"}
 
 
+@pytest.mark.parametrize(
+    ("flag", "has_driver", "for_gpu"),
+    [
+        ("device=auto", False, False),
+        ("device=auto", True, True),
+        ("device=cpu", True, False),
+        ("device=cuda", False, True),
+        ("cluster.gpu_partition=gpu", False, True),
+    ],
+)
+def test_a_preset_is_the_one_that_a_run_would_take(server, monkeypatch, flag, has_driver, for_gpu):
+    monkeypatch.setattr("hotpool.api.pretrained.has_driver", lambda: has_driver)
+    _, said = fetch(
+        "--preset", "accurate", "--set", flag, "--set=hub.models=[]", "--set=hub.light=[]"
+    )
+    assert "i3d_rgb" in said
+    assert ("i3d_flow" in said) == for_gpu
+
+
 def test_a_changed_file_is_named_and_not_kept_and_the_other_still_arrives(server, tmp_path):
     (server / "rgb_imagenet.pt").write_text("<html>Sign in to use this network</html>")
     status, said = fetch()

@@ -4,7 +4,9 @@ import sys
 
 from hotpool.backbones import weights
 from hotpool.console import console
+from hotpool.devices import has_driver
 from hotpool.errors import InputError
+from hotpool.runs.resolving import resolve_device, settings_for, unresolved_settings
 from hotpool.settings import loading
 from hotpool.settings.loading import TypedSettings
 from hotpool.steps.graph import all_steps
@@ -12,9 +14,9 @@ from hotpool.steps.graph import all_steps
 
 def fetch_models(typed: TypedSettings) -> None:
     """Tries every model before it reports those that failed. I3D's weights are also checked."""
-    preset = loading.from_preset(str(typed["preset"].value) if "preset" in typed else "gpu")
+    settings, _ = settings_for(_expected_device(typed), typed, None)
     values = {"source": "videos", "i3d.precision": "float32"}
-    settings = loading.changed(loading.validate(preset | typed), values, "resolved settings")
+    settings = loading.changed(settings, values, "resolved settings")
     problems = []
     for name, step in all_steps(settings, fitted=False).items():
         try:
@@ -30,3 +32,11 @@ def fetch_models(typed: TypedSettings) -> None:
         raise InputError("\n".join(problems))
     if settings.i3d.streams and weights.class_names(download=True) is None:
         console.print("The Kinetics class names could not be fetched; numbers will stand for them.")
+
+
+def _expected_device(typed: TypedSettings) -> str:
+    """No card is tried, since another machine may compute. A GPU's default preset needs most."""
+    settings = unresolved_settings(typed, None)
+    if "preset" not in typed or (settings.device == "auto" and has_driver()):
+        return "cuda"
+    return resolve_device(settings, on_cluster=True)

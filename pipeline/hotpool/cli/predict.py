@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hotpool.cli import printing
+from hotpool.cli import options, printing
 from hotpool.cli.destination import BOUT_STYLES, TABLE_STYLES, style_for
 from hotpool.cli.saved_tables import check_table_replaceable, give_rows
 from hotpool.cli.search import backbone_option
@@ -51,7 +51,7 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--every",
-    type=click.FloatRange(0.1, 86400),
+    type=options.NumberRange(0.1, 86400),
     metavar="SECONDS",
     help="Length of a timeline's segments; 3 by default. Implies --timeline.",
 )

@@ -24,6 +24,12 @@ def unresolved_settings(typed: TypedSettings, preset: str | None) -> Settings:
     return _on_preset(typed, preset)
 
 
+def settings_for(device: str, typed: TypedSettings, preset: str | None) -> tuple[Settings, str]:
+    """The settings on the preset that this device takes, and that preset's name."""
+    preset = _choose_preset(typed_word(typed, "preset"), preset or _preset_of_task(typed), device)
+    return _on_preset(typed, preset), preset
+
+
 def resolve_settings(
     typed: TypedSettings,
     on_cluster: bool = False,
@@ -36,8 +42,7 @@ def resolve_settings(
     `preset`, `precision` and the `hub` section are those that the run folder remembers.
     """
     device = resolve_device(unresolved_settings(typed, preset), on_cluster)
-    preset = _choose_preset(typed_word(typed, "preset"), preset or _preset_of_task(typed), device)
-    settings = _on_preset(typed, preset)
+    settings, preset = settings_for(device, typed, preset)
     resolved = {
         "device": device,
         "hub.precision": settings.hub.resolved_precision(device, earlier_hub),
