@@ -1,9 +1,10 @@
+import json
 import sys
 
 import pytest
 from huggingface_hub import constants
 
-from hotpool.backbones import hub_files
+from hotpool.backbones import hub_families, hub_files
 from hotpool.errors import InputError
 from tests.datasets.files import touch
 
@@ -66,3 +67,45 @@ def test_a_lost_shard_is_named(tmp_path):
     (tmp_path / hub_files.SHARD_INDEX).write_text(index)
     with pytest.raises(InputError, match=r"has no model-2\.safetensors"):
         hub_files.locate(str(tmp_path), download=False)
+
+
+def write(folder, **files):
+    for name, content in files.items():
+        (folder / f"{name}.json").write_text(json.dumps(content))
+    return folder
+
+
+@pytest.mark.parametrize("joint", [False, True])
+@pytest.mark.parametrize(("family", "size"), [("videomae", 2), ("vit", 1)])
+def test_of_two_processors_a_model_gets_the_one_of_its_kind(tmp_path, joint, family, size):
+    image, video = {"size": 1}, {"size": 2}
+    if joint:
+        write(tmp_path, processor_config={"image_processor": image, "video_processor": video})
+    else:
+        write(tmp_path, preprocessor_config=image, video_preprocessor_config=video)
+    write(tmp_path, config={"model_type": family})
+    assert hub_files.processor_settings(tmp_path)["size"] == size
+
+
+PLAIN = {"do_normalize": False}
+
+
+@pytest.mark.parametrize(
+    ("files", "misread"),
+    [
+        ({}, False),
+        ({"preprocessor_config": PLAIN}, False),
+        ({"preprocessor_config": {"do_normalize": True}}, True),
+        ({"processor_config": {"image_processor": PLAIN}}, True),
+        ({"preprocessor_config": PLAIN, "video_preprocessor_config": PLAIN | {"size": 8}}, True),
+    ],
+)
+def test_scaling_was_misread_unless_the_first_file_states_all_of_it(tmp_path, files, misread):
+    write(tmp_path, config={"model_type": "videomae"}, **files)
+    assert hub_families.was_misread(tmp_path) == misread
+
+
+def test_a_clip_that_classifies_reads_no_text_and_was_not_misread(tmp_path):
+    config = {"model_type": "clip", "architectures": ["CLIPForImageClassification"]}
+    write(tmp_path, config=config | {"text_config": {}})
+    assert not hub_families.reads_text(tmp_path) and not hub_families.was_misread(tmp_path)
