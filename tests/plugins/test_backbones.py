@@ -99,6 +99,8 @@ def test_a_module_is_taken_out_of_training_mode(install):
         ({"change": lambda _, x: x[:, : 3 + bool(x.min())]}, "4 features a window, and then 3"),
         ({"change": lambda _, x: x.log()}, "NaN or infinity"),
         ({"change": lambda _, x: x / x.mean()}, "other features for the same window"),
+        # As a recurrent layer without `batch_first`, which leaves the first window as it is.
+        ({"change": lambda _, x: x.cumsum(0)}, "other features for the same window"),
     ],
 )
 def test_a_faulty_backbone_is_named(install, changes, cause):

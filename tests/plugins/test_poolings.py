@@ -3,6 +3,8 @@ import pytest
 import torch
 
 from hotpool.errors import InputError
+from hotpool.learning.poolings import PluginPooling
+from hotpool.plugins import Plugin
 from hotpool.runs.run import Run
 from tests.learning.fitting import accuracy, examples, run, settings_with
 from tests.plugins import commands
@@ -49,6 +51,14 @@ def test_adapt_trains_with_a_pooling_that_has_no_usable_gradient(install, functi
     settings = settings_with(pooling__method="theirs", head__solver="ridge")
     run(settings, examples(frames=(9, 100), rates=(1,)), tests)
     assert accuracy(tests) == 1
+
+
+def test_a_pooling_may_write_every_descriptor_into_one_buffer(install):
+    buffer = torch.empty(3)
+    install(pooling={"theirs": lambda v, w: torch.amax(v.detach(), 0, out=buffer)})
+    vectors, weights = torch.arange(12.0).reshape(2, 2, 3), torch.ones(2, 2)
+    pooled = PluginPooling(Plugin("pooling", "theirs"))(vectors, weights, weights > 0)
+    assert pooled.tolist() == [[3, 4, 5], [9, 10, 11]]
 
 
 def test_a_pooling_gets_cpu_tensors_while_adapt_trains_on_a_gpu(install, pretend_cuda):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from hotpool.cli import options, printing
+from hotpool.cli import printing
+from hotpool.cli.options import NumberRange
 from hotpool.csv_text import UTF8, known_encoding
 from hotpool.datasets.catalog import Catalog, first_few
 from hotpool.datasets.checks import check_catalog, lacking_labels, untrained_classes
@@ -90,7 +91,7 @@ class _TakesSeveralLabels(click.Command):
 @click.option("--skip-missing", is_flag=True, help="Leave out the bouts of videos not found.")
 @click.option(
     "--fps",
-    type=options.NumberRange(0.001, 100_000),
+    type=NumberRange(0.001, 100_000),
     metavar="RATE",
     help="For label-studio: the frameRate of the project's <Video> tag.",
 )

@@ -91,7 +91,8 @@ class PluginPooling:
             raise plugin.fault(
                 f"must give shape (D,), and gave {tuple(descriptor.shape)} for vectors of {shape}"
             )
-        descriptor = descriptor.to("cpu", torch.float32)
+        # A copy, since a function may write every video's answer into one buffer.
+        descriptor = descriptor.to("cpu", torch.float32, copy=True)
         if not descriptor.isfinite().all():
             raise plugin.fault(f"gave NaN or infinity for vectors of shape {shape}")
         return descriptor
