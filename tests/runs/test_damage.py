@@ -98,6 +98,25 @@ def test_what_was_computed_with_a_damaged_or_deleted_fit_is_computed_again(home,
     assert {entry[:2] for entry in cached(home / "run")} == {entry[:2] for entry in before}
 
 
+def test_a_deleted_fit_takes_nothing_of_other_settings_with_it(home):
+    before = cached(home / "run")
+    run("videos", "run", "--set=pooling.center=true")
+    shutil.rmtree(Run.load(home / "run").cache_of("head").folder)
+    assert "has lost a fit" in run("videos", "run", "--set=pooling.center=true", "--until=train")
+    assert before <= cached(home / "run")
+    # Its scores were those of the head that is gone.
+    assert not (home / "run/metrics.json").exists()
+
+
+def test_a_comparison_keeps_nothing_of_a_deleted_fit_either(home):
+    before = cached(home / "run")
+    shutil.rmtree(Run.load(home / "run").cache_of("adapter").folder)
+    hotpool("compare", "run", "--vary", "head.c=5,7", "--seeds", 1)
+    assert {stage for stage, *_ in cached(home / "run") & before} == {"i3d"}
+    assert not (home / "run/metrics.json").exists()
+    assert "Accuracy" in run("videos", "run")
+
+
 @pytest.mark.parametrize(("start", "stop"), [(0, 3), (0, 100), (13, 43), (96, 200), (50, 50)])
 def test_a_part_of_an_array_is_checked_by_its_blocks(tmp_path, monkeypatch, start, stop):
     monkeypatch.setattr(checksums, "BLOCK_BYTES", 8 * 16)

@@ -16,7 +16,7 @@ from hotpool.errors import InputError
 from hotpool.execution.cached import run_step
 from hotpool.report import comparison, outputs
 from hotpool.report.metrics import fold_scores, predictions
-from hotpool.runs import locks, shared_cache
+from hotpool.runs import damage, locks, shared_cache
 from hotpool.runs.request import Request
 from hotpool.runs.resolving import resolve_device
 from hotpool.runs.run import Run
@@ -78,6 +78,7 @@ def compare(
         runs = [v for row in variants for seeds in row for v in seeds]
         shared_cache.claim([run, *runs])
         run.refuse_damage(CLASSIFY)
+        damage.discard_orphans([run, *runs])
         stages = plan_stages([(v, v.needed()) for v in runs], Estimator(run, {}), request)
         with Supervisor(planning.freeze(runs, stages, request)) as supervisor:
             launch.call_snakemake(supervisor, request)

@@ -1,12 +1,15 @@
 """Finding the cached files that were cut, altered or lost, so that they are computed again."""
 
-from collections.abc import Collection
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from hotpool.console import console
+from hotpool.report import outputs
 from hotpool.runs import locks, publishing
 from hotpool.runs.keys import identity, step_folders
 from hotpool.runs.run import Run
+from hotpool.steps.graph import with_inputs
 from hotpool.store import links, packs
 from hotpool.store.files import read_json, remove
 from hotpool.store.hashing import digest
@@ -49,35 +52,46 @@ def _set_aside(run: Run, damaged: list[Path]) -> None:
         with suppress(FileNotFoundError):
             path.rename(path.with_suffix(packs.DAMAGED))
     folders = {path.parent for path in damaged}
-    fits = [
-        n for n, s in run.steps.items() if not s.per_video and run.cache_of(n).folder in folders
-    ]
-    _discard_what_used(run, fits)
+    for name, step in run.steps.items():
+        if not step.per_video and run.cache_of(name).folder in folders:
+            _discard_what_used(run, name)
     for cache in run.caches.values() if damaged else ():
         cache.refresh()
 
 
-def discard_orphans(run: Run) -> None:
+def discard_orphans(variants: Sequence[Run]) -> None:
     """Remove results whose fit is gone, as when somebody has deleted its folder."""
-    lost: set[str] = set()
+    lost = {run.cache_of(name).folder: (run, name) for run in variants for name in _lost_fits(run)}
+    for folder, (run, name) in lost.items():
+        console.print(f"Warning: {folder} has lost a fit, so all that used it is computed again.")
+        _discard_what_used(run, name)
+        outputs.withdraw(run)
+    for cache in {cache for run in variants for cache in run.caches.values()} if lost else ():
+        cache.refresh()
+
+
+def _lost_fits(run: Run) -> Iterator[str]:
+    """Those that are not cached, although a result that was computed with them is."""
     for name, step in run.steps.items():
-        packed = run.cache_of(name).packed
-        for fold in run.folds if packed else ():
-            fits = run.lineage[name].fits
+        cache, fits = run.cache_of(name), run.lineage[name].fits
+        for fold in run.folds if cache.packed or cache.loose else ():
             if gone := [f for f in fits if not run.cache_of(f).holds(run.fit_key(f, fold))]:
                 videos = [video for video in run.members(fold) if video.id not in run.unopened]
-                if any(key in packed for key in step.keys(run, fold, videos)):
-                    lost.update(gone)
-    _discard_what_used(run, lost)
+                if any(map(cache.holds, step.keys(run, fold, videos))):
+                    yield from gone
 
 
-def _discard_what_used(run: Run, fits: Collection[str]) -> None:
-    """A fit that is made again may come out otherwise, so what was computed with it must go."""
-    if not (lost := {digest(identity(run, run.steps[name])) for name in fits}):
-        return
+def _discard_what_used(run: Run, fit: str) -> None:
+    """A fit that is made again may come out otherwise, so what was computed with it must go.
+
+    That is in every fold, and under any settings of the later steps.
+    """
+    # The keys stay the same, so the report would pass for that of the new fit.
+    (run.folder / outputs.RECEIPT).unlink(missing_ok=True)
+    ours = {n: digest(identity(run, run.steps[n])) for n in with_inputs(run.steps, {fit})}
     for folder in step_folders(run.folder / "cache"):
         inputs = read_json(folder / PROVENANCE)["inputs"] if (folder / PROVENANCE).exists() else []
-        if lost.intersection(map(digest, inputs)):
+        theirs = {made["step"]: digest(made) for made in inputs}
+        # Only one of them may list the flow, which is an input only while it is kept.
+        if fit in theirs and all(theirs[n] == ours[n] for n in theirs.keys() & ours):
             remove(folder)
-    for cache in run.caches.values():
-        cache.refresh()

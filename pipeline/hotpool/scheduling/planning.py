@@ -82,7 +82,7 @@ def _settle_folder(run: Run, request: Request) -> None:
     for path in damage.set_aside_damage(run):
         console.print(f"Warning: {path} is damaged, so what it held is computed again.")
     shared_cache.adopt(run)
-    damage.discard_orphans(run)
+    damage.discard_orphans([run])
     run.save()
     write_configuration(request, run)
     forcing.begin(run.folder, request.force)
