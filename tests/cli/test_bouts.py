@@ -55,7 +55,7 @@ def test_a_folder_gives_the_bouts_of_its_recordings_and_names_a_bad_one(model, t
 
 
 def test_a_recording_that_is_named_twice_has_its_bouts_once(model):
-    assert bouts(rows("predict", model, "cage3.mp4", "cage3.mp4")) == stored(model)
+    assert bouts(rows("predict", model, "./cage3.mp4", "cage3.mp4")) == stored(model)
 
 
 def test_a_given_rate_sets_the_times_and_a_players_file_warns_of_it(model):

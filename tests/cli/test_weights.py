@@ -56,7 +56,7 @@ def test_both_streams_and_the_class_names_are_fetched_once(server, tmp_path):
 
 
 def test_only_the_streams_of_the_settings_are_fetched(server, tmp_path):
-    assert fetch("--set", "i3d.streams=[rgb]")[0] == 0
+    assert fetch("--set", "i3d.streams=[rgb]", "--set", "video.crop=200")[0] == 0
     assert set(contents(tmp_path / "weights")) == {"rgb_imagenet.pt", "label_map.txt"}
 
 

@@ -187,7 +187,9 @@ def test_a_few_names_give_their_seconds(tmp_path, stems, seconds):
     np.testing.assert_allclose(frames.marks, seconds)
 
 
-@pytest.mark.parametrize(("unit", "seconds"), [("min", 60), ("h", 3600), ("_high", 1)])
+@pytest.mark.parametrize(
+    ("unit", "seconds"), [("min", 60), ("_Minutes", 60), ("h", 3600), ("_high", 1), ("h264", 1)]
+)
 def test_minutes_and_hours_are_not_taken_for_seconds(tmp_path, unit, seconds):
     frames = listed(tmp_path, [f"t_{n / 2}{unit}" for n in range(5)])
     np.testing.assert_allclose(frames.marks, np.arange(5) / 2 * seconds)

@@ -36,7 +36,9 @@ def fetch_models(typed: TypedSettings) -> None:
 
 def _expected_device(typed: TypedSettings) -> str:
     """No card is tried, since another machine may compute. A GPU's default preset needs most."""
+    if "preset" not in typed:
+        return "cuda"
     settings = unresolved_settings(typed, None)
-    if "preset" not in typed or (settings.device == "auto" and has_driver()):
+    if settings.device == "auto" and has_driver():
         return "cuda"
     return resolve_device(settings, on_cluster=True)

@@ -129,13 +129,13 @@ def predict(
     names = list(own) or [name for text in videos for name in predictor.names_in(text)]
     if predictor.task.rows_are_bouts:
         # A recording that is named twice would have each of its bouts twice.
-        names = list(dict.fromkeys(names))
+        names = list({Path(name).absolute(): name for name in names}.values())
     if boxes and own:
         raise InputError("--boxes goes with videos that are named")
     if boxes and len(boxes) != len(names):
         raise InputError(f"got {len(boxes)} --boxes for {len(names)} videos; give one for each")
-    steps = steps_for(predictor.model.settings, predictor.model.last)
-    if boxes and not any(step.reads_boxes for step in steps):
+    steps = steps_for(predictor.model.settings, predictor.model.last) if boxes else []
+    if steps and not any(step.reads_boxes for step in steps):
         printing.warn("--boxes has no effect: only trajectories and a crop around people read them")
     if predictor.model.settings.source == "features":
         _refuse({"--fps": fps}, "is for videos, and this model reads your own features")

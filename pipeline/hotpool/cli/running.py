@@ -99,8 +99,8 @@ def demo(
 def weights(preset: str | None, config: Path | None, flags: tuple[str, ...]) -> None:
     """Fetch every pretrained model that the settings use, for machines that are offline.
 
-    With no preset, that includes both I3D streams. They go to the folder that HOTPOOL_WEIGHTS
-    names, or else to your cache folder.
+    With no preset or task, that includes both I3D streams. They go to the folder that
+    HOTPOOL_WEIGHTS names, or else to your cache folder.
 
     \b
     Example:

@@ -195,6 +195,7 @@ def _extraction_rules(settings: Settings, circumstances: Circumstances) -> Itera
     yield not settings.boxes.enabled, "boxes", "no detector runs. Set boxes.enabled=true"
     yield (
         not (_has_trajectories(settings) or settings.plugins.steps)
+        and "boxes" not in circumstances.until
         and settings.video.region != "person",
         "boxes",
         "only trajectories and a crop around people read boxes. Set video.region=person",

@@ -18,7 +18,7 @@ IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tif
 # Seconds since 1970, from 2008 to 2039.
 EPOCH_SECONDS = range(1_200_000_000, 2_200_000_000)
 PER_SECOND = {"s": 1, "sec": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-SECONDS_IN = {"min": 60, "h": 3600, "hr": 3600}
+SECONDS_IN = {"min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
 
 # What denseflow, and so MMAction2, writes beside the frames.
 _FLOW = re.compile(r"(?:.*[_-])?(?:flow)?([xy])_?\d+")
@@ -28,6 +28,7 @@ _DATE = re.compile(
 )
 _TIME_OF_DAY = re.compile(r"(?<!\d)(\d\d?)[-_:.h](\d\d)[-_:.m](\d\d)(?!\d)s?" + _FRACTION)
 _WITH_UNIT = re.compile(r"(\d+(?:\.\d+)?)_?(s|sec|ms|us|ns)(?![a-z])")
+_LONG_UNIT = re.compile(rf"_?({'|'.join(SECONDS_IN)})s?(?![a-z\d])")
 _DECIMAL = re.compile(r"(?<!\d)(\d+(?=\.)|\d{10})[._-](\d+)(?!\d|\.\d)")
 _SINCE_1970 = re.compile(r"(?<!\d)\d{10}(?:\d{3}){0,3}(?!\d)")
 _WHOLE_SECONDS = re.compile(r"(?<!\d)((19|20)\d\d(\D?\d\d){2}\D{0,4}\d\d(\D?\d\d){2}|\d{10})(?!\d)")
@@ -184,7 +185,7 @@ def _decimals(matches: Matches) -> list[Fraction] | None:
     is_label = len(set(whole)) == 1 and whole[0] != 0 and whole[0] not in EPOCH_SECONDS
     if is_label or _is_counter(whole, digits):
         return None
-    unit = re.match(r"(min|h|hr)s?(?![a-z])", matches[0].string[matches[0].end() :])
+    unit = _LONG_UNIT.match(matches[0].string.lower(), matches[0].end())
     return [time * (SECONDS_IN[unit[1]] if unit else 1) for time in _with_decimals(whole, digits)]
 
 

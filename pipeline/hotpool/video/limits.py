@@ -34,5 +34,5 @@ def check_duration(seconds: float) -> None:
     if seconds > MAX_HOURS * 3600:
         raise VideoError(
             f"its timestamps span {seconds / 3600:.0f} hours, and the limit is {MAX_HOURS}; "
-            "split the video"
+            "split the video, or give a time-lapse an `fps` to play at"
         )
