@@ -10,6 +10,8 @@ from hotpool.runs import cleaning
 from hotpool.runs.run import Run
 from hotpool.steps.base import Machine
 from hotpool.store.step_cache import StepCache
+from tests.running import cached
+from tests.runs import own_features
 from tests.runs.own_features import planned, write_features
 
 
@@ -64,3 +66,15 @@ def test_clean_does_not_copy_a_damaged_packs_results_into_a_sound_one(run, tmp_p
     planned(tmp_path).save()
     cleaning.clean(run.folder, dry_run=False)
     assert Run.load(run.folder).cache_of("imported").damaged() == [pack]
+
+
+def test_clean_spares_the_model_while_a_damaged_pack_hides_which_videos_failed(tmp_path):
+    videos, out = write_features(tmp_path / "videos", count=6), tmp_path / "run"
+    for number in range(4):
+        (videos / f"a/broken{number}.npy").write_text(f"no array {number}")
+    own_features.run(videos, out, status=3)
+    fitted = {entry for entry in cached(out) if entry[0] != "i3d"}
+    next(out.glob("cache/i3d/*/*.h5")).write_text("cut")
+    cleaning.clean(out, dry_run=False)
+    own_features.run(videos, out, status=3)
+    assert fitted and fitted <= cached(out)

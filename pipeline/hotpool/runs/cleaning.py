@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from hotpool.runs import locks, publishing, shared_cache
 from hotpool.runs.keys import step_folders
+from hotpool.runs.pending import find_missing
 from hotpool.runs.run import Run
 from hotpool.runs.shared_cache import Needs
 from hotpool.store import packs
@@ -48,6 +49,10 @@ def _free(run: Run, others_needs: Needs, dry_run: bool) -> int:
     roots = {own, Path(run.shared_cache or own)}
     folders = {folder: root for root in roots for folder in step_folders(root)}
     in_use = {cache.folder: cache for cache in run.caches.values()}
+    if _lacks_features(run):
+        # A fit's key depends on which videos fail, and that is not known until they are computed.
+        for name in (name for name in run.steps if run.scope(name) == "fold"):
+            needs.setdefault(str(run.place(name)), set()).update(run.cache_of(name).packed)
     before = sum(map(_size, folders))
     unused: list[Path] = []
     partly_used: dict[Path, list[str]] = {}
@@ -72,6 +77,11 @@ def _free(run: Run, others_needs: Needs, dry_run: bool) -> int:
     for pack in partly_used:
         packs.delete(pack)
     return max(before - sum(map(_size, folders)), 0)
+
+
+def _lacks_features(run: Run) -> bool:
+    missing = find_missing(run, [name for name in run.needed() if run.scope(name) == "video"])
+    return any(not run.failure(video, name) for name, _, videos in missing for video in videos)
 
 
 def _unused_files(cache: StepCache, live: set[str]) -> list[Path]:
