@@ -134,10 +134,10 @@ def predict(
         raise InputError("--boxes goes with videos that are named")
     if boxes and len(boxes) != len(names):
         raise InputError(f"got {len(boxes)} --boxes for {len(names)} videos; give one for each")
-    steps = steps_for(predictor.model.settings, predictor.model.last) if boxes else []
-    if steps and not any(step.reads_boxes for step in steps):
+    settings, last = predictor.model.settings, predictor.model.last
+    if boxes and not any(step.reads_boxes for step in steps_for(settings, last)):
         printing.warn("--boxes has no effect: only trajectories and a crop around people read them")
-    if predictor.model.settings.source == "features":
+    if settings.source == "features":
         _refuse({"--fps": fps}, "is for videos, and this model reads your own features")
     _check_options(predictor, style, summary, every, top)
     progress = VideoByVideo(names, out)

@@ -99,6 +99,7 @@ def _rules(settings: Settings, circumstances: Circumstances) -> Iterator[Rule]:
     """The wider causes come first, since a setting gets only the first that applies."""
     yield from _input_rules(settings, circumstances)
     yield from _timeline_rules(settings)
+    # Not among the timeline's rules, since `compare` refuses a row that one of those applies to.
     is_mean = settings.timeline.pooling == "mean"
     yield is_mean, "timeline.second_order_weight", "timeline.pooling is mean. Set it to order2"
     yield from _extraction_rules(settings, circumstances)

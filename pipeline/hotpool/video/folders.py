@@ -10,7 +10,7 @@ import numpy as np
 from hotpool.errors import VideoError
 from hotpool.tiff import is_stack
 from hotpool.video.frame_names import Frames, list_frames
-from hotpool.video.images import AS_STORED, as_rgb, image_places, scan_images
+from hotpool.video.images import AS_STORED, as_rgb, scan_images
 from hotpool.video.limits import MAX_HOURS
 from hotpool.video.record import FOLDER, Record
 from hotpool.video.tiff_pixels import odd_pixels
@@ -57,7 +57,7 @@ def keeps_beat(folder: Path) -> Iterator[bool]:
 def read_frames(folder: Path, record: Record, numbers: np.ndarray) -> Iterator[np.ndarray]:
     """It stops at a frame that is no longer there."""
     files = list_frames(folder).files
-    for place in image_places(record, numbers):
+    for place in record.image_places(numbers):
         if place >= len(files) or (image := read_image(files[place])) is None:
             return
         yield as_rgb(image, record)

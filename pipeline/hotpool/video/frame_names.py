@@ -127,11 +127,15 @@ def _times(names: list[str]) -> list[Fraction] | None:
         if is_counted and len({re.sub(r"\d+", "", rest) for rest in rests}) == 1:
             # A bare amount that goes against that number is something else, such as a score.
             is_bare = pattern in (_WITH_UNIT, _DECIMAL) and max(times) < EPOCH_SECONDS.start
-            in_order = [rest for _, rest in sorted(zip(times, rests, strict=True))]
-            counts = [list(map(int, re.findall(r"\d+", rest))) for rest in in_order]
-            if not is_bare or counts == sorted(counts):
+            if not is_bare or _numbers_rise_with(times, rests):
                 return times
     return None
+
+
+def _numbers_rise_with(times: list[Fraction], texts: list[str]) -> bool:
+    in_order = [text for _, text in sorted(zip(times, texts, strict=True))]
+    numbers = [list(map(int, re.findall(r"\d+", text))) for text in in_order]
+    return numbers == sorted(numbers)
 
 
 def _dates(matches: Matches) -> list[Fraction] | None:

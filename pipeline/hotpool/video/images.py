@@ -63,14 +63,6 @@ def scan_images(
     )
 
 
-def image_places(record: Record, numbers: np.ndarray) -> np.ndarray:
-    """Where these frames are among the images, of which the unreadable ones are no frames."""
-    if record.unreadable_images is None:
-        return numbers
-    count = len(record) + len(record.unreadable_images)
-    return np.delete(np.arange(count), record.unreadable_images)[numbers]
-
-
 def as_rgb(image: np.ndarray, record: Record) -> np.ndarray:
     return cv2.cvtColor(eight_bits(_unsigned(image), record.bits), cv2.COLOR_BGR2RGB)
 

@@ -91,6 +91,13 @@ class Record:
         """Joined recordings reuse timestamps, which then do not tell where a seek has landed."""
         return self.clock_breaks is None and bool(np.all(np.diff(self.keyframes[:, 1]) > 0))
 
+    def image_places(self, numbers: np.ndarray) -> np.ndarray:
+        """Where these frames are among the images, of which the unreadable ones are no frames."""
+        if self.unreadable_images is None:
+            return numbers
+        count = len(self) + len(self.unreadable_images)
+        return np.delete(np.arange(count), self.unreadable_images)[numbers]
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {
             name: np.asarray(value)

@@ -15,7 +15,7 @@ import tifffile
 from hotpool.errors import VideoError
 from hotpool.tiff import MAX_CHANNELS
 from hotpool.video.containers import checked_head
-from hotpool.video.images import AS_STORED, as_rgb, image_places, scan_images
+from hotpool.video.images import AS_STORED, as_rgb, scan_images
 from hotpool.video.limits import check_size
 from hotpool.video.record import STACK, Clock, Record
 from hotpool.video.stack_times import page_seconds
@@ -71,7 +71,7 @@ def states_times(path: Path) -> bool:
 
 def read_frames(path: Path, record: Record, numbers: np.ndarray) -> Iterator[np.ndarray]:
     """It stops at a frame that is no longer there."""
-    for page in _pages(path, _layout(path), image_places(record, numbers)):
+    for page in _pages(path, _layout(path), record.image_places(numbers)):
         if page is None:
             return
         yield as_rgb(page, record)

@@ -175,7 +175,7 @@ def numbered_seconds(record: Record) -> np.ndarray:
     if record.unreadable_images is None:
         return record.seconds
     # The record has no time for an unreadable image, so it gets one between its neighbours'.
-    readable = np.delete(np.arange(count), record.unreadable_images)
+    readable = record.image_places(np.arange(len(record)))
     known = {0: 0.0, **dict(zip(readable, record.seconds, strict=True))}
     return np.interp(np.arange(count), [*known, count], [*known.values(), record.duration_seconds])
 
