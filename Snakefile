@@ -8,6 +8,10 @@ supervisor, end = find_supervisor(config)
 plan = supervisor.plan
 if plan.gpus:
     workflow.register_resource("gpu", plan.gpus)
+if plan.cores:
+    # Given --jobs beside --cores, Snakemake would stop counting cores.
+    workflow.register_resource("_cores", plan.cores)
+    workflow.register_resource("_nodes", None)
 
 
 workdir: plan.folder

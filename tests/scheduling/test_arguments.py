@@ -45,3 +45,8 @@ def test_a_profile_from_the_environment_plans_for_its_cluster(tmp_path, monkeypa
     (tmp_path / "config.yaml").write_text("executor: slurm\njobs: 5\n")
     monkeypatch.setenv("SNAKEMAKE_PROFILE", str(tmp_path))
     assert given().on_cluster
+
+
+def test_jobs_bound_the_cores_unless_they_are_a_clusters():
+    assert [given("--cores=4", "-j", jobs).cores for jobs in ("2", "unlimited")] == [2, 4]
+    assert given("--cores=4", "-j2", "--executor=slurm").cores == 4

@@ -58,7 +58,10 @@ def test_a_shard_waits_for_the_shards_that_it_reads_and_no_others(wanted):
 
 @pytest.mark.slow
 def test_trajectories_run_beside_flow_and_i3d(wanted, monkeypatch):
-    """Snakemake schedules the real plan. Trajectory jobs last until the GPU has finished."""
+    """Snakemake schedules the real plan. Trajectory jobs last until the GPU has finished.
+
+    `--jobs` must not lift the limit on cores.
+    """
     lock, gpu_is_done = threading.Lock(), threading.Event()
     running, moments, on_gpu = [], [], []
 
@@ -77,7 +80,7 @@ def test_trajectories_run_beside_flow_and_i3d(wanted, monkeypatch):
 
     monkeypatch.setattr(JobServer, "start", lambda server: None)
     monkeypatch.setattr(JobServer, "run", pretend_to_work)
-    assert launch.launch(with_snakemake(wanted())) == 0
+    assert launch.launch(with_snakemake(wanted(), extra=["--jobs=16"])) == 0
 
     stages = [[stage for stage, _ in moment] for moment in moments]
     for gpu_stage in ("flow", "i3d"):

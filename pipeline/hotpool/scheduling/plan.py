@@ -81,6 +81,7 @@ class Plan(BaseModel):
     # Where the command was typed, which relative paths in settings and variables start from.
     start_folder: Path = Field(default_factory=Path.cwd)
     # Of this machine, if the jobs run here.
+    cores: int = 0
     gpus: int = 0
     # Whether a job without a usable GPU stops the run, or takes the CPU.
     requires_gpu: bool = False

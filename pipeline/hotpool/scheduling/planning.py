@@ -119,6 +119,7 @@ def freeze(runs: Sequence[Run], stages: dict[str, StagePlan], request: Request) 
         stages=stages,
         cluster=run.settings.cluster,
         on_cluster=request.on_cluster,
+        cores=0 if request.on_cluster else request.cores,
         gpus=devices.gpu_count() if uses_own_gpus else 0,
         requires_gpu=typed_word(request.typed, "device") == "cuda",
     )
