@@ -58,7 +58,6 @@ def number(text: str, column: str) -> float:
     """With a sign, and otherwise written as a number of seconds may be."""
     unsigned = re.sub(r"^[-+−](?=[\d.,])", "", text)
     value = _number(unsigned)
-    # Python reads 1_5 as 15.
     if not 0 <= value < MAX_NUMBER or "_" in text:
         is_doubtful = re.fullmatch(r"\d+,\d{3}", unsigned)
         cause = ", whose comma may mark decimals or thousands" if is_doubtful else ""
@@ -78,6 +77,9 @@ def role(text: str, fold: str) -> Role:
 def _number(text: str) -> float:
     """NaN for what is not one."""
     text = unicodedata.normalize("NFKC", text).strip()
+    # Python reads 1_05 as 105, though only thousands are written so.
+    if re.search(r"_(?!\d{3}(?!\d))", text):
+        return math.nan
     if (grouped := _THOUSANDS.fullmatch(text)) and (grouped[2] == " " or grouped[3]):
         text = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
     try:
