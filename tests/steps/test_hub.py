@@ -279,6 +279,13 @@ def test_v_jepa_at_its_full_size_on_a_cpu_is_warned_of(tmp_path, device, light, 
     assert ("List it in hub.light" in " ".join(step.model_warnings())) == warned
 
 
+def test_a_model_is_light_also_if_it_is_named_through_a_link(tmp_path):
+    (tmp_path / "net").mkdir()
+    (link := tmp_path / "latest").symlink_to("net")
+    settings = settings_for(str(link), light=[str(link)]).hub
+    assert settings.light_input(settings.models[0]) == (12, 160)
+
+
 @pytest.mark.parametrize(
     ("family", "frame_step", "stale"), [("ViT", 4, False), ("ViT", 8, True), ("VideoMAE", 8, False)]
 )

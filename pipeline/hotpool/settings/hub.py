@@ -66,11 +66,15 @@ class HubSettings(Section):
             return "model" if earlier.get("resample") == "model" else FORMER_VALUES["resample"]
         return "model"
 
+    @field_validator("models", "light")
+    @classmethod
+    def _with_full_paths(cls, models: tuple[str, ...]) -> tuple[str, ...]:
+        # Jobs and later commands run in other folders.
+        return tuple(str(Path(m).resolve()) if m and Path(m).is_dir() else m for m in models)
+
     @field_validator("models")
     @classmethod
     def _each_has_its_own_file(cls, models: tuple[str, ...]) -> tuple[str, ...]:
-        # Jobs and later commands run in other folders.
-        models = tuple(str(Path(m).resolve()) if m and Path(m).is_dir() else m for m in models)
         taken = set(_TAKEN)
         for model in models:
             if not (name := short_name(model)):
