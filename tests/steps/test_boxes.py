@@ -102,10 +102,10 @@ def test_detector_settings_count_only_when_it_is_on():
     assert identity(enabled=True, threshold=0.1) != identity(enabled=True)
 
 
-def from_file(tmp_path, path, numbers):
+def from_file(tmp_path, path, numbers, **segment):
     """The people of a file whose boxes begin at their frame's number, and its warnings."""
     (file := tmp_path / "a.bb").write_text("".join(f"{n} {n} 12 64 36 1\n" for n in numbers))
-    video, step = Video("a", str(path), boxes=str(file)), Boxes(Settings())
+    video, step = Video("a", str(path), boxes=str(file), **segment), Boxes(Settings())
     inputs = {"decode": probe(path).to_arrays()}
     inputs["boxes"] = step.load({}, Machine())(video, inputs)
     people = clip_boxes(open_clip(video, inputs, Settings(), native=True), inputs)
@@ -120,12 +120,24 @@ def test_boxes_keep_to_their_images_when_others_are_lost(tmp_path):
     assert not warnings
 
 
-def test_a_file_that_lists_every_tenth_frame_warns(tmp_path):
+@pytest.mark.parametrize("numbers", [[0, 10, 20, 30], [0, 10, 30], [0, 11, 21, 32]])
+def test_a_file_that_lists_every_tenth_frame_warns(tmp_path, numbers):
     path = write_video(tmp_path / "a.avi", numbered_frames(40))
-    [warning] = from_file(tmp_path, path, range(0, 40, 10))[1]
+    [warning] = from_file(tmp_path, path, numbers)[1]
     assert "only one frame in 10" in warning
 
 
-@pytest.mark.parametrize("spans", [[[0, 1], [10, 11]], [[0, 1], [10, 20], [20, 30]]])
-def test_two_frames_with_people_and_a_detectors_spans_are_no_cause_to_warn(spans):
-    assert not Boxes(Settings()).warnings(None, {"spans": np.array(spans)})
+@pytest.mark.parametrize("start", [{"start_seconds": 1.0}, {"start_frame": 25}])
+def test_a_file_that_counts_from_the_start_of_its_segment_warns(tmp_path, start):
+    path = write_video(tmp_path / "a.avi", numbered_frames(40))
+    [warning] = from_file(tmp_path, path, range(15), **start)[1]
+    assert "no person in this segment" in warning
+    assert not from_file(tmp_path, path, range(25, 40), **start)[1]
+
+
+@pytest.mark.parametrize(
+    ("file", "frames"), [("a.bb", []), ("a.bb", [0, 10]), ("a.bb", [0, 1, 10]), (None, [0, 5, 10])]
+)
+def test_people_who_are_seldom_there_and_a_detectors_boxes_are_no_cause_to_warn(file, frames):
+    spans = np.array(frames, int)[:, None] + [0, 1]
+    assert not Boxes(Settings()).warnings(Video("a", "a.avi", boxes=file), {"spans": spans})

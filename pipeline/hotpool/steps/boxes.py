@@ -77,11 +77,18 @@ class Boxes(VideoStep):
         return compute
 
     def warnings(self, video: Video, result: Result) -> list[str]:
-        first, stop = np.unique(result["spans"], axis=0).T
-        steps = np.unique(np.diff(first))
-        if len(first) > 2 and len(steps) == 1 and steps[0] > 1 and np.all(stop - first == 1):
+        if not video.boxes:
+            return []
+        frames = np.unique(result["spans"][:, 0])
+        if not len(frames) and (video.start_seconds or video.start_frame):
             return [
-                f"its box file has only one frame in {steps[0]}, so the others count as having "
+                "its box file has no person in this segment; frames count from the start of the "
+                "video, not of the segment"
+            ]
+        # A detector misses some frames, and one that looks every half second steps unevenly.
+        if len(frames) > 2 and (step := np.diff(frames).min()) > 1:
+            return [
+                f"its box file has only one frame in {step}, so the others count as having "
                 "no person; give each frame its rows"
             ]
         return []
