@@ -148,3 +148,15 @@ def test_an_exports_arrays_are_checked_under_their_steps_names(tmp_path):
         "net2.1.pooled has missing rows (it should have one for each window)",
         "descriptors.descriptor is constant",
     }
+
+
+def test_a_video_outside_an_exports_fold_misses_nothing(tmp_path):
+    videos = dict.fromkeys(("lacking", "unlabelled", "outside"), healthy())
+    path = write_file(tmp_path / "f.h5", videos | {"whole": healthy() | {"encoded.count": 1}})
+    with h5py.File(path, "r+") as file:
+        file.attrs["fold"] = "split1"
+        file["lacking"].attrs.update(label="run", role="test")
+        file["outside"].attrs.update(label="run")
+    assert warnings_of(inspect_json(path)) == {
+        "encoded.count is missing": ["lacking", "unlabelled"]
+    }

@@ -154,13 +154,15 @@ def test_a_track_is_drawn_where_it_lies_in_the_frame():
     assert not picture[:26].any() and not picture[:, 45:].any()
 
 
-def test_a_trajectory_shows_only_up_to_the_frame_that_it_is_drawn_on():
+@pytest.mark.parametrize(("size", "shape"), [((320, 240), (270, 360)), ((90, 180), (540, 270))])
+def test_a_trajectory_shows_in_its_frames_shape_and_only_up_to_that_frame(size, shape):
     points = np.stack([np.linspace(0.1, 0.85, 16), np.full(16, 0.5)], axis=1)[None]
-    idt = Result({"points": points, "info": np.array([[31.0]]), "count": np.array(1)})
+    mean = points[0].mean(axis=0)
+    info = np.array([[31, *mean * size, 0, 0, 0, 1, *mean, 0]])
+    idt = Result({"points": points, "info": info, "count": np.array(1)})
     strip = strips_of_file({"idt": idt})["trajectories"]
     pictures = dict(zip(strip.captions, strip.pictures, strict=True))
-    assert not pictures["frame 14"].any()
+    assert pictures["frame 14"].shape[:2] == shape and not pictures["frame 14"].any()
     # It starts at frame 16, and moves by a twentieth of the width in each.
-    assert np.flatnonzero(pictures["frame 22"].any(axis=(0, 2))).max() / 360 == pytest.approx(
-        0.4, abs=0.01
-    )
+    drawn = np.flatnonzero(pictures["frame 22"].any(axis=(0, 2)))
+    assert drawn.max() == pytest.approx(0.4 * shape[1], abs=3.5)

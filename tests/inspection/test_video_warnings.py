@@ -2,6 +2,7 @@
 
 import pytest
 
+from hotpool.api.exporting import export_hdf5
 from hotpool.execution.cached import run_step
 from hotpool.runs.publishing import publish
 from hotpool.runs.request import Request, prepare
@@ -41,3 +42,8 @@ def test_a_video_gives_its_own_warnings_only(folder):
 
 def test_the_decode_file_warns_and_misses_no_array_that_is_optional(folder):
     assert warnings_of(inspect_json(folder / "features/decode.h5")) == {TRACKS: ["two.mp4"]}
+
+
+def test_so_does_an_export_of_it(folder, tmp_path):
+    export_hdf5(Run.load(folder), tmp_path / "decode.h5", None, ["decode"])
+    assert warnings_of(inspect_json(tmp_path / "decode.h5")) == {TRACKS: ["two.mp4"]}

@@ -45,8 +45,12 @@ def strips_of_file(results: Mapping[str, Result]) -> dict[str, Strip]:
         fields = [flow.rows("flow", n, n + 1)[0] for n in moments]
         strips["flow"] = _flow_strip(fields, [f"frame {n}" for n in moments], "As cached.")
     if idt := holding(results, "points"):
-        moments = evenly(int(idt["info"][:, 0].max(initial=0)) + 1, MOMENTS)
-        blank = np.zeros((TRACKS_SHORT_SIDE, TRACKS_SHORT_SIDE * 4 // 3, 3), np.uint8)
+        info = idt["info"]
+        moments = evenly(int(info[:, 0].max(initial=0)) + 1, MOMENTS)
+        # A mean position is there both in pixels and as fractions, which gives the frame's size.
+        size = info[0, 1:3] / info[0, 7:9] if len(info) else np.ones(2)
+        width, height = np.rint(size * TRACKS_SHORT_SIDE / size.min()).astype(int)
+        blank = np.zeros((height, width, 3), np.uint8)
         captions = [f"frame {n}" for n in moments]
         strips["trajectories"] = _track_strip(idt, moments, [blank] * len(moments), captions)
     return strips

@@ -130,16 +130,20 @@ def survey_file(
     holdings, checked = {}, 0
     for video in sample:
         try:
-            datasets = datasets_of(contents.group(video))
+            datasets = datasets_of(group := contents.group(video))
         except Unreadable as cause:
             datasets = {}
             found[str(cause)].append(video)
         else:
-            holdings[video] = set(datasets)
+            # An export has no fitted results for a labelled video that is outside its fold.
+            has_no_role = "label" in group.attrs and "role" not in group.attrs
+            if not (has_no_role and "fold" in contents.file.attrs):
+                holdings[video] = set(datasets)
             if alone and contents.provenance.get("step") == "decode":
+                arrays = {name.removeprefix("decode."): array for name, array in datasets.items()}
                 # The checker names arrays that cannot be read.
                 with suppress(OSError, DamagedFile):
-                    for doubt in doubts(Record.from_arrays(Result(datasets))):
+                    for doubt in doubts(Record.from_arrays(Result(arrays))):
                         found[doubt].append(video)
         for name, dataset in datasets.items():
             if name not in surveys:
