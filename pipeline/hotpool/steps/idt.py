@@ -20,8 +20,8 @@ SECONDS_PER_PIXEL = {"farneback": 5.8e-7, "dis": 3.4e-7}
 TRAJECTORIES_PER_PIXEL = 1e-3
 TRAJECTORY_BYTES = 956
 NONE_FOUND = (
-    "has no trajectories. It may be short or still, or move under a pixel a frame, as at a high "
-    "frame rate. A subject on a plain background is taken for the camera, unless it has boxes."
+    "has no trajectories. It may be short, tiny or still, or move under a pixel a frame, as at a "
+    "high frame rate. A subject on a plain background is taken for the camera, unless it has boxes."
 )
 
 
