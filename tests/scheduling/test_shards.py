@@ -1,10 +1,15 @@
 import numpy as np
 import pytest
 
+from hotpool.runs.request import Request
+from hotpool.scheduling.forecast import forecast
 from hotpool.scheduling.plan import Batch, Task
-from hotpool.scheduling.planning import plan_run
+from hotpool.scheduling.planning import _survey, plan_run
 from hotpool.scheduling.shards import cut, shard_count
+from hotpool.settings import loading
 from hotpool.settings.run import JobSettings
+from hotpool.steps.base import Cost
+from hotpool.steps.idt import Idt
 from hotpool.steps.train import FitHead
 from tests.runs.planned import request
 
@@ -45,3 +50,22 @@ def test_a_brief_fit_takes_one_thread(run_copy, monkeypatch, seconds, threads):
     monkeypatch.setattr(FitHead, "fixed_seconds", lambda step: seconds)
     plan = plan_run(request(run_copy, force=["train"], cores=4))
     assert plan.stage("train").threads == threads
+
+
+@pytest.mark.parametrize(("stage", "minutes"), [("idt", 50), ("train", 72)])
+def test_work_that_few_threads_can_share_gets_four_times_its_estimate(
+    tmp_path, monkeypatch, stage, minutes
+):
+    """A video's trajectories take one core for 50 minutes, and a fit takes one for 100."""
+    monkeypatch.setattr("hotpool.video.probe.glance", lambda path: (3.0, 90, 320, 240))
+    monkeypatch.setattr(Idt, "cost", lambda *_: Cost(3000, 0))
+    monkeypatch.setattr(FitHead, "fixed_seconds", lambda step: 6000)
+    for number in range(8):
+        (folder := tmp_path / "clips" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        (folder / f"{number}.avi").write_text(str(number))
+    values = {"input": tmp_path / "clips", "out": tmp_path / "run", "cluster.threads": 16}
+    wanted = Request(loading.from_mapping(values, "test"), on_cluster=True, dry_run=True)
+    run, stages = _survey(wanted)
+    seconds = forecast(run, stages, wanted)["stages"][stage]["seconds"]
+    assert seconds / 60 == pytest.approx(minutes, abs=1)
+    assert stages[stage].minutes == pytest.approx(10 + 4 * minutes, abs=2)

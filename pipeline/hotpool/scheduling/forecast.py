@@ -18,8 +18,6 @@ from hotpool.scheduling.plan import StagePlan
 START_SECONDS, START_SECONDS_PER_VIDEO = 3.5, 5e-4
 # Forking a job and waiting for it; on a GPU, also starting CUDA, which is an assumption.
 JOB_SECONDS, GPU_JOB_SECONDS = 0.4, 5.0
-# The share of the work in a fold's job that more threads speed up.
-FOLD_PARALLEL_SHARE = 0.3
 
 
 def forecast(run: Run, stages: Mapping[str, StagePlan], request: Request) -> dict[str, Any]:
@@ -35,7 +33,7 @@ def forecast(run: Run, stages: Mapping[str, StagePlan], request: Request) -> dic
     for name, stage in stages.items():
         of_videos = run.scopes.get(name) == "video"
         # The first stage waits for the start.
-        seconds = round(_stage_seconds(stage, of_videos) + (0 if found else start), 1)
+        seconds = round(_stage_seconds(stage) + (0 if found else start), 1)
         found[name] = {
             "seconds": seconds,
             "bytes": round(stage.bytes),
@@ -55,13 +53,11 @@ def forecast(run: Run, stages: Mapping[str, StagePlan], request: Request) -> dic
     return {"seconds": round(seconds, 1), "bytes": size, "measured": bool(known), "stages": found}
 
 
-def _stage_seconds(stage: StagePlan, of_videos: bool) -> float:
-    parallel = 0 if stage.gpus else 1 if of_videos else FOLD_PARALLEL_SHARE
-    pace = 1 - parallel + parallel / stage.threads
+def _stage_seconds(stage: StagePlan) -> float:
     start = GPU_JOB_SECONDS if stage.gpus else JOB_SECONDS
     ends = [0.0] * stage.at_once
-    for shard in stage.batches:
-        heapq.heapreplace(ends, ends[0] + start + shard.seconds * pace)
+    for seconds in stage.job_seconds():
+        heapq.heapreplace(ends, ends[0] + start + seconds)
     return max(ends)
 
 

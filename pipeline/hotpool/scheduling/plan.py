@@ -46,6 +46,8 @@ class Batch:
     seconds: float = 0.0
     # For a single task that may be split between jobs, the seconds of each video.
     each: list[float] | None = None
+    # For a shard, the most of those.
+    longest: float = 0.0
 
 
 class StagePlan(BaseModel):
@@ -65,10 +67,21 @@ class StagePlan(BaseModel):
     memory_mb: int = 0
     minutes: int = 0
     gpus: int = 0
+    # The share of a job's work that more threads speed up, and whether they need a video each.
+    parallel: float = 1.0
+    thread_per_video: bool = False
 
     @property
     def shards(self) -> int:
         return len(self.reads)
+
+    def pace(self, threads: int) -> float:
+        return 1.0 if self.gpus else 1 - self.parallel + self.parallel / threads
+
+    def job_seconds(self) -> list[float]:
+        """On the clock. The estimate and the jobs' time limit both rest on them."""
+        pace = self.pace(self.threads)
+        return [max(s.seconds * pace, s.longest * self.thread_per_video) for s in self.batches]
 
 
 class Plan(BaseModel):

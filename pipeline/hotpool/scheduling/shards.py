@@ -20,6 +20,8 @@ LEAST_SECONDS = 4
 VIDEOS_PER_MB = 200
 # What it takes to decode for one GPU and save its results.
 FEEDING_CORES = 4
+# The share of the work in a fold's job that more threads speed up.
+FOLD_PARALLEL_SHARE = 0.3
 
 
 def plan_stages(
@@ -61,6 +63,10 @@ def _gather(
             memory_mb = step.memory_mb() + len(run.videos) // VIDEOS_PER_MB
             work.memory_mb = max(work.memory_mb, memory_mb)
             work.gpus |= step.uses_gpu() and run.settings.device == "cuda"
+            if run.scope(name) == "video":
+                work.thread_per_video = not step.uses_gpu()
+            else:
+                work.parallel = FOLD_PARALLEL_SHARE
             work.after += [run.steps[n].stage for n in (*lineage.video_steps, *lineage.fits)]
             if not step.per_video:
                 # The report has no key, and there is only one.
@@ -124,15 +130,14 @@ def _divide(stage: StagePlan, run: Run, request: Request, beside_gpu: bool) -> N
         # A job's threads are what keeps Snakemake from starting more than `slots` of them. They
         # are settled once the number of shards is known.
         slots, threads = cores // math.ceil(cores / max(1, min(cores, fitting))), None
-    speed = threads if threads and not stage.gpus else 1
-    seconds = sum(batch.seconds for batch in stage.batches) / speed
+    seconds = sum(batch.seconds for batch in stage.batches) * stage.pace(threads or 1)
     tasks = [task for batch in stage.batches for task in batch.tasks]
     stage.batches = cut(stage.batches, shard_count(seconds, slots, run.settings.jobs))
     # A cluster is taken to start every job as soon as it can run.
     stage.at_once = min(slots, len(stage.batches)) if is_local else len(stage.batches)
     stage.threads = threads or cores // stage.at_once
     # Generous, because estimates are rough and a cluster's cores may be slow.
-    stage.minutes = 10 + math.ceil(4 * max(shard.seconds for shard in stage.batches) / speed / 60)
+    stage.minutes = 10 + math.ceil(4 * max(stage.job_seconds()) / 60)
     # One last shard joins the pieces that the others have computed.
     if joins := [t._replace(ids=ids, shares=()) for t in tasks if (ids := list(t.shares_by_id()))]:
         stage.batches.append(Batch(joins))
@@ -191,5 +196,6 @@ def cut(batches: Sequence[Batch], count: int) -> list[Batch]:
                 task._replace(ids=task.ids[part], shares=task.shares[part]) for task in batch.tasks
             ]
             shards[owner].seconds += float(seconds[part].sum())
+            shards[owner].longest = max(shards[owner].longest, float(seconds[part].max()))
         before += batch.seconds
     return [shard for shard in shards if shard.tasks]
