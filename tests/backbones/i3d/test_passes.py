@@ -1,4 +1,3 @@
-import pytest
 import torch
 
 from hotpool.backbones.i3d.network import NetworkLayer
@@ -6,15 +5,12 @@ from hotpool.backbones.i3d.passes import Pass, PassRunner
 
 
 class Sums:
-    """A layer that adds its taps, on a device with room for `capacity` steps."""
+    """A layer that adds its taps."""
 
-    def __init__(self, capacity=100):
-        self.capacity = capacity
+    def __init__(self):
         self.sizes = []
 
     def __call__(self, batch):
-        if len(batch) > self.capacity:
-            raise torch.OutOfMemoryError
         self.sizes.append(len(batch))
         return [(sum(step[0] for step in taps if step is not None),) for taps in batch]
 
@@ -46,13 +42,8 @@ def test_an_odd_extra_of_padding_goes_at_the_end():
     ]
 
 
-def test_the_batch_is_halved_until_it_fits_and_stays_so():
-    cramped = Sums(capacity=6)
-    engine = PassRunner([NetworkLayer(3, 1, cramped)], 256)
-    assert run(engine, FRAMES) == run(PassRunner([NetworkLayer(3, 1, Sums())], 256), FRAMES)
-    assert (engine.batch_size, cramped.sizes) == (5, [5, 5, 5, 5])
-
-
-def test_a_single_step_that_does_not_fit_is_an_error():
-    with pytest.raises(torch.OutOfMemoryError):
-        run(PassRunner([NetworkLayer(3, 1, Sums(capacity=0))], 8), FRAMES)
+def test_a_layer_gets_no_more_than_a_batch_at_once():
+    layer = Sums()
+    found = run(PassRunner([NetworkLayer(3, 1, layer)], 6), FRAMES)
+    assert found == run(PassRunner([NetworkLayer(3, 1, Sums())], 100), FRAMES)
+    assert layer.sizes == [6, 6, 6, 2]

@@ -31,17 +31,17 @@ class Extractor:
 
     def __init__(self, state: State, kernels: Kernels, crop: int, peaks: bool = False) -> None:
         size, self._keeps_peaks = batch_size(kernels, crop), peaks
+        self._logits = logit_layer(state)
         if kernels.device.type == "cpu":
             self.network = Network(state, kernels, peaks)
             self.engine = PassRunner(self.network.layers, size)
-            self.advance = self.engine.advance
             # Longer rounds hold more steps at once, and are no quicker.
             self.frames_in_a_round = 32 // kernels.dtype.itemsize
-            self._stream, self._logits = self._stream_on_cpu, self.network.logits
+            self._stream = self._stream_on_cpu
         else:
             self.gpu = GpuEngine(state, kernels.dtype, kernels.device, size, peaks)
             self.frames_in_a_round = size
-            self._stream, self._logits = self.gpu.stream, logit_layer(state)
+            self._stream = self.gpu.stream
 
     def features(
         self,
@@ -124,7 +124,8 @@ class Extractor:
             view_count = pixels.shape[1]
             while upcoming and upcoming[-1].frames[0] in numbers:
                 running.append(_Cursor(upcoming.pop(), self.network.layers, view_count))
-            results = iter(self.advance([f for cursor in running for f in cursor.feeds(arrived)]))
+            feeds = [feed for cursor in running for feed in cursor.feeds(arrived)]
+            results = iter(self.engine.advance(feeds))
             for cursor in running:
                 views = list(islice(results, view_count))
                 if views[0]:

@@ -54,7 +54,6 @@ class Network:
             if peaks and name in PEAK_BLOCKS:
                 self.layers[-1] = _adding_peaks(self.layers[-1], units)
                 has_peaks = True
-        self.logits = logit_layer(state)
 
     def _convolution(
         self, state: State, names: list[str], units_in: Tensor, stride: int = 1

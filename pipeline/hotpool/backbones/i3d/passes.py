@@ -58,7 +58,7 @@ Feed = tuple[Pass, Sequence[TimeStep]]
 
 
 class PassRunner:
-    """Runs at most `batch_size` steps in a call, and half as many after running out of memory."""
+    """Runs at most `batch_size` steps in a call."""
 
     def __init__(self, layers: Sequence[NetworkLayer], batch_size: int) -> None:
         self.layers = layers
@@ -79,16 +79,8 @@ class PassRunner:
         return steps
 
     def _run(self, layer: NetworkLayer, batch: Batch) -> list[TimeStep]:
-        steps: list[TimeStep] = []
-        while len(steps) < len(batch):
-            part = batch[len(steps) : len(steps) + self.batch_size]
-            try:
-                steps += layer.run(part)
-            except torch.OutOfMemoryError:
-                if len(part) == 1:
-                    raise
-                self.batch_size = len(part) // 2
-        return steps
+        parts = (batch[at : at + self.batch_size] for at in range(0, len(batch), self.batch_size))
+        return [step for part in parts for step in layer.run(part)]
 
 
 def _copy_waiting(queues: Sequence[_Queue], arrivals: Sequence[Sequence[TimeStep]]) -> None:
