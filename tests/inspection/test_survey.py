@@ -92,6 +92,12 @@ def test_a_run_warns_of_failed_and_missing_videos_and_of_damaged_files(tmp_path)
     }
 
 
+def test_a_run_that_lacks_only_its_last_stage_is_unfinished(tmp_path):
+    synthetic_run(tmp_path, list("aaabbb"), list("aaabbb"))
+    shutil.rmtree(tmp_path / "cache/train")
+    assert "has its prediction yet; finish the run" in inspect(tmp_path)
+
+
 def test_a_public_file_away_from_its_cache_has_broken_links(finished_run, tmp_path):
     alone = shutil.copy(finished_run / "features/i3d_rgb.h5", tmp_path)
     warnings = inspect_json(alone)["warnings"]

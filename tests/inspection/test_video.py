@@ -1,19 +1,26 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from hotpool.api.exporting import export_hdf5
+from hotpool.datasets.catalog import Video
 from hotpool.inspection.drawing import draw_tracks, flow_colours
 from hotpool.inspection.strips import strips_of_file, strips_of_run
 from hotpool.inspection.video import video_in_run
 from hotpool.runs.run import Run
+from hotpool.settings import Settings
 from hotpool.steps.base import Machine
 from hotpool.steps.decode import open_clip
 from hotpool.steps.flow import flow_fields
+from hotpool.store.hashing import checksum
 from hotpool.store.result import Result
+from hotpool.video.probe import probe
 from tests.inspection.inspecting import inspect, inspect_json, write_file
 from tests.report.browser import visit
 from tests.report.synthetic import synthetic_run
 from tests.running import hotpool
+from tests.video.writing import frame_number, numbered_frames, write_video
 
 
 @pytest.fixture
@@ -75,6 +82,7 @@ def test_a_video_is_shown_in_the_fold_that_tests_it_unless_one_is_named(tmp_path
     found = inspect_json(tmp_path, "clip-1")
     assert (found["fold"], found["role"], found["prediction"][0]["name"]) == ("split2", "test", "b")
     assert inspect_json(tmp_path, "clip-1", "--fold", "split3")["role"] == "train"
+    assert {file["path"].split("/")[-2] for file in found["files"]} == {"features", "split2"}
     assert "split1, split2, split3" in inspect(tmp_path, "clip-1", "--fold", "x", status=2)
 
 
@@ -96,6 +104,28 @@ def test_flow_that_is_computed_for_the_page_is_what_the_stage_would_cache(run):
     computed, cached = (strips_of_run(run, video, r)["flow"] for r in (results, with_flow))
     assert "As cached" in cached.note and np.min(cached.pictures) < 128
     np.testing.assert_array_equal(computed.pictures, cached.pictures)
+
+
+def test_frames_and_tracks_of_a_resampled_segment_are_those_of_their_captions(tmp_path):
+    path = write_video(tmp_path / "a.avi", numbered_frames(84), fps=50)
+    video = Video("a", str(path), start_seconds=1.0)
+    settings = Settings(video={"short_side": 48, "crop": 48, "region": "full"})
+    run = SimpleNamespace(settings=settings, checksums={video.path: checksum(path)})
+    # One track, in the red half, from the segment's frame 10 to its frame 25.
+    points = np.linspace((0.1, 0.75), (0.4, 0.75), 16)[None]
+    results = {
+        "decode": Result(probe(path).to_arrays()),
+        "flow": Result({"flow": np.zeros((17, 48, 64, 2), np.int8)}),
+        "idt": Result({"points": points, "info": np.array([[25.0]]), "count": np.array(1)}),
+    }
+
+    strips = strips_of_run(run, video, results)
+
+    numbers = range(52, 84, 4)
+    assert strips["frames"].captions == [f"{number / 50:.2f} s" for number in numbers]
+    assert list(map(frame_number, strips["frames"].pictures)) == list(numbers)
+    drawn = [picture[180:, :, 1].max() > 100 for picture in strips["trajectories"].pictures]
+    assert np.compress(drawn, numbers).tolist() == [64, 68, 72]
 
 
 @pytest.mark.parametrize(("content", "note"), [(None, "cannot be read"), ("x", "has changed")])

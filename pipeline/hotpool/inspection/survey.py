@@ -13,8 +13,10 @@ import h5py
 from hotpool.errors import DamagedFile
 from hotpool.inspection.checks import Checker
 from hotpool.inspection.contents import Contents, Unreadable, open_contents
+from hotpool.runs.pending import find_missing
 from hotpool.runs.publishing import public_files
 from hotpool.runs.run import Run
+from hotpool.steps.graph import CLASSIFY
 from hotpool.store.links import published_digest
 from hotpool.store.result import Result
 from hotpool.video.doubts import doubts
@@ -103,6 +105,9 @@ def survey_run(run: Run, everything: bool = False) -> RunSurvey:
                 present = {*contents.ids, *failures}
             if absent := [video.id for video in run.members(fold) if video.id not in present]:
                 found[f"missing from {name}; finish the run"] = absent
+    # The last stage has no public file to miss, and a timeline has no other that is fitted.
+    if CLASSIFY in run.steps and any(find_missing(run, [CLASSIFY])):
+        unread.append("not every video has its prediction yet; finish the run")
     return RunSurvey(
         str(run.folder),
         run.input,
