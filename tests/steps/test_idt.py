@@ -1,5 +1,6 @@
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 
@@ -8,7 +9,7 @@ from hotpool.settings import Settings
 from hotpool.steps import boxes, decode, dictionary, encode, idt
 from hotpool.steps.base import Machine
 from hotpool.store.result import Result
-from tests.trajectories.scenes import scene
+from tests.trajectories.scenes import extract, scene
 from tests.video.writing import write_video
 
 
@@ -73,3 +74,18 @@ def test_a_short_video_gives_empty_arrays(tmp_path, cap):
 @pytest.mark.parametrize("options", [{"idt": {"enabled": False}}, {"source": "features"}])
 def test_no_step_runs_when_switched_off_or_without_videos(options):
     assert not any(module.steps(Settings(**options)) for module in (idt, dictionary, encode))
+
+
+def test_the_chosen_flow_and_each_frames_own_boxes_reach_the_tracker(tmp_path):
+    grey = scene(16, size=(96, 64), pan=2)
+    # From the ninth frame on a person hides the background, so the pan is no longer taken out.
+    (file := tmp_path / "a.bb").write_text("".join(f"{n + 1} 0 0 96 64 1\n" for n in range(8, 16)))
+    people = [np.array([[0, 0, 1, 1]])[: n >= 8] for n in range(16)]
+    (folder := tmp_path / "lossless").mkdir()
+    for number, frame in enumerate(grey):
+        cv2.imwrite(folder / f"{number}.png", frame)
+
+    found = run(folder, str(file))["descriptors"]
+
+    assert len(found) > 50
+    np.testing.assert_array_equal(found, extract(grey, "dis", people).descriptors)

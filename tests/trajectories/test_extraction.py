@@ -3,7 +3,8 @@ import pytest
 
 from hotpool.trajectories.extraction import FLOWS
 from hotpool.trajectories.layout import PARTS
-from tests.trajectories.scenes import PATCH_SIDE, PATCH_START, extract, scene
+from hotpool.trajectories.scales import plan_levels
+from tests.trajectories.scenes import PATCH_SIDE, PATCH_START, extract, scene, texture
 
 pytestmark = pytest.mark.parametrize("flow", FLOWS)
 
@@ -11,6 +12,17 @@ pytestmark = pytest.mark.parametrize("flow", FLOWS)
 def directions(found):
     """Each trajectory's displacements, summed: a unit vector if it is straight."""
     return found.descriptors[:, PARTS["shape"]].astype(float).reshape(-1, 15, 2).sum(axis=1)
+
+
+def test_every_level_recovers_a_shift_in_its_own_pixels(flow):
+    image, levels = texture(180, 140), plan_levels(160, 120)
+    estimator, frames = FLOWS[flow](levels), (image[10:130, 10:170], image[13:133, 5:165])
+
+    found = estimator.between(*(estimator.prepare(frame.copy()) for frame in frames))
+
+    for field, level in zip(found, levels, strict=True):
+        assert field.shape == (2, level.height, level.width)
+        assert np.median(field, axis=(1, 2)) * level.scale == pytest.approx((5, -3), abs=0.15)
 
 
 def test_trajectories_follow_a_moving_patch(flow):

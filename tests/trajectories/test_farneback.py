@@ -1,6 +1,5 @@
 import cv2
 import numpy as np
-import pytest
 
 from hotpool.trajectories.farneback import FarnebackFlow
 from hotpool.trajectories.scales import plan_levels
@@ -10,16 +9,6 @@ from tests.trajectories.scenes import texture
 def fields(first, second, levels):
     flow = FarnebackFlow(levels)
     return flow.between(flow.prepare(first), flow.prepare(second))
-
-
-def test_every_level_recovers_a_shift_in_its_own_pixels():
-    image, levels = texture(180, 140), plan_levels(160, 120)
-
-    found = fields(image[10:130, 10:170], image[13:133, 5:165], levels)
-
-    for field, level in zip(found, levels, strict=True):
-        assert field.shape == (2, level.height, level.width)
-        assert np.median(field, axis=(1, 2)) * level.scale == pytest.approx((5, -3), abs=0.15)
 
 
 def test_one_level_equals_opencv_away_from_the_border():

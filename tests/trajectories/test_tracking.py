@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from hotpool.trajectories.histograms import STEP_SIZE, add_histograms, descriptor_order
 from hotpool.trajectories.scales import Level
 from hotpool.trajectories.tracking import Tracker, is_motion
 from tests.trajectories.scenes import texture
@@ -53,3 +54,31 @@ def test_tracks_that_pile_up_in_few_cells_all_finish():
     assert min(len(tracks.points) for tracks in finished[14:]) > 20
     assert np.allclose(finished[-1].points[:, -1], 1)
     assert np.allclose((finished[-1].histograms[:, :96] ** 2).sum(axis=1), 3, atol=0.2)
+
+
+def test_a_period_is_five_steps_in_a_row_of_the_flow_without_the_camera():
+    tracker, image = Tracker(Level(1, 32, 32)), texture(32, 32)
+    flow = np.ones((2, 32, 32), np.float32)
+    warped = np.random.default_rng(0).normal(0, 2, (15, 2, 32, 32)).astype(np.float32)
+    # The frame is a single patch, so all tracks see the same.
+    steps = np.zeros((15, STEP_SIZE), np.float32)
+
+    tracker.seed(image)
+    for step, field in enumerate(warped):
+        finished = tracker.advance(image, flow, field)
+        add_histograms(image, field, np.array([[16, 16]]), np.array([step]), steps)
+
+    expected = steps.reshape(3, 5, -1).mean(axis=1).ravel()[descriptor_order()]
+    np.testing.assert_allclose(finished.histograms, [expected] * 9, atol=1e-5)
+
+
+def test_no_track_starts_where_there_is_no_texture():
+    tracker, image = Tracker(Level(1, 60, 40)), texture(60, 40)
+    image[:, :30] = 128
+    flow = np.zeros((2, 40, 60), np.float32)
+    flow[1] = 1.5
+
+    tracker.seed(image)
+    finished = [tracker.advance(image, flow, flow) for _ in range(15)]
+
+    assert finished[-1].points[..., 0].min() == 32
