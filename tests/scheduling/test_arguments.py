@@ -11,7 +11,9 @@ def given(*extra):
     return with_snakemake(Request({}), extra=extra)
 
 
-@pytest.mark.parametrize("flag", ["--dag", "--filegraph", "--unlock", "--report=a.html"])
+@pytest.mark.parametrize(
+    "flag", ["--dag", "--filegraph", "--unlock", "--report=a.html", "-edryrun", "-etouch"]
+)
 def test_a_flag_that_runs_no_job_leaves_the_run_as_it_is(flag):
     assert given("--forceall", flag).dry_run and not given("--forceall").dry_run
 

@@ -71,8 +71,17 @@ def test_it_gives_the_results_of_hotpool_run_and_then_computes_nothing(
     assert cached(out) == before
 
 
-def test_a_dry_run_estimates_and_writes_nothing(config, tmp_path):
-    assert "estimated time" in snakemake(config, "-n")
+@pytest.mark.parametrize("flag", ["-n", "--touch"])
+def test_a_dry_run_estimates_and_writes_nothing(config, tmp_path, flag):
+    assert "estimated time" in snakemake(config, flag)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_graph_has_the_plans_jobs_and_standard_output_to_itself(tmp_path):
+    paths = f"input={write_features(tmp_path / 'features')}", f"out={tmp_path / 'run'}"
+    command = [sys.executable, "-m", "snakemake", "--rulegraph", "--config", *paths]
+    graph = subprocess.check_output(command, cwd=CHECKOUT, text=True, timeout=900)
+    assert graph.startswith("digraph") and "train_shard" in graph
     assert not (tmp_path / "run").exists()
 
 

@@ -72,8 +72,8 @@ def amended(request: Request, flags: Namespace) -> Request:
     for rule in {*flags.set_resources, *flags.set_threads}:
         if not rule.endswith("_shard"):
             warn(f"resources for {rule} have no effect. A stage's jobs are the rule STAGE_shard.")
-    executor = ExecutorPluginRegistry().get_plugin(flags.executor or "local")
-    on_cluster, cores = executor.common_settings.non_local_exec, flags.cores or request.cores
+    executor = ExecutorPluginRegistry().get_plugin(flags.executor or "local").common_settings
+    on_cluster, cores = executor.non_local_exec, flags.cores or request.cores
     forced = [*(flags.forcerun or ()), *(flags.targets if flags.force else ())]
     only_reports = bool(flags.report) and not flags.report_after_run
     has_no_jobs = only_reports or any(getattr(flags, name) for name in FLAGS_WITHOUT_JOBS)
@@ -84,7 +84,7 @@ def amended(request: Request, flags: Namespace) -> Request:
         # Without a cluster, --jobs is Snakemake's other name for --cores.
         cores=cores if on_cluster else min(cores, flags.jobs or cores),
         on_cluster=on_cluster,
-        dry_run=request.dry_run or has_no_jobs,
+        dry_run=request.dry_run or has_no_jobs or executor.dryrun_exec or executor.touch_exec,
         verbose=flags.verbose or flags.printshellcmds,
     )
 

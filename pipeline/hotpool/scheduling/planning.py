@@ -28,9 +28,10 @@ from hotpool.store.links import published_digest
 UNSUBMITTABLE = set("'\\%")
 
 
-def dry_run(request: Request) -> None:
+def dry_run(request: Request) -> dict[str, StagePlan]:
     run, stages = _survey(request)
     announce(run, forecast(run, stages, request), request)
+    return stages
 
 
 def dry_run_as_json(request: Request) -> str:

@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,8 @@ def find_supervisor(config: Mapping[str, Any]) -> tuple[Supervisor, Callable[[],
 
     @_exit_on_bad_input()
     def end() -> None:
-        if status := launch.conclude(supervisor):
+        # With --touch, Snakemake calls this though there is no run.
+        if Supervisor.current and (status := launch.conclude(supervisor)):
             sys.exit(status)
 
     return supervisor, end
@@ -76,11 +77,16 @@ def _plan_here(config: Mapping[str, Any]) -> Supervisor:
         if request.on_cluster and threads > (flags.cores or threads):
             arguments.warn(f"a job gets {flags.cores} cores at most. Add --cores {threads}.")
         return supervisor
-    if config:
+    stages = {}
+    if config and (flags.dag or flags.rulegraph or flags.filegraph or flags.d3dag):
+        with redirect_stdout(sys.stderr):
+            stages = planning.dry_run(request)
+    elif config:
         planning.dry_run(request)
     # Snakemake still wants a rule for each target.
     empty = Path(held.enter_context(tempfile.TemporaryDirectory()))
-    return Supervisor(Plan(folder=empty, rules=list(dict.fromkeys([*STAGES, *request.until]))))
+    rules = list(dict.fromkeys([*STAGES, *stages, *request.until]))
+    return Supervisor(Plan(folder=empty, rules=rules, stages=stages))
 
 
 def _typed(
