@@ -97,3 +97,22 @@ def test_a_torchvision_that_does_not_load_is_broken(monkeypatch):
     monkeypatch.setattr(software, "import_module", fail)
     [found] = [finding for finding in software.versions() if finding.subject == "hub models"]
     assert found.status == "broken" and "torchvision::nms" in found.detail
+
+
+def test_what_would_stop_snakemake_is_broken(tmp_path, monkeypatch):
+    monkeypatch.setattr(software, "_hub_imports", lambda: ("ok", ""))
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    [found] = [finding for finding in software.versions() if finding.subject == "scheduling"]
+    assert found.status == "broken" and "Set XDG_CACHE_HOME" in found.detail
+
+
+def test_a_library_built_for_another_numpy_is_a_finding(monkeypatch):
+    def fail():
+        raise ValueError("numpy.dtype size changed")
+
+    for name in ("versions", "decoders", "pretrained"):
+        monkeypatch.setattr(software, name, lambda *_: ())
+    monkeypatch.setattr(hardware, "processors", fail)
+    [found] = json.loads(invoke("doctor", "--json", status=1).stdout)["checks"]
+    assert found["status"] == "broken" and "dtype size" in found["detail"]

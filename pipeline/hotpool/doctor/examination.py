@@ -26,8 +26,8 @@ class Examination:
             yield from software.pretrained()
             try:
                 yield from self._computing(Path(name))
-            # What a broken library raises when it is imported.
-            except (ImportError, OSError) as error:
+            # A broken library may raise anything when it is imported.
+            except Exception as error:
                 yield Finding("speeds", "the remaining checks", "broken", str(error))
 
     def _computing(self, folder: Path) -> Iterator[Finding]:

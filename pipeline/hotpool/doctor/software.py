@@ -34,8 +34,18 @@ def versions() -> Iterator[Finding]:
             yield Finding("versions", wanted.name, *_version(wanted, "broken"))
         elif wanted.marker.evaluate({"extra": "hub"}):
             yield Finding("versions", f"{wanted.name} (hub models)", *_version(wanted, "warning"))
+    yield examined("versions", "scheduling", _snakemake_starts)
     if find_spec("transformers"):
         yield examined("versions", "hub models", _hub_imports)
+
+
+def _snakemake_starts() -> tuple[Status, str]:
+    from hotpool.scheduling import arguments, launch
+
+    # That loads each of its plug-ins.
+    arguments.parse([*arguments.ALWAYS, "--workflow-profile", "none"])
+    launch.require_user_cache()
+    return "ok", "Snakemake and its plug-ins load, and can write their cache"
 
 
 def _hub_imports() -> tuple[Status, str]:

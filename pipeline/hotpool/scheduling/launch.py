@@ -49,7 +49,7 @@ def call_snakemake(supervisor: Supervisor, request: Request) -> None:
     if plan.stages:
         from snakemake.cli import main
 
-        _require_user_cache()
+        require_user_cache()
         # Collecting Snakemake's objects as Python exits would take a twentieth of a small run.
         atexit.register(gc.freeze)
         if plan.on_cluster:
@@ -67,7 +67,7 @@ def call_snakemake(supervisor: Supervisor, request: Request) -> None:
                 supervisor.snakemake_succeeded = not end.code
 
 
-def _require_user_cache() -> None:
+def require_user_cache() -> None:
     """Snakemake keeps files there, and ends in a traceback if it cannot."""
     folder = user_cache_path("snakemake")
     try:
