@@ -11,6 +11,8 @@ import torch
 from hotpool.backbones import windowed
 from hotpool.backbones.batching import Batcher, Pixels
 from hotpool.backbones.windowed import WindowBackbone
+from hotpool.video.on_device import DeviceViews
+from hotpool.video.views import Rectangle, Views
 
 FRAMES = np.arange(10, dtype=np.uint8).repeat(12).reshape(10, 1, 2, 2, 3)
 
@@ -23,6 +25,7 @@ class Brightness(WindowBackbone):
 
     def forward(self, frames):
         self.threads.append(current_thread())
+        self.rounding = torch.backends.cudnn.conv.fp32_precision
         return {"pooled": frames.mean((1, 2), dtype=torch.float32) * self.weight}
 
     def of_frames(self):
@@ -36,6 +39,18 @@ def test_one_thread_drives_a_gpu_whichever_reads_the_video(pretend_cuda):
         with ThreadPoolExecutor(1) as reader:
             assert reader.submit(gpu.of_frames).result() == [*range(10)]
     assert gpu.threads[0] is gpu.threads[1]
+
+
+def test_float32_runs_without_tf32(pretend_cuda):
+    gpu = Brightness("cuda")
+    gpu.of_frames()
+    assert gpu.rounding == "ieee"
+
+
+def test_part_of_a_round_still_gets_its_views_on_the_device():
+    finish = DeviceViews((2, 2), (4, 4), Views([Rectangle(0, 0, 4, 4)], 4, flip=True))
+    pixels, cpu = Pixels(torch.from_numpy(FRAMES[:, 0]), finish), torch.device("cpu")
+    assert torch.equal(pixels[5:].to(cpu), pixels.to(cpu)[5:])
 
 
 def test_large_frames_cross_a_few_at_a_time(pretend_cuda, monkeypatch):

@@ -51,10 +51,12 @@ def test_shared_pools_the_steps_of_one_pass_over_each_window():
     assert_allclose(result["pooled"], np.stack(expected), rtol=2e-3, atol=1e-5)
 
 
-def test_shared_windows_between_two_steps_get_a_shifted_pass():
-    frames = noise(45)
-    shifted = features(frames, [(0, 16, 1), (12, 16, 1)], "shared")["pooled"][1]
-    assert_allclose(shifted, features(frames[4:], [(8, 16, 1)], "shared")["pooled"][0], atol=1e-4)
+@pytest.mark.parametrize("rate", [1, 2])
+def test_shared_windows_between_two_steps_get_a_shifted_pass(rate):
+    frames = noise(45 * rate)
+    shifted = features(frames, [(0, 16, rate), (12 * rate, 16, rate)], "shared")["pooled"][1]
+    expected = features(frames[4 * rate :: rate], [(8, 16, 1)], "shared")["pooled"][0]
+    assert_allclose(shifted, expected, atol=1e-4)
 
 
 def test_shared_steps_start_at_multiples_of_eight_whatever_the_length():
@@ -64,10 +66,11 @@ def test_shared_steps_start_at_multiples_of_eight_whatever_the_length():
 
 
 def test_time_steps_cover_the_clip_once_at_each_rate_in_both_modes():
-    frames, windows = noise(20), plan_windows(20, (16,), (1, 3))
+    frames, windows = noise(20), plan_windows(20, (16,), (1, 2))
     exact, shared = (features(frames, windows, m, time_steps=True) for m in ("exact", "shared"))
-    assert_array_equal(exact["step_windows"], [(0, 8, 1), (8, 8, 1), (16, 4, 1), (0, 7, 3)])
-    assert (exact["steps"].shape, exact["steps"].dtype) == ((4, 1024), np.float16)
+    places = [(0, 8, 1), (8, 8, 1), (16, 4, 1), (0, 8, 2), (16, 2, 2)]
+    assert_array_equal(exact["step_windows"], places)
+    assert (exact["steps"].shape, exact["steps"].dtype) == ((5, 1024), np.float16)
     assert_allclose(exact["steps"], shared["steps"], rtol=2e-3, atol=1e-4)
 
 
@@ -82,11 +85,13 @@ def test_the_whole_clip_is_resampled_to_64_frames(count):
 
 def test_several_views_are_kept_and_averaged():
     frames, windows = noise(24, views=2), [(0, 16, 1), (8, 16, 1)]
-    both = features(frames, windows, maps=True)
-    each = [features(frames[:, [view]], windows, maps=True) for view in range(2)]
+    extras = {"maps": True, "time_steps": True, "whole_clip": True}
+    both = features(frames, windows, **extras)
+    each = [features(frames[:, [view]], windows, **extras) for view in range(2)]
     assert "view_pooled" not in each[0]
     assert_allclose(both["view_pooled"], np.stack([r["pooled"] for r in each], 1), atol=1e-4)
-    assert_allclose(both["logits"], np.mean([r["logits"] for r in each], 0), atol=1e-4)
+    for name, rounding in {"logits": 0, "whole_clip": 0, "steps": 2e-3}.items():
+        assert_allclose(both[name], np.mean([r[name] for r in each], 0), rtol=rounding, atol=1e-4)
     assert_allclose(both["maps"], each[0]["maps"], rtol=2e-3, atol=1e-4)
 
 

@@ -45,6 +45,19 @@ def test_flow_equals_the_cpus(pretend_cuda):
     assert_same(features(fields, [(0, 9, 1)], using=gpu), features(fields, [(0, 9, 1)], using=cpu))
 
 
+def test_float32_runs_without_tf32(pretend_cuda, monkeypatch):
+    gpu, seen, record = fresh_extractor(device="cuda"), set(), pretend_cuda.record
+
+    def note(operation, number):
+        if operation == "convolution":
+            seen.add(torch.backends.cudnn.conv.fp32_precision)
+        record(operation, number)
+
+    monkeypatch.setattr(pretend_cuda, "record", note)
+    features(noise(8), [(0, 8, 1)], using=gpu)
+    assert seen == {"ieee"}
+
+
 def test_the_operations_of_a_round_do_not_grow_with_its_windows(pretend_cuda):
     gpu, counts = fresh_extractor(device="cuda"), []
     for windows in ([(0, 8, 1)], [(0, 27, 1)], WINDOWS):

@@ -47,6 +47,13 @@ def test_each_window_has_the_peaks_of_its_own_frames_and_the_same_other_arrays()
         assert_allclose(found[name], array, rtol=1e-5, atol=1e-6)
 
 
+def test_they_are_the_largest_of_any_view():
+    frames = noise(24, views=2)
+    expected = np.maximum(plain_peaks(frames), plain_peaks(frames[:, 1:]))
+    found = features(frames, STEPS, "shared", with_peaks())["peaks"]
+    assert_allclose(found, expected, rtol=2e-3, atol=1e-4)
+
+
 def test_int8_gives_them_in_the_same_units():
     frames = noise(24)
     found = features(frames, STEPS, "shared", with_peaks("int8"))["peaks"].astype(np.float32)
