@@ -53,6 +53,11 @@ def test_part_of_a_round_still_gets_its_views_on_the_device():
     assert torch.equal(pixels[5:].to(cpu), pixels.to(cpu)[5:])
 
 
+@pytest.mark.parametrize(("window", "frames"), [((5, 16, 1), [8, 16]), ((9, 6, 1), [9])])
+def test_an_image_model_takes_no_frame_from_before_a_window(window, frames):
+    assert Brightness("cpu").frames_of(np.array(window), 40, frame_step=8).tolist() == frames
+
+
 def test_large_frames_cross_a_few_at_a_time(pretend_cuda, monkeypatch):
     monkeypatch.setattr(windowed, "UPLOAD_BYTES", 4 * FRAMES[0].nbytes)
     assert Brightness("cuda").of_frames() == [*range(10)]

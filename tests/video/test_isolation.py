@@ -117,6 +117,13 @@ def test_blocks_keep_their_frames_however_many_are_held(clip, size):
     assert numbers(frame for [frame] in held) == [*range(SLOT_COUNT + 5)]
 
 
+def test_a_last_block_that_finds_no_slot_has_only_its_own_frames(clip):
+    # Two frames of this size fill a slot.
+    count = 2 * SLOT_COUNT + 3
+    held = list(clip.take(np.arange(count)).blocks((640, 480)))
+    assert numbers(np.concatenate(held)) == [*range(count)]
+
+
 def slow_frames(count):
     for number in range(count):
         time.sleep(0.1)
