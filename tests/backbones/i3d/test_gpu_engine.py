@@ -152,8 +152,9 @@ def test_float16_keeps_the_features_of_the_real_weights(pretend_cuda, real_weigh
     assert 0 < np.abs(half["logits"] - full["logits"]).max() < 0.01 * np.ptp(full["logits"])
 
 
-def test_overflow_in_float16_is_an_error_with_the_remedy(pretend_cuda):
+@pytest.mark.parametrize("device", ["cuda", "cpu"])
+def test_overflow_in_float16_is_an_error_with_the_remedy(pretend_cuda, device):
     loud = state("rgb") | {"Conv3d_2c_3x3.bn.bias": torch.full((192,), 6e4)}
-    gpu = Extractor(loud, choose_kernels("float16", "cuda"), 32)
+    half = Extractor(loud, Kernels(torch.float16, device), 32)
     with pytest.raises(InputError, match=r"infinity in float16: set i3d\.precision=float32"):
-        features(noise(8), [(0, 8, 1)], using=gpu)
+        features(noise(8), [(0, 8, 1)], using=half)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hotpool.backbones.batching import require_finite
 from hotpool.backbones.i3d.architecture import FEATURES
 from hotpool.backbones.i3d.folding import State
 from hotpool.backbones.i3d.gpu_engine import GpuEngine
@@ -31,7 +32,7 @@ class Extractor:
 
     def __init__(self, state: State, kernels: Kernels, crop: int, peaks: bool = False) -> None:
         size, self._keeps_peaks = batch_size(kernels, crop), peaks
-        self._logits = logit_layer(state)
+        self._logits, self._dtype = logit_layer(state), kernels.dtype
         if kernels.device.type == "cpu":
             self.network = Network(state, kernels, peaks)
             self.engine = PassRunner(self.network.layers, size)
@@ -73,6 +74,7 @@ class Extractor:
         clip_rows = plan.add_whole_clip() if whole_clip else None
         with closing(Spool()) as step_table, closing(Spool()) as map_table:
             for found in self._stream(frames, plan.spans, plan.map_count if maps else 0, finish):
+                require_finite(found.features, "I3D", self._dtype, "i3d.precision")
                 step_table.write(found.first, found.features)
                 if found.maps is not None:
                     map_table.write(found.first, found.maps)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hotpool.backbones.batching import SIZE_STEP, Batcher, Pixels, require_finite
+from hotpool.backbones.batching import SIZE_STEP, Batcher, Pixels
 from hotpool.backbones.i3d.folding import State
 from hotpool.backbones.i3d.gpu_layers import gpu_layers, peaks_after
 from hotpool.backbones.i3d.plan import Rows, Span, frames_needed
@@ -77,7 +77,6 @@ class GpuEngine:
                 halves += [pixels[half:], pixels[:half]]
                 schedule, self.batcher.size = before, half * pixels.shape[1]
                 continue
-            require_finite(features, "I3D", self._dtype, "i3d.precision")
             for row, steps in outputs:
                 wanted = maps[steps] if maps is not None and row < map_count else None
                 yield Rows(row, features[steps], wanted)
