@@ -84,18 +84,39 @@ def test_a_network_that_is_dropped_frees_its_weights_at_once(pretend_cuda, devic
         gc.enable()
 
 
-def test_a_piece_that_cannot_fit_fails_alone_and_holds_no_memory():
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        (torch.OutOfMemoryError, "too long"),
+        (RuntimeError, "GET was unable to find an engine to execute this computation"),
+        (RuntimeError, "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling cublasCreate"),
+        (RuntimeError, "CUDA error: out of memory"),
+    ],
+)
+def test_a_piece_that_cannot_fit_fails_alone_and_holds_no_memory(kind, text):
     class Network:
         def run(self, pieces, size):
             self.scratch = weakref.ref(scratch := torch.ones(1))
             if any(len(piece.pixels) > 8 for piece in pieces):
-                raise torch.OutOfMemoryError("too long")
+                raise kind(text)
             return [len(piece.pixels) * scratch.item() for piece in pieces]
 
     network = Network()
     batcher = Batcher(network.run, 8, torch.device("cpu"))
     long, short = (SimpleNamespace(pixels=Pixels(torch.zeros(n, 1, 2, 2, 3))) for n in (9, 1))
     assert batcher.merger([long, short])[1] == 1
-    with pytest.raises(torch.OutOfMemoryError, match="too long") as caught:
+    with pytest.raises(torch.OutOfMemoryError, match=text) as caught:
         batcher(long)
     assert caught.value.__traceback__ and network.scratch() is None
+
+
+def test_another_fault_of_the_card_is_not_tried_again():
+    class Network:
+        def run(self, pieces, size):
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+    network = Network()
+    batcher = Batcher(network.run, 8, torch.device("cpu"))
+    with pytest.raises(RuntimeError, match="illegal"):
+        batcher(SimpleNamespace(pixels=Pixels(torch.zeros(1, 1, 2, 2, 3))))
+    assert batcher.size == 8

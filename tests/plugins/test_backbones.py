@@ -58,12 +58,13 @@ def test_i3d_as_a_plugin_sees_the_windows_and_views_of_the_i3d_step(install, cli
         np.testing.assert_allclose(found["short"][name], found["i3d_rgb"][name], 1e-3, 1e-4)
 
 
-def test_it_gets_batches_on_its_device_and_smaller_ones_if_memory_runs_out(install, pretend_cuda):
+@pytest.mark.parametrize("kind", [torch.OutOfMemoryError, RuntimeError])
+def test_it_gets_batches_on_its_device_and_smaller_ones_if_it_is_full(install, pretend_cuda, kind):
     batches = []
 
     def call(self, windows):
         if len(windows) > 4:
-            raise torch.OutOfMemoryError
+            raise kind("CUDA error: out of memory")
         batches.append((windows.device.type, windows.dtype, len(windows)))
         return windows[:, :, 0, 0, 0]
 

@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from hotpool.devices import free_bytes
+from hotpool.full_card import as_out_of_memory
 from hotpool.merging import Merger
 from hotpool.video.flow.kernels import kernels_for
 from hotpool.video.flow.tensor_solver import solve
@@ -120,7 +121,8 @@ def _flow_in_batches(
     while done < total:
         pairs = min(batch, total - done)
         try:
-            _fill(*_select(videos, fields, done, done + pairs), device)
+            with as_out_of_memory():
+                _fill(*_select(videos, fields, done, done + pairs), device)
         except torch.OutOfMemoryError:
             if pairs == 1:
                 raise
