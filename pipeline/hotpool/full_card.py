@@ -1,7 +1,7 @@
 """One error for a GPU that is full, whichever library finds that out."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 
@@ -9,15 +9,17 @@ import torch
 # each engine whose workspace does not fit, raise a plain RuntimeError with one of these.
 _SIGNS = ("CUDA error: out of memory", "_STATUS_ALLOC_FAILED", "unable to find an engine")
 
+Out = TypeVar("Out")
 
-@contextmanager
-def as_out_of_memory() -> Iterator[None]:
+
+def call_on_card(work: Callable[..., Out], *arguments: object) -> Out:
     """Raises `torch.OutOfMemoryError` for them all, so that a smaller batch is tried."""
     try:
-        yield
+        return work(*arguments)
     except RuntimeError as error:
         if not any(sign in str(error) for sign in _SIGNS):
             raise
-        # They cannot use the memory that torch keeps for later.
-        torch.cuda.empty_cache()
-        raise torch.OutOfMemoryError(str(error)) from error
+        message = str(error)
+    # Only now has the error let go of its tensors. Those libraries cannot use what torch keeps.
+    torch.cuda.empty_cache()
+    raise torch.OutOfMemoryError(message)

@@ -11,6 +11,7 @@ import torch
 from hotpool.backbones import windowed
 from hotpool.backbones.batching import Batcher, Pixels
 from hotpool.backbones.windowed import WindowBackbone
+from hotpool.full_card import call_on_card
 from hotpool.video.on_device import DeviceViews
 from hotpool.video.views import Rectangle, Views
 
@@ -120,3 +121,16 @@ def test_another_fault_of_the_card_is_not_tried_again():
     with pytest.raises(RuntimeError, match="illegal"):
         batcher(SimpleNamespace(pixels=Pixels(torch.zeros(1, 1, 2, 2, 3))))
     assert batcher.size == 8
+
+
+def test_a_failed_batch_is_freed_before_torch_gives_its_memory_back(monkeypatch):
+    held, emptied = [], []
+
+    def work():
+        held.append(weakref.ref(scratch := torch.ones(1)))
+        raise RuntimeError(f"CUDA error: out of memory, at {scratch}")
+
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: emptied.append(held[0]()))
+    with pytest.raises(torch.OutOfMemoryError):
+        call_on_card(work)
+    assert emptied == [None]

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from hotpool.errors import InputError
-from hotpool.full_card import as_out_of_memory
+from hotpool.full_card import call_on_card
 from hotpool.merging import Merger
 from hotpool.video.on_device import DeviceViews
 
@@ -97,8 +97,7 @@ class Batcher(Generic[Work, Out]):
         while waiting:
             group = self._next_group(waiting)
             try:
-                with as_out_of_memory():
-                    outputs = run([waiting[number] for number in group], self.size)
+                outputs = call_on_card(run, [waiting[number] for number in group], self.size)
             except torch.OutOfMemoryError as error:
                 if self.size > 1:
                     self.size //= 2

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from hotpool.backbones.windowed import WindowBackbone
-from hotpool.full_card import as_out_of_memory
+from hotpool.full_card import call_on_card
 from hotpool.plugins import Plugin
 
 # How far a window's features may move with its batch, as a share of their length.
@@ -28,11 +28,8 @@ class PluginBackbone(WindowBackbone):
     def forward(self, frames: Tensor) -> dict[str, Tensor]:
         plugin, shape = self._plugin, tuple(frames.shape)
         # After running out of memory, the batch is tried again in halves.
-        with (
-            plugin.blamed(f"on windows of shape {shape}", torch.OutOfMemoryError),
-            as_out_of_memory(),
-        ):
-            features = self._model(frames)
+        with plugin.blamed(f"on windows of shape {shape}", torch.OutOfMemoryError):
+            features = call_on_card(self._model, frames)
         if not isinstance(features, Tensor):
             raise plugin.fault(f"must give a tensor, and gave {type(features).__name__}")
         if features.ndim != 2 or len(features) != len(frames) or not features.numel():

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from hotpool.devices import free_bytes
-from hotpool.full_card import as_out_of_memory
+from hotpool.full_card import call_on_card
 from hotpool.merging import Merger
 from hotpool.video.flow.kernels import kernels_for
 from hotpool.video.flow.tensor_solver import solve
@@ -121,8 +121,7 @@ def _flow_in_batches(
     while done < total:
         pairs = min(batch, total - done)
         try:
-            with as_out_of_memory():
-                _fill(*_select(videos, fields, done, done + pairs), device)
+            call_on_card(_fill, *_select(videos, fields, done, done + pairs), device)
         except torch.OutOfMemoryError:
             if pairs == 1:
                 raise
