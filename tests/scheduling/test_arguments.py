@@ -50,5 +50,6 @@ def test_a_profile_from_the_environment_plans_for_its_cluster(tmp_path, monkeypa
 
 
 def test_jobs_bound_the_cores_unless_they_are_a_clusters():
-    assert [given("--cores=4", "-j", jobs).cores for jobs in ("2", "unlimited")] == [2, 4]
+    for jobs, cores in ("2", 2), ("unlimited", 4), ("-1", 4):
+        assert given("--cores=4", f"--jobs={jobs}").cores == cores
     assert given("--cores=4", "-j2", "--executor=slurm").cores == 4

@@ -82,7 +82,7 @@ def amended(request: Request, flags: Namespace) -> Request:
         until=(*request.until, *_stages([*flags.targets, *(flags.until or ())])),
         force=(*request.force, *(STAGES if flags.forceall else _stages(forced))),
         # Without a cluster, --jobs is Snakemake's other name for --cores.
-        cores=cores if on_cluster else min(cores, flags.jobs or cores),
+        cores=flags.jobs if not on_cluster and 0 < (flags.jobs or 0) < cores else cores,
         on_cluster=on_cluster,
         dry_run=request.dry_run or has_no_jobs or executor.dryrun_exec or executor.touch_exec,
         verbose=flags.verbose or flags.printshellcmds,
