@@ -83,6 +83,7 @@ def test_an_id_is_the_resolved_path_and_the_segment(load, row, id_):
         ('video\na\n"b\nc\n', "line 3: a quoted cell does not end"),
         ("video,split\na,dev\n", "line 2: split is 'dev'"),
         ("video,start\na,1:75\n", "line 2: start is '1:75'"),
+        ("video,start\na,0_105\n", "line 2: start is '0_105'"),
         ("video,start\na,1_05\n", "line 2: start is '1_05'"),
         ("video,start\na,0:00:01:12\n", "line 2: start is '0:00:01:12'"),
         ("video,end_frame\na,1.000\n", "line 2: end_frame is '1.000'"),

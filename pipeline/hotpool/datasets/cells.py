@@ -78,7 +78,7 @@ def _number(text: str) -> float:
     """NaN for what is not one."""
     text = unicodedata.normalize("NFKC", text).strip()
     # Python reads 1_05 as 105, though only thousands are written so.
-    if re.search(r"_(?!\d{3}(?!\d))", text):
+    if "_" in text and not re.fullmatch(r"[1-9]\d?\d?(_\d{3})+(\.\d+)?", text):
         return math.nan
     if (grouped := _THOUSANDS.fullmatch(text)) and (grouped[2] == " " or grouped[3]):
         text = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
