@@ -132,7 +132,7 @@ def survey_file(
     checker = Checker(math.inf if everything else SAMPLE_BYTES)
     surveys: dict[str, DatasetSurvey] = {}
     found = defaultdict(list)
-    holdings, checked = {}, 0
+    holdings, outside, checked = {}, set(), 0
     for video in sample:
         try:
             datasets = datasets_of(group := contents.group(video))
@@ -140,10 +140,10 @@ def survey_file(
             datasets = {}
             found[str(cause)].append(video)
         else:
-            # An export has no fitted results for a labelled video that is outside its fold.
+            holdings[video] = set(datasets)
             has_no_role = "label" in group.attrs and "role" not in group.attrs
-            if not (has_no_role and "fold" in contents.file.attrs):
-                holdings[video] = set(datasets)
+            if has_no_role and "fold" in contents.file.attrs:
+                outside.add(video)
             if alone and contents.provenance.get("step") == "decode":
                 arrays = {name.removeprefix("decode."): array for name, array in datasets.items()}
                 # The checker names arrays that cannot be read.
@@ -161,6 +161,9 @@ def survey_file(
     for name, survey in surveys.items():
         survey.bytes = survey.bytes * len(videos) // len(sample)
         lacking = [video for video, names in holdings.items() if name not in names]
+        # An export has no fitted results for the labelled videos that are outside its fold.
+        if outside <= set(lacking):
+            lacking = [video for video in lacking if video not in outside]
         if lacking and name.removeprefix("decode.") not in OPTIONAL:
             found[f"{name} is missing"] = lacking
     return FileSurvey(
