@@ -124,7 +124,7 @@ def test_boxes_keep_to_their_images_when_others_are_lost(tmp_path):
 def test_a_file_that_lists_every_tenth_frame_warns(tmp_path, numbers):
     path = write_video(tmp_path / "a.avi", numbered_frames(40))
     [warning] = from_file(tmp_path, path, numbers)[1]
-    assert "only one frame in 10" in warning
+    assert "at most one frame in 10" in warning
 
 
 @pytest.mark.parametrize("start", [{"start_seconds": 1.0}, {"start_frame": 25}])

@@ -88,8 +88,8 @@ class Boxes(VideoStep):
         # A detector misses some frames, and one that looks every half second steps unevenly.
         if len(frames) > 2 and (step := np.diff(frames).min()) > 1:
             return [
-                f"its box file has only one frame in {step}, so the others count as having "
-                "no person; give each frame its rows"
+                f"at most one frame in {step} has a row in its box file, so the others count as "
+                "having no person; give each frame its rows"
             ]
         return []
 
