@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hotpool.datasets.catalog import Folds, Video
-from hotpool.errors import DamagedFile, InputError
+from hotpool.errors import DamagedFile, InputError, VideoError
 from hotpool.report.metrics import score_warnings
 from hotpool.runs import keys, warnings
 from hotpool.runs.state import HASHES, State
@@ -16,6 +16,7 @@ from hotpool.settings import Settings
 from hotpool.steps.base import Example, Step, UnstoredFit
 from hotpool.steps.graph import HEAD, all_steps, stage_scopes, steps_until, with_inputs
 from hotpool.steps.stages import REPORT, Scope
+from hotpool.steps.timeline import unseen_bouts
 from hotpool.store.hashing import FileHashes, digest, text_digest
 from hotpool.store.result import Result
 from hotpool.store.step_cache import StepCache
@@ -172,6 +173,12 @@ class Run(State):
                 if place and self.cache_of(name).packed[place[1]].outcome.may_warn:
                     for cause in self.steps[name].warnings(video, self.result(name, video, fold)):
                         found.setdefault(video.id, []).append(cause)
+        # These depend on the labels, which a stored result knows nothing of.
+        for video in self.videos if task_of(self.settings).rows_are_bouts else ():
+            # A video that is not decoded yet, or cannot be, is named elsewhere.
+            with suppress(InputError, VideoError):
+                for cause in unseen_bouts(video, self.result("decode", video), self.settings):
+                    found.setdefault(video.id, []).append(cause)
         return {name: list(dict.fromkeys(causes)) for name, causes in found.items()}
 
     def warnings(self) -> list[str]:

@@ -25,6 +25,7 @@ from hotpool.steps.time_steps import TimeSteps
 from hotpool.steps.views import windows_of
 from hotpool.store.result import Arrays, Result
 from hotpool.tasks.timeline import Timeline, bouts_in
+from hotpool.tasks.timeline.rows import PAST_THE_END_SECONDS
 from hotpool.tasks.timeline.samples import LONGEST_STEP_SECONDS
 
 # For one time step on one core.
@@ -105,6 +106,18 @@ class FindBouts(VideoStep):
         if round(seconds, 3) <= LONGEST_STEP_SECONDS:
             return []
         return [f"at its own rate a time step lasts {seconds:.2g} s, so shorter bouts are missed"]
+
+
+def unseen_bouts(video: Video, decoded: Result, settings: Settings) -> list[str]:
+    """A warning of bouts after the last frame, which a header that states too much lets pass."""
+    last = max(bouts_in(video.label or "[]"), key=lambda bout: bout.end_seconds, default=None)
+    end = float(open_clip(video, {"decode": decoded}, settings).edges[-1])
+    if last is None or last.end_seconds <= end + PAST_THE_END_SECONDS:
+        return []
+    return [
+        f"{last.label!r} goes on until {last.end_seconds:g} s, but the picture ends at "
+        f"{end:.6g} s. What is marked after that is neither learned nor scored"
+    ]
 
 
 def _time_steps(

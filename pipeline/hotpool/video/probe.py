@@ -36,13 +36,6 @@ def glance(path: str | Path) -> tuple[float, int, int, int] | None:
     return found[0] if found else None
 
 
-def picture_share(path: str | Path) -> float:
-    """The part of a video file's stated length that has a picture, by its header alone."""
-    task = "hotpool.video.scanning:picture_share"
-    [share] = isolated(task, Path(path).absolute(), timeout_seconds=GLANCE_SECONDS)
-    return share
-
-
 def count_packets(path: str | Path, timeout_seconds: float = 60) -> int:
     """Of a video file, in which a packet is nearly always a frame. Nothing is decoded."""
     task = "hotpool.video.scanning:count_packets"

@@ -1,6 +1,5 @@
 """Read a whole file with PyAV, since headers cannot be trusted. Runs in a decoder process."""
 
-import re
 from array import array
 from collections.abc import Iterator
 from contextlib import suppress
@@ -32,7 +31,6 @@ from hotpool.video.truncation import missing_bytes
 
 # A rate this high is the unit of the timestamps, which FFmpeg offers for want of a true rate.
 IMPLAUSIBLE_FPS = 1000
-CLOCK = re.compile(r"(\d+):(\d+):(\d+(?:\.\d+)?)")
 
 
 def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | None]:
@@ -122,19 +120,6 @@ def glance(path: Path) -> Iterator[tuple[float, int, int, int]]:
             seconds = container.duration / av.time_base
             frames = round(seconds * (stream.guessed_rate or DEFAULT_FPS))
             yield seconds, max(frames, 1), stream.width, stream.height
-
-
-def picture_share(path: Path) -> Iterator[float]:
-    """The part of the header's length that it gives to the picture. 1 if it does not say."""
-    with open_video(path) as (container, stream):
-        tick = float(stream.time_base or 0)
-        seconds = (stream.duration or 0) * tick
-        # Matroska tags the track's end instead, and some programs add a language to that name.
-        for name, text in stream.metadata.items():
-            if name.startswith("DURATION") and (clock := CLOCK.fullmatch(text)):
-                hours, minutes, rest = map(float, clock.groups())
-                seconds = 3600 * hours + 60 * minutes + rest - (stream.start_time or 0) * tick
-        yield seconds * av.time_base / container.duration if seconds and container.duration else 1
 
 
 def count_packets(path: Path) -> Iterator[int | None]:

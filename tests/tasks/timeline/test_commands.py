@@ -217,3 +217,21 @@ def test_a_slow_recording_at_its_own_rate_warns_of_coarse_steps(run, fps, warns)
     step = FindBouts(loading.changed(Run.load(run).settings, {"video.fps": "native"}, "test"))
     edges = np.arange(50) * step.settings.windows.step_frames / fps
     assert bool(step.warnings(None, {"edges": edges})) == warns
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_a_bout_after_the_picture_is_warned_of_whenever_it_is_marked(tmp_path, suffix):
+    for number, name in enumerate((f"a.{suffix}", "b.mp4")):
+        write_video(tmp_path / name, np.full((20, 16, 64, 3), number, np.uint8), 2, sound_from=15)
+
+    def warnings(*rows):
+        (tmp_path / "m.csv").write_text("\n".join(["video,label,start,end,split", *rows]))
+        flags = "--preset=timeline", "--until=decode"
+        output = hotpool("run", tmp_path / "m.csv", "--out", tmp_path / "run", *flags)
+        assert ("the picture ends" in " ".join(output.split())) == (len(rows) > 2)
+        return Run.load(tmp_path / "run").video_warnings()
+
+    rows = f"a.{suffix},run,9,10.4,train", "b.mp4,run,1,2,test"
+    assert not warnings(*rows)
+    [cause] = warnings(*rows, f"a.{suffix},jump,12,13,")[f"a.{suffix}"]
+    assert "'jump' goes on until 13 s, but the picture ends at 10 s" in cause

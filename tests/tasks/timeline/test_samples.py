@@ -125,16 +125,6 @@ def test_frames_are_the_files_own_where_it_has_lost_some(load, folder, suffix):
     assert bouts_in(catalog.videos[0].label) == [Bout("run", 1, 2), Bout("run", 16, 30)]
 
 
-@pytest.mark.parametrize("name", ["sound.mp4", "sound.mkv", "sound.mov", "late.mkv"])
-def test_a_bout_after_the_picture_is_warned_of_where_the_header_says_more(load, folder, name):
-    if name != "late.mkv":
-        write_video(folder / name, np.zeros((200, 16, 64, 3), np.uint8), fps=2, sound_from=150)
-    rows = "a.mp4,run,1,2,test", f"{name},run,90,100.4,train"
-    assert not load(*rows).warnings
-    [warning] = load(*rows, f"{name},jump,120,130,").warnings
-    assert f"line 4: 'jump' goes on until 130 s, but the picture of {name} ends at 100 s" in warning
-
-
 def test_a_validation_recording_teaches_its_behaviours(load):
     rows = "a.mp4,run,1,2,train", "b.mp4,jump,1,2,val", "c.mp4,jump,1,2,test", "d.mp4,dig,1,2,val"
     catalog = load(*rows)

@@ -49,17 +49,6 @@ class Length:
             return self.stated
         return decoded_seconds(self.video, self.settings)
 
-    def picture_ends_before(self, seconds: float) -> bool:
-        """As when the sound outlasts it. The file is read only if its header suggests so."""
-        from hotpool.video.probe import picture_share
-
-        if self.stated is None or _is_of_images(self.video):
-            return False
-        with suppress(VideoError):
-            if self.stated * picture_share(self.video.path) < seconds:
-                return self.checked is not None and self.checked < seconds
-        return False
-
     @cached_property
     def _header(self) -> tuple[float, int, int, int] | None:
         from hotpool.video.probe import glance

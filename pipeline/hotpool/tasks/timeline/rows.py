@@ -9,7 +9,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -75,19 +75,6 @@ def read_recordings(catalog: Catalog, origin: Path, settings: Settings) -> list[
     refuse((p for recording in recordings for p in _past_the_end(recording)), origin)
     refuse((p for recording in recordings for p in _unwatched(recording)), origin)
     return recordings
-
-
-def unseen_bouts(recordings: list[Recording], origin: Path) -> Iterator[str]:
-    """Warnings of bouts that go on after the picture. A player shows that time, so they stand."""
-    for recording in recordings:
-        if rows := list(filter(is_bout, recording.rows)):
-            row = max(rows, key=lambda row: row.span[1])
-            if recording.length.picture_ends_before(row.span[1] - PAST_THE_END_SECONDS):
-                yield (
-                    f"{origin}, line {row.line}: {row.label!r} goes on until {row.span[1]:g} s, "
-                    f"but the picture of {_file(row)} ends at {recording.length.checked:.6g} s. "
-                    "What is marked after that is neither learned nor scored."
-                )
 
 
 def is_bout(row: Video) -> bool:

@@ -16,7 +16,7 @@ from hotpool.errors import InputError
 from hotpool.learning.timeline.intervals import covered_until
 from hotpool.settings import Settings
 from hotpool.tasks.timeline.labels import behaviours_in, bouts_in, label_of, within
-from hotpool.tasks.timeline.rows import Recording, Stretch, is_bout, read_recordings, unseen_bouts
+from hotpool.tasks.timeline.rows import Recording, Stretch, is_bout, read_recordings
 
 # Between the parts of a single recording, unless that is more than `GAP_SHARE` of a part.
 GAP_SECONDS = 10.0
@@ -34,7 +34,6 @@ def samples_of(rows: Catalog, origin: Path, settings: Settings) -> Catalog:
         raise InputError(f"{origin}: no row is a bout with a label, so there is nothing to learn")
     catalog = Catalog([], {fold: {} for fold in rows.folds}, list(rows.warnings))
     catalog.warnings += twin_warnings(behaviours, origin) + list(_coarse_steps(settings))
-    catalog.warnings += unseen_bouts(scored, origin)
     for recording in recordings:
         if not recording.is_scored:
             catalog.videos.append(recording.video)
