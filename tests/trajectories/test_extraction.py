@@ -111,3 +111,24 @@ def test_tiny_and_odd_frames_work(flow, size):
 
     assert all(np.isfinite(array).all() for array in found)
     assert min(size) >= 32 or len(found.info) == 0
+
+
+def test_hog_describes_the_frame_that_each_step_leaves(flow, monkeypatch):
+    def drift(self, first, second):
+        return [np.ones((2, level.height, level.width), np.float32) for level in levels]
+
+    def changed_periods(frame):
+        other = video.copy()
+        other[frame] = texture(*size, seed=2)
+        hogs = (extract(v, flow, all_person).descriptors[:, PARTS["hog"]] for v in (video, other))
+        return np.not_equal(*hogs).reshape(-1, 3, 32).any(axis=(0, 2)).tolist()
+
+    # With a fixed flow and no camera, the tracks are the same whatever the later frames show.
+    size = 64, 48
+    levels, video = plan_levels(*size), scene(frames=16, size=size)
+    all_person = [np.array([[0, 0, 1, 1]])] * len(video)
+    monkeypatch.setattr(FLOWS[flow], "between", drift)
+
+    assert changed_periods(4) == [True, False, False]
+    assert changed_periods(5) == [False, True, False]
+    assert changed_periods(15) == [False, False, False]
