@@ -1,12 +1,13 @@
 import os
 import struct
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from hotpool.errors import VideoError
 from hotpool.video.clip import Clip
-from hotpool.video.probe import glance, probe
+from hotpool.video.probe import glance, is_read_otherwise, probe
 from tests.video.reading import Reading
 from tests.video.writing import numbered_frames, write_folder, write_named
 
@@ -101,3 +102,16 @@ def test_one_bad_image_in_many_is_damage(tmp_path, bad):
 def test_numbers_that_jump_further_than_any_video_only_give_the_order(tmp_path):
     write_named(tmp_path, [f"img_{take}000000{n}.png" for take in (1, 2) for n in (1, 2, 3)])
     assert Reading(tmp_path).numbers() == [*range(6)]
+
+
+@pytest.mark.parametrize("white", [63, 255])
+@pytest.mark.parametrize(("name", "kind", "channels"), [("{}.pgm", 5, 1), ("{}.PPM", 6, 3)])
+def test_netpbm_images_warn_if_their_white_is_read_as_grey(tmp_path, name, kind, channels, white):
+    header = f"P{kind}\n# camera 2 of 3\n64 48\n{white}\n".encode()
+    for number in range(3):
+        (tmp_path / name.format(number)).write_bytes(header + b"0?" * (32 * 48 * channels))
+    reading, is_dark = Reading(tmp_path, fps=25), white < 255
+    assert next(reading.clip().frames()).max() == ord("?") == 63
+    assert reading.warns("take 63 for white") if is_dark else reading.warnings == []
+    earlier = replace(reading.record, reading=2, odd_pixels="")
+    assert is_read_otherwise(tmp_path, earlier) == (is_dark and "record")

@@ -84,7 +84,7 @@ def record_is_outdated(path: Path, old: Record) -> Iterator[Outdated | None]:
         elif old.container == FOLDER:
             frames = list_frames(path)
             is_odd = folders.late_number(frames) or folders.jump_to(frames)
-            yield "record" if is_odd or odd_pixels(frames.files[0]) else False
+            yield "record" if is_odd or folders.odd_picture(frames.files[0]) else False
         elif old.reading == 1 and _seeks_went_wrong(old):
             yield "segments"
         else:

@@ -1,5 +1,6 @@
 """Folders of frames, read with OpenCV. Runs in a decoder process."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -19,12 +20,15 @@ from hotpool.video.timing import DEFAULT_FPS, duration, frame_places, is_even
 LONGEST_COUNT = 10**9
 # That of the last frame in the longest video that is read.
 LAST_PLACE = MAX_HOURS * 3600 * DEFAULT_FPS
+NETPBM = (".pgm", ".ppm")
+# A binary PGM or PPM begins with its width, its height and the value of white, among comments.
+NETPBM_HEADER = re.compile(rb"P[56](?:(?:\s|#[^\r\n]*+)+(?P<white>\d{1,9})){3}")
 
 
 def scan(folder: Path) -> Iterator[Record | None]:
     """Yield None for each frame, then the record."""
     frames = list_frames(folder)
-    odd = odd_pixels(frames.files[0])
+    odd = odd_picture(frames.files[0])
     record = yield from scan_images(
         ((file.name, read_image(_single(file))) for file in frames.files),
         _seconds(frames),
@@ -71,6 +75,14 @@ def read_image(file: Path) -> np.ndarray | None:
         return cv2.imdecode(content, AS_STORED)
     except cv2.error:
         raise VideoError(f"{file.name} is larger than 8K") from None
+
+
+def odd_picture(file: Path) -> str:
+    """How the picture that is read will differ from the file's, or ""."""
+    header = NETPBM_HEADER.match(file.read_bytes()) if file.suffix.lower() in NETPBM else None
+    if header and (white := int(header["white"])) < 255:
+        return f"its images take {white} for white, and are read too dark; save them as PNG"
+    return odd_pixels(file)
 
 
 def missing_frames(frames: Frames) -> int:

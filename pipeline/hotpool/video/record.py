@@ -74,7 +74,7 @@ class Record:
     bits: int = 16
     # Whether those values come to only a few levels of grey.
     flat: bool = False
-    # How the picture that is read differs from that of its TIFF images.
+    # How the picture that is read differs from that of its images.
     odd_pixels: str = ""
     # Rows of (first frame, width over height before rotation) for each change of shape.
     shapes: np.ndarray | None = None
