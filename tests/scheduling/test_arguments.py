@@ -24,6 +24,11 @@ def test_a_flag_that_runs_no_job_leaves_the_run_as_it_is(flag):
         (["--config", "seed=1"], "--config and --configfile are ignored"),
         (["--set-resources", "i3d:mem_mb=9"], "resources for i3d have no effect"),
         (["--set-resources", "i3d_shard:mem_mb=9"], ""),
+        (["--list-rules"], "--list-rules works only with plain snakemake"),
+        (["--report=a.html"], "--report works only with plain snakemake"),
+        (["--dry-run"], ""),
+        (["--report-after-run", "--report=a.html"], "Give --report an absolute path"),
+        (["--report-after-run", "--report=/reports/a.html"], ""),
     ],
 )
 def test_arguments_that_change_nothing_are_warned_of(capsys, extra, warning):

@@ -85,6 +85,12 @@ def test_a_graph_has_the_plans_jobs_and_standard_output_to_itself(tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_a_report_is_written_where_it_was_asked_for_or_warned_of(config, tmp_path):
+    assert "Give --report an absolute path" in snakemake(config, "--report", "jobs.html")
+    assert "absolute path" not in snakemake(config, "--report", tmp_path / "jobs.html")
+    assert (tmp_path / "jobs.html").is_file()
+
+
 def test_a_forced_stage_is_redone_alone(run_copy, clips, config, tmp_path):
     shutil.move(run_copy, tmp_path / "run")
     before = cached(tmp_path / "run")

@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 from dataclasses import replace
+from pathlib import Path
 
 from hotpool.bundled import SNAKEFILE
 from hotpool.errors import InputError
@@ -25,6 +26,7 @@ FLAGS_WITHOUT_JOBS = (
     *("cleanup_metadata", "cleanup_shadow", "print_compilation", "containerize", "archive"),
     *("list_conda_envs", "generate_unit_tests"),
 )
+FLAGS_THAT_WRITE = ("report", "archive", "generate_unit_tests")
 
 
 def with_snakemake(
@@ -38,6 +40,10 @@ def with_snakemake(
         request = amended(request, flags := parse(arguments))
         if flags.config or flags.configfile:
             warn("Snakemake's --config and --configfile are ignored. Use hotpool's, or --set.")
+        if idle := [name for name in _without_jobs(flags) if name != "dryrun"]:
+            warn(f"{_typed(idle[0])} works only with plain snakemake. Here it gives a dry run.")
+        elif not request.dry_run:
+            warn_of_lost_files(flags)
     cores = "--local-cores" if request.on_cluster else "--cores", str(request.cores)
     return replace(request, snakemake=[*ALWAYS, *arguments, *cores])
 
@@ -75,8 +81,7 @@ def amended(request: Request, flags: Namespace) -> Request:
     executor = ExecutorPluginRegistry().get_plugin(flags.executor or "local").common_settings
     on_cluster, cores = executor.non_local_exec, flags.cores or request.cores
     forced = [*(flags.forcerun or ()), *(flags.targets if flags.force else ())]
-    only_reports = bool(flags.report) and not flags.report_after_run
-    has_no_jobs = only_reports or any(getattr(flags, name) for name in FLAGS_WITHOUT_JOBS)
+    has_no_jobs = bool(_without_jobs(flags))
     return replace(
         request,
         until=(*request.until, *_stages([*flags.targets, *(flags.until or ())])),
@@ -89,9 +94,26 @@ def amended(request: Request, flags: Namespace) -> Request:
     )
 
 
+def warn_of_lost_files(flags: Namespace) -> None:
+    """Snakemake writes them after it has moved into the plan's folder."""
+    for name in FLAGS_THAT_WRITE:
+        if (path := getattr(flags, name)) and not Path(path).is_absolute():
+            warn(f"{path} goes to a folder that is not kept. Give {_typed(name)} an absolute path.")
+
+
 def warn(text: str) -> None:
     """Standard output may be JSON or a graph."""
     print(f"Warning: {text}", file=sys.stderr)
+
+
+def _without_jobs(flags: Namespace) -> list[str]:
+    """The names of the given flags with which Snakemake runs no job."""
+    names = FLAGS_WITHOUT_JOBS if flags.report_after_run else (*FLAGS_WITHOUT_JOBS, "report")
+    return [name for name in names if getattr(flags, name)]
+
+
+def _typed(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def _stages(rules: list[str]) -> tuple[str, ...]:

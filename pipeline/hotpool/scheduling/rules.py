@@ -68,6 +68,7 @@ def _plan_here(config: Mapping[str, Any]) -> Supervisor:
                 "typed, quote it in a configuration file."
             )
     request = arguments.amended(Request(typed), flags)
+    arguments.warn_of_lost_files(flags)
     for file, values in files:
         if values.get("out") == config.get("out"):
             _refuse_original(Path(file).absolute(), request)
