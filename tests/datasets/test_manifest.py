@@ -230,6 +230,11 @@ def test_a_rate_may_be_a_ratio_and_should_be_one_for_a_file(load):
     assert "lines 2 and 3 differ in the fps" in catalog.warnings[0]
 
 
+def test_one_bout_may_give_the_rate_of_its_recording(tmp_path):
+    (tmp_path / "b.csv").write_text("video,label,start,end,fps\na,run,1,2,10\na,run,4,5,\n")
+    assert manifest.read_manifest(tmp_path / "b.csv", bouts=True).warnings == []
+
+
 def test_times_that_a_spreadsheet_may_have_stretched_are_named(load):
     [warning] = load("video,start,end\na,00:10:00,01:05:00\n").warnings
     assert "01:05:00 in line 2 is read as 1 h 5 min" in warning

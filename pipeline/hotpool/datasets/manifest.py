@@ -77,7 +77,8 @@ def catalog_of(
         *_hours_for_minutes(body, columns),
         *_missing_units(header, body, columns),
         *_unread_rates(body, columns),
-        *_two_rates(videos),
+        # A timeline takes one row's rate for the whole recording, and refuses a second rate.
+        *(() if bouts else _two_rates(videos)),
     ]
     if chosen is None and not bouts:
         doubts += _standing_in(header, columns)
