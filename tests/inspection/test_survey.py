@@ -157,15 +157,16 @@ def test_an_exports_arrays_are_checked_under_their_steps_names(tmp_path):
 
 
 def test_a_video_outside_an_exports_fold_misses_no_fitted_result(tmp_path):
-    videos = dict.fromkeys(("lacking", "unlabelled", "outside"), healthy())
-    videos["hurt"] = {"pooled": healthy()["pooled"]}
-    path = write_file(tmp_path / "f.h5", videos | {"whole": healthy() | {"encoded.count": 1}})
+    found = healthy() | {"imported.count": 1}
+    videos = dict.fromkeys(("lacking", "unlabelled"), found)
+    videos["outside"] = {"pooled": healthy()["pooled"]}
+    path = write_file(tmp_path / "f.h5", videos | {"whole": found | {"encoded.count": 1}})
     with h5py.File(path, "r+") as file:
-        file.attrs["fold"] = "split1"
+        file.attrs.update(fold="split1", backbones='["imported"]')
         file["lacking"].attrs.update(label="run", role="test")
-        for video in ("outside", "hurt"):
-            file[video].attrs.update(label="run")
+        file["outside"].attrs.update(label="run")
     assert warnings_of(inspect_json(path)) == {
         "encoded.count is missing": ["lacking", "unlabelled"],
-        "windows is missing": ["hurt"],
+        "imported.count is missing": ["outside"],
+        "windows is missing": ["outside"],
     }

@@ -1,5 +1,6 @@
 """What a file or a whole run holds. Large files are judged by a seeded sample of their videos."""
 
+import json
 import math
 import random
 from collections import defaultdict
@@ -10,6 +11,7 @@ from typing import Any, Self
 
 import h5py
 
+from hotpool.datasets.exports import BACKBONES
 from hotpool.errors import DamagedFile
 from hotpool.inspection.checks import Checker
 from hotpool.inspection.contents import Contents, Unreadable, open_contents
@@ -158,11 +160,13 @@ def survey_file(
         for problem in checker.problems(datasets):
             found[problem].append(video)
         checked += not checker.skipped
+    # For the labelled videos outside its fold, an export has nothing of the steps that need a fit.
+    unfitted = {_step_of(name) for video in outside for name in holdings[video]}
+    unfitted.update(json.loads(contents.file.attrs.get(BACKBONES, "[]")))
     for name, survey in surveys.items():
         survey.bytes = survey.bytes * len(videos) // len(sample)
         lacking = [video for video, names in holdings.items() if name not in names]
-        # An export has no fitted results for the labelled videos that are outside its fold.
-        if outside <= set(lacking):
+        if _step_of(name) not in unfitted:
             lacking = [video for video in lacking if video not in outside]
         if lacking and name.removeprefix("decode.") not in OPTIONAL:
             found[f"{name} is missing"] = lacking
@@ -177,6 +181,11 @@ def survey_file(
         contents.provenance,
         Problem.each_of(found),
     )
+
+
+def _step_of(dataset: str) -> str:
+    """In an export, the `i3d_rgb` of `i3d_rgb.pooled`."""
+    return dataset.rpartition(".")[0]
 
 
 def datasets_of(group: h5py.Group) -> dict[str, h5py.Dataset]:
