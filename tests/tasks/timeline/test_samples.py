@@ -230,10 +230,11 @@ def test_a_bad_row_is_named_with_its_file_and_cause(load, rows, message):
     ("columns", "cells", "message"),
     [
         ("start,end,observer", ["", "ann", "ben"], "line 4: 'ann' and 'ben' both scored a.mp4"),
+        ("start,end,fps", ["2", "", "4"], "line 4: the fps of a.mp4 is 4.0 here, and 2.0 in line"),
         ("start_frame,end_frame,fps", [""], "line 2: a.mp4 is marked in frames. Add an `fps`"),
     ],
 )
-def test_two_observers_and_frames_with_no_rate_are_refused(load, columns, cells, message):
+def test_two_observers_two_rates_and_frames_with_no_rate_are_refused(load, columns, cells, message):
     rows = [f"a.mp4,run,{n},{n + 1},{cell}" for n, cell in enumerate(cells)]
     with pytest.raises(InputError, match=message):
         load(*rows, header=f"video,label,{columns}")
