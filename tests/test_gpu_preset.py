@@ -1,5 +1,6 @@
 """The `gpu` preset from clips to predictions, with real jobs on the pretending device."""
 
+import faulthandler
 import json
 import os
 import shutil
@@ -45,6 +46,8 @@ def drawn(seeded, tmp_path):
 @pytest.fixture
 def real(shared, real_weights, tmp_path):
     """The four shortest clips of two classes, for the preset as it is. Allow half an hour."""
+    # pytest would take that long for a hang, by `faulthandler_timeout`.
+    faulthandler.cancel_dump_traceback_later()
     for name in ("catch", "kick_ball"):
         (tmp_path / "clips" / name).mkdir(parents=True)
         clips = sorted((shared / "hmdb10/videos" / name).iterdir())
