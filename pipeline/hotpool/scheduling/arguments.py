@@ -41,7 +41,7 @@ def with_snakemake(
         if flags.config or flags.configfile:
             warn("Snakemake's --config and --configfile are ignored. Use hotpool's, or --set.")
         if idle := [name for name in _without_jobs(flags) if name != "dryrun"]:
-            warn(f"{_typed(idle[0])} works only with plain snakemake. Here it gives a dry run.")
+            warn(f"{_flag(idle[0])} works only with plain snakemake. Here it gives a dry run.")
         elif not request.dry_run:
             warn_of_lost_files(flags)
     cores = "--local-cores" if request.on_cluster else "--cores", str(request.cores)
@@ -98,7 +98,7 @@ def warn_of_lost_files(flags: Namespace) -> None:
     """Snakemake writes them after it has moved into the plan's folder."""
     for name in FLAGS_THAT_WRITE:
         if (path := getattr(flags, name)) and not Path(path).is_absolute():
-            warn(f"{path} goes to a folder that is not kept. Give {_typed(name)} an absolute path.")
+            warn(f"{path} goes to a folder that is not kept. Give {_flag(name)} an absolute path.")
 
 
 def warn(text: str) -> None:
@@ -112,7 +112,7 @@ def _without_jobs(flags: Namespace) -> list[str]:
     return [name for name in names if getattr(flags, name)]
 
 
-def _typed(name: str) -> str:
+def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
