@@ -33,12 +33,17 @@ def read_export(path: Path) -> Catalog | None:
         raise InputError(f"{path}: cannot be read as HDF5 ({error})") from error
 
 
+def listed_backbones(file: h5py.File) -> list[str]:
+    """The names of an export's backbones. Empty for a file that does not list them."""
+    return json.loads(file.attrs.get(BACKBONES, "[]"))
+
+
 def exported_features(group: h5py.Group) -> list[Any]:
     """The `pooled` array of each backbone, in the order in which `export --npy` joins them.
 
     A file that does not list them gives RGB, flow, and then the others by name.
     """
-    if listed := json.loads(group.file.attrs.get(BACKBONES, "[]")):
+    if listed := listed_backbones(group.file):
         return [group.get(f"{name}.pooled") for name in listed]
     others = sorted(name for name in group if name.endswith(".pooled") and name not in _I3D)
     return [group.get(name) for name in (*_I3D, *others) if name in group]

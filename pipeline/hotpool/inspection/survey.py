@@ -1,6 +1,5 @@
 """What a file or a whole run holds. Large files are judged by a seeded sample of their videos."""
 
-import json
 import math
 import random
 from collections import defaultdict
@@ -11,7 +10,7 @@ from typing import Any, Self
 
 import h5py
 
-from hotpool.datasets.exports import BACKBONES
+from hotpool.datasets.exports import listed_backbones
 from hotpool.errors import DamagedFile
 from hotpool.inspection.checks import Checker
 from hotpool.inspection.contents import Contents, Unreadable, open_contents
@@ -162,7 +161,7 @@ def survey_file(
         checked += not checker.skipped
     # For the labelled videos outside its fold, an export has nothing of the steps that need a fit.
     unfitted = {_step_of(name) for video in outside for name in holdings[video]}
-    unfitted.update(json.loads(contents.file.attrs.get(BACKBONES, "[]")))
+    unfitted.update(listed_backbones(contents.file))
     for name, survey in surveys.items():
         survey.bytes = survey.bytes * len(videos) // len(sample)
         lacking = [video for video, names in holdings.items() if name not in names]
