@@ -1,4 +1,4 @@
-"""The `gpu` preset from clips to predictions, with real jobs on the pretending device."""
+"""The `gpu` preset from clips to predictions, with real jobs on a card or the pretending device."""
 
 import faulthandler
 import json
@@ -60,18 +60,15 @@ def real(shared, real_weights, tmp_path):
 def test_the_gpu_preset_gives_the_features_and_predictions_of_the_cpu(clips, request, tmp_path):
     command = "run", *request.getfixturevalue(clips), "--preset", "gpu"
     log = tmp_path / "cards.jsonl"
-    printed = hotpool_process(
-        *command, "--out", tmp_path / "cuda", env=os.environ | pretending_environment(log)
-    )
+    pretends = not torch.cuda.is_available()
+    print("on the pretending device" if pretends else f"on {torch.cuda.get_device_name()}")
+    environment = os.environ | (pretending_environment(log) if pretends else {})
+    printed = hotpool_process(*command, "--out", tmp_path / "cuda", env=environment)
     assert "on cuda, I3D in float16" in printed
     # The drawn clips are too small to have trajectories.
     assert printed.count("Warning") == printed.count(NONE_FOUND)
     on_cpu = "--set", "device=cpu", "--set", "i3d.precision=float32"
     hotpool(*command, "--out", tmp_path / "cpu", *on_cpu)
-
-    jobs = {job["name"]: job["operations"] for job in map(json.loads, log.read_text().splitlines())}
-    assert jobs["job flow"]["download"] and jobs["job i3d"]["convolution"]
-    assert jobs["job adapt"]["_fused_adam_"] and jobs["job train"]["_linalg_solve_ex"]
 
     runs = [Run.load(tmp_path / device) for device in ("cuda", "cpu")]
 
@@ -96,19 +93,28 @@ def test_the_gpu_preset_gives_the_features_and_predictions_of_the_cpu(clips, req
         assert difference <= limit, step
 
     video = runs[0].videos[0]
-    before = len(log.read_text().splitlines())
     hotpool_process(
         "predict",
         runs[0].folder,
         video.path,
         *("--out", tmp_path / "predicted.json"),
-        env=os.environ | pretending_environment(log),
+        env=environment,
     )
     predicted = (tmp_path / "predicted.json").read_text()
     scores = [row["probability"] for row in sorted(json.loads(predicted), key=lambda r: r["label"])]
     assert scores == pytest.approx(
         runs[0].result("classify", video, "split")["probabilities"], abs=1e-2
     )
-    operations = json.loads(log.read_text().splitlines()[before:][-1])["operations"]
+    if pretends:
+        assert_each_stage_used_the_device(log)
+
+
+def assert_each_stage_used_the_device(log):
+    *of_the_run, predicting = map(json.loads, log.read_text().splitlines())
+    jobs = {job["name"]: job["operations"] for job in of_the_run}
+    assert jobs["job flow"]["download"] and jobs["job i3d"]["convolution"]
+    assert jobs["job adapt"]["_fused_adam_"] and jobs["job train"]["_linalg_solve_ex"]
+    assert not predicting["name"].startswith("job")
     # One of TV-L1's, and one of I3D's.
-    assert operations["grid_sampler_2d"] and operations["max_pool2d_with_indices"]
+    assert predicting["operations"]["grid_sampler_2d"]
+    assert predicting["operations"]["max_pool2d_with_indices"]
