@@ -64,7 +64,8 @@ def test_a_segment_costs_by_its_length_in_seconds_or_in_frames(clips, tmp_path):
 
     second = idt_bytes("start,end", "1,2")
     assert idt_bytes("start_frame,end_frame", "25,50") == pytest.approx(second, rel=0.05)
-    assert idt_bytes("start,end", "1,") == pytest.approx(3 * second, rel=0.05)
+    for to_the_end in ("1,", "1,9999"):
+        assert idt_bytes("start,end", to_the_end) == pytest.approx(3 * second, rel=0.05)
 
 
 def test_the_doctors_speeds_scale_the_time(clips, tmp_path, record):

@@ -129,5 +129,8 @@ class Estimator:
         fps = video.fps or whole.frames / whole.seconds
         if per_segment and video.is_segment:
             start, end = (edge * (1 if video.is_in_frames else fps) for edge in video.span)
-            frames = max((frames if end == math.inf else end) - start, 1)
+            # People type a large end for "to the end". Only a header can overrule it: a length
+            # that is guessed from a size may be far too short.
+            is_cut_off = end == math.inf or (video.path in self._headers and start < frames < end)
+            frames = max((frames if is_cut_off else end) - start, 1)
         return Workload(frames / fps, frames, whole.width, whole.height)
