@@ -33,7 +33,9 @@ def test_multilabel_scores_are_scikit_learns():
         }
     )
     ours = [[row[name] for row in by_class] for name in ("precision", "recall", "f1", "videos")]
-    np.testing.assert_allclose(ours, metrics.precision_recall_fscore_support(truth, said))
+    np.testing.assert_allclose(
+        ours, metrics.precision_recall_fscore_support(truth, said, average=None)
+    )
 
 
 def test_classes_that_only_one_side_has():

@@ -12,8 +12,10 @@ from hotpool.learning.samples import Samples
 MOST_ITERATIONS = 2000
 
 
-def logistic() -> LogisticRegression:
-    return LogisticRegression(max_iter=MOST_ITERATIONS)
+def logistic(c: float = 1.0) -> LogisticRegression:
+    """The smaller `c`, the stronger the penalty. scikit-learn 1.10 takes its inverse, `alpha`."""
+    model = LogisticRegression(max_iter=MOST_ITERATIONS)
+    return model.set_params(**{"alpha": 1 / c} if hasattr(model, "alpha") else {"C": c})
 
 
 def fit_logistic(train: Samples[Tensor], class_weights: Tensor, c: float) -> Head:
@@ -28,7 +30,7 @@ def fit_logistic(train: Samples[Tensor], class_weights: Tensor, c: float) -> Hea
 def _one_of_the_classes(
     vectors: np.ndarray, labels: np.ndarray, class_weights: np.ndarray, c: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    fitted = logistic().set_params(C=c).fit(vectors, labels, class_weights[labels])
+    fitted = logistic(c).fit(vectors, labels, class_weights[labels])
     if len(class_weights) == 2:
         # For two classes scikit-learn gives one row: the second's logit less the first's.
         return fitted.coef_ * [[-0.5], [0.5]], fitted.intercept_ * [-0.5, 0.5]
@@ -45,6 +47,6 @@ def _each_class_alone(
     for n, present in enumerate(labels.T > 0):
         if not present.all():
             weights = np.where(present, class_weights[n], 1)
-            fitted = logistic().set_params(C=c).fit(vectors, present, weights)
+            fitted = logistic(c).fit(vectors, present, weights)
             weight[n], bias[n] = fitted.coef_[0], fitted.intercept_[0]
     return weight, bias

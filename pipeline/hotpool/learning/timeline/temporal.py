@@ -47,7 +47,7 @@ def fit_logistic(rows: np.ndarray, shares: np.ndarray, c: float = C) -> np.ndarr
     labels = np.repeat([True, False], [is_positive.sum(), is_negative.sum()])
     weights = np.concatenate([shares[is_positive], 1 - shares[is_negative]])
     both = np.concatenate([rows[is_positive], rows[is_negative]])
-    fitted = logistic().set_params(C=c).fit(both, labels, weights)
+    fitted = logistic(c).fit(both, labels, weights)
     return np.append(fitted.intercept_, fitted.coef_)
 
 
