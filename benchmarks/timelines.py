@@ -47,7 +47,7 @@ def write_recording(
     loop, loop_frames = runs.scratch_folder() / "loop.mp4", LOOP_SECONDS * FPS
     with av.open(str(loop), "w") as container:
         stream = container.add_stream("libx264", FPS, ENCODING)
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         images = (image for clip in cycle(clips) for image in bgr_frames(clip))
         for image in islice(images, loop_frames):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))

@@ -80,7 +80,7 @@ def arena_frames(seed, count=40):
 def write_clip(path, frames, size=(160, 120), codec="mpeg4", rate=25):
     with av.open(str(path), "w") as file:
         stream = file.add_stream(codec, rate=rate)
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for frame in frames:
             resized = cv2.resize(np.ascontiguousarray(frame), size, interpolation=cv2.INTER_AREA)
             file.mux(stream.encode(av.VideoFrame.from_ndarray(resized, format="rgb24")))

@@ -63,9 +63,9 @@ def write_video(
         if title:
             container.metadata["title"] = title
         stream = container.add_stream(codec, rate=Fraction(fps), options=options or {})
-        stream.height, stream.width = first.shape[:2]
-        stream.pix_fmt = pixel_format
-        stream.thread_count = 1
+        encoder = stream.codec_context
+        encoder.height, encoder.width = first.shape[:2]
+        encoder.pix_fmt, encoder.thread_count = pixel_format, 1
         if codec == "mpeg4":
             stream.codec_context.qmax = 3
         if milliseconds is not None:
@@ -110,10 +110,12 @@ def write_tracks(path, default=0):
     with av.open(str(path), "w") as container:
         streams = [container.add_stream("mpeg4", rate=25) for _ in range(2)]
         for track, stream in enumerate(streams):
-            stream.width, stream.height = 64 * (track + 1), 48 * (track + 1)
+            encoder = stream.codec_context
+            encoder.width, encoder.height = 64 * (track + 1), 48 * (track + 1)
             stream.disposition = av.stream.Disposition.default.value * (track == default)
         for track, stream in enumerate(streams):
-            for image in numbered_frames(20, (stream.width, stream.height), 500 * track):
+            size = stream.codec_context.width, stream.codec_context.height
+            for image in numbered_frames(20, size, 500 * track):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
             container.mux(stream.encode())
     return path

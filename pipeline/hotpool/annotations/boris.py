@@ -218,8 +218,10 @@ def _observation(recording: Predicted, folder: Path, now: str) -> dict[str, Any]
 def _has_sound(path: str) -> bool:
     import av
 
+    from hotpool.media_file import open_container
+
     try:
-        with av.open(path, metadata_errors="ignore") as container:
+        with open_container(path) as container:
             return bool(container.streams.audio)
     except (av.FFmpegError, OSError):
         return False

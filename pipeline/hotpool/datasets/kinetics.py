@@ -78,8 +78,10 @@ def _length_seconds(path: str) -> float:
     """0 for a folder of frames, and for a file that the run will find unreadable."""
     import av
 
+    from hotpool.media_file import open_container
+
     try:
-        with av.open(path, metadata_errors="ignore") as container:
+        with open_container(path) as container:
             return (container.duration or 0) / av.time_base
     except av.FFmpegError:
         return 0

@@ -77,8 +77,10 @@ def _folds(segments: list[Video]) -> Folds:
 def _frame_rate(path: str) -> float:
     import av
 
+    from hotpool.media_file import open_container
+
     try:
-        with av.open(path, metadata_errors="ignore") as container:
+        with open_container(path) as container:
             rates = [stream.average_rate for stream in container.streams.video]
     except av.FFmpegError as error:
         raise InputError(f"{path}: its frame rate cannot be read ({error.strerror})") from error

@@ -56,7 +56,8 @@ def _frames(motion: str, count: int, random: np.random.Generator) -> Iterator[np
 def _write(path: Path, frames: Iterator[np.ndarray]) -> None:
     with replacing(path) as scratch, av.open(str(scratch), "w", format="mp4") as file:
         stream = file.add_stream("mpeg4", rate=FPS)
-        stream.width, stream.height, stream.bit_rate = WIDTH, HEIGHT, 1_000_000
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.bit_rate = WIDTH, HEIGHT, 1_000_000
         for frame in frames:
             file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         file.mux(stream.encode())

@@ -12,6 +12,7 @@ from av.container import InputContainer
 from av.video import VideoFrame, VideoStream
 
 from hotpool.errors import VideoError
+from hotpool.media_file import open_container
 from hotpool.video.limits import MAX_PIXELS, check_size
 from hotpool.video.truncation import missing_bytes
 
@@ -29,14 +30,15 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     """The container and its video stream, set to decode on one thread."""
     with _open(path) as container:
         stream = _video_stream(container)
-        if not stream.width:
+        decoder = stream.codec_context
+        if not decoder.width:
             # A decoder that refuses a size also forgets it, so ask again with none allowed.
             with _open(path, codec_whitelist="none") as header:
-                stated = _video_stream(header)
+                stated = _video_stream(header).codec_context
                 check_size(stated.width, stated.height)
-        check_size(stream.width, stream.height)
-        stream.thread_count = 1
-        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        check_size(decoder.width, decoder.height)
+        decoder.thread_count = 1
+        decoder.options = {"max_pixels": str(MAX_PIXELS)}
         yield container, stream
 
 
@@ -63,12 +65,7 @@ def _open(path: Path, **options: str) -> InputContainer:
     options |= {"format_whitelist": CONTAINERS, "max_pixels": str(MAX_PIXELS), "threads": "1"}
     is_mjpeg = path.suffix.lower() in MJPEG_SUFFIXES and head.startswith(b"\xff\xd8")
     try:
-        return av.open(
-            f"file:{path}",
-            format="mjpeg" if is_mjpeg else None,
-            options=options,
-            metadata_errors="ignore",
-        )
+        return open_container(path, "mjpeg" if is_mjpeg else None, options)
     except av.FFmpegError as error:
         if is_systems_fault(error):
             raise

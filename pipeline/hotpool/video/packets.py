@@ -17,7 +17,7 @@ PALETTED = "pal8"
 
 def seek(container: InputContainer, stream: VideoStream, stamp: int) -> None:
     """To the keyframe at or before `stamp`, in a file that has just been opened."""
-    if stream.format and stream.format.name == PALETTED:
+    if (pixels := stream.codec_context.format) and pixels.name == PALETTED:
         # The palette may come with the first packet alone. Without it, every frame is black.
         next(filter(None, Decoding(container, stream)), None)
     container.seek(stamp, stream=stream)

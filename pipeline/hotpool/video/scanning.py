@@ -119,7 +119,7 @@ def glance(path: Path) -> Iterator[tuple[float, int, int, int]]:
         if container.duration:
             seconds = container.duration / av.time_base
             frames = round(seconds * (stream.guessed_rate or DEFAULT_FPS))
-            yield seconds, max(frames, 1), stream.width, stream.height
+            yield seconds, max(frames, 1), stream.codec_context.width, stream.codec_context.height
 
 
 def count_packets(path: Path) -> Iterator[int | None]:
