@@ -2,12 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 CONTRIB := .venv-contrib
+NEWEST := .venv-newest
 
-.PHONY: install demo test test-all test-cluster lint bench gpu-check docs
+.PHONY: install demo test test-all test-cluster test-newest lint bench gpu-check docs
 
 install: $(VENV)/installed
 
 $(VENV)/installed: setup.cfg constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else \
+		f"$(PYTHON) is Python {sys.version.split()[0]}, and the libraries in constraints.txt "\
+		"need 3.11 to 3.14. Name another, as in: make demo PYTHON=python3.14")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[hub,slurm,dev]'
 	touch $@
@@ -28,6 +32,13 @@ test-all: test
 # Needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
 test-cluster: install
 	$(BIN)/pytest -m cluster tests/cluster
+
+# What a plain `pip install` gives today. Name a recent PYTHON, since libraries drop the old ones.
+test-newest:
+	$(PYTHON) -m venv --clear $(NEWEST)
+	$(NEWEST)/bin/pip install --quiet --editable '.[hub,slurm,dev]'
+	touch $(NEWEST)/installed
+	$(MAKE) test-all VENV=$(NEWEST)
 
 lint: install
 	$(BIN)/ruff check .
