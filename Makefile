@@ -3,8 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 CONTRIB := .venv-contrib
 NEWEST := .venv-newest
+OLDEST := .venv-oldest
 
-.PHONY: install demo test test-all test-cluster test-newest lint bench gpu-check docs
+.PHONY: install demo test test-all test-cluster test-newest test-oldest lint bench gpu-check docs
 
 install: $(VENV)/installed
 
@@ -39,6 +40,16 @@ test-newest:
 	$(NEWEST)/bin/pip install --quiet --editable '.[hub,slurm,dev]'
 	touch $(NEWEST)/installed
 	$(MAKE) test-all VENV=$(NEWEST)
+
+# The lower bounds in setup.cfg, on Python 3.11: `>=4.11` becomes `==4.11.*`, and `>=18` `==18.0.*`.
+# The Slurm plug-in is left out, since it asks for a recent NumPy.
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	sed -nE 's/>=([0-9]+)$$/>=\1.0/; s/^ +([a-z0-9-]+)>=([0-9.]+).*/\1==\2.*/p' setup.cfg \
+		> $(OLDEST)/bounds.txt
+	$(OLDEST)/bin/pip install --quiet --constraint $(OLDEST)/bounds.txt --editable '.[hub,dev]'
+	touch $(OLDEST)/installed
+	$(MAKE) test-all VENV=$(OLDEST)
 
 lint: install
 	$(BIN)/ruff check .

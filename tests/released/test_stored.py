@@ -1,7 +1,7 @@
 """What users stored in format version 1 opens whole, and nothing of it is computed again."""
 
 import json
-import tarfile
+import shutil
 
 import h5py
 import numpy as np
@@ -21,8 +21,8 @@ def stored(tmp_path, seeded, monkeypatch):
     """The folder is the current one. The seeded weights pass for the files that were used then,
     whose numbers are the same, but whose bytes each version of torch writes in its own way.
     """
-    with tarfile.open(HERE / "version1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    # With no `filter`, which Debian 12's Python 3.11.2 lacks.
+    shutil.unpack_archive(HERE / "version1.tar.xz", tmp_path)
     monkeypatch.chdir(tmp_path)
     used = json.loads((tmp_path / "run/run.json").read_text())["models"]
     then = {

@@ -48,6 +48,7 @@ def test_jobs_are_not_submitted_with_nothing_to_wait_for_them():
 
 
 def test_a_profile_from_the_environment_plans_for_its_cluster(tmp_path, monkeypatch):
+    pytest.importorskip("snakemake_executor_plugin_slurm")
     assert not given().on_cluster
     (tmp_path / "config.yaml").write_text("executor: slurm\njobs: 5\n")
     monkeypatch.setenv("SNAKEMAKE_PROFILE", str(tmp_path))
@@ -55,6 +56,7 @@ def test_a_profile_from_the_environment_plans_for_its_cluster(tmp_path, monkeypa
 
 
 def test_jobs_bound_the_cores_unless_they_are_a_clusters():
+    pytest.importorskip("snakemake_executor_plugin_slurm")
     for jobs, cores in ("2", 2), ("unlimited", 4), ("-1", 4):
         assert given("--cores=4", f"--jobs={jobs}").cores == cores
     assert given("--cores=4", "-j2", "--executor=slurm").cores == 4
