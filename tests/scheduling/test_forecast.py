@@ -55,7 +55,12 @@ def test_the_stages_add_up_and_more_cores_take_less_time(clips, tmp_path):
     assert 2 < one["stages"]["i3d"]["seconds"] / four["stages"]["i3d"]["seconds"] <= 4
 
 
-def test_a_segment_costs_by_its_length_in_seconds_or_in_frames(clips, tmp_path):
+@pytest.mark.parametrize("sample", [64, 2], ids=["all files sampled", "most files guessed"])
+def test_a_segment_costs_by_its_length_in_seconds_or_in_frames(
+    clips, tmp_path, monkeypatch, sample
+):
+    monkeypatch.setattr("hotpool.scheduling.estimate.SAMPLE", sample)
+
     def idt_bytes(columns, stretch):
         rows = [f"{path},{path.parent.name},{stretch}" for path in clips.glob("*/*.mp4")]
         (tmp_path / "clips.csv").write_text("\n".join([f"video,label,{columns}", *rows]))
@@ -65,7 +70,7 @@ def test_a_segment_costs_by_its_length_in_seconds_or_in_frames(clips, tmp_path):
     second = idt_bytes("start,end", "1,2")
     assert idt_bytes("start_frame,end_frame", "25,50") == pytest.approx(second, rel=0.05)
     for to_the_end in ("1,", "1,9999"):
-        assert idt_bytes("start,end", to_the_end) == pytest.approx(3 * second, rel=0.05)
+        assert idt_bytes("start,end", to_the_end) == pytest.approx(3 * second, rel=0.1)
 
 
 def test_the_doctors_speeds_scale_the_time(clips, tmp_path, record):

@@ -16,6 +16,8 @@ from hotpool.steps.base import Cost, Step, Workload
 from hotpool.steps.learning_costs import READ_SECONDS
 
 SAMPLE = 64
+# A file outside the sample may be this many times as long as its size suggests.
+GUESS_MARGIN = 10
 # Features are read whole, so no more are read once they come to this.
 SAMPLE_BYTES = 200e6
 # For input that cannot be read: a clip like those of HMDB-51, or 100 rows of I3D's features.
@@ -129,8 +131,8 @@ class Estimator:
         fps = video.fps or whole.frames / whole.seconds
         if per_segment and video.is_segment:
             start, end = (edge * (1 if video.is_in_frames else fps) for edge in video.span)
-            # People type a large end for "to the end". Only a header can overrule it: a length
-            # that is guessed from a size may be far too short.
-            is_cut_off = end == math.inf or (video.path in self._headers and start < frames < end)
+            # People type a large end for "to the end", which the file's length then overrules.
+            longest = frames * (1 if video.path in self._headers else GUESS_MARGIN)
+            is_cut_off = end == math.inf or (start < frames and end > longest)
             frames = max((frames if is_cut_off else end) - start, 1)
         return Workload(frames / fps, frames, whole.width, whole.height)
