@@ -111,3 +111,23 @@ def test_damage_that_ffmpeg_goes_past_is_warned_of(tmp_path, name, codec, offset
 def test_uneven_frames_are_not_taken_for_lost_ones(tmp_path, milliseconds):
     path = write_video(tmp_path / "a.mkv", numbered_frames(40), milliseconds=milliseconds)
     assert Reading(path).warnings == []
+
+
+def write_multipart(path):
+    return write_video(path, grainy(60), 25, "mjpeg", "yuvj420p", container_format="mpjpeg")
+
+
+def test_a_whole_multipart_stream_has_no_damage_and_gives_late_segments(tmp_path):
+    reading = Reading(write_multipart(tmp_path / "a.mjpg"), fps=25)
+    assert reading.warnings == []
+    assert reading.numbers(2, 2.2) == [*range(50, 55)]
+
+
+@pytest.mark.parametrize("fault", ["cut in a frame", "boundary overwritten"])
+def test_a_multipart_stream_that_ends_early_warns(tmp_path, fault):
+    path = write_multipart(tmp_path / "a.mjpg")
+    content = path.read_bytes()
+    before, boundary, last = content.rpartition(b"--ffmpeg\r\nContent-type")
+    ending = boundary + last[:-300] if fault == "cut in a frame" else b"x" * len(boundary) + last
+    path.write_bytes(before + ending)
+    assert Reading(path).warns("it is cut short")

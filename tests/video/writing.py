@@ -44,12 +44,13 @@ def write_video(
     mirror=False,
     pixel_aspect=None,
     options=None,
+    container_format=None,
     container_options=None,
     title=None,
     first_stamp=0,
     sound_from=None,
 ):
-    """Encode uint8 RGB frames in the container that the suffix names, and return the path.
+    """Encode uint8 RGB frames, by default in the container of the suffix, and return the path.
 
     `milliseconds` gives each frame's time, for a variable rate. `rotation` is the tag that tells
     players to turn the frames counter-clockwise, and `mirror` to then swap left and right.
@@ -59,7 +60,9 @@ def write_video(
     path.parent.mkdir(parents=True, exist_ok=True)
     frames = iter(frames)
     first = next(frames)
-    with av.open(f"file:{path}", "w", container_options=container_options or {}) as container:
+    with av.open(
+        f"file:{path}", "w", container_format, container_options=container_options or {}
+    ) as container:
         if title:
             container.metadata["title"] = title
         stream = container.add_stream(codec, rate=Fraction(fps), options=options or {})

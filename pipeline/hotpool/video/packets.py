@@ -3,16 +3,20 @@
 The check of a video and every later reading use this one loop, so they number frames alike.
 """
 
+import math
 from collections.abc import Iterator
 
 import av
 from av.container import InputContainer
 from av.video import VideoFrame, VideoStream
 
-from hotpool.video.containers import is_systems_fault
+from hotpool.video.containers import container_name, is_systems_fault
+from hotpool.video.record import MULTIPART
 
 # The pixel format whose values are places in a palette.
 PALETTED = "pal8"
+# RFC 2046 allows 70 characters, with two dashes and a line break on each side.
+MAX_BOUNDARY_BYTES = 78
 
 
 def seek(container: InputContainer, stream: VideoStream, stamp: int) -> None:
@@ -63,9 +67,14 @@ class Decoding:
         except av.FFmpegError as error:
             if is_systems_fault(error):
                 raise
-            self.ends_badly = True
+            self.ends_badly |= not self._is_at_closing_boundary()
             # Ask the decoder for the frames that it still holds.
             yield None
+
+    def _is_at_closing_boundary(self) -> bool:
+        """FFmpeg reports an error for the line that ends a whole multipart file."""
+        rest = (self._container.size or math.inf) - self.bytes_read
+        return container_name(self._container) == MULTIPART and rest <= MAX_BOUNDARY_BYTES
 
     def _note(self, packet: av.Packet, has_begun: bool) -> None:
         self.packets += 1

@@ -9,8 +9,10 @@ import numpy as np
 # The `container` of a folder of frames, and that of a TIFF file with a page for each frame.
 FOLDER = "folder"
 STACK = "tiff"
+# JPEG frames between boundary lines, as network cameras send them. FFmpeg cannot seek in these.
+MULTIPART = "mpjpeg"
 # Containers that hold a codec's bytes and no timestamps.
-RAW_STREAMS = ("h264", "hevc", "m4v", "mjpeg", "mpegvideo", "mpjpeg")
+RAW_STREAMS = ("h264", "hevc", "m4v", "mjpeg", "mpegvideo", MULTIPART)
 # Containers for broadcast, whose clock may start anywhere, restart and jump.
 BROADCASTS = ("mpeg", "mpegts", "ogg")
 # Today's rules of reading. `changes.py` finds the files that earlier rules read otherwise.
@@ -89,7 +91,8 @@ class Record:
     @property
     def can_seek(self) -> bool:
         """Joined recordings reuse timestamps, which then do not tell where a seek has landed."""
-        return self.clock_breaks is None and bool(np.all(np.diff(self.keyframes[:, 1]) > 0))
+        has_one_clock = self.clock_breaks is None and np.all(np.diff(self.keyframes[:, 1]) > 0)
+        return bool(has_one_clock) and self.container != MULTIPART
 
     def image_places(self, numbers: np.ndarray) -> np.ndarray:
         """Where these frames are among the images, of which the unreadable ones are no frames."""
