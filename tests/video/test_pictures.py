@@ -145,3 +145,15 @@ def test_a_new_size_of_the_same_shape_fills_the_frame(tmp_path):
     reading = two_parts(tmp_path, (64, 48))
     assert reading.numbers() == [*range(20)]
     assert not reading.warns("shape")
+
+
+@pytest.mark.parametrize(
+    "matrix", ["YCgCo", "bt2020c", "smpte2085", "chroma-derived-nc", "chroma-derived-c", "ICtCp"]
+)
+def test_a_rare_colour_matrix_warns_and_every_decoder_reads_it_alike(tmp_path, matrix):
+    options = {"x264-params": f"colormatrix={matrix}"}
+    path = write_video(tmp_path / "a.mp4", numbered_frames(3), 25, "libx264", options=options)
+    reading = Reading(path)
+    assert reading.warns("so its colours may be wrong")
+    found, expected = (list(reading.clip(decoder=name).frames()) for name in ("decord", "pyav"))
+    np.testing.assert_allclose(np.array(found, int), expected, atol=2)

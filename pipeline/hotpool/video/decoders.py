@@ -16,6 +16,7 @@ from av.video.reformatter import VideoReformatter
 
 from hotpool.errors import VideoError
 from hotpool.video import folders
+from hotpool.video.colours import make_convertible
 from hotpool.video.containers import is_mirrored, open_video
 from hotpool.video.depth import eight_bits, sixteen_bit_values
 from hotpool.video.packets import Decoding, seek
@@ -131,6 +132,9 @@ def _with_pyav(path: Path, record: Record, wanted: np.ndarray) -> Iterator[np.nd
         if number not in keep:
             yield None
             continue
+        # Only where the record warns of it.
+        if record.odd_pixels:
+            make_convertible(frame)
         if record.bits < 16:
             image = eight_bits(sixteen_bit_values(frame), record.bits)
             image = image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)

@@ -13,6 +13,7 @@ from av.video import VideoFrame, VideoStream
 
 from hotpool.errors import VideoError
 from hotpool.video.appended import has_appended_recording
+from hotpool.video.colours import odd_colours
 from hotpool.video.containers import container_name, is_mirrored, open_video, video_tracks
 from hotpool.video.depth import Depth, has_sixteen_bits, sixteen_bit_values
 from hotpool.video.flaws import flaw, logged
@@ -57,7 +58,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
                 aspect = float(stream.sample_aspect_ratio or 1)
                 width, height = _displayed(frame, aspect, rotation)
                 pixel_format, mirrored = frame.format.name, is_mirrored(frame)
-                is_deep = has_sixteen_bits(pixel_format)
+                is_deep, odd_pixels = has_sixteen_bits(pixel_format), odd_colours(frame)
             if frame.key_frame:
                 frame_lengths.add(frame.duration)
                 if frame.pts is not None:
@@ -109,6 +110,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
             track=tracks.index(stream.index),
             bits=depth.bits,
             flat=depth.is_flat,
+            odd_pixels=odd_pixels,
             shapes=shapes.changes,
             plain=plain,
         )
