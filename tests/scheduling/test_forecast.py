@@ -8,6 +8,7 @@ from hotpool.demo.clips import write_clips
 from hotpool.errors import InputError
 from hotpool.store.step_cache import StepCache
 from tests.running import cached, hotpool, invoke
+from tests.video.writing import numbered_frames, write_video
 
 
 @pytest.fixture(autouse=True)
@@ -71,6 +72,17 @@ def test_a_segment_costs_by_its_length_in_seconds_or_in_frames(
     assert idt_bytes("start_frame,end_frame", "25,50") == pytest.approx(second, rel=0.05)
     for to_the_end in ("1,", "1,9999"):
         assert idt_bytes("start,end", to_the_end) == pytest.approx(3 * second, rel=0.1)
+
+
+def test_segments_of_streams_that_state_no_length_cost_by_their_own(tmp_path):
+    write_video(tmp_path / "a.h264", numbered_frames(5), 25, "libx264")
+
+    def idt_bytes(end):
+        (tmp_path / "clips.csv").write_text(f"video,start,end\na.h264,0,{end}")
+        flags = "--set", "idt.max_trajectories=null", "--until", "idt"
+        return forecast(tmp_path / "clips.csv", tmp_path / "run", *flags)["stages"]["idt"]["bytes"]
+
+    assert idt_bytes(300) == pytest.approx(15 * idt_bytes(20), rel=0.05)
 
 
 def test_the_doctors_speeds_scale_the_time(clips, tmp_path, record):

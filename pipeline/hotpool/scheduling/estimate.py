@@ -17,6 +17,7 @@ from hotpool.steps.learning_costs import READ_SECONDS
 
 SAMPLE = 64
 # A file outside the sample may be this many times as long as its size suggests.
+# If no header states a length, as in raw streams, a size suggests nothing.
 GUESS_MARGIN = 10
 # Features are read whole, so no more are read once they come to this.
 SAMPLE_BYTES = 200e6
@@ -132,7 +133,8 @@ class Estimator:
         if per_segment and video.is_segment:
             start, end = (edge * (1 if video.is_in_frames else fps) for edge in video.span)
             # People type a large end for "to the end", which the file's length then overrules.
-            longest = frames * (1 if video.path in self._headers else GUESS_MARGIN)
+            margin = GUESS_MARGIN if self._headers else math.inf
+            longest = frames * (1 if video.path in self._headers else margin)
             is_cut_off = end == math.inf or (start < frames and end > longest)
             frames = max((frames if is_cut_off else end) - start, 1)
         return Workload(frames / fps, frames, whole.width, whole.height)
