@@ -1,4 +1,5 @@
 import os
+import re
 
 import numpy as np
 import pytest
@@ -113,21 +114,27 @@ def test_uneven_frames_are_not_taken_for_lost_ones(tmp_path, milliseconds):
     assert Reading(path).warnings == []
 
 
-def write_multipart(path):
-    return write_video(path, grainy(60), 25, "mjpeg", "yuvj420p", container_format="mpjpeg")
+@pytest.fixture(params=["with lengths", "without lengths"])
+def multipart(request, tmp_path):
+    path = tmp_path / "a.mjpg"
+    write_video(path, grainy(60), 25, "mjpeg", "yuvj420p", container_format="mpjpeg")
+    if request.param == "without lengths":
+        path.write_bytes(re.sub(rb"Content-length: \d+\r\n", b"", path.read_bytes()))
+    return path
 
 
-def test_a_whole_multipart_stream_has_no_damage_and_gives_late_segments(tmp_path):
-    reading = Reading(write_multipart(tmp_path / "a.mjpg"), fps=25)
+def test_a_whole_multipart_stream_has_no_damage_and_gives_late_segments(multipart):
+    reading = Reading(multipart, fps=25)
     assert reading.warnings == []
     assert reading.numbers(2, 2.2) == [*range(50, 55)]
 
 
-@pytest.mark.parametrize("fault", ["cut in a frame", "boundary overwritten"])
-def test_a_multipart_stream_that_ends_early_warns(tmp_path, fault):
-    path = write_multipart(tmp_path / "a.mjpg")
-    content = path.read_bytes()
-    before, boundary, last = content.rpartition(b"--ffmpeg\r\nContent-type")
-    ending = boundary + last[:-300] if fault == "cut in a frame" else b"x" * len(boundary) + last
-    path.write_bytes(before + ending)
-    assert Reading(path).warns("it is cut short")
+def test_a_multipart_stream_that_is_cut_in_a_frame_warns(multipart):
+    multipart.write_bytes(multipart.read_bytes()[:-300])
+    assert Reading(multipart).warns("it is cut short; frames that are lost or damaged: 1")
+
+
+def test_a_frame_after_a_multipart_streams_closing_line_is_not_lost_unnoticed(multipart):
+    before, boundary, last = multipart.read_bytes().rpartition(b"--ffmpeg\r\nContent-type")
+    multipart.write_bytes(before + b"--ffmpeg--\r\n" + boundary + last)
+    assert Reading(multipart).warns("it is cut short")

@@ -17,6 +17,7 @@ from hotpool.video.record import MULTIPART
 PALETTED = "pal8"
 # RFC 2046 allows 70 characters, with two dashes and a line break on each side.
 MAX_BOUNDARY_BYTES = 78
+JPEG_END = b"\xff\xd9"
 
 
 def seek(container: InputContainer, stream: VideoStream, stamp: int) -> None:
@@ -67,19 +68,24 @@ class Decoding:
         except av.FFmpegError as error:
             if is_systems_fault(error):
                 raise
-            self.ends_badly |= not self._is_at_closing_boundary()
+            self.ends_badly |= not self._has_only_boundary_left()
             # Ask the decoder for the frames that it still holds.
             yield None
 
-    def _is_at_closing_boundary(self) -> bool:
-        """FFmpeg reports an error for the line that ends a whole multipart file."""
+    def _has_only_boundary_left(self) -> bool:
+        """FFmpeg reports an error for a multipart file's last line, which can hold no frame."""
         rest = (self._container.size or math.inf) - self.bytes_read
         return container_name(self._container) == MULTIPART and rest <= MAX_BOUNDARY_BYTES
+
+    def _is_whole_part(self, packet: av.Packet) -> bool:
+        """If a multipart file's parts state no length, FFmpeg marks even a whole last one."""
+        is_multipart = container_name(self._container) == MULTIPART
+        return is_multipart and bytes(packet).rstrip(b"\r\n").endswith(JPEG_END)
 
     def _note(self, packet: av.Packet, has_begun: bool) -> None:
         self.packets += 1
         self.hides_frames |= packet.is_discard
-        self.ends_badly = packet.is_corrupt
+        self.ends_badly = packet.is_corrupt and not self._is_whole_part(packet)
         self.bytes_read = max(self.bytes_read, (packet.pos or 0) + packet.size)
         if not (has_begun or packet.is_discard or packet.pts is None):
             earlier = packet.pts if self.first_stamp is None else self.first_stamp
