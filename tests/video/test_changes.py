@@ -111,6 +111,12 @@ def test_an_appended_recording_outdates_only_the_record(tmp_path, suffix):
     assert outdated(path, first_reading(path)) == "record"
 
 
+@pytest.mark.parametrize(("matrix", "stale"), [("YCgCo", "record"), ("bt709", False)])
+def test_a_rare_colour_matrix_outdates_only_the_record(tmp_path, matrix, stale):
+    path = h264(tmp_path / "a.mp4", options={"x264-params": f"colormatrix={matrix}"})
+    assert outdated(path, first_reading(path)) == stale
+
+
 def test_a_folder_that_starts_late_outdates_only_the_record(tmp_path):
     path = write_named(tmp_path, ["7.png", "8.png", "9.png"])
     assert outdated(path, first_reading(path)) == "record"

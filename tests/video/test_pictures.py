@@ -157,3 +157,21 @@ def test_a_rare_colour_matrix_warns_and_every_decoder_reads_it_alike(tmp_path, m
     assert reading.warns("so its colours may be wrong")
     found, expected = (list(reading.clip(decoder=name).frames()) for name in ("decord", "pyav"))
     np.testing.assert_allclose(np.array(found, int), expected, atol=2)
+
+
+def test_a_rare_colour_matrix_may_begin_midway(tmp_path):
+    parts = [
+        write_video(tmp_path / f"{n}.h264", numbered_frames(5, first=n), 25, "libx264", options=how)
+        for n, how in [(0, {}), (5, {"x264-params": "colormatrix=YCgCo"})]
+    ]
+    reading = Reading(join(tmp_path / "a.h264", *parts))
+    assert reading.warns("(YCgCo)") and reading.numbers() == [*range(10)]
+
+
+@pytest.mark.parametrize("matrix", ["8", "16"])
+@pytest.mark.parametrize(("pixels", "warns"), [("yuv420p", True), ("gray", False), ("bgr0", False)])
+def test_grey_and_rgb_need_no_colour_matrix(tmp_path, pixels, warns, matrix):
+    options = {"colorspace": matrix}
+    path = write_video(tmp_path / "a.mkv", numbered_frames(3), 25, "ffv1", pixels, options=options)
+    reading = Reading(path)
+    assert (reading.warns("colour matrix"), reading.numbers()) == (warns, [0, 1, 2])

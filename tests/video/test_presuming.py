@@ -94,10 +94,12 @@ def test_whatever_damage_a_scan_sees_is_doubted(tmp_path, suffix):
     assert doubted > 5
 
 
-def test_a_change_of_size_is_doubted(tmp_path):
+@pytest.mark.parametrize(("width", "params"), [(96, ""), (64, ":colormatrix=YCgCo")])
+def test_a_change_of_size_or_to_a_rare_colour_matrix_is_doubted(tmp_path, width, params):
+    second = H264 | {"options": {"x264-params": H264["options"]["x264-params"] + params}}
     parts = [
-        write_video(tmp_path / f"{width}.ts", numbered_frames(30, (width, 48)), **H264)
-        for width in (64, 96)
+        write_video(tmp_path / "1.ts", numbered_frames(30), **H264),
+        write_video(tmp_path / "2.ts", numbered_frames(30, (width, 48)), **second),
     ]
     joined, path = join(tmp_path / "both.ts", *parts), tmp_path / "both.mkv"
     with av.open(str(joined)) as source, av.open(str(path), "w") as target:

@@ -17,6 +17,7 @@ from hotpool.errors import VideoError
 from hotpool.tiff import TIFF_SUFFIXES, is_stack
 from hotpool.video import folders, scanning
 from hotpool.video.appended import BEGINNINGS, has_appended_recording
+from hotpool.video.colours import odd_colours
 from hotpool.video.containers import open_video, video_tracks
 from hotpool.video.decoders import decord_scrambles, may_miscount
 from hotpool.video.depth import has_sixteen_bits
@@ -88,7 +89,8 @@ def record_is_outdated(path: Path, old: Record) -> Iterator[Outdated | None]:
         elif old.reading == 1 and _seeks_went_wrong(old):
             yield "segments"
         else:
-            yield "record" if old.reading == 1 and _hides_recording(path, old) else False
+            has_news = old.reading == 1 and (_hides_recording(path, old) or _has_odd_colours(path))
+            yield "record" if has_news else False
     except VideoError as error:
         if error.transient:
             raise
@@ -160,6 +162,11 @@ def _hides_recording(path: Path, old: Record) -> bool:
             return has_appended_recording(path, old.container, max(ends, default=0))
         except av.FFmpegError:
             return True
+
+
+def _has_odd_colours(path: Path) -> bool:
+    with open_video(path) as (_, stream):
+        return bool(odd_colours(stream.codec_context))
 
 
 def _was_scrambled(old: Record) -> bool:

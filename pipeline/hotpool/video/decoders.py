@@ -132,7 +132,7 @@ def _with_pyav(path: Path, record: Record, wanted: np.ndarray) -> Iterator[np.nd
         if number not in keep:
             yield None
             continue
-        # Only where the record warns of it.
+        # With a record that has no such warning, failing is better than wrong colours.
         if record.odd_pixels:
             make_convertible(frame)
         if record.bits < 16:

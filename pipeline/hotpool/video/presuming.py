@@ -16,6 +16,7 @@ from av import FFmpegError
 from av.video import VideoFrame
 
 from hotpool.errors import VideoError
+from hotpool.video.colours import odd_colours
 from hotpool.video.containers import container_name, open_video
 from hotpool.video.depth import has_sixteen_bits
 from hotpool.video.flaws import logged
@@ -106,6 +107,7 @@ def _checked_frames(path: Path, record: Record, first: int) -> Iterator[tuple[in
             shapes.add(number, frame)
             is_sound = not (log.error or decoding.lost or frame.is_corrupt)
             is_even = len(layouts) == 1 and shapes.changes is None
+            is_even &= odd_colours(frame) in ("", record.odd_pixels)
             if not (is_sound and is_even and number < len(record)) or frame.pts != expected[number]:
                 raise VideoError(DOUBT)
             yield number, frame

@@ -76,7 +76,7 @@ class Record:
     bits: int = 16
     # Whether those values come to only a few levels of grey.
     flat: bool = False
-    # How the picture that is read differs from that of its images.
+    # How the picture that is read differs from the one in the file.
     odd_pixels: str = ""
     # Rows of (first frame, width over height before rotation) for each change of shape.
     shapes: np.ndarray | None = None
@@ -90,7 +90,7 @@ class Record:
 
     @property
     def can_seek(self) -> bool:
-        """Joined recordings reuse timestamps, which then do not tell where a seek has landed."""
+        # Joined recordings reuse timestamps, which then do not tell where a seek has landed.
         has_one_clock = self.clock_breaks is None and np.all(np.diff(self.keyframes[:, 1]) > 0)
         return bool(has_one_clock) and self.container != MULTIPART
 

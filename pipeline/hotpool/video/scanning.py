@@ -40,7 +40,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
     # Each frame's number, had none been lost.
     places = array("q")
     keyframes = array("q")
-    concealed = 0
+    concealed, odd_pixels = 0, ""
     layouts, frame_lengths = set(), set()
     depth = Depth()
     with logged() as log, open_video(path) as (container, stream):
@@ -58,7 +58,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
                 aspect = float(stream.sample_aspect_ratio or 1)
                 width, height = _displayed(frame, aspect, rotation)
                 pixel_format, mirrored = frame.format.name, is_mirrored(frame)
-                is_deep, odd_pixels = has_sixteen_bits(pixel_format), odd_colours(frame)
+                is_deep = has_sixteen_bits(pixel_format)
             if frame.key_frame:
                 frame_lengths.add(frame.duration)
                 if frame.pts is not None:
@@ -68,6 +68,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
             places.append(number + decoding.lost)
             layouts.add((frame.width, frame.height, frame.format.name))
             shapes.add(number, frame)
+            odd_pixels = odd_pixels or odd_colours(frame)
             if is_deep:
                 depth.add(sixteen_bit_values(frame))
         count = len(stamps)
@@ -76,7 +77,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
         if not count:
             raise VideoError("no frame can be decoded")
         lost = min(decoding.lost, max(decoding.packets - count, 1))
-        damaged = max(concealed + lost + (cut_off or 0), cut_off is not None)
+        damaged = max(concealed + lost + (cut_off or 0), int(cut_off is not None))
         total = count + lost + (cut_off or 0)
         if cut_off and damaged > MAX_DAMAGED_SHARE * total:
             raise VideoError(f"truncated: it ends after {count} of {total} frames; copy it again")
