@@ -27,7 +27,8 @@ MOST_GPU_VIDEOS = 16
 # Measured on HMDB-51 clips, on one core.
 CPU_SECONDS_PER_PIXEL = {"tvl1": 4.6e-7, "dis": 1e-7}
 STORED_BYTES_PER_PIXEL = 0.22
-# An assumption, not a measurement: about 200 pairs a second at 340x256.
+# An assumption: about 200 pairs a second at 340x256. An H100's kernels do 2,650, but a cluster's
+# time limits follow from this, and must suit slower cards too.
 CUDA_SECONDS_PER_PIXEL = 6e-8
 
 
