@@ -56,9 +56,11 @@ def test_the_stages_add_up_and_more_cores_take_less_time(clips, tmp_path):
     assert 2 < one["stages"]["i3d"]["seconds"] / four["stages"]["i3d"]["seconds"] <= 4
 
 
-@pytest.mark.parametrize("sample", [64, 2], ids=["all files sampled", "most files guessed"])
+@pytest.mark.parametrize(
+    ("sample", "error"), [(64, 0.05), (2, 0.1)], ids=["all files sampled", "most files guessed"]
+)
 def test_a_segment_costs_by_its_length_in_seconds_or_in_frames(
-    clips, tmp_path, monkeypatch, sample
+    clips, tmp_path, monkeypatch, sample, error
 ):
     monkeypatch.setattr("hotpool.scheduling.estimate.SAMPLE", sample)
 
@@ -71,7 +73,7 @@ def test_a_segment_costs_by_its_length_in_seconds_or_in_frames(
     second = idt_bytes("start,end", "1,2")
     assert idt_bytes("start_frame,end_frame", "25,50") == pytest.approx(second, rel=0.05)
     for to_the_end in ("1,", "1,9999"):
-        assert idt_bytes("start,end", to_the_end) == pytest.approx(3 * second, rel=0.1)
+        assert idt_bytes("start,end", to_the_end) == pytest.approx(3 * second, rel=error)
 
 
 def test_segments_of_streams_that_state_no_length_cost_by_their_own(tmp_path):

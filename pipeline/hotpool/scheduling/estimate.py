@@ -17,7 +17,6 @@ from hotpool.steps.learning_costs import READ_SECONDS
 
 SAMPLE = 64
 # A file outside the sample may be this many times as long as its size suggests.
-# If no header states a length, as in raw streams, a size suggests nothing.
 GUESS_MARGIN = 10
 # Features are read whole, so no more are read once they come to this.
 SAMPLE_BYTES = 200e6
@@ -124,17 +123,17 @@ class Estimator:
 
     def _workload(self, video: Video, per_segment: bool) -> Workload:
         if whole := self._headers.get(video.path):
-            frames = whole.frames
+            frames = longest = whole.frames
         else:
             whole, size = self._mean_file
             # Bit rates differ, so part of a file's size is put down to that rather than to length.
             frames = whole.frames * (0.25 + 0.75 * self._sizes.get(video.path, size) / size)
+            # If no header states a length, as in raw streams, a size suggests nothing.
+            longest = GUESS_MARGIN * frames if self._headers else math.inf
         fps = video.fps or whole.frames / whole.seconds
         if per_segment and video.is_segment:
             start, end = (edge * (1 if video.is_in_frames else fps) for edge in video.span)
             # People type a large end for "to the end", which the file's length then overrules.
-            margin = GUESS_MARGIN if self._headers else math.inf
-            longest = frames * (1 if video.path in self._headers else margin)
             is_cut_off = end == math.inf or (start < frames and end > longest)
             frames = max((frames if is_cut_off else end) - start, 1)
         return Workload(frames / fps, frames, whole.width, whole.height)
