@@ -22,6 +22,7 @@ MODULES = tuple(
         "trajectories",
         "pooling",
         "stages",
+        "skipping",
         "timelines",
         "fixed_cost",
         "reading",

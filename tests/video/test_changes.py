@@ -88,6 +88,13 @@ def test_an_ordinary_file_is_cleared_without_being_checked_again(tmp_path, monke
     assert [frame_number(frame) for frame in clip.frames()] == [*range(40)]
 
 
+def test_a_suspect_is_not_outdated_because_its_frames_can_now_be_skipped(tmp_path, monkeypatch):
+    path = h264(tmp_path / "a.mp4")
+    assert probe(path).can_skip
+    monkeypatch.setattr(changes, "_has_suspect_clock", lambda *_: True)
+    assert [*changes.record_is_outdated(path, Record.from_arrays(first_reading(path)))][-1] is False
+
+
 @pytest.mark.parametrize(
     ("write", "words"),
     [

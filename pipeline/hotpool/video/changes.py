@@ -118,8 +118,8 @@ def _differs(old: Record, scan: Iterator[Record | None]) -> Generator[None, None
         yield None
     assert new is not None
     # The old record of a raw stream gives the warning about its rate, and that of any file the
-    # warning about damage.
-    told = {"reading", "plain", "cut_short", *ONLY_WARNED}
+    # warning about damage. Skipping changes no frame.
+    told = {"reading", "plain", "cut_short", "can_skip", *ONLY_WARNED}
     if old.container in RAW_STREAMS:
         told.add("clock")
     has_news = any(

@@ -4,14 +4,17 @@ Each reader yields an RGB image for each wanted frame number, and None for a fra
 to decode on the way, which shows that it has not hung.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from itertools import chain, islice
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
+from av.container import InputContainer
+from av.video import VideoStream
 from av.video.reformatter import VideoReformatter
 
 from hotpool.errors import VideoError
@@ -19,10 +22,11 @@ from hotpool.video import folders
 from hotpool.video.colours import make_convertible
 from hotpool.video.containers import is_mirrored, open_video
 from hotpool.video.depth import eight_bits, sixteen_bit_values
-from hotpool.video.packets import Decoding, seek
+from hotpool.video.packets import Decoding, Numbered, seek
 from hotpool.video.presuming import confirmed_frames
 from hotpool.video.record import BROADCASTS, FOLDER, RAW_STREAMS, STACK, Record
 from hotpool.video.shapes import letterboxed
+from hotpool.video.skipping import LostCount, Skipping
 
 # decord reads ahead without bound, and may hold every frame of the video.
 DECORD_MAX_BYTES = 48 << 20
@@ -125,13 +129,15 @@ def _with_pyav(path: Path, record: Record, wanted: np.ndarray) -> Iterator[np.nd
     if record.presumed:
         frames = confirmed_frames(path, record, wanted)
     else:
-        frames = _numbered_frames(path, record, wanted[0])
+        frames = _needed_frames(path, record, wanted)
     for number, frame in frames:
         if number == wanted[0]:
             mirrored = is_mirrored(frame)
         if number not in keep:
             yield None
             continue
+        # A second reading may bring it again.
+        keep.remove(number)
         # With a record that has no such warning, failing is better than wrong colours.
         if record.odd_pixels:
             make_convertible(frame)
@@ -156,7 +162,24 @@ def may_miscount(record: Record) -> bool:
     return record.container == "avi" and np.ptp(np.diff(record.seconds)) > 1e-6
 
 
-def _numbered_frames(path: Path, record: Record, first: int) -> Iterator[tuple[int, av.VideoFrame]]:
+def _needed_frames(path: Path, record: Record, wanted: np.ndarray) -> Numbered:
+    """The wanted frames among others. If skipping goes wrong, the rest is read again in full."""
+    if record.can_skip:
+        number = -1
+        with suppress(LostCount):
+            skipping = partial(Skipping, record=record, wanted=wanted)
+            for number, frame in _numbered_frames(path, record, wanted[0], skipping):
+                yield number, frame
+        wanted = wanted[wanted > number]
+    yield from _numbered_frames(path, record, wanted[0], Decoding)
+
+
+def _numbered_frames(
+    path: Path,
+    record: Record,
+    first: int,
+    reader: Callable[[InputContainer, VideoStream], Decoding],
+) -> Numbered:
     """Frames from `first` or earlier. A seek counts only if it meets a recorded keyframe."""
     keyframes = _keyframes_before(record, first)
     if record.can_seek:
@@ -166,7 +189,8 @@ def _numbered_frames(path: Path, record: Record, first: int) -> Iterator[tuple[i
             target = int(keyframes[-(2**power), 1])
             with open_video(path) as (container, stream):
                 seek(container, stream, target)
-                frames = filter(None, Decoding(container, stream))
+                decoding = reader(container, stream)
+                frames = filter(None, decoding)
                 frame = next((frame for frame in frames if frame.key_frame), None)
                 if frame is None or frame.pts is None or frame.pts not in number_at:
                     continue
@@ -176,10 +200,12 @@ def _numbered_frames(path: Path, record: Record, first: int) -> Iterator[tuple[i
                 # A program stream's stamp may be its neighbour's, unnoticed if both are keyframes.
                 if record.container == "mpeg" and all(other.key_frame for other in following):
                     break
-                yield from enumerate(chain([frame], following, frames), number_at[frame.pts])
+                rest = chain([frame], following, frames)
+                yield from decoding.numbered(rest, number_at[frame.pts])
                 return
     with open_video(path) as (container, stream):
-        yield from enumerate(filter(None, Decoding(container, stream)))
+        decoding = reader(container, stream)
+        yield from decoding.numbered(filter(None, decoding), 0)
 
 
 def _displayed(image: np.ndarray, rotation: int, size: tuple[int, int], grey: bool) -> np.ndarray:

@@ -4,7 +4,7 @@ The check of a video and every later reading use this one loop, so they number f
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import av
 from av.container import InputContainer
@@ -18,6 +18,9 @@ PALETTED = "pal8"
 # RFC 2046 allows 70 characters, with two dashes and a line break on each side.
 MAX_BOUNDARY_BYTES = 78
 JPEG_END = b"\xff\xd9"
+
+# Frames, each after its number in the video.
+Numbered = Iterator[tuple[int, VideoFrame]]
 
 
 def seek(container: InputContainer, stream: VideoStream, stamp: int) -> None:
@@ -61,6 +64,10 @@ class Decoding:
             elif is_failing and packet is not None and packet.size:
                 self.lost += 1
                 yield None
+
+    def numbered(self, frames: Iterable[VideoFrame], first: int) -> Numbered:
+        """`frames` are what is left of its own, from frame number `first` on."""
+        return enumerate(frames, first)
 
     def _packets(self) -> Iterator[av.Packet | None]:
         try:

@@ -20,7 +20,7 @@ from hotpool.video.colours import odd_colours
 from hotpool.video.containers import container_name, open_video
 from hotpool.video.depth import has_sixteen_bits
 from hotpool.video.flaws import logged
-from hotpool.video.packets import Decoding, seek
+from hotpool.video.packets import Decoding, Numbered, seek
 from hotpool.video.record import Record
 from hotpool.video.scanning import scan
 from hotpool.video.shapes import Shapes
@@ -74,9 +74,7 @@ def presume(path: Path) -> Iterator[Record | None]:
             yield replace(record, presumed=True)
 
 
-def confirmed_frames(
-    path: Path, record: Record, wanted: np.ndarray
-) -> Iterator[tuple[int, VideoFrame]]:
+def confirmed_frames(path: Path, record: Record, wanted: np.ndarray) -> Numbered:
     """The numbers and frames up to the last that is `wanted`, if all are as was presumed."""
     seconds = record.seconds[wanted]
     step = np.median(np.diff(seconds)) if len(seconds) > 1 else np.inf
@@ -88,14 +86,12 @@ def confirmed_frames(
         yield number, frame
 
 
-def _checked_frames(path: Path, record: Record, first: int) -> Iterator[tuple[int, VideoFrame]]:
+def _checked_frames(path: Path, record: Record, first: int) -> Numbered:
     """To the file's end, from the keyframe before `first`."""
     number, start = record.keyframes[record.keyframes[:, 0] <= first][-1].tolist()
-    zero, layouts = record.keyframes[0, 1], set()
+    layouts = set()
     with logged() as log, open_video(path) as (container, stream):
-        tick = float(stream.time_base or np.nan)
-        # The stamp that each frame should have.
-        expected = zero + ((record.seconds - record.seconds[0]) / tick).round()
+        expected = record.stamps(float(stream.time_base or np.nan))
         decoding, shapes = Decoding(container, stream), Shapes(stream)
         frames: Iterator[VideoFrame] = filter(None, decoding)
         if number:

@@ -82,6 +82,8 @@ class Record:
     shapes: np.ndarray | None = None
     # Whether the frames have one stored size and format, and no tag hides or mirrors any.
     plain: bool = True
+    # Whether a reading may leave unwanted frames undecoded, as `skipping.py` does.
+    can_skip: bool = False
     # Whether it comes from the packets alone, so that each reading must confirm it. Never cached.
     presumed: bool = False
 
@@ -93,6 +95,11 @@ class Record:
         # Joined recordings reuse timestamps, which then do not tell where a seek has landed.
         has_one_clock = self.clock_breaks is None and np.all(np.diff(self.keyframes[:, 1]) > 0)
         return bool(has_one_clock) and self.container != MULTIPART
+
+    def stamps(self, tick_seconds: float) -> np.ndarray:
+        """Each frame's timestamp in the stream's own units, if `seconds` are the stream's."""
+        number, stamp = self.keyframes[0]
+        return stamp + ((self.seconds - self.seconds[number]) / tick_seconds).round()
 
     def image_places(self, numbers: np.ndarray) -> np.ndarray:
         """Where these frames are among the images, of which the unreadable ones are no frames."""

@@ -21,6 +21,7 @@ from hotpool.video.limits import MAX_DAMAGED_SHARE, check_damage, check_duration
 from hotpool.video.packets import Decoding
 from hotpool.video.record import BROADCASTS, RAW_STREAMS, READING, Record
 from hotpool.video.shapes import Shapes
+from hotpool.video.skipping import suits_skipping
 from hotpool.video.timing import (
     DEFAULT_FPS,
     ENCODER_DELAY_SECONDS,
@@ -40,7 +41,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
     # Each frame's number, had none been lost.
     places = array("q")
     keyframes = array("q")
-    concealed, odd_pixels = 0, ""
+    concealed, odd_pixels, is_interlaced = 0, "", False
     layouts, frame_lengths = set(), set()
     depth = Depth()
     with logged() as log, open_video(path) as (container, stream):
@@ -64,6 +65,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
                 if frame.pts is not None:
                     keyframes.extend((number, frame.pts))
             concealed += frame.is_corrupt
+            is_interlaced |= frame.interlaced_frame
             stamps.append(np.nan if frame.pts is None else frame.pts)
             places.append(number + decoding.lost)
             layouts.add((frame.width, frame.height, frame.format.name))
@@ -90,6 +92,9 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
         plain &= not (mirrored or decoding.hides_frames)
         tracks = [track.index for track in video_tracks(container)]
         sign, sound_frames = flaw(path, container, stream, decoding.packets, log)
+        # Damage is concealed from the frame before it, and one field may be made from the other.
+        can_skip = bool(keyframes) and not (damaged or sign or is_interlaced)
+        can_skip &= suits_skipping(container, stream, np.array(stamps), decoding.packets)
         yield Record(
             **timing,
             width=width,
@@ -114,6 +119,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
             odd_pixels=odd_pixels,
             shapes=shapes.changes,
             plain=plain,
+            can_skip=can_skip,
         )
 
 
