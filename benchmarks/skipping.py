@@ -38,7 +38,7 @@ ROWS = [
         partial(reading, share, False),
         partial(reading, share, True),
         target=1,
-        error=lambda ours, theirs: np.count_nonzero(ours != theirs),
+        error=lambda ours, theirs: int(np.count_nonzero(ours != theirs)),
         error_name="bytes that differ",
         error_limit=0,
         repeats=5,
