@@ -95,6 +95,13 @@ def test_a_gpu_job_takes_only_the_cores_that_feed_it(wanted):
     assert plan.priority("i3d") > plan.priority("decode") > plan.priority("idt")
 
 
+@pytest.mark.parametrize(("cores", "gpus", "threads"), [(16, 1, 8), (64, 1, 8), (16, 4, 3)])
+def test_without_trajectories_more_cores_feed_a_gpu(wanted, monkeypatch, cores, gpus, threads):
+    monkeypatch.setattr(devices, "gpu_count", lambda: gpus)
+    plan = plan_run(replace(wanted(**{"idt.enabled": False}), cores=cores, until=["i3d"]))
+    assert [plan.stage(name).threads for name in ("decode", "flow", "i3d")] == [threads] * 3
+
+
 def test_jobs_take_different_gpus_and_wait_for_one(tmp_path, monkeypatch):
     monkeypatch.setattr(locks, "WATCH_SECONDS", 0.01)
     taken = []

@@ -13,12 +13,13 @@ from hotpool.runs.run import Run
 from hotpool.scheduling.estimate import Estimator
 from hotpool.scheduling.plan import Batch, StagePlan, Task
 from hotpool.settings.run import JobSettings
+from hotpool.steps.i3d import MOST_VIDEOS_AT_ONCE
 
 # Starting a job takes seconds, so less work than this is not spread over cores.
 LEAST_SECONDS = 4
 # Every job holds the list of videos, and the index of each step that it reads.
 VIDEOS_PER_MB = 200
-# What it takes to decode for one GPU and save its results.
+# Those that decode for one GPU and save its results, while other stages have work for the rest.
 FEEDING_CORES = 4
 # The share of the work in a fold's job that more threads speed up.
 FOLD_PARALLEL_SHARE = 0.3
@@ -31,11 +32,11 @@ def plan_stages(
     runs, work = [run for run, _ in variants], _gather(variants, estimator)
     scopes = {name: scope for run in runs for name, scope in run.scopes.items()}
     of_videos = {name: work[name] for name in scopes if name in work and scopes[name] == "video"}
-    beside_gpu = len({stage.gpus for stage in of_videos.values()}) == 2
+    feeding = _feeding_cores(of_videos)
     stages: dict[str, StagePlan] = {}
     for name in sorted(work, key=lambda name: (scopes[name] == "run", list(scopes).index(name))):
         stage = work[name]
-        _divide(stage, runs[0], request, beside_gpu and name in of_videos)
+        _divide(stage, runs[0], request, feeding if name in of_videos else None)
         is_brief = sum(shard.seconds for shard in stage.batches) < LEAST_SECONDS
         if is_brief and name not in of_videos and not request.on_cluster:
             # On such small arrays, more threads would only spin while they wait for each other.
@@ -114,17 +115,26 @@ def _share_out(
     return task._replace(ids=list(ids), shares=shares), list(seconds_each)
 
 
-def _divide(stage: StagePlan, run: Run, request: Request, beside_gpu: bool) -> None:
+def _feeding_cores(stages: Mapping[str, StagePlan]) -> int | None:
+    """A GPU job's cores, if some of these video stages run on a GPU and some beside it."""
+    on_cores = [name for name, stage in stages.items() if not stage.gpus]
+    if len(on_cores) in (0, len(stages)):
+        return None
+    # Checking the videos is soon done, and would leave its cores idle while the card waits.
+    return MOST_VIDEOS_AT_ONCE if on_cores == ["decode"] else FEEDING_CORES
+
+
+def _divide(stage: StagePlan, run: Run, request: Request, feeding_cores: int | None) -> None:
     """Cut the stage's work into shards, and settle their cores and minutes."""
     cores, is_local = request.cores, not request.on_cluster
     gpus = devices.gpu_count() if run.settings.device == "cuda" and is_local else 0
     fitting = gpus if stage.gpus else memory.allowed_bytes() // 2**20 // stage.memory_mb
     if request.on_cluster:
         slots, threads = 1, run.settings.cluster.threads
-    elif beside_gpu:
+    elif feeding_cores:
         # Where video stages run on the GPU and the cores at once, all their jobs are equally wide.
         # Then any job that ends makes room for a GPU job, which goes first.
-        places = max(1, min(cores, max(gpus + 1, cores // FEEDING_CORES)))
+        places = max(1, min(cores, max(gpus + 1, cores // feeding_cores)))
         slots, threads = max(1, min(places, fitting)), cores // places
     else:
         # A job's threads are what keeps Snakemake from starting more than `slots` of them. They
