@@ -87,6 +87,17 @@ def test_segments_of_streams_that_state_no_length_cost_by_their_own(tmp_path):
     assert idt_bytes(300) == pytest.approx(15 * idt_bytes(20), rel=0.05)
 
 
+@pytest.mark.parametrize("stage", ["i3d", "idt"])
+def test_a_stage_that_reads_frames_pays_for_their_size(clips, tmp_path, monkeypatch, stage):
+    def stages(width, height):
+        monkeypatch.setattr("hotpool.video.probe.glance", lambda path: (60.0, 1500, width, height))
+        return forecast(clips, tmp_path / "run", "--cores", 1)["stages"]
+
+    small, large = stages(640, 360), stages(3840, 2160)
+    more = {name: large[name]["seconds"] - small[name]["seconds"] for name in (stage, "decode")}
+    assert more[stage] == pytest.approx(more["decode"], rel=0.05)
+
+
 def test_the_doctors_speeds_scale_the_time(clips, tmp_path, record):
     command = "run", clips, "--out", tmp_path / "run", "--dry-run"
     assert "`hotpool doctor` sharpens" in hotpool(*command)

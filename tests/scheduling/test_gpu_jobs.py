@@ -102,6 +102,20 @@ def test_without_trajectories_more_cores_feed_a_gpu(wanted, monkeypatch, cores, 
     assert [plan.stage(name).threads for name in ("decode", "flow", "i3d")] == [threads] * 3
 
 
+def test_a_gpu_job_asks_for_the_time_that_decoding_large_frames_takes(wanted, monkeypatch):
+    def plan(width, height, threads):
+        monkeypatch.setattr("hotpool.video.probe.glance", lambda path: (60.0, 3600, width, height))
+        values = {"i3d.streams": ["rgb"], "cluster.threads": threads, "cluster.gpu_partition": "a"}
+        return plan_run(replace(wanted(200, **values), on_cluster=True)).stage("i3d")
+
+    small, large, wider = plan(320, 240, 4), plan(3840, 2160, 4), plan(3840, 2160, 8)
+    assert sum(small.job_seconds()) == pytest.approx(sum(plan(160, 120, 4).job_seconds()))
+    # No core decodes more than 100 such frames a second.
+    assert sum(large.job_seconds()) > 200 * 3600 / 100 / 4
+    assert sum(wider.job_seconds()) == pytest.approx(sum(large.job_seconds()) / 2)
+    assert 15 < max(large.job_seconds()) / 60 < 22 < large.minutes / 3
+
+
 def test_jobs_take_different_gpus_and_wait_for_one(tmp_path, monkeypatch):
     monkeypatch.setattr(locks, "WATCH_SECONDS", 0.01)
     taken = []

@@ -43,6 +43,8 @@ class Estimator:
         costs = [step.cost(video._replace(**counts), device) for video in sample]
         seconds = fmean(cost.seconds for cost in costs)
         seconds *= speeds.slowness(self._speeds, speeds.name_of(step), device)
+        # Beside a GPU, decoding takes other cores at the same time.
+        seconds += self.decoding_seconds(step) if device == "cpu" else 0
         size = fmean(cost.bytes for cost in costs)
         if self._run.scopes.get(step.stage) == "run":
             return Cost(seconds, size)
@@ -53,6 +55,14 @@ class Estimator:
         # A GPU's job saves in other threads, while the GPU works.
         seconds = max(seconds, storing) if device != "cpu" and step.per_video else seconds + storing
         return Cost(seconds, size + SAVE_BYTES * step.per_video)
+
+    def decoding_seconds(self, step: Step) -> float:
+        """For the mean video, on one core. With large frames it can outlast the step's own work."""
+        if not step.reads_frames:
+            return 0.0
+        decode = self._run.steps["decode"]
+        seconds = fmean(decode.cost(video, "cpu").seconds for video in self._samples[True])
+        return seconds * speeds.slowness(self._speeds, speeds.name_of(decode), "cpu")
 
     def scale(self, step: Step, video: Video) -> float:
         """This video's cost over the mean."""

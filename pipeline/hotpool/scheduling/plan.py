@@ -16,6 +16,7 @@ from hotpool.execution.pieces import WHOLE, Share
 from hotpool.runs.run import Run
 from hotpool.settings import Settings
 from hotpool.settings.run import ClusterSettings
+from hotpool.steps.i3d import MOST_VIDEOS_AT_ONCE
 from hotpool.store.files import read_json, write_json
 
 
@@ -70,13 +71,20 @@ class StagePlan(BaseModel):
     # The share of a job's work that more threads speed up, and whether they need a video each.
     parallel: float = 1.0
     thread_per_video: bool = False
+    # For all its videos, on one core.
+    decoding_seconds: float = 0.0
 
     @property
     def shards(self) -> int:
         return len(self.reads)
 
     def pace(self, threads: int) -> float:
-        return 1.0 if self.gpus else 1 - self.parallel + self.parallel / threads
+        """A job's time on the clock, for each second of its work."""
+        if not self.gpus:
+            return 1 - self.parallel + self.parallel / threads
+        # A card waits for the cores that decode for it.
+        decoding = self.decoding_seconds / min(threads, MOST_VIDEOS_AT_ONCE)
+        return max(1.0, decoding / (sum(batch.seconds for batch in self.batches) or 1.0))
 
     def job_seconds(self) -> list[float]:
         """On the clock. The estimate and the jobs' time limit both rest on them."""

@@ -89,6 +89,7 @@ def _gather(
             each = [cost.seconds * scale for scale in scales]
             work.results += len(videos)
             work.bytes += cost.bytes * sum(scales)
+            work.decoding_seconds += estimator.decoding_seconds(step) * sum(scales)
             fits = [run.fit_key(f, fold) for f in lineage.fits if run.steps[f].stage == step.stage]
             if videos and fits and fits[-1] in fitting:
                 fitting[fits[-1]].tasks.append(task)
@@ -140,7 +141,8 @@ def _divide(stage: StagePlan, run: Run, request: Request, feeding_cores: int | N
         # A job's threads are what keeps Snakemake from starting more than `slots` of them. They
         # are settled once the number of shards is known.
         slots, threads = cores // math.ceil(cores / max(1, min(cores, fitting))), None
-    seconds = sum(batch.seconds for batch in stage.batches) * stage.pace(threads or 1)
+    pace = stage.pace(threads or (cores // slots if stage.gpus else 1))
+    seconds = sum(batch.seconds for batch in stage.batches) * pace
     tasks = [task for batch in stage.batches for task in batch.tasks]
     stage.batches = cut(stage.batches, shard_count(seconds, slots, run.settings.jobs))
     # A cluster is taken to start every job as soon as it can run.

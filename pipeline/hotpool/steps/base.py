@@ -156,6 +156,8 @@ class Step(ABC):
     warns = False
     # Whether it computes a long video in pieces.
     cuts_videos = False
+    # Whether it decodes the video's frames. Estimates then add that to its `cost`.
+    reads_frames = False
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

@@ -31,6 +31,10 @@ class Boxes(VideoStep):
     stage = section = "boxes"
     reads_boxes = warns = True
 
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.reads_frames = settings.boxes.enabled
+
     def inputs(self) -> tuple[str, ...]:
         return ("decode",)
 

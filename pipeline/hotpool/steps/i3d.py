@@ -45,6 +45,7 @@ class I3D(PiecewiseStep):
         self.public = f"{self.name}.h5"
         self._reads_flow = stream == "flow" and settings.flow.keep
         self._computes_flow = stream == "flow" and not settings.flow.keep
+        self.reads_frames = not self._reads_flow
         # One needs frames from all over the video, and the other's rows are shared by windows.
         self.cuts_videos = not (settings.i3d.whole_clip or settings.adapt.finetune)
 

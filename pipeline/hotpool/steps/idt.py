@@ -28,7 +28,7 @@ NONE_FOUND = (
 class Idt(VideoStep):
     name = stage = section = "idt"
     public = "idt.h5"
-    warns = True
+    reads_frames = warns = True
 
     def inputs(self) -> tuple[str, ...]:
         return ("decode", "boxes")

@@ -38,7 +38,7 @@ class ComputePiece(Protocol):
 class PiecewiseStep(VideoStep):
     """A step that can compute a video a piece at a time."""
 
-    cuts_videos = True
+    cuts_videos = reads_frames = True
 
     @abstractmethod
     def load(self, fits: Inputs, machine: Machine) -> ComputePiece: ...
