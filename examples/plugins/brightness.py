@@ -11,6 +11,7 @@ from hotpool.steps.decode import clip_identity, open_clip
 class Brightness(VideoStep):
     name = stage = "brightness"
     public = "brightness.h5"
+    reads_frames = True
 
     def inputs(self) -> tuple[str, ...]:
         return ("decode",)
