@@ -19,6 +19,7 @@ from hotpool.runs.resolving import resolve_settings, unresolved_settings
 from hotpool.runs.run import Run
 from hotpool.runs.state import HASHES, STATE, saved_settings, saved_videos
 from hotpool.settings import Settings, loading
+from hotpool.settings.forgotten import forgotten_settings
 from hotpool.settings.loading import TypedSettings
 from hotpool.settings.unused import Circumstances, unused_settings
 from hotpool.steps.graph import all_steps, steps_until
@@ -75,6 +76,9 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     )
     settled = {"source": kind, "reading.columns": reading["columns"]}
     settings = loading.changed(settings, settled, "resolved settings")
+    if before and preset == earlier.get("preset"):
+        for notice in forgotten_settings(request.typed, settings, before):
+            console.print(notice)
     cropped = kind == "videos" and settings.video.region == "person"
     if cropped and not (settings.boxes.enabled or any(video.boxes for video in catalog.videos)):
         raise InputError("video.region is person: set boxes.enabled=true, or add a boxes column")

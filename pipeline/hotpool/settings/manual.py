@@ -13,8 +13,9 @@ INTRODUCTION = """\
 
 A run starts from a preset. `--config FILE` overrides it, and `--set KEY=VALUE` overrides both.
 Keys may be nested or dotted, in any letter case. Each run takes only the flags that it is given,
-but a run folder remembers its preset and what `i3d.precision: auto` came to mean. A warning
-names each setting that you changed but that has no effect in the run, and says why.
+but a run folder remembers its preset and what `i3d.precision: auto` came to mean. A run names
+the settings that differ from the last one's for want of a flag. A warning names each setting that
+you changed but that has no effect in the run, and says why.
 
 ```yaml
 preset: laptop
