@@ -24,6 +24,10 @@ def bites(lab, *marked, name="p.boris"):
     [
         (["day1/a.mp4", "day2/a.mp4"], r"C:\Users\jo\day2\a.mp4", "day2/a.mp4"),
         (["cohort/A.MP4"], "/Volumes/raw/a.avi", "cohort/A.MP4"),
+        (["cohort2/day 1/a.mp4"], "D:/study/cohort1/day 1/a.mp4", "cohort2/day 1/a.mp4"),
+        (["mouse/day 1/a.mp4"], r"D:\study\Mouse\day 1\a.mp4", "mouse/day 1/a.mp4"),
+        (["mouse/day 1/a.mp4"], "D:/day 1/a.mp4", "mouse/day 1/a.mp4"),
+        (["mouse/day 1/a.mp4"], "../day 1/a.mp4", "mouse/day 1/a.mp4"),
         (["a.avi", "a.mp4"], "/raw/a.avi", "a.avi"),
         (["a.mp4", "old/a.mp4"], "videos/old/a.mp4", "old/a.mp4"),
         (["möwe.mp4"], unicodedata.normalize("NFD", "/Users/jo/möwe.mp4"), "möwe.mp4"),
@@ -234,3 +238,32 @@ def test_scorings_of_different_parts_need_no_choice(lab):
     for path in map(parts, (0, 5), (5, 0)):
         assert [row[2:] for row in lab.read("boris", path)] == [(0, 5), (5, 10), (5, 5)]
     assert "several observers" in lab.refusal("boris", parts(0, 4))
+
+
+def test_a_scored_video_that_gets_no_group_is_named(lab):
+    animals = {"a.mp4": "m1", "b.mp4": "m2", "c.mp4": "", "unscored.mp4": ""}
+    observations = {
+        name: observation(
+            [name], [(1, "bite")] * (name != "unscored.mp4"), independent_variables={"animal": who}
+        )
+        for name, who in animals.items()
+    }
+    for name in animals:
+        lab.video(name)
+    path = lab.file("p.boris", project(observations))
+    assert "--column gives c.mp4 no group" in lab.command("boris", path, "--column", "group=animal")
+    assert "no group" not in lab.command("boris", path)
+
+
+def test_bouts_that_a_filter_drops_for_an_empty_field_are_named(lab):
+    lab.video("a.mp4"), lab.video("b.mp4"), lab.video("c.mp4")
+    path = bites(lab, ("a.mp4", 1, "Ann"), ("b.mp4", 2, "Bo"), ("c.mp4", 3))
+    assert lab.read("boris", path, "--only", "observer=Ann") == [("a.mp4", "bite", 1, 1)]
+    assert "p.boris, observation 'take 3': has no observer, so --only leaves out" in lab.said
+    assert "take 2" not in lab.said
+
+    sorted_ = project({"one": observation(["a.mp4"], [(1, "bite")])})
+    sorted_["behaviors_conf"]["2"]["category"] = "social"
+    files = lab.file("sorted.boris", sorted_), bites(lab, ("b.mp4", 2))
+    said = lab.command("boris", *files, "--only", "category=social")
+    assert "p.boris: has no category" in said and "sorted.boris: has no" not in said

@@ -1,15 +1,17 @@
 """Predicted bouts as tables, and as files that read back."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from hotpool.annotations.predicted import Predicted
-from hotpool.api.annotation_files import AnnotationFiles, keys_of
+from hotpool.api.annotation_files import AnnotationFiles, keys_of, one_text
 from hotpool.datasets.bouts import Bout
 from hotpool.errors import InputError
 from hotpool.store.places import Places
+from tests.annotations import projects
 
 GROOM = "Körper <putzen>"
 BOUTS = ((GROOM, 0.5, 2.125), ("rear", 1, 3), (GROOM, 2.125, 4), ("bite", 2.27, 2.27))
@@ -99,3 +101,53 @@ def test_each_frame_shows_the_bouts_that_cover_its_middle():
     frames = [np.flatnonzero(column).tolist() for column in table[:, 2:].T]
     assert frames == [list(range(5, 40)), [22], [], list(range(10, 30))]
     assert [row[1] for row in predicted("a", stretch=(0.3, 0.6)).frame_rows()] == [3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("flags", "label"),
+    [
+        (["--only", "category=animal"], "rear"),
+        (["--only", "subject=male"], "rear"),
+        (["--column", "label=category", "--ignore", "label=lamp"], "animal"),
+        (["--column", "label=subject+label", "--only", "label=rear"], "male: rear"),
+    ],
+)
+def test_corrected_predictions_pass_the_options_that_made_their_labels(lab, flags, label):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    events = [(1, "rear", "male"), (2, "rear", "male"), (3, "lamp", "room"), (4, "lamp", "room")]
+    scored = {"one": projects.observation(["a.mp4"], events)}
+    own = projects.project(scored, states=("rear", "lamp"), points=())
+    for number, category in enumerate(("animal", "apparatus")):
+        own["behaviors_conf"][str(number)]["category"] = category
+    bouts = (Bout(label, 5, 6, 0.9),)
+    recording = replace(predicted("b", path=lab.folder / "videos/b.mp4"), bouts=bouts)
+    text = one_text("boris", [replace(recording, behaviours=(label,))], lab.folder)
+    corrected = text.replace(" 6,", " 7,")
+    files = lab.file("own.boris", own), lab.file("predicted.boris", corrected)
+    assert lab.read("boris", *files, *flags) == [("a.mp4", label, 1, 2), ("b.mp4", label, 5, 7)]
+    assert "Warning" not in lab.said
+
+
+def test_corrected_elan_predictions_pass_a_filter_on_the_labs_tiers(lab):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    a, b = (
+        one_text("elan", [predicted(n, BOUTS[1:2], path=lab.folder / "videos" / n)], lab.folder)
+        for n in ("a.mp4", "b.mp4")
+    )
+    own = a.replace('TIER_ID="rear"', 'TIER_ID="male"').replace("Model-labelled by hotpool", "")
+    files = lab.file("a.eaf", own), lab.file("b.eaf", b.replace('"3000"', '"4000"'))
+    rows = lab.read("elan", *files, "--only", "tier=male")
+    assert rows == [("a.mp4", "rear", 1, 3), ("b.mp4", "rear", 1, 4)]
+
+
+def test_an_elan_file_is_not_replaced_by_that_of_a_namesake(lab):
+    def write_one(name, bouts):
+        lab.video(name)
+        recording = predicted(name, bouts, path=lab.folder / "videos" / name)
+        AnnotationFiles("elan", lab.folder / "out", [name]).write([recording], Places())
+
+    for _ in range(2):
+        write_one("day 1/a.mp4", BOUTS[:1]), write_one("day 2/a.mp4", BOUTS[1:2])
+    files = sorted((lab.folder / "out").iterdir())
+    assert lab.read("elan", *files) == [("day 1/a.mp4", *BOUTS[0]), ("day 2/a.mp4", *BOUTS[1])]
+    assert len(files) == 2

@@ -301,3 +301,23 @@ def test_a_model_of_whole_videos_takes_a_folder_and_has_no_bouts(finished_run, s
     assert (row["video"], row["start"], row["end"]) == (str(tmp_path / "a.mp4"), "0.0", "1.12")
     assert "--preset timeline" in refusal("predict", finished_run, tmp_path, "--format", "boris")
     assert "--summary needs bouts" in refusal("predict", finished_run, tmp_path, "--summary")
+
+
+@pytest.mark.parametrize("tool", ["boris", "elan"])
+@pytest.mark.parametrize("linked", ["file", "folder", "all"])
+def test_predictions_for_a_link_read_back_under_its_name(model, tmp_path, tool, linked):
+    link, target, name = {
+        "file": ("linked/mouse.mp4", "new/day1/cage.mp4", "mouse.mp4"),
+        "folder": ("linked/mouse", "new/day1", "mouse/cage.mp4"),
+        "all": ("linked", "new/day1", "cage.mp4"),
+    }[linked]
+    (tmp_path / link).parent.mkdir(exist_ok=True)
+    (tmp_path / link).symlink_to(tmp_path / target)
+    (tmp_path / "linked/old").mkdir()
+    shutil.copy(model.parent / "cage0.mp4", tmp_path / "linked/old/cage.mp4")
+    out = {"boris": "p.boris", "elan": "p.eaf"}[tool]
+    hotpool("predict", model, f"linked/{name}", "--out", out)
+    hotpool("manifest", tool, "linked", "--labels", out, "--out", "back.csv")
+    back = table((tmp_path / "back.csv").read_text())
+    assert bouts(back) == stored(model)
+    assert all(row["video"].endswith(name) and "old" not in row["video"] for row in back)

@@ -63,6 +63,7 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
                 is_finished=entry.annotations is not None and (bool(role) or not entry.subset),
                 roles={"split": role} if role else {},
                 seconds=entry.duration,
+                was_predicted=bool(file.results),
                 is_as_predicted=is_as_predicted,
             )
         )

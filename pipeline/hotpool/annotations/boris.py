@@ -21,7 +21,7 @@ from hotpool.annotations.boris_exports import read_export
 from hotpool.annotations.fields import own_fields
 from hotpool.annotations.marks import Mark, Reading, Scoring
 from hotpool.annotations.predicted import Predicted
-from hotpool.annotations.seals import UNSEALED, events_seal
+from hotpool.annotations.seals import MODEL_LABELLED, UNSEALED, events_seal
 from hotpool.csv_text import MAX_BYTES
 from hotpool.errors import InputError
 
@@ -121,6 +121,7 @@ def _scorings(
     ]
     fields = own_fields(observation.independent_variables)
     whole = Scoring(reading.path, "observation", name, files, marks, fields, ethogram=codes)
+    whole.was_predicted = MODEL_LABELLED in str(observation.description)
     whole.is_as_predicted = events_seal(observation.events) in str(observation.description)
     if any(observation.interval):
         # The interval is in the player's time, and an end of 0 is none.

@@ -15,7 +15,7 @@ from pympi import Elan
 
 from hotpool.annotations.marks import Mark, Reading, Scoring
 from hotpool.annotations.predicted import Predicted
-from hotpool.annotations.seals import UNSEALED, is_as_written
+from hotpool.annotations.seals import MODEL_LABELLED, UNSEALED, is_as_written
 from hotpool.errors import InputError
 
 # ELAN has no instants, so its shortest annotation stands for one.
@@ -47,8 +47,19 @@ def read_elan(reading: Reading) -> list[Scoring]:
         raise InputError(f"{path}: its times are {units}. Save it from ELAN, in milliseconds")
     # ELAN never shows what comes before the offset, so nobody has scored that.
     watched = [Mark(origin / 1000, math.inf, {})] if origin > 0 else []
-    unchanged = is_as_written(path)
-    return [Scoring(path, "", "", media, marks, watched=watched, is_as_predicted=unchanged)]
+    scoring = Scoring(path, "", "", media, marks, watched=watched)
+    scoring.was_predicted = MODEL_LABELLED in str(eaf.properties)
+    scoring.is_as_predicted = is_as_written(path)
+    return [scoring]
+
+
+def links_another_video(path: Path, video: str) -> bool:
+    """Whether this file, which `elan_text` wrote, holds some other recording's bouts."""
+    linked = ElementTree.parse(path).iterfind("HEADER/MEDIA_DESCRIPTOR")
+    # The two may have moved together, or each alone.
+    urls = (url for one in linked for url in map(one.get, ("RELATIVE_MEDIA_URL", "MEDIA_URL")))
+    places = (path.parent / url.removeprefix("file://") for url in urls if url)
+    return Path(video).resolve() not in (place.resolve() for place in places)
 
 
 def _media(eaf: Elan.Eaf, reading: Reading) -> tuple[list[str], int]:

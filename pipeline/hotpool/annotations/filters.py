@@ -28,11 +28,11 @@ def apply_options(scorings: Sequence[Scoring], options: ListOptions) -> Iterator
     kinds = _kinds(scorings, options)
 
     def passing(marks: Iterable[Mark], names: Collection[str]) -> list[Mark]:
-        return [mark for mark in marks if _passes(mark.fields, options, names)]
+        return [mark for mark in marks if passes(mark.fields, options, names)]
 
     for observer, scoring in (own for whole in scorings for own in _by_observer(whole, options)):
         marks, wanted = scoring.marks, passing(scoring.marks, kinds.of_scorings)
-        if not wanted and (marks or not _passes(scoring.fields, options, kinds.of_scorings)):
+        if not wanted and (marks or not passes(scoring.fields, options, kinds.of_scorings)):
             continue
         kept = passing(wanted, kinds.of_subjects | kinds.of_bouts)
         signs = [mark for mark in (*wanted, *scoring.watched, *scoring.signs) if mark.fields]
@@ -83,7 +83,28 @@ def two_meanings(scorings: Sequence[Scoring], options: ListOptions) -> Iterator[
             )
 
 
-def _passes(fields: Fields, options: ListOptions, names: Collection[str]) -> bool:
+def unfilled_fields(scorings: Sequence[Scoring], options: ListOptions) -> Iterator[str]:
+    """Whole sentences about the bouts that `--only` drops because nobody filled in its field.
+
+    A mark may well lack a modifier, so a field of marks counts only if a whole file lacks it.
+    """
+    of_scorings = _kinds(scorings, options).of_scorings
+    for name, patterns in options.only.items():
+        if any(fits("", pattern) for pattern in patterns):
+            continue
+        filled: dict[str, bool] = {}
+        for scoring in filter(lambda scoring: scoring.marks, scorings):
+            place = scoring.place if field_name(name) in of_scorings else str(scoring.origin)
+            values = (value_of(fields, name) for fields in _every([scoring]))
+            filled[place] = filled.get(place, False) or any(values)
+        if lacking := [place for place in filled if not filled[place]]:
+            yield (
+                f"{first_few(lacking, '; ', shown=3)}: has no {name}, so --only leaves out all its "
+                "bouts. If they are wanted, fill that in."
+            )
+
+
+def passes(fields: Fields, options: ListOptions, names: Collection[str]) -> bool:
     """By the filters on these fields."""
 
     def outcomes(filters: Mapping[str, Sequence[str]]) -> Iterator[bool]:

@@ -5,16 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
+from hotpool.annotations.corrections import with_lost_fields
 from hotpool.annotations.ethograms import disagreements
-from hotpool.annotations.filters import apply_options, two_meanings
+from hotpool.annotations.fields import field_name
+from hotpool.annotations.filters import apply_options, two_meanings, unfilled_fields
 from hotpool.annotations.marks import Reader, Reading, Scoring, first_lines
 from hotpool.annotations.observers import choose
 from hotpool.annotations.rows import rows_of
 from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.labels import twin_warnings
-from hotpool.datasets.lists import Finder, ListOptions, scored_folds
+from hotpool.datasets.lists import Finder, ListOptions, in_other_folders, scored_folds
 from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.tasks.timeline.rows import is_bout, read_recordings
@@ -34,7 +36,9 @@ def read_annotations(
     finder, warnings = Finder(videos), list[str]()
     readings = {path: Reading(path, finder, options, warnings) for path in lists}
     read = [scoring for reading in readings.values() for scoring in reader(reading)]
+    read = list(with_lost_fields(read, options))
     scorings = list(apply_options(read, options))
+    warnings += unfilled_fields(read, options)
     found, by_video = _locate(scorings, readings)
     chosen = _with_instants(choose(by_video, options.observers, warnings))
     faults: list[str] = []
@@ -65,6 +69,7 @@ def read_annotations(
         )
     # A group is the recording's, whichever observer has typed it.
     groups = {name: _group_of([*chosen[name], *by_video[name]]) for name in chosen}
+    warnings += (f"{files}: {doubt}." for doubt in _ungrouped(chosen, groups, options))
     catalog = _catalog(listed, groups, files, warnings)
     warnings += (f"{files}: {doubt}." for doubt in _doubts(catalog.videos, options))
     warnings += twin_warnings(sorted({v.label for v in catalog.videos if v.label}), lists[0])
@@ -89,8 +94,7 @@ def _locate(
         if video:
             found[video.id] = video
             by_video[video.id].append(scoring)
-            folders = PureWindowsPath(name).parent.name, PureWindowsPath(video.id).parent.name
-            if all(folders) and folders[0].casefold() != folders[1].casefold():
+            if in_other_folders(name, video.id):
                 moved[scoring.origin].add(f"{name} to be {video.id}")
         elif reading.options.skip_missing or not (scoring.marks or scoring.is_finished):
             missing[scoring.origin].add(name)
@@ -182,6 +186,18 @@ def _surplus_frames(
 
 def _group_of(scorings: Sequence[Scoring]) -> str | None:
     return next(filter(None, (scoring.fields["group"] for scoring in scorings)), None)
+
+
+def _ungrouped(
+    chosen: Mapping[str, list[Scoring]], groups: Mapping[str, str | None], options: ListOptions
+) -> Iterator[str]:
+    scored = (name for name in chosen if any(s.marks or s.is_finished for s in chosen[name]))
+    lacking = sorted(name for name in scored if not groups[name])
+    if lacking and "group" in map(field_name, options.columns):
+        yield (
+            f"--column gives {first_few(lacking)} no group, so it may be tested on while its group "
+            "is trained on. Fill that field in, or type it in the manifest's group column"
+        )
 
 
 def _catalog(

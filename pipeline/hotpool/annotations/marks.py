@@ -60,7 +60,8 @@ class Scoring:
     # A table's `fps` and `boxes`, as a manifest has them.
     fps: float | None = None
     boxes: str | None = None
-    # Whether its marks are hotpool's own predictions, with no correction.
+    # Whether it began as hotpool's own predictions, and whether those have had no correction.
+    was_predicted: bool = False
     is_as_predicted: bool = False
     # The behaviours that its observer could choose from, if the file says.
     ethogram: Collection[str] = ()

@@ -11,9 +11,11 @@ from typing import Any
 from hotpool.errors import InputError
 from hotpool.store.hashing import digest, text_digest
 
+# Each seal begins so, and that stays in a file when it is corrected.
+MODEL_LABELLED = "Model-labelled by hotpool"
 # A writer puts this somewhere in its text.
-UNSEALED = "Model-labelled by hotpool (checksum none)"
-_SEAL = re.compile(r"Model-labelled by hotpool \(checksum \w+\)")
+UNSEALED = f"{MODEL_LABELLED} (checksum none)"
+_SEAL = re.compile(rf"{MODEL_LABELLED} \(checksum \w+\)")
 
 
 def sealed(text: str) -> str:
@@ -23,7 +25,7 @@ def sealed(text: str) -> str:
 def events_seal(events: Iterable[Sequence[Any]]) -> str:
     """For one observation in BORIS. It outlasts a saving of the project that changes no event."""
     listed = sorted((f"{time:.3f}", *names) for time, *names in (event[:4] for event in events))
-    return f"Model-labelled by hotpool (events {digest(listed)[:8]})"
+    return f"{MODEL_LABELLED} (events {digest(listed)[:8]})"
 
 
 def is_as_written(path: Path) -> bool:

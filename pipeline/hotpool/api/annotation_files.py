@@ -6,10 +6,10 @@ from pathlib import Path
 
 from hotpool.annotations.activitynet import activitynet_text
 from hotpool.annotations.boris import boris_text
-from hotpool.annotations.elan import elan_text
+from hotpool.annotations.elan import elan_text, links_another_video
 from hotpool.annotations.predicted import Predicted
-from hotpool.annotations.seals import check_replaceable, is_replaceable, sealed
-from hotpool.api.file_names import file_names
+from hotpool.annotations.seals import check_replaceable, is_as_written, is_replaceable, sealed
+from hotpool.api.file_names import file_names, hashed_name
 from hotpool.errors import InputError
 from hotpool.store.files import write_text
 from hotpool.store.places import Places
@@ -30,7 +30,8 @@ class AnnotationFiles:
     def __init__(self, tool: str, out: Path, names: Sequence[str]) -> None:
         self._tool = tool
         self._paths = dict.fromkeys(names, out)
-        if tool == "elan" and out.suffix.lower() != ".eaf":
+        self._in_folder = tool == "elan" and out.suffix.lower() != ".eaf"
+        if self._in_folder:
             if out.is_file():
                 raise InputError(f"{out}: is a file. Give --out a folder, or a name ending in .eaf")
             self._paths = {name: out / f"{stem}.eaf" for name, stem in file_names(names).items()}
@@ -45,11 +46,18 @@ class AnnotationFiles:
     def write(self, recordings: Sequence[Predicted], places: Places) -> None:
         by_path = defaultdict(list)
         for recording in recordings:
-            by_path[self._paths[recording.name]].append(recording)
+            by_path[self._path_of(recording)].append(recording)
         for path, own in by_path.items():
             text = one_text(self._tool, own, path.parent)
             is_edited = not is_replaceable(path)
             write_text(places.choose(path, is_edited, holds_one_video=self._tool == "elan"), text)
+
+    def _path_of(self, recording: Predicted) -> Path:
+        """An earlier command may have given the name to a namesake from another folder."""
+        path = self._paths[recording.name]
+        if self._in_folder and is_as_written(path) and links_another_video(path, recording.path):
+            return path.with_stem(hashed_name(path.stem, recording.path))
+        return path
 
 
 def one_text(tool: str, recordings: Sequence[Predicted], folder: Path) -> str:

@@ -28,8 +28,12 @@ def file_names(ids: Sequence[str], also_unsafe: str = "") -> dict[str, str]:
         safe = _UNSAFE.sub("_", stem).translate(dict.fromkeys(map(ord, also_unsafe), "_"))
         safe = safe.encode()[:LONGEST_BYTES].decode(errors="ignore")
         is_plain = safe and safe == stem and taken[_folded(stem)] == 1
-        names[name] = stem if is_plain else f"{safe}~{text_digest(name)[:16]}"
+        names[name] = stem if is_plain else hashed_name(safe, name)
     return names
+
+
+def hashed_name(stem: str, told_apart_by: str) -> str:
+    return f"{stem}~{text_digest(told_apart_by)[:16]}"
 
 
 def _stem(name: str) -> str:

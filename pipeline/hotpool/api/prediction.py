@@ -1,5 +1,6 @@
 """Predictions for videos, whole or over time."""
 
+import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -50,6 +51,12 @@ def segment_cuts(start: float, end: float, every_seconds: float) -> list[float]:
     # A rest of just half stands alone, even where the division comes out a hair short.
     count = max(int(round((end - start) / every_seconds, 6) + 0.5), 1)
     return [*(start + number * every_seconds for number in range(count)), end]
+
+
+def _as_named(name: str, video: Video) -> str:
+    """Its path with no link followed, since the lab's files know a video by the link's name."""
+    typed = Path(os.path.normpath(Path(name).absolute()))
+    return str(typed) if typed.resolve() == Path(video.path).resolve() else video.path
 
 
 class Predictor:
@@ -130,7 +137,8 @@ class Predictor:
             for b in timeline.bouts
         ]
         return Predicted(
-            *(name, key, video.path, timeline.behaviours, timeline.instants, tuple(bouts)),
+            *(name, key, _as_named(name, video), timeline.behaviours, timeline.instants),
+            bouts=tuple(bouts),
             frame_edges=np.append(record.seconds, record.duration_seconds),
             stretch=(timeline.start_seconds, timeline.end_seconds) if video.is_segment else None,
         )

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations, takewhile
 from pathlib import Path
 
 from hotpool.csv_text import UTF8
@@ -91,7 +91,10 @@ class Finder:
                 )
 
     def _exactly(self, name: str, beside: Path) -> Video | None:
-        paths = (os.path.normpath(base / _normal(name)) for base in (beside.resolve(), self.folder))
+        stated = [base / _normal(name) for base in (beside.resolve(), self.folder)]
+        # The folder of videos may itself be a link.
+        real = (Path(os.path.realpath(path.parent), path.name) for path in stated)
+        paths = map(os.path.normpath, chain(stated, real))
         return next(filter(None, map(self._by_path.get, paths)), None)
 
     def expected(self, name: str) -> Video:
@@ -134,6 +137,14 @@ class Finder:
             for tail in tails:
                 by_tail[tail].append(video)
         return whole, by_tail
+
+
+def in_other_folders(name: str, found: str) -> bool:
+    """Whether two paths of one video disagree on a folder, as far up as both go."""
+    ours, theirs = (_tails(_normal(path))[0].split("/")[-2::-1] for path in (found, name))
+    # A root, a drive and the way up are no folder's name.
+    named = takewhile(lambda part: part not in ("", "..") and not part.endswith(":"), theirs)
+    return any(one != other for one, other in zip(ours, named, strict=False))
 
 
 def join_lists(lists: Mapping[Path, Catalog], folder: Path) -> Catalog:
