@@ -3,8 +3,11 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+import pytest
+
 from hotpool.api.names import find_video, is_unchanged
 from hotpool.datasets.catalog import Video
+from hotpool.settings import Settings
 
 
 def test_a_path_is_the_runs_video_only_if_the_run_has_that_file_whole(tmp_path):
@@ -13,7 +16,25 @@ def test_a_path_is_the_runs_video_only_if_the_run_has_that_file_whole(tmp_path):
     namesake = replace(whole, id="namesake", path=str(tmp_path / "day2/a.mp4"))
     others = [namesake, replace(whole, end_seconds=2), replace(whole, member="inside")]
     assert find_video(SimpleNamespace(videos=[*others, whole]), str(path)) == whole
-    assert find_video(SimpleNamespace(videos=others), str(path)) == Video(str(path), str(path))
+    run = SimpleNamespace(videos=others, settings=Settings())
+    assert find_video(run, str(path)) == Video(str(path), str(path))
+
+
+@pytest.mark.parametrize(
+    ("task", "rates", "fps", "boxes"),
+    [
+        ("timeline", (30, 30), 30, "b.csv"),
+        ("classify", (30, 30), 30, None),
+        ("classify", (30, 60), None, None),
+    ],
+)
+def test_a_file_keeps_what_its_parts_say_of_it(tmp_path, task, rates, fps, boxes):
+    (path := tmp_path / "a.mp4").touch()
+    parts = [
+        Video(str(n), str(path), end_seconds=2, fps=r, boxes="b.csv") for n, r in enumerate(rates)
+    ]
+    found = find_video(SimpleNamespace(videos=parts, settings=Settings(task=task)), str(path))
+    assert found == Video(str(path), str(path), fps=fps, boxes=boxes)
 
 
 def test_a_video_is_unchanged_only_if_its_boxes_are_too():

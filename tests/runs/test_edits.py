@@ -110,3 +110,23 @@ def test_a_compared_row_that_lacks_other_videos_is_marked(run_copy):
     assert note in output
     assert "'video.crop=32' cannot be compared" in note
     assert "sway/sway_00.mp4" in note
+
+
+def test_a_model_says_that_it_lacked_training_videos(features, tmp_path):
+    run(features)
+    folder, video = tmp_path / "r", features / with_role(features, "test")[0]
+    assert "trained without" not in hotpool("predict", folder, video)
+    trained = with_role(features, "train") + with_role(features, "val")
+    (features / trained[0]).write_text("broken")
+    run(features, status=3)
+    assert f"trained without 1 of its {len(trained)} training" in hotpool("predict", folder, video)
+    warning = "trained without 1 of its 24 training videos"
+    assert warning in hotpool("export", folder, "--model", "--refit", "--out", tmp_path / "model")
+    assert warning in hotpool("predict", tmp_path / "model", video)
+
+
+def test_a_setting_that_goes_back_for_want_of_its_flag_is_named(features):
+    run(features, "--set=head.c=7", "--set=seed=3", "--set=jobs.minutes=5")
+    said = run(features, "--set=seed=4", "--dry-run")
+    assert "Unlike the last run here: head.c is 5.0, and was 7.0. A run" in said
+    assert "Unlike" not in run(features, "--set=head.c=7", "--set=seed=3", "--dry-run")

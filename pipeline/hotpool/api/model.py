@@ -1,10 +1,13 @@
 """What a run has learned: enough to repeat its steps on another video, on any machine."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Self
 
 from hotpool.devices import choose_device
-from hotpool.errors import InputError
+from hotpool.errors import DamagedFile, InputError
 from hotpool.execution.chain import Chain
 from hotpool.plugins import check_packages
 from hotpool.report.metrics import score_warnings
@@ -14,6 +17,12 @@ from hotpool.steps.base import Step, checksums_among
 from hotpool.steps.graph import CLASSIFY, HEAD, all_steps, with_inputs
 from hotpool.store.hashing import checksum
 from hotpool.store.result import Result
+from hotpool.video.timing import typical_gap
+
+# Videos whose own rate is compared with the one that they were given.
+RATES_COMPARED = 20
+# Times in whole milliseconds make the usual gap wrong by up to this share.
+RATE_SLACK = 0.05
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,8 @@ class Model:
     plugins: dict[str, str] = field(default_factory=dict)
     # What the run said of it, for whoever predicts with it.
     warnings: list[str] = field(default_factory=list)
+    # Whether the run's labelled videos were given rates that their files do not state.
+    had_fps: bool = False
 
     @classmethod
     def of_run(
@@ -45,6 +56,7 @@ class Model:
         warnings = []
         if last == CLASSIFY:
             warnings = run.steps[HEAD].fit_warnings(fits[HEAD]) + score_warnings(tested_in or run)
+            warnings += _lost_training(run, fold)
         return cls(
             run.settings,
             fits,
@@ -54,6 +66,7 @@ class Model:
             last,
             {plugin.id: plugin.stamp() for plugin in plugins},
             warnings,
+            last == CLASSIFY and _had_fps(run),
         )
 
     @property
@@ -112,6 +125,30 @@ def _for_this_machine(settings: Settings) -> Settings:
     hub = hub if hub in usable else "float32"
     here = {"device": device, "i3d.precision": precision, "hub.precision": hub}
     return loading.changed(settings, here, "the model")
+
+
+def _lost_training(run: Run, fold: str | None) -> Iterator[str]:
+    """It names no video, since a model file may be passed on."""
+    meant = run.steps[HEAD].select(run, fold, run.videos)
+    if lost := sum(run.failure(video, HEAD, fold) is not None for video in meant):
+        yield (
+            f"it was trained without {lost:,} of its {len(meant):,} training videos, which were "
+            "missing or failed. Once they are mended, repeat `hotpool run`."
+        )
+
+
+def _had_fps(run: Run) -> bool:
+    """A manifest may only repeat a file's rate, as it must to count in frames."""
+    labelled = [video for video in run.videos if video.label is not None]
+    if run.settings.source != "videos" or not all(video.fps for video in labelled):
+        return False
+    for video in islice((v for v in labelled if run.locate("decode", v)), RATES_COMPARED):
+        # A trained model can be used without the cache of its videos.
+        with suppress(DamagedFile):
+            stated_gap = typical_gap(run.result("decode", video)["seconds"])
+            if abs(stated_gap * (video.fps or 0) - 1) > RATE_SLACK:
+                return True
+    return False
 
 
 def _feature_size(run: Run) -> int | None:

@@ -45,6 +45,7 @@ def write_model(model: Model, path: Path) -> None:
         "plugins": model.plugins,
         "feature_size": model.feature_size,
         "had_boxes": model.had_boxes,
+        "had_fps": model.had_fps,
         "warnings": model.warnings,
         "texts": texts,
         "checksum": _checksum(tensors),
@@ -110,4 +111,5 @@ def _assembled(path: Path, arrays: dict[str, np.ndarray], described: dict[str, A
         described["had_boxes"],
         plugins=plugins,
         warnings=described.get("warnings", []),
+        had_fps=described.get("had_fps", False),
     )

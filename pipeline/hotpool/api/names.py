@@ -1,12 +1,14 @@
 """From what a user calls a video, a fold or a kind of feature to the thing itself."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from hotpool.datasets.catalog import Video, id_hint
 from hotpool.errors import InputError, VideoError
 from hotpool.runs.run import Run
 from hotpool.steps.base import Step
+from hotpool.tasks import task_of
 
 
 def public_steps(steps: Mapping[str, Step]) -> dict[str, str]:
@@ -45,7 +47,8 @@ def video_at(path: str) -> Video:
 def find_video(run: Run, text: str) -> Video:
     """The file at this path, or else the run's video with this id.
 
-    A file that the run has whole is given as the run has it, with its id and its boxes.
+    A file that the run has whole is given as the run has it, with its id and its boxes. One that
+    it has parts of keeps what they all say of the file.
     """
     if not Path(text).exists():
         if text not in run.by_id:
@@ -54,9 +57,16 @@ def find_video(run: Run, text: str) -> Video:
     video = video_at(text)
     # Either path may lead through a link. Resolving every one of the run's would be slow.
     names = (Path(text).name, Path(video.path).name)
-    named = (v for v in run.videos if v.path.endswith(names) and not is_part(v))
-    whole = (v for v in named if str(Path(v.path).resolve()) == video.path)
-    return next(whole, video)
+    named = (v for v in run.videos if v.path.endswith(names))
+    own = [v for v in named if str(Path(v.path).resolve()) == video.path]
+    if whole := next((v for v in own if not is_part(v)), None):
+        return whole
+    if len({v.fps for v in own}) == 1:
+        video = replace(video, fps=own[0].fps)
+    # In other tasks, boxes may follow the one person whom a segment is about.
+    if any(v.boxes for v in own) and task_of(run.settings).rows_are_bouts:
+        video = replace(video, boxes=own[0].boxes)
+    return video
 
 
 def is_unchanged(run: Run, video: Video) -> bool:

@@ -39,7 +39,8 @@ def export(
 ) -> None:
     """Copy a run's features and descriptors into one HDF5 file that needs no cache.
 
-    Videos that failed or are not finished are named and left out, and the exit status is 3.
+    Videos that failed or are not finished are named and left out, and the exit status is 3. A
+    --model only warns of them.
 
     \b
     Example:

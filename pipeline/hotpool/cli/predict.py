@@ -149,6 +149,11 @@ def predict(
             video = replace(video, fps=rate) if rate else video
             if predictor.lacks_boxes(video):
                 click.echo(f"{name}: has no --boxes, unlike the training videos", err=True)
+            if predictor.model.had_fps and not video.fps:
+                printing.warn(
+                    f"{name}: is read at its own rate, though the training videos needed another. "
+                    "If that is wrong here too, add --fps"
+                )
             yield from answers(name, video)
 
         return progress.answers(of_video)

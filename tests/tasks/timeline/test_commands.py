@@ -235,3 +235,27 @@ def test_a_bout_after_the_picture_is_warned_of_whenever_it_is_marked(tmp_path, s
     assert not warnings(*rows)
     [cause] = warnings(*rows, f"a.{suffix},jump,12,13,")[f"a.{suffix}"]
     assert "'jump' goes on until 13 s, but the picture ends at 10 s" in cause
+
+
+@pytest.mark.parametrize("factor", [1, 2])
+def test_the_manifests_rate_holds_for_a_recording_that_is_scored_in_part(run, tmp_path, factor):
+    shutil.copytree(run.parent, tmp_path, dirs_exist_ok=True)
+    copy, manifest, rate = tmp_path / "run", tmp_path / "bouts.csv", factor * FPS
+    with manifest.open() as file:
+        _, *rows = csv.reader(file)
+    # A stretch that was watched.
+    rows = [r for r in rows if r[0] != "cage0.mp4" or float(r[3]) < 30]
+    rows.append(["cage0.mp4", "", 0, 30, "train"])
+    lines = [
+        f"{v},{b},{float(s) / factor},{float(e) / factor},{r},{rate}" for v, b, s, e, r in rows
+    ]
+    manifest.write_text("\n".join(["video,label,start,end,split,fps", *lines]))
+    hotpool("run", manifest, "--out", copy, "--until", "train", *FLAGS)
+    found = invoke("predict", copy, tmp_path / "cage0.mp4", "--json")
+    last = max(row["end"] for row in json.loads(found.stdout))
+    assert 30 / factor < last <= SECONDS / factor and "--fps" not in found.stderr
+
+    hotpool("export", copy, "--model", "--out", tmp_path / "model")
+    command = "predict", tmp_path / "model", tmp_path / "cage0.mp4"
+    assert ("the training videos needed another" in invoke(*command).stderr) == (factor == 2)
+    assert "--fps" not in invoke(*command, "--fps", rate).stderr
