@@ -29,14 +29,15 @@ def written(path, x264="", **how):
 
 
 def restamped(source, target, change):
-    """A copy whose packets have the timestamps `change(stamps)`, in the order of storing."""
+    """A copy whose packets have the timestamps `change(stamps)`, as stored. None drops one."""
     with av.open(str(source)) as old, av.open(str(target), "w") as new:
         stream = new.add_stream_from_template(old.streams.video[0])
         packets = [packet for packet in old.demux(video=0) if packet.size]
         stamps = change(np.array([packet.pts for packet in packets]))
         for packet, stamp in zip(packets, stamps.tolist(), strict=True):
             packet.pts, packet.dts, packet.stream = stamp, packet.dts - 2048, stream
-            new.mux(packet)
+            if stamp is not None:
+                new.mux(packet)
     return target
 
 
@@ -79,7 +80,7 @@ def decoded(monkeypatch):
         ("flat.mov", {"x264": "b-pyramid=none:weightp=2:direct=temporal"}),
         ("deep.mp4", {"x264": "bframes=16:ref=8"}),
         ("late.mkv", {"first_stamp": 50, "sound_from": 1}),
-        ("uneven.mp4", {"milliseconds": np.cumsum([0, *[40, 90, 25] * 50]).tolist()}),
+        ("uneven.mp4", {"milliseconds": np.cumsum([0, *[40, 55, 25] * 50]).tolist()}),
     ],
 )
 def test_the_wanted_frames_are_the_same_for_less_decoding(tmp_path, decoded, name, how):
@@ -117,6 +118,15 @@ def test_other_kinds_of_file_are_decoded_in_full(tmp_path, decoded, name, how):
 
 def test_a_damaged_file_is_decoded_in_full(tmp_path, decoded):
     assert decoded(blank_packet(written(tmp_path / "a.mp4"), 100), np.arange(1, 140, 8)) == 1
+
+
+@pytest.mark.parametrize("lost", [69, 70, 73, 74])
+def test_a_file_that_lost_a_whole_packet_is_decoded_in_full(tmp_path, decoded, lost):
+    def without_one(stamps):
+        return np.where(np.arange(COUNT) == lost, None, stamps)
+
+    path = restamped(written(tmp_path / "a.mp4"), tmp_path / "b.mp4", without_one)
+    assert decoded(path, np.arange(1, 140, 8)) == 1
 
 
 def with_b_frames_as_stored(stamps):

@@ -14,6 +14,7 @@ from av.video import VideoFrame, VideoStream
 from hotpool.video.containers import container_name
 from hotpool.video.packets import Decoding, Numbered
 from hotpool.video.record import Record
+from hotpool.video.timing import typical_gap
 
 
 class LostCount(Exception):
@@ -24,7 +25,7 @@ def suits_skipping(
     container: InputContainer, stream: VideoStream, stamps: np.ndarray, packet_count: int
 ) -> bool:
     """For a stream with no damage, whose frames have these `stamps` in the order of showing."""
-    decoder = stream.codec_context
+    decoder, gaps = stream.codec_context, np.diff(stamps)
     return (
         # In HEVC, FFmpeg also skips frames that a higher temporal layer is made from.
         decoder.codec.canonical_name == "h264"
@@ -32,7 +33,9 @@ def suits_skipping(
         and container_name(container) in ("matroska", "mov")
         and packet_count == len(stamps)
         # A stream that was copied out of an AVI file may be stamped in another order.
-        and bool(np.all(np.diff(stamps) > 0))
+        and bool(np.all(gaps > 0))
+        # A gap may be a lost frame, which FFmpeg quietly makes up from the last that it decoded.
+        and bool(np.all(gaps < 1.5 * typical_gap(stamps)))
     )
 
 
