@@ -116,6 +116,13 @@ def test_a_gpu_job_asks_for_the_time_that_decoding_large_frames_takes(wanted, mo
     assert 15 < max(large.job_seconds()) / 60 < 22 < large.minutes / 3
 
 
+def test_a_video_that_is_not_cut_takes_as_long_as_one_core_decodes_it(wanted, monkeypatch):
+    monkeypatch.setattr("hotpool.video.probe.glance", lambda path: (600.0, 18_000, 3840, 2160))
+    plan = plan_run(wanted(1, **{"i3d.streams": ["rgb"], "i3d.whole_clip": True}))
+    [checking], [extracting] = (plan.stage(name).job_seconds() for name in ("decode", "i3d"))
+    assert extracting == pytest.approx(checking, rel=0.01)
+
+
 def test_jobs_take_different_gpus_and_wait_for_one(tmp_path, monkeypatch):
     monkeypatch.setattr(locks, "WATCH_SECONDS", 0.01)
     taken = []

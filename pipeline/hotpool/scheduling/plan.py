@@ -83,13 +83,17 @@ class StagePlan(BaseModel):
         if not self.gpus:
             return 1 - self.parallel + self.parallel / threads
         # A card waits for the cores that decode for it.
-        decoding = self.decoding_seconds / min(threads, MOST_VIDEOS_AT_ONCE)
-        return max(1.0, decoding / (sum(batch.seconds for batch in self.batches) or 1.0))
+        return max(1.0, self._decoding_share() / min(threads, MOST_VIDEOS_AT_ONCE))
 
     def job_seconds(self) -> list[float]:
         """On the clock. The estimate and the jobs' time limit both rest on them."""
         pace = self.pace(self.threads)
-        return [max(s.seconds * pace, s.longest * self.thread_per_video) for s in self.batches]
+        # The share of a video's work that one core has to do alone.
+        alone = self._decoding_share() if self.gpus else self.thread_per_video
+        return [max(shard.seconds * pace, shard.longest * alone) for shard in self.batches]
+
+    def _decoding_share(self) -> float:
+        return self.decoding_seconds / (sum(batch.seconds for batch in self.batches) or 1.0)
 
 
 class Plan(BaseModel):
