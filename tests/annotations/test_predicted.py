@@ -138,6 +138,31 @@ def test_corrected_elan_predictions_pass_a_filter_on_the_labs_tiers(lab):
     files = lab.file("a.eaf", own), lab.file("b.eaf", b.replace('"3000"', '"4000"'))
     rows = lab.read("elan", *files, "--only", "tier=male")
     assert rows == [("a.mp4", "rear", 1, 3), ("b.mp4", "rear", 1, 4)]
+    # A tier that the corrector chose counts.
+    lab.file("b.eaf", b.replace('TIER_ID="rear"', 'TIER_ID="female"'))
+    assert lab.read("elan", *files, "--only", "tier=male")[1] == ("b.mp4", None, None, None)
+    assert lab.read("elan", *files, "--column", "label=tier")[1] == ("b.mp4", "female", 1, 3)
+
+
+def test_corrected_predictions_get_no_field_that_nobody_gave_them(lab):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    events = [(1, "rear", "m1"), (2, "rear", "m1"), (3, GROOM, "keeper"), (4, GROOM, "keeper")]
+    scored = {
+        "one": projects.observation(["a.mp4"], events, independent_variables={"light": "day"})
+    }
+    own = lab.file("own.boris", projects.project(scored, states=("rear", GROOM), points=()))
+    recording = predicted("b", BOUTS[:2], path=lab.folder / "videos/b.mp4")
+    files = own, lab.file("b.boris", text := one_text("boris", [recording], lab.folder))
+
+    rows = lab.read("boris", *files, "--column=group=subject", "--ignore=subject=keeper")
+    assert rows[1:] == [("b.mp4", *bout) for bout in BOUTS[:2]]
+    assert "--column gives b.mp4 no group" in lab.said
+    assert lab.read("boris", *files, "--only=subject=m1")[1:] == [("b.mp4", *BOUTS[1])]
+    assert f"b.boris, {GROOM!r}: has no subject, so --only leaves out" in lab.said
+
+    text = text.replace('"rear"', '"day: rear"')
+    lab.file("b.boris", text.replace('_variables": {}', '_variables": {"light": "day"}'))
+    assert ("b.mp4", "day: rear", 1, 3) in lab.read("boris", *files, "--column=label=light+label")
 
 
 def test_an_elan_file_is_not_replaced_by_that_of_a_namesake(lab):
@@ -151,3 +176,6 @@ def test_an_elan_file_is_not_replaced_by_that_of_a_namesake(lab):
     files = sorted((lab.folder / "out").iterdir())
     assert lab.read("elan", *files) == [("day 1/a.mp4", *BOUTS[0]), ("day 2/a.mp4", *BOUTS[1])]
     assert len(files) == 2
+    (lab.folder / "videos/day 1").rename(lab.folder / "videos/first")
+    write_one("first/a.mp4", BOUTS[:1])
+    assert sorted((lab.folder / "out").iterdir()) == files

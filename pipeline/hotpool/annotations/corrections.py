@@ -1,4 +1,4 @@
-"""Predictions that come back corrected, and must pass the options that the lab's own files do.
+"""Predictions that come back corrected, and meet the options that the lab's own files need.
 
 A model's label is what `--only` and `--column` made of a mark. The file of predictions has that
 label alone, and not the category, subject or tier that it came from.
@@ -7,32 +7,30 @@ label alone, and not the category, subject or tier that it came from.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from hotpool.annotations.fields import field_name, our_fields
+from hotpool.annotations.fields import named_by, our_fields, value_of
 from hotpool.annotations.filters import passes
-from hotpool.annotations.marks import Fields, Mark, Scoring
+from hotpool.annotations.marks import Mark, Scoring
 from hotpool.datasets.lists import ListOptions
 
-# Those that a prediction has, with values that say nothing of the lab's own.
-MADE_UP = {"label", "tier", "type"}
-# Those that say what a bout is, unlike the observer or an observation's variables.
-OF_BOUTS = {*MADE_UP, "category", "modifiers", "subject"}
+# Fields that say what a bout is, unlike the observer or an observation's variables.
+OF_BOUTS = ("category", "modifiers", "subject", "tier", "type")
 
 
-def with_lost_fields(scorings: Sequence[Scoring], options: ListOptions) -> Iterator[Scoring]:
-    """A predicted mark takes those that the options ask for from a lab's mark of the same label."""
-    labels = (theirs for ours, theirs in options.columns.items() if field_name(ours) == "label")
-    typed = [*next(labels, "").split("+"), *options.only, *options.ignore]
-    asked = OF_BOUTS & set(map(field_name, typed))
-    own = [mark.fields for s in scorings if not s.was_predicted for mark in s.marks]
-    # The last of a label counts, and that is one that the filters keep if any is.
-    own.sort(key=lambda fields: passes(fields, options, asked))
-    sources = {our_fields(fields, options)["label"]: fields for fields in own}
+def with_exemptions(scorings: Sequence[Scoring], options: ListOptions) -> Iterator[Scoring]:
+    """A prediction whose label the options keep is judged only by what its corrector filled in."""
+    own = (s.fields | mark.fields for s in scorings if not s.was_predicted for mark in s.marks)
+    named = named_by(options)
+    kept = {our_fields(f, options)["label"] for f in own if passes(f, options, named)}
 
-    def restored(mark: Mark) -> Mark:
-        source: Fields = sources.get(mark.fields["label"], {})
-        lost = (name for name in asked if name in MADE_UP or not mark.fields.get(name))
-        return replace(mark, fields=mark.fields | {n: source[n] for n in lost if n in source})
+    def exempted(mark: Mark, scoring: Scoring) -> Mark:
+        fields = mark.fields
+        if not scoring.was_predicted or fields["label"] not in kept:
+            return mark
+        # In ELAN, hotpool names each behaviour's tier after it.
+        if fields.get("tier") == fields["label"]:
+            fields = fields | {"tier": "", "type": ""}
+        empty = (name for name in OF_BOUTS if not value_of(scoring.fields | fields, name))
+        return replace(mark, fields=fields, exempt=frozenset({"label", *empty}))
 
     for scoring in scorings:
-        marks = list(map(restored, scoring.marks)) if scoring.was_predicted else scoring.marks
-        yield replace(scoring, marks=marks)
+        yield replace(scoring, marks=[exempted(mark, scoring) for mark in scoring.marks])

@@ -59,7 +59,9 @@ def links_another_video(path: Path, video: str) -> bool:
     # The two may have moved together, or each alone.
     urls = (url for one in linked for url in map(one.get, ("RELATIVE_MEDIA_URL", "MEDIA_URL")))
     places = (path.parent / url.removeprefix("file://") for url in urls if url)
-    return Path(video).resolve() not in (place.resolve() for place in places)
+    # A link that leads nowhere is most likely to this video, before it was moved.
+    found = [place for place in places if place.exists()]
+    return bool(found) and not any(place.samefile(video) for place in found)
 
 
 def _media(eaf: Elan.Eaf, reading: Reading) -> tuple[list[str], int]:

@@ -4,7 +4,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from hotpool.annotations.fields import OURS, field_name, fits, named_by, our_fields, value_of
+from hotpool.annotations.fields import (
+    JOINER,
+    OURS,
+    field_name,
+    fits,
+    named_by,
+    our_fields,
+    value_of,
+)
 from hotpool.annotations.marks import Fields, Mark, Scoring
 from hotpool.datasets.catalog import first_few
 from hotpool.datasets.lists import ListOptions
@@ -27,8 +35,8 @@ def apply_options(scorings: Sequence[Scoring], options: ListOptions) -> Iterator
     _check_options(scorings, options)
     kinds = _kinds(scorings, options)
 
-    def passing(marks: Iterable[Mark], names: Collection[str]) -> list[Mark]:
-        return [mark for mark in marks if passes(mark.fields, options, names)]
+    def passing(marks: Iterable[Mark], names: set[str]) -> list[Mark]:
+        return [mark for mark in marks if passes(mark.fields, options, names - mark.exempt)]
 
     for observer, scoring in (own for whole in scorings for own in _by_observer(whole, options)):
         marks, wanted = scoring.marks, passing(scoring.marks, kinds.of_scorings)
@@ -40,11 +48,19 @@ def apply_options(scorings: Sequence[Scoring], options: ListOptions) -> Iterator
         fields = our_fields((kept or wanted)[0].fields if marks else scoring.fields, options)
         yield replace(
             scoring,
-            marks=[replace(mark, fields=our_fields(mark.fields, options)) for mark in kept],
+            marks=[_with_our_fields(mark, options) for mark in kept],
             fields=fields | {"observer": observer or fields["observer"]},
             watched=[replace(stretch, fields={}) for stretch in stretches],
             is_finished=bool(passing(signs, kinds.of_subjects)) if signs else scoring.is_finished,
         )
+
+
+def _with_our_fields(mark: Mark, options: ListOptions) -> Mark:
+    fields, label = our_fields(mark.fields, options), mark.fields["label"]
+    # A model's label has been through `--column` once already.
+    if "label" in mark.exempt and set(fields["label"].split(JOINER)) <= {"", *label.split(JOINER)}:
+        fields["label"] = label
+    return replace(mark, fields=fields)
 
 
 def _kinds(scorings: Sequence[Scoring], options: ListOptions) -> _Kinds:
@@ -86,17 +102,22 @@ def two_meanings(scorings: Sequence[Scoring], options: ListOptions) -> Iterator[
 def unfilled_fields(scorings: Sequence[Scoring], options: ListOptions) -> Iterator[str]:
     """Whole sentences about the bouts that `--only` drops because nobody filled in its field.
 
-    A mark may well lack a modifier, so a field of marks counts only if a whole file lacks it.
+    A mark may well lack a modifier, so a field of marks counts only if a whole file lacks it,
+    or a behaviour that was added to predictions.
     """
     of_scorings = _kinds(scorings, options).of_scorings
     for name, patterns in options.only.items():
         if any(fits("", pattern) for pattern in patterns):
             continue
         filled: dict[str, bool] = {}
-        for scoring in filter(lambda scoring: scoring.marks, scorings):
-            place = scoring.place if field_name(name) in of_scorings else str(scoring.origin)
-            values = (value_of(fields, name) for fields in _every([scoring]))
-            filled[place] = filled.get(place, False) or any(values)
+        for scoring, mark in ((s, mark) for s in scorings for mark in s.marks):
+            place = str(scoring.origin)
+            if field_name(name) in of_scorings:
+                place = scoring.place
+            elif scoring.was_predicted:
+                place += f", {mark.fields['label']!r}"
+            has_value = bool(value_of(scoring.fields | mark.fields, name))
+            filled[place] = filled.get(place) or has_value or field_name(name) in mark.exempt
         if lacking := [place for place in filled if not filled[place]]:
             yield (
                 f"{first_few(lacking, '; ', shown=3)}: has no {name}, so --only leaves out all its "

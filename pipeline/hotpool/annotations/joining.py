@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from hotpool.annotations.corrections import with_lost_fields
+from hotpool.annotations.corrections import with_exemptions
 from hotpool.annotations.ethograms import disagreements
 from hotpool.annotations.fields import field_name
 from hotpool.annotations.filters import apply_options, two_meanings, unfilled_fields
@@ -36,7 +36,7 @@ def read_annotations(
     finder, warnings = Finder(videos), list[str]()
     readings = {path: Reading(path, finder, options, warnings) for path in lists}
     read = [scoring for reading in readings.values() for scoring in reader(reading)]
-    read = list(with_lost_fields(read, options))
+    read = list(with_exemptions(read, options))
     scorings = list(apply_options(read, options))
     warnings += unfilled_fields(read, options)
     found, by_video = _locate(scorings, readings)

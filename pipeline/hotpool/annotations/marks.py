@@ -31,6 +31,8 @@ class Mark:
     fault: str | None = None
     # CVAT and Label Studio have no instants, and this is their shortest mark.
     is_one_frame: bool = False
+    # The fields by which the options do not judge it, as `corrections.py` explains.
+    exempt: frozenset[str] = frozenset()
 
 
 @dataclass

@@ -56,7 +56,7 @@ class AnnotationFiles:
         """An earlier command may have given the name to a namesake from another folder."""
         path = self._paths[recording.name]
         if self._in_folder and is_as_written(path) and links_another_video(path, recording.path):
-            return path.with_stem(hashed_name(path.stem, recording.path))
+            return path.with_stem(hashed_name(path.stem, recording.name))
         return path
 
 
