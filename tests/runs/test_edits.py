@@ -130,3 +130,7 @@ def test_a_setting_that_goes_back_for_want_of_its_flag_is_named(features):
     said = run(features, "--set=seed=4", "--dry-run")
     assert "Unlike the last run here: head.c is 5.0, and was 7.0. A run" in said
     assert "Unlike" not in run(features, "--set=head.c=7", "--set=seed=3", "--dry-run")
+    folder = features.parent / "other"
+    hotpool("run", features, "--out", folder, "--until", "adapt")
+    flags = "--set=task=multilabel", "--dry-run"
+    assert "Unlike" not in hotpool("run", features, "--out", folder, *flags)

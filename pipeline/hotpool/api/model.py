@@ -41,7 +41,7 @@ class Model:
     plugins: dict[str, str] = field(default_factory=dict)
     # What the run said of it, for whoever predicts with it.
     warnings: list[str] = field(default_factory=list)
-    # Whether the run's labelled videos were given rates that their files do not state.
+    # Whether some of the run's labelled videos were given rates that their files do not state.
     had_fps: bool = False
 
     @classmethod
@@ -139,10 +139,10 @@ def _lost_training(run: Run, fold: str | None) -> Iterator[str]:
 
 def _had_fps(run: Run) -> bool:
     """A manifest may only repeat a file's rate, as it must to count in frames."""
-    labelled = [video for video in run.videos if video.label is not None]
-    if run.settings.source != "videos" or not all(video.fps for video in labelled):
+    if run.settings.source != "videos":
         return False
-    for video in islice((v for v in labelled if run.locate("decode", v)), RATES_COMPARED):
+    given = (v for v in run.videos if v.fps and v.label is not None and run.locate("decode", v))
+    for video in islice(given, RATES_COMPARED):
         # A trained model can be used without the cache of its videos.
         with suppress(DamagedFile):
             stated_gap = typical_gap(run.result("decode", video)["seconds"])

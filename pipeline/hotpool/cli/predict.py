@@ -149,9 +149,9 @@ def predict(
             video = replace(video, fps=rate) if rate else video
             if predictor.lacks_boxes(video):
                 click.echo(f"{name}: has no --boxes, unlike the training videos", err=True)
-            if predictor.model.had_fps and not video.fps:
+            if predictor.model.had_fps and not video.fps and video.label is None:
                 printing.warn(
-                    f"{name}: is read at its own rate, though the training videos needed another. "
+                    f"{name}: is read at its own rate, though training videos needed another. "
                     "If that is wrong here too, add --fps"
                 )
             yield from answers(name, video)

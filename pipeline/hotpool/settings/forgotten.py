@@ -12,6 +12,9 @@ _UNTOLD = ("device", "source", "i3d.precision", "hub.precision", "cluster.", "jo
 
 def forgotten_settings(typed: Collection[str], now: Settings, earlier: Settings) -> Iterator[str]:
     """At most one sentence. Both runs have one preset."""
+    # A task has defaults of its own.
+    if "task" in typed and now.task != earlier.task:
+        return
     dumps = [settings.model_dump(mode="json") for settings in (earlier, now)]
     changes = []
     for key in loading.fields():
