@@ -22,7 +22,7 @@ def test_a_made_split_keeps_copies_of_a_file_on_one_side(tmp_path):
 
 def test_copies_on_both_sides_of_a_given_split_are_reported(tmp_path):
     folds = {"split": {"0.avi": "train", "1.avi": "test"}}
-    catalog = Catalog(VIDEOS, folds)
+    catalog = Catalog(VIDEOS[:2], folds)
     assert settle_folds(catalog, PAIRED, Settings(), tmp_path, save=True) == folds
     assert "'1.avi' is test in split, but shares frames with '0.avi'" in catalog.warnings[0]
 
@@ -158,9 +158,17 @@ def test_a_new_segment_joins_its_recording(tmp_path):
     assert (parted(videos, roles), warnings) == (set(), [])
 
 
+def test_a_labelled_video_with_no_role_in_any_fold_is_named(tmp_path):
+    folds = {"a": {"0.avi": "train", "2.avi": "test"}, "b": {"0.avi": "train", "4.avi": "test"}}
+    videos = [*VIDEOS[:8:2], replace(VIDEOS[8], label=None)]
+    settle_folds(catalog := Catalog(videos, folds), PAIRED, Settings(), tmp_path, save=True)
+    [warning] = catalog.warnings
+    assert warning.startswith("1 labelled video(s) have no role") and warning.endswith(": 6.avi.")
+
+
 def test_a_given_fold_that_only_validates_is_warned_of(tmp_path):
     folds = {f"split_{role}": {"0.avi": "train", "2.avi": role} for role in ("test", "val")}
-    catalog = Catalog(VIDEOS, folds)
+    catalog = Catalog([VIDEOS[0], VIDEOS[2]], folds)
     settle_folds(catalog, PAIRED, Settings(), tmp_path, save=True)
     assert [warning.split(",")[0] for warning in catalog.warnings] == ["split_val tests no video"]
 

@@ -55,6 +55,12 @@ def settle_folds(
             for fold, roles in folds.items()
             if "test" not in roles.values()
         ]
+    cast = {name for roles in folds.values() for name in roles}
+    if folds and (idle := [v.id for v in videos if v.id not in cast]):
+        catalog.warnings.append(
+            f"{len(idle):,} labelled video(s) have no role in any fold, so they are neither "
+            f"trained on, tested nor predicted: {first_few(idle)}."
+        )
     catalog.warnings += task.fold_warnings(catalog.videos, folds)
     copies = files_with_several_videos(videos)
     # Published lists hold copies too, so they do not stop the run.
