@@ -78,3 +78,31 @@ def test_the_same_rows_for_a_replaced_recording_need_the_run_again(said, tmp_pat
     np.save(tmp_path / "0.npy", np.ones((9, 8)))
     note_origins(*origins)
     assert EDITED in said("review run")
+
+
+@pytest.mark.parametrize("change", ["move", "add a class", "remove a class", "relabel an export"])
+def test_a_folder_or_an_export_that_lists_other_videos_is_named(tmp_path, change):
+    source, folder = tmp_path / "d", tmp_path / "run"
+    for number in range(12):
+        (source / "abc"[number % 3]).mkdir(parents=True, exist_ok=True)
+        np.save(source / "abc"[number % 3] / f"{number}.npy", np.eye(12)[number : number + 2])
+    flags = "--out", folder, "--set", "classify=false"
+    invoke("run", source, *flags)
+    if change == "relabel an export":
+        invoke("export", folder, "--out", export := tmp_path / "e.h5")
+        invoke("run", export, "--out", tmp_path / "again", "--set", "classify=false")
+    (source / "a/notes.txt").touch()
+    assert not Run.load(folder).input_changes
+    if change == "add a class":
+        shutil.copytree(source / "a", source / "new")
+    elif change == "remove a class":
+        shutil.rmtree(source / "c")
+    else:
+        (source / "a/0.npy").rename(source / "b/0.npy")
+    assert EDITED in Run.load(folder).input_changes[0]
+    assert EDITED not in invoke("run", source, *flags).output
+    assert not Run.load(folder).input_changes
+    if change == "relabel an export":
+        assert not Run.load(tmp_path / "again").input_changes
+        invoke("export", folder, "--out", export)
+        assert EDITED in Run.load(tmp_path / "again").input_changes[0]

@@ -18,7 +18,7 @@ from hotpool.datasets.features import (
     list_members,
     stray_arrays,
 )
-from hotpool.datasets.folder import VIDEO_SUFFIXES, label_by_folder, read_folder
+from hotpool.datasets.folder import VIDEO_SUFFIXES, find_files, label_by_folder, read_folder
 from hotpool.datasets.labels import folder_warnings, label_warnings
 from hotpool.datasets.manifest import read_manifest
 from hotpool.datasets.origins import scored_sizes
@@ -95,6 +95,24 @@ def manifest_checksum(path: Path) -> str | None:
             sizes = scored_sizes(path)
             return digest([checksum(path), sizes]) if sizes else checksum(path)
     return None
+
+
+def lists_other_videos(path: Path, source: Source, videos: list[Video], read_ns: int) -> bool:
+    """Whether a folder or an HDF5 file no longer lists the `videos` that it did at that time.
+
+    It is listed again only if it has been written to since. One that is out of reach counts as
+    unchanged.
+    """
+    labels = {video.id: video.label for video in videos}
+    with suppress(OSError, InputError):
+        if path.is_dir():
+            inner = map(Path, {name.rpartition("/")[0] for name in labels})
+            folders = {path / folder for one in inner for folder in (one, *one.parents)}
+            if any(not f.exists() or f.stat().st_mtime_ns > read_ns for f in folders):
+                return {video.id for video in find_files(path, source)} not in (set(labels), set())
+        elif path.suffix.lower() in HDF5_SUFFIXES and path.stat().st_mtime_ns > read_ns:
+            return labels != {v.id: v.label for v in _from_hdf5(path, source, USUAL_LAYOUT).videos}
+    return False
 
 
 def _from_hdf5(path: Path, source: Source | Literal["auto"], layout: str) -> Catalog:

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from hotpool.datasets.catalog import Folds, Video
-from hotpool.datasets.loading import manifest_checksum
+from hotpool.datasets.catalog import Folds, Source, Video
+from hotpool.datasets.loading import lists_other_videos, manifest_checksum
 from hotpool.datasets.origins import origin_warnings
 from hotpool.errors import InputError
 from hotpool.settings import Settings
@@ -125,10 +125,14 @@ class State:
     @cached_property
     def input_changes(self) -> list[str]:
         """Warnings for a command that uses the run, if its labels have been edited since."""
-        if not (self.manifest_checksum and (now := manifest_checksum(Path(self.input)))):
+        path, saved = Path(self.input), self.folder / STATE
+        edited = f"{path} changed after {self.folder} read it. Repeat `hotpool run`."
+        if self.manifest_checksum and (now := manifest_checksum(path)):
+            return origin_warnings(path) + [edited] * (now != self.manifest_checksum)
+        if not saved.exists():
             return []
-        edited = f"{self.input} changed after {self.folder} read it. Repeat `hotpool run`."
-        return origin_warnings(Path(self.input)) + [edited] * (now != self.manifest_checksum)
+        source: Source = "features" if self.settings.source == "features" else "videos"
+        return [edited] * lists_other_videos(path, source, self.videos, saved.stat().st_mtime_ns)
 
     def warnings_about_input(self) -> list[str]:
         """Those that hold now, and then those from when it was read."""
