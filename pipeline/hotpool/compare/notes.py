@@ -85,7 +85,8 @@ def _equal_models(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
             if any(attrgetter(key)(other) != attrgetter(key)(first) for other in others)
         ]
         if idle:
-            hint = " The solver `parts` pools and weighs by itself." * chooses_parts(first)
+            is_its_work = chooses_parts(first) and not all(key.startswith("idt.") for key in idle)
+            hint = " The solver `parts` pools and weighs by itself." * is_its_work
             yield (
                 f"One and the same model is scored in {first_few(map(repr, dict.fromkeys(names)))}"
                 f", since {first_few(idle)} {'has' if len(idle) == 1 else 'have'} no effect "

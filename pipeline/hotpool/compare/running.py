@@ -121,7 +121,10 @@ def _variants(run: Run, grid: Grid, device: str) -> Variants:
         varied = run.variant(settings, run.folds | folds, parts)
         for name in varied.needed():
             if name not in run.models and varied.steps[name].model_files(download=False):
-                raise InputError(f"row {row.name!r} needs {name}, which {run.folder} did not run")
+                raise InputError(
+                    f"row {row.name!r} needs {name}, which {run.folder} did not run. Add that "
+                    "pretrained model to `hotpool run`, and let the rows choose among the run's"
+                )
         return varied
 
     return [
