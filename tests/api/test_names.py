@@ -15,7 +15,10 @@ def test_a_path_is_the_runs_video_only_if_the_run_has_that_file_whole(tmp_path):
     whole = Video("whole", str(path), boxes="boxes.csv")
     namesake = replace(whole, id="namesake", path=str(tmp_path / "day2/a.mp4"))
     others = [namesake, replace(whole, end_seconds=2), replace(whole, member="inside")]
-    assert find_video(SimpleNamespace(videos=[*others, whole]), str(path)) == whole
+    assert (
+        find_video(SimpleNamespace(videos=[*others, whole], settings=Settings()), str(path))
+        == whole
+    )
     run = SimpleNamespace(videos=others, settings=Settings())
     assert find_video(run, str(path)) == Video(str(path), str(path))
 
@@ -43,3 +46,19 @@ def test_a_video_is_unchanged_only_if_its_boxes_are_too():
     run = SimpleNamespace(checksums=then, hashes=SimpleNamespace(current=now.get))
     for boxes, expected in {"same.csv": True, "edited.csv": False, "new.csv": False}.items():
         assert is_unchanged(run, Video("a", "a.mp4", boxes=boxes)) == expected
+
+
+def test_a_file_in_several_rows_says_which_it_is_taken_for(tmp_path):
+    (path := tmp_path / "a.mp4").touch()
+    people = [Video(name, str(path), boxes=f"{name}.csv") for name in ("left", "right")]
+    run, said = SimpleNamespace(videos=people, settings=Settings()), []
+    assert find_video(run, str(path), said.append) == people[0]
+    assert said == [f"{path}: is in several rows, and 'left' is used. Name another by its id"]
+
+
+def test_an_id_of_features_is_not_taken_for_the_video_that_they_came_from(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.mp4").touch()
+    own = Video("a.mp4", "/export/a.npy")
+    run = SimpleNamespace(videos=[own], by_id={"a.mp4": own}, settings=Settings(source="features"))
+    assert find_video(run, "a.mp4") == own

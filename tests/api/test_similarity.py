@@ -5,6 +5,7 @@ import pytest
 
 import hotpool
 from tests.api.commands import refusal, rows
+from tests.api.test_extraction import SMALL
 from tests.running import invoke
 from tests.video.writing import write_named
 
@@ -53,8 +54,28 @@ def test_a_file_that_changed_since_the_run_is_read_again(own_features, make_run,
     source = shutil.copytree(own_features, tmp_path / "own")
     run = make_run(source, tmp_path / "run", {"classify": False})
     shutil.copy(source / "=1+1" / "4.npy", source / "loose.npy")
-    [row] = rows("similar", run.folder, source / "loose.npy", "--top", 1)
-    assert (row["id"], row["distance"]) == ("=1+1/4.npy", 0)
+    for name in (source / "loose.npy", "loose.npy"):
+        [row] = rows("similar", run.folder, name, "--top", 1)
+        assert (row["id"], row["distance"]) == ("=1+1/4.npy", 0)
+
+
+def test_a_new_file_takes_the_boxes_and_the_rate_that_the_runs_videos_had(run, make_run, tmp_path):
+    (boxes := tmp_path / "boxes.csv").write_text(
+        "frame,x1,y1,x2,y2\n" + "".join(f"{n},4,4,40,44\n" for n in range(28))
+    )
+    lines = [f"{n},{video.path},boxes.csv,12.5\n" for n, video in enumerate(run.videos[:3])]
+    (tmp_path / "m.csv").write_text("id,video,boxes,fps\n" + "".join(lines))
+    settings = SMALL | {"video.region": "person", "idt.enabled": False}
+    own = make_run(tmp_path / "m.csv", tmp_path / "run", settings)
+    copy = shutil.copy(run.videos[1].path, tmp_path / "new.mp4")
+    assert "has no --boxes" in invoke("similar", own.folder, copy).stderr
+    [twin] = rows("similar", own.folder, copy, "--top", 1, "--boxes", boxes, "--fps", 12.5)
+    assert twin["id"] == "1" and twin["distance"] < 1e-3
+
+    with pytest.warns(UserWarning, match="with no box_file the whole frame"):
+        hotpool.extract(copy, own.settings)
+    found = hotpool.extract(copy, own.settings, box_file=boxes, fps=12.5)["i3d_rgb"]["pooled"]
+    np.testing.assert_allclose(found, own.result("i3d_rgb", own.by_id["1"])["pooled"], atol=1e-5)
 
 
 def test_an_unknown_or_unreadable_video_is_named(own_run):

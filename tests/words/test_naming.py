@@ -6,6 +6,7 @@ import pytest
 from scipy.special import softmax
 
 from hotpool.errors import InputError
+from hotpool.runs.run import Run
 from hotpool.words.naming import Namer, read_labels
 from tests.running import hotpool, invoke
 from tests.words.expected import cosines
@@ -51,10 +52,19 @@ def test_a_file_that_has_changed_is_not_given_the_runs_features(unlabelled_run, 
     clips, state = unlabelled_run.parent / "clips", folder / "run.json"
     changed = shutil.copy(clips / "tiny.mp4", tmp_path / "short.mp4")
     state.write_text(state.read_text().replace(str(clips / "short.mp4"), str(changed)))
-    rows = named(folder, changed, "tiny.mp4")
-    np.testing.assert_allclose(
-        probabilities(rows, changed), probabilities(rows, "tiny.mp4"), atol=1e-5
-    )
+    for name in changed, "short.mp4":
+        rows = named(folder, name, "tiny.mp4")
+        np.testing.assert_allclose(
+            probabilities(rows, name), probabilities(rows, "tiny.mp4"), atol=1e-5
+        )
+    said = invoke("search", folder, "kick a ball", "--top", 100).stderr
+    assert said.count("moments of the old file") == 1 and "short.mp4: changed after" in said
+
+
+def test_words_warn_of_an_input_that_has_changed(folder, monkeypatch):
+    monkeypatch.setattr(Run, "input_changes", ["the list changed"])
+    for command in ("search", folder, "kick"), ("predict", folder, "tiny.mp4", "--labels", "a,b"):
+        assert invoke(*command).stderr.count("the list changed") == 1
 
 
 def test_a_timeline_names_each_segment_from_the_windows_in_it(unlabelled_run):

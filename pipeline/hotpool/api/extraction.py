@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hotpool.api.names import feature_steps, video_at
+from hotpool.api.names import feature_steps, video_at, with_boxes
 from hotpool.datasets import cells
 from hotpool.errors import InputError, VideoError
 from hotpool.execution.chain import Chain
@@ -27,13 +27,14 @@ def extract(
     *,
     preset: str | None = None,
     fps: float | str | None = None,
+    box_file: str | os.PathLike[str] | None = None,
     **sections: Any,
 ) -> dict[str, dict[str, np.ndarray]]:
     """What `hotpool run` would cache for this video: `extract(path)["i3d_rgb"]["pooled"]`.
 
     Settings go over the preset's, as a run's own, a mapping such as `{"windows.stride": 8}`, or
     keywords such as `windows={"stride": 8}`. The networks stay loaded until the settings change.
-    `fps` is the video's true rate, as in a manifest.
+    `fps` is the video's true rate and `box_file` its person boxes, as in a manifest.
     Raises `InputError` for a wrong setting, and `VideoError` for a video that cannot be used.
     """
     if isinstance(settings, Settings):
@@ -51,10 +52,13 @@ def extract(
         raise InputError(f"hotpool.extract: fps is {fps!r}. Give a rate such as 30 or '30000/1001'")
     # Path's own raises for a name such as `~draft.mp4`.
     wanted = replace(video_at(os.path.expanduser(video)), fps=rate)  # noqa: PTH111
+    wanted = with_boxes(wanted, Path(box_file).expanduser() if box_file else None)
     steps = _needed_steps(resolved)
     files = [path for step in steps.values() for path in step.model_files(download=True)]
     chain = _loaded(resolved, tuple((path, path.stat().st_mtime_ns) for path in files))
     causes: list[str] = []
+    if resolved.video.region == "person" and not (box_file or resolved.boxes.enabled):
+        causes.append("video.region is person, but with no box_file the whole frame is taken")
     try:
         with chain.of_video(wanted, warn=causes.append) as results:
             # Given from here, a warning names the caller's line.

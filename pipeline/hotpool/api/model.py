@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Self
 
+from hotpool.datasets.catalog import Video
 from hotpool.devices import choose_device
 from hotpool.errors import DamagedFile, InputError
 from hotpool.execution.chain import Chain
@@ -66,7 +67,7 @@ class Model:
             last,
             {plugin.id: plugin.stamp() for plugin in plugins},
             warnings,
-            last == CLASSIFY and _had_fps(run),
+            _had_fps(run),
         )
 
     @property
@@ -74,6 +75,19 @@ class Model:
         """Empty for a task that has none."""
         head = self.fits[HEAD]
         return head["classes"].tolist() if "classes" in head else []
+
+    def lacks_boxes(self, video: Video) -> bool:
+        return self.had_boxes and not (video.boxes or self.settings.boxes.enabled)
+
+    def doubts_about(self, video: Video) -> Iterator[str]:
+        """What the run's videos were given and this one is not, without its name."""
+        if self.lacks_boxes(video):
+            yield "has no --boxes, unlike the training videos"
+        if self.had_fps and not video.fps and video.label is None:
+            yield (
+                "is read at its own rate, though training videos needed another. If that is wrong "
+                "here too, add --fps"
+            )
 
     def load(self) -> Chain:
         """Its steps, ready to run here."""

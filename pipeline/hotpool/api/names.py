@@ -1,6 +1,7 @@
 """From what a user calls a video, a fold or a kind of feature to the thing itself."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from hotpool.errors import InputError, VideoError
 from hotpool.runs.run import Run
 from hotpool.steps.base import Step
 from hotpool.tasks import task_of
+from hotpool.video.boxes import read_boxes
 
 
 def public_steps(steps: Mapping[str, Step]) -> dict[str, str]:
@@ -44,7 +46,15 @@ def video_at(path: str) -> Video:
     return Video(path, str(Path(path).resolve()))
 
 
-def find_video(run: Run, text: str) -> Video:
+def with_boxes(video: Video, boxes: Path | None) -> Video:
+    """A file of boxes that cannot be used is refused here, before any work."""
+    if boxes is None:
+        return video
+    read_boxes(boxes)
+    return replace(video, boxes=str(boxes.resolve()))
+
+
+def find_video(run: Run, text: str, warn: Callable[[str], None] = warnings.warn) -> Video:
     """The file at this path, or else the run's video with this id.
 
     A file that the run has whole is given as the run has it, with its id and its boxes. One that
@@ -54,13 +64,23 @@ def find_video(run: Run, text: str) -> Video:
         if text not in run.by_id:
             raise VideoError(f"is neither a file nor an id in the run{id_hint(text, run.by_id)}")
         return run.by_id[text]
+    # An export's features keep the ids of their videos, which may still lie here.
+    if (
+        not text.lower().endswith(".npy")
+        and run.settings.source == "features"
+        and text in run.by_id
+    ):
+        return run.by_id[text]
     video = video_at(text)
     # Either path may lead through a link. Resolving every one of the run's would be slow.
     names = (Path(text).name, Path(video.path).name)
     named = (v for v in run.videos if v.path.endswith(names))
     own = [v for v in named if str(Path(v.path).resolve()) == video.path]
-    if whole := next((v for v in own if not is_part(v)), None):
-        return whole
+    if whole := [v for v in own if not is_part(v)]:
+        chosen = next((v for v in whole if v.id == text), whole[0])
+        if chosen.id != text and len({(v.boxes, v.fps) for v in whole}) > 1:
+            warn(f"{text}: is in several rows, and {chosen.id!r} is used. Name another by its id")
+        return chosen
     if len({v.fps for v in own}) == 1:
         video = replace(video, fps=own[0].fps)
     # In other tasks, boxes may follow the one person whom a segment is about.
@@ -75,6 +95,12 @@ def is_unchanged(run: Run, video: Video) -> bool:
     if not all(path in run.checksums for path in paths):
         return False
     return all(run.hashes.current(path) == run.checksums[path] for path in paths)
+
+
+def has_changed(run: Run, video: Video) -> bool:
+    """Whether its file or its boxes now hold something else. A file that is gone does not."""
+    paths = filter(None, (video.path, video.boxes))
+    return any(run.hashes.current(path) not in (None, run.checksums.get(path)) for path in paths)
 
 
 def is_part(video: Video) -> bool:

@@ -16,7 +16,7 @@ import numpy as np
 from hotpool.annotations.predicted import Predicted
 from hotpool.api.model import Model
 from hotpool.api.model_file import read_model
-from hotpool.api.names import choose_fold, find_video, is_unchanged, video_at
+from hotpool.api.names import choose_fold, find_video, is_unchanged, video_at, with_boxes
 from hotpool.datasets.catalog import Source, Video
 from hotpool.datasets.features import check_widths
 from hotpool.datasets.folder import find_files, skipped_warnings
@@ -30,7 +30,6 @@ from hotpool.store.result import Result
 from hotpool.tasks import task_of
 from hotpool.tasks.base import Row
 from hotpool.tasks.timeline import Timeline
-from hotpool.video.boxes import read_boxes
 from hotpool.video.probe import presume
 
 
@@ -81,15 +80,12 @@ class Predictor:
 
     def find(self, text: str, boxes: Path | None = None) -> Video:
         """A file, or an id if the model is a run folder."""
-        video = find_video(self._run, text) if self._run else video_at(text)
+        video = find_video(self._run, text, self._warn) if self._run else video_at(text)
         if self.model.settings.source == "features":
             layout = self.model.settings.reading.feature_layout
             for warning in check_widths([replace(video, id=text)], self._source, layout):
                 self._warn(warning)
-        if boxes is None:
-            return video
-        read_boxes(boxes)
-        return replace(video, boxes=str(boxes.resolve()))
+        return with_boxes(video, boxes)
 
     def names_in(self, text: str) -> list[str]:
         """The videos in a folder. Anything else, and a folder of frames, is one video."""
@@ -105,7 +101,7 @@ class Predictor:
 
     def lacks_boxes(self, video: Video) -> bool:
         """Whether the model was trained with person boxes, and would see none in this video."""
-        return self.model.had_boxes and not (video.boxes or self.model.settings.boxes.enabled)
+        return self.model.lacks_boxes(video)
 
     def whole(self, video: Video) -> Prediction:
         with self._chain.of_video(video, warn=self._warn_of(video)) as results:

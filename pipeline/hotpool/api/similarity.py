@@ -3,12 +3,14 @@
 import heapq
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from hotpool.api.model import Model
-from hotpool.api.names import choose_fold, find_video, is_unchanged
+from hotpool.api.names import choose_fold, find_video, has_changed, with_boxes
 from hotpool.datasets.catalog import Video
 from hotpool.datasets.features import check_widths
 from hotpool.errors import InputError, VideoError
@@ -34,6 +36,9 @@ def nearest(
     count: int,
     fold: str | None = None,
     warn: Callable[[str], None] = warnings.warn,
+    *,
+    boxes: Path | None = None,
+    fps: float | None = None,
 ) -> list[Neighbour]:
     """`text` is a file or an id. One descriptor is in memory at a time."""
     if task_of(run.settings).rows_are_bouts:
@@ -47,18 +52,24 @@ def nearest(
         settings = loading.changed(run.settings, {"adapt.enabled": False}, "similar")
         run = run.variant(settings, {})
         read = _from_frozen_features(run)
+    if (boxes or fps) and run.settings.source == "features":
+        raise InputError(
+            f"--boxes and --fps are for videos, and {run.folder} has your own features"
+        )
     failures = run.failures()
     videos = [video for video in run.members(fold) if video.id not in failures]
     try:
-        asked = find_video(run, text)
-        is_cached = asked in videos and (text == asked.id or is_unchanged(run, asked))
+        asked = find_video(run, text, warn)
+        if boxes or fps:
+            asked = replace(with_boxes(asked, boxes), fps=fps or asked.fps)
+        is_cached = asked in videos and not has_changed(run, asked)
         wanted = read(asked) if is_cached else _computed(run, fold, asked, warn)
     except VideoError as error:
         raise InputError(f"{text}: {error}") from error
     neighbours = (
         Neighbour(video.id, video.label, float(np.linalg.norm(read(video) - wanted)))
         for video in videos
-        if not (is_cached and video is asked)
+        if not (is_cached and video.id == asked.id)
     )
     return heapq.nsmallest(count, neighbours, key=lambda neighbour: neighbour.distance)
 
@@ -82,8 +93,10 @@ def _computed(run: Run, fold: str | None, video: Video, warn: Callable[[str], No
     if run.settings.source == "features":
         for warning in check_widths([video], run.folder, run.settings.reading.feature_layout):
             warn(warning)
-    chain = Model.of_run(run, fold, Describe.name).load()
-    with chain.of_video(video, warn=lambda cause: warn(f"{video.id}: {cause}")) as results:
+    model = Model.of_run(run, fold, Describe.name)
+    for doubt in model.doubts_about(video):
+        warn(f"{video.id}: {doubt}")
+    with model.load().of_video(video, warn=lambda cause: warn(f"{video.id}: {cause}")) as results:
         return _descriptor(results[Describe.name])
 
 

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from hotpool.datasets import cells
+from hotpool.errors import InputError
+
 if TYPE_CHECKING:
     from hotpool.settings.loading import TypedSettings
 
@@ -76,3 +79,17 @@ def typed_settings(
         if key in named and str(value) != str(named[key]):
             click.echo(f"Warning: {place} has no effect: {key} is given as {named[key]}", err=True)
     return from_file | from_flags | loading.from_mapping(named, "the command line")
+
+
+fps = click.option(
+    "--fps",
+    metavar="RATE",
+    help="The videos' true rate, such as 30 or 30000/1001, if they state none or a wrong one.",
+)
+
+
+def rate_of(typed: str | None) -> float | None:
+    """The value of `--fps`."""
+    if (rate := cells.fps(typed or "")) is None and typed is not None:
+        raise InputError(f"--fps is {typed!r}. Give a rate such as 30 or 30000/1001")
+    return rate

@@ -12,7 +12,6 @@ from hotpool.cli.destination import BOUT_STYLES, TABLE_STYLES, style_for
 from hotpool.cli.saved_tables import check_table_replaceable, give_rows
 from hotpool.cli.search import backbone_option
 from hotpool.cli.video_by_video import Answer, VideoByVideo
-from hotpool.datasets import cells
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError
 
@@ -62,11 +61,7 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="Person boxes. Give it once for each video, in their order.",
 )
-@click.option(
-    "--fps",
-    metavar="RATE",
-    help="The videos' true rate, such as 30 or 30000/1001, if they state none or a wrong one.",
-)
+@options.fps
 @click.option(
     "--labels",
     metavar="A,B,C",
@@ -107,9 +102,7 @@ def predict(
     from hotpool.cli.bouts import give_bouts
     from hotpool.words.naming import Namer, read_labels
 
-    style, rate = style_for(out, style), cells.fps(fps or "")
-    if fps is not None and rate is None:
-        raise InputError(f"--fps is {fps!r}. Give a rate such as 30 or 30000/1001")
+    style, rate = style_for(out, style), options.rate_of(fps)
     if out and out.is_file() and out.samefile(model):
         raise InputError(f"{out}: is the model. Give --out another name")
     if out and style in TABLE_STYLES:
@@ -147,13 +140,8 @@ def predict(
             name = names[number]
             video = own.get(name) or predictor.find(name, boxes[number] if boxes else None)
             video = replace(video, fps=rate) if rate else video
-            if predictor.lacks_boxes(video):
-                click.echo(f"{name}: has no --boxes, unlike the training videos", err=True)
-            if predictor.model.had_fps and not video.fps and video.label is None:
-                printing.warn(
-                    f"{name}: is read at its own rate, though training videos needed another. "
-                    "If that is wrong here too, add --fps"
-                )
+            for doubt in predictor.model.doubts_about(video):
+                printing.warn(f"{name}: {doubt}")
             yield from answers(name, video)
 
         return progress.answers(of_video)

@@ -13,7 +13,22 @@ from hotpool.cli import options, printing
 @click.option("--top", type=click.IntRange(1), default=10, metavar="K", help="10 by default.")
 @printing.formats
 @click.option("--fold", metavar="NAME", help="Whose descriptors to compare; the first by default.")
-def similar(folder: Path, video: str, top: int, style: str, fold: str | None) -> None:
+@click.option(
+    "--boxes",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="The video's person boxes.",
+)
+@options.fps
+def similar(
+    folder: Path,
+    video: str,
+    top: int,
+    style: str,
+    fold: str | None,
+    boxes: Path | None = None,
+    fps: str | None = None,
+) -> None:
     """List the run's videos that are nearest to one, under the tensor metric.
 
     VIDEO is an id in the run, or any video file. A run without labels has no descriptors, so its
@@ -30,6 +45,7 @@ def similar(folder: Path, video: str, top: int, style: str, fold: str | None) ->
     run = Run.load(folder)
     for change in run.input_changes:
         printing.warn(change)
-    cell, found = task_of(run.settings).cell, nearest(run, video, top, fold, printing.warn)
+    found = nearest(run, video, top, fold, printing.warn, boxes=boxes, fps=options.rate_of(fps))
+    cell = task_of(run.settings).cell
     rows = ((id_, label and cell(label), distance) for id_, label, distance in found)
     printing.print_rows(style, Neighbour._fields, rows)

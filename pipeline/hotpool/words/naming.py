@@ -15,7 +15,7 @@ from scipy.special import softmax
 
 from hotpool.api.model import Model
 from hotpool.api.model_file import read_model
-from hotpool.api.names import is_unchanged
+from hotpool.api.names import has_changed
 from hotpool.api.prediction import Prediction, Predictor, segment_cuts
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError, VideoError
@@ -61,6 +61,8 @@ class Namer(Predictor):
         stored = Run.load(source, needs_features=False) if source.is_dir() else read_model(source)
         steps = text_steps(source, stored.settings, backbone)
         self._run = stored if isinstance(stored, Run) else None
+        for change in self._run.input_changes if self._run else ():
+            warn(change)
         self._models = {
             step.name: Model.of_run(stored, None, step.name)
             if isinstance(stored, Run)
@@ -78,14 +80,6 @@ class Namer(Predictor):
     def own_videos(self) -> dict[str, Video]:
         """By id. A model file has none."""
         return self._run.by_id if self._run else {}
-
-    def find(self, text: str, boxes: Path | None = None) -> Video:
-        video = super().find(text, boxes)
-        run = self._run_of(video)
-        if run and Path(text).exists() and not is_unchanged(run, video):
-            # Under another id, it is not given the features that the run has.
-            return replace(video, id=f"{text} (changed since the run)")
-        return video
 
     def answers(self, prediction: Prediction, top: int | None = None) -> list[Row]:
         brief = prediction.seconds is not None
@@ -136,8 +130,9 @@ class Namer(Predictor):
             yield results
 
     def _run_of(self, video: Video) -> Run | None:
-        """The run, if this is one of its videos. Its file is not read, and may be gone."""
-        return self._run if self.own_videos.get(video.id) is video else None
+        """The run, if this is one of its videos and has not changed. Its file may be gone."""
+        run = self._run if self.own_videos.get(video.id) is video else None
+        return run if run and not has_changed(run, video) else None
 
     @cached_property
     def _chains(self) -> dict[str, Chain]:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from hotpool.datasets.catalog import Video
+from hotpool.api.names import has_changed
+from hotpool.datasets.catalog import Video, first_few
 from hotpool.errors import InputError
 from hotpool.runs.run import Run
 from hotpool.runs.warnings import by_cause
@@ -48,7 +49,9 @@ class Search:
     ) -> None:
         steps = text_steps(run.folder, run.settings, backbone)
         names = [step.name for step in steps]
-        self._run = run
+        self._run, self._warn = run, warn
+        for change in run.input_changes:
+            warn(change)
         self._index = WindowIndex(run, names, _computed_videos(run, names, warn))
         self._towers = load_towers(steps, run.models)
         self._unrelated = {n: t.embed(UNRELATED) for n, t in self._towers.items() if t.adapts}
@@ -73,6 +76,13 @@ class Search:
             best = self._apart(shortlist[np.argsort(-scores[shortlist], kind="stable")], count)
             if len(best) == count or len(moments) < wanted:
                 break
+        # Only these, since looking at every file would take longer than the search.
+        found = dict.fromkeys(index.videos[index.video[n]] for n in best)
+        if changed := [video.id for video in found if has_changed(self._run, video)]:
+            cause = (
+                f"changed after {self._run.folder} read it, so these are moments of the old file"
+            )
+            self._warn(f"{first_few(changed)}: {cause}. Repeat `hotpool run`.")
         return [
             Moment(index.videos[index.video[n]].id, start, end, float(scores[n]))
             for n, (start, end) in zip(best, index.seconds[best].tolist(), strict=True)
