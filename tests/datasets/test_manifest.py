@@ -254,6 +254,14 @@ def test_thousands_are_read_where_they_are_certain(load, text):
     assert load(f"video;end\na;{text}\n").videos[0].end_seconds == 1200.5
 
 
+def test_three_decimals_after_a_comma_are_read_where_another_time_settles_it(load):
+    videos = load("video;start;end\na;0,826;3,974\nb;12,125;15\n").videos
+    assert [video.span for video in videos] == [(0.826, 3.974), (12.125, 15)]
+    for other in "2.5", "2":
+        with pytest.raises(InputError, match="'3,974', whose comma may mark decimals or thousands"):
+            load(f"video;start;end\na;{other};3,974\n")
+
+
 def test_a_rate_that_is_none_and_a_row_of_totals_are_ignored_and_named(load):
     catalog = load("video,fps\na,NA\nb,30 fps\nTotal,30\n")
     assert [(video.id, video.fps) for video in catalog.videos] == [("a", None), ("b", 30)]

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Collection
 from decimal import Decimal
 from fractions import Fraction
 
@@ -33,8 +34,8 @@ def seconds(text: str, column: str, unit_seconds: Decimal = Decimal(1)) -> float
     number = _number(re.sub(r"\s*s$", "", text) if unit_seconds == 1 else text)
     if not 0 <= number < math.inf:
         raise ValueError(
-            f"{column} is {text!r}. Write the time from the file's start, such as 72.5, 1:12.5 "
-            "or 0:01:12.5"
+            f"{column} is {text!r}{_doubt_of_comma(text)}. Write the time from the file's start, "
+            "such as 72.5, 1:12.5 or 0:01:12.5"
         )
     return float(Decimal(repr(number)) * unit_seconds)
 
@@ -59,8 +60,7 @@ def number(text: str, column: str) -> float:
     unsigned = re.sub(r"^[-+−](?=[\d.,])", "", text)
     value = _number(unsigned)
     if not 0 <= value < MAX_NUMBER or "_" in text:
-        is_doubtful = re.fullmatch(r"\d+,\d{3}", unsigned)
-        cause = ", whose comma may mark decimals or thousands" if is_doubtful else ""
+        cause = _doubt_of_comma(unsigned)
         raise ValueError(
             f"{column} is {text!r}{cause}. Write one number with no unit, such as 1.5 or -1500, "
             "or leave the cell empty"
@@ -72,6 +72,15 @@ def role(text: str, fold: str) -> Role:
     if found := ROLE_WORDS.get(text.lower()):
         return found
     raise ValueError(f"{fold} is {text!r}. Write train, val, test or nothing")
+
+
+def have_decimal_commas(texts: Collection[str]) -> bool:
+    """Whether a comma in any of these numbers marks decimals, because in some it can only do so."""
+    return any(map(_DECIMAL_COMMA.fullmatch, texts)) and not any("." in text for text in texts)
+
+
+def _doubt_of_comma(text: str) -> str:
+    return ", whose comma may mark decimals or thousands" * bool(re.fullmatch(r"\d+,\d{3}", text))
 
 
 def _number(text: str) -> float:

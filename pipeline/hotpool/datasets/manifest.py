@@ -1,6 +1,7 @@
 """The manifest: a table with one row for each video."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -58,8 +59,14 @@ def catalog_of(
         columns = find_columns(header, [texts for _, texts in body], chosen, bouts, basic)
         folds: Folds = {name: {} for name in columns.folds}
         totals = body.pop()[0] if body and _is_total(body[-1][1], columns, base) else None
+        times = {name: columns.places[name] for name in TIME_COLUMNS if name in columns.places}
+        has_commas = cells.have_decimal_commas(
+            [text for at in times.values() for _, text in _filled(body, at)]
+        )
         for line, texts in body:
             row = _row(texts, len(header), columns)
+            for name in times.keys() & row.keys() if has_commas else ():
+                row[name] = re.sub(r"^(\d+),(\d{3})$", r"\1.\2", row[name])
             video = _video(row, columns, locate, base, line)
             _check_order(video, bouts)
             if bouts:
