@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
+import hotpool
 from hotpool.datasets.origins import note_origins
 from hotpool.runs.run import Run
 from tests.running import invoke
@@ -99,7 +100,8 @@ def test_a_folder_or_an_export_that_lists_other_videos_is_named(tmp_path, change
         shutil.rmtree(source / "c")
     else:
         (source / "a/0.npy").rename(source / "b/0.npy")
-    assert EDITED in Run.load(folder).input_changes[0]
+    with pytest.warns(UserWarning, match=EDITED):
+        hotpool.open(folder)
     assert EDITED not in invoke("run", source, *flags).output
     assert not Run.load(folder).input_changes
     if change == "relabel an export":

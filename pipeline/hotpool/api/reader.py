@@ -1,6 +1,7 @@
 """`hotpool.open`: a run's features and descriptors, by video or by fold. It needs no torch."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,7 +24,10 @@ if TYPE_CHECKING:
 
 def open(folder: str | os.PathLike[str]) -> "Reader":
     """Read a run folder. While a run is writing to it, open it again to see what is new."""
-    return Reader(Run.load(Path(folder).expanduser()))
+    run = Run.load(Path(folder).expanduser())
+    for change in run.input_changes:
+        warnings.warn(change, stacklevel=2)
+    return Reader(run)
 
 
 class Reader:
