@@ -1,5 +1,7 @@
 import pytest
 
+from hotpool.store.edits import note_written
+
 TABLE = """"file";"Experimenter";"from";"to";"type";"ID"
 "one.csv";"Ann";1.5;3;"rear";"cage"
 "one.csv";"Ann";2;4;"groom";"cage"
@@ -164,3 +166,59 @@ def test_two_tables_of_one_stretch_are_rivals_also_if_one_counts_frames(lab):
     seconds = lab.file("s.csv", "video,label,start,end\na,,0,9\na,rear,1,2")
     frames = lab.file("f.csv", "video,label,start_frame,end_frame\na,,50,80\na,rear,60,70")
     assert "several observers" in lab.refusal("table", seconds, frames)
+
+
+PREDICTED = "video,label,start,end,probability\nvideos/b.mp4,male: rear,5,7.125,0.9\n"
+
+
+@pytest.mark.parametrize(
+    "flags", [["--only=label=rear"], ["--only=subject=male"], ["--column=video=ID"]]
+)
+def test_a_table_of_corrected_predictions_meets_the_options_of_the_labs_own(lab, flags):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    first = "ID" if "ID" in flags[0] else "video"
+    own = lab.file("own.csv", f"{first},label,start,end,subject\na,rear,1,2,male\n")
+    rows = lab.read(
+        "table", own, lab.file("p.csv", PREDICTED), "--column=label=subject+label", *flags
+    )
+    assert rows == [("a.mp4", "male: rear", 1, 2), ("b.mp4", "male: rear", 5, 7.125)]
+
+
+def test_a_table_of_predictions_is_named_until_it_is_corrected(lab):
+    lab.video("b.mp4")
+    note_written(lab.folder / lab.file("p.csv", PREDICTED), "predictions")
+    assert "the bouts of b.mp4 are hotpool's own predictions" in lab.command("table", "p.csv")
+    lab.file("p.csv", PREDICTED.replace("5,7", "4,7"))
+    assert "own predictions" not in lab.command("table", "p.csv")
+
+
+def test_two_tables_that_spell_one_video_in_two_ways_are_two_scorings(lab):
+    lab.video("a.mp4")
+    rows = {"ann.csv": "a.mp4,rear,1,2", "bo.csv": "videos/a.mp4,rear,4,5"}
+    files = [lab.file(name, f"video,label,start,end\n{row}") for name, row in rows.items()]
+    assert "a.mp4 was scored by several observers" in lab.refusal("table", *files)
+
+
+def test_a_row_that_a_filter_drops_for_its_empty_subject_is_named(lab):
+    lab.video("a.mp4")
+    text = "video,label,start,end,subject\na,rear,1,2,male\na,rear,3,4,\na,rear,5,6,female\n"
+    path = lab.file("t.csv", text)
+    assert "t.csv, line 3: has no subject" in lab.command("table", path, "--only=subject=male")
+    assert "several subjects" in lab.command("table", path)
+    assert "several subjects" not in lab.command("table", path, "--column=label=subject+label")
+
+
+def test_choosing_an_observer_keeps_the_stretch_that_only_another_scored(lab):
+    lab.video("a.mp4")
+    rows = (
+        "a,,0,10,Ann",
+        "a,rear,1,2,Ann",
+        "a,,10,20,Bo",
+        "a,rear,11,12,Bo",
+        "a,,0,10,Cy",
+        "a,rear,3,4,Cy",
+    )
+    path = lab.file("t.csv", "\n".join(["video,label,start,end,observer", *rows]))
+    for flags, is_named in (["--observer=Ann", "--observer=Bo"], True), (["--observer=Ann"], False):
+        assert [row[2] for row in lab.read("table", path, *flags) if row[1]] == [1, 11]
+        assert ("only somebody else scored a.mp4" in lab.said) != is_named

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from hotpool.annotations.fields import JOINER, field_name
+from hotpool.annotations.fields import JOINER, label_fields
 from hotpool.annotations.marks import Scoring
 from hotpool.datasets.catalog import first_few
 from hotpool.datasets.lists import ListOptions
@@ -12,8 +12,7 @@ from hotpool.datasets.lists import ListOptions
 
 def disagreements(scorings: Iterable[Scoring], options: ListOptions) -> Iterator[str]:
     """Whole sentences. Labels are those that the options have made."""
-    chosen = (theirs for ours, theirs in options.columns.items() if field_name(ours) == "label")
-    are_behaviours = "label" in map(field_name, next(chosen, "label").split("+"))
+    are_behaviours = "label" in label_fields(options)
     ethograms: dict[Path, Collection[str]] = {}
     # By label and file, whether any of its marks lasts.
     lasts: dict[str, dict[Path, bool]] = defaultdict(dict)

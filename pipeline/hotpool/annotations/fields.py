@@ -39,6 +39,12 @@ def named_by(options: ListOptions) -> set[str]:
     return {field_name(name) for name in (*chosen, *options.only, *options.ignore) if name}
 
 
+def label_fields(options: ListOptions) -> list[str]:
+    """Those that a label is made of."""
+    chosen = (theirs for ours, theirs in options.columns.items() if field_name(ours) == "label")
+    return [field_name(name) for name in next(chosen, "label").split("+")]
+
+
 def fits(text: str, pattern: str) -> bool:
     """In any letter case. `*` stands for any text, and no other sign is special."""
     literal = re.sub(r"[\[?]", r"[\g<0>]", pattern.casefold())

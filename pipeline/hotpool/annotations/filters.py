@@ -103,7 +103,7 @@ def unfilled_fields(scorings: Sequence[Scoring], options: ListOptions) -> Iterat
     """Whole sentences about the bouts that `--only` drops because nobody filled in its field.
 
     A mark may well lack a modifier, so a field of marks counts only if a whole file lacks it,
-    or a behaviour that was added to predictions.
+    or a behaviour that was added to predictions, or if it is the subject in a row of a table.
     """
     of_scorings = _kinds(scorings, options).of_scorings
     for name, patterns in options.only.items():
@@ -114,6 +114,9 @@ def unfilled_fields(scorings: Sequence[Scoring], options: ListOptions) -> Iterat
             place = str(scoring.origin)
             if field_name(name) in of_scorings:
                 place = scoring.place
+            elif field_name(name) == "subject" and mark.line and not scoring.was_predicted:
+                # In a table, people often type a name only once.
+                place += f", line {mark.line}"
             elif scoring.was_predicted:
                 place += f", {mark.fields['label']!r}"
             has_value = bool(value_of(scoring.fields | mark.fields, name))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hotpool.annotations.corrections import with_exemptions
 from hotpool.annotations.ethograms import disagreements
-from hotpool.annotations.fields import field_name
+from hotpool.annotations.fields import field_name, label_fields
 from hotpool.annotations.filters import apply_options, two_meanings, unfilled_fields
 from hotpool.annotations.marks import Reader, Reading, Scoring, first_lines
 from hotpool.annotations.observers import choose
@@ -253,7 +253,7 @@ def _doubts(rows: Sequence[Video], options: ListOptions) -> Iterator[str]:
             f"{len(doubled):,} bout(s) overlap one of the same behaviour and subject, such as "
             f"{doubled[0]}. If two observers marked them, name that field: --column observer=FIELD"
         )
-    if max(subjects.values(), default=0) > 1:
+    if max(subjects.values(), default=0) > 1 and "subject" not in label_fields(options):
         yield (
             "a video has several subjects, and a run learns a behaviour whoever shows it. To "
             "tell them apart, add --column label=subject+label"

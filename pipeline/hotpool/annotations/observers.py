@@ -15,7 +15,8 @@ def choose(
 ) -> dict[str, list[Scoring]]:
     """For each video, the scorings that the first of `wanted` to name any of them names.
 
-    A video that was scored once needs no choice. An `InputError` asks about the others.
+    Each stretch is chosen for by itself, and one that was scored once needs no choice.
+    An `InputError` asks about the others.
     """
     every = [scoring for scorings in by_video.values() for scoring in scorings]
     for pattern in wanted:
@@ -23,25 +24,31 @@ def choose(
             names = (next(filter(None, _names(scoring))) for scoring in every)
             known = first_few(map(repr, dict.fromkeys(names)), shown=30)
             raise InputError(f"--observer {pattern}: matches nobody. There are {known}")
-    chosen, undecided, of_others = {}, {}, []
+    chosen: dict[str, list[Scoring]] = {}
+    undecided, of_others = {}, []
     for video, scorings in by_video.items():
         # An observation that was only set up is no rival to one that was scored.
         scorings = [s for s in scorings if s.marks or s.is_finished] or scorings[:1]
-        named = next(filter(None, (_named(scorings, pattern) for pattern in wanted)), None)
-        chosen[video] = named or scorings
-        if not named and any(_cover_the_same(*pair) for pair in combinations(scorings, 2)):
-            undecided[video] = scorings
-        elif wanted and not named and scorings[0].marks:
+        chosen[video], rest = [], scorings
+        for pattern in wanted:
+            chosen[video] += (named := _named(rest, pattern))
+            # What is left is of other stretches of the video.
+            rest = [s for s in rest if not any(s is n or _cover_the_same(s, n) for n in named)]
+            if len(named) > 1:
+                together = " and ".join(map(repr, _told_apart(named)))
+                origin = named[0].origin
+                warnings.append(f"{origin}: {video} has the bouts of {together} together.")
+        chosen[video] += rest
+        if any(_cover_the_same(*pair) for pair in combinations(rest, 2)):
+            undecided[video] = rest
+        elif wanted and rest and rest[0].marks:
             of_others.append(video)
-        elif named and len(named) > 1:
-            together = " and ".join(map(repr, _told_apart(named)))
-            warnings.append(f"{named[0].origin}: {video} has the bouts of {together} together.")
     if undecided:
         raise InputError(_question(undecided))
     if of_others:
         warnings.append(
             f"{chosen[of_others[0]][0].origin}: only somebody else scored {first_few(of_others)}, "
-            "so their bouts are used. `--only observer=NAME` leaves such videos out."
+            "or a part of it, so their bouts are used. `--only observer=NAME` leaves those out."
         )
     return chosen
 

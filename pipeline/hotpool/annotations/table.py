@@ -5,19 +5,22 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from hotpool.annotations.joining import read_annotations
 from hotpool.annotations.marks import Mark, Reading, Scoring
+from hotpool.annotations.predicted import BOUT_COLUMNS as PREDICTED_COLUMNS
 from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.columns import BOUT_COLUMNS
-from hotpool.datasets.lists import ListOptions
+from hotpool.datasets.lists import Finder, ListOptions
 from hotpool.datasets.manifest import catalog_of
 from hotpool.datasets.sheets import read_table
 from hotpool.datasets.split_names import role_in_name, roles_by_name
 from hotpool.datasets.table import list_videos
 from hotpool.errors import InputError
+from hotpool.store.edits import is_as_written
 from hotpool.tasks.timeline.rows import NOTHING, is_bout
 
 
@@ -28,14 +31,34 @@ def read_tables(videos: Path, lists: Sequence[Path], options: ListOptions) -> tu
     """
     joined = {ours: theirs for ours, theirs in options.columns.items() if _joins_ours(theirs)}
     own = {ours: theirs for ours, theirs in options.columns.items() if ours not in joined}
-    cells = {path: read_table(path, options.encoding, options.sheet, own) for path in lists}
-    tables = {path: catalog_of(path, rows, own, _as_typed, True) for path, rows in cells.items()}
-    if _asks_for_bouts(options) or _hold_bouts(tables):
-        return _read_bouts(videos, tables, replace(options, columns=joined)), True
+    cells, tables, predicted = {}, {}, set()
+    for path in lists:
+        chosen = own
+        if header := _header_of_predictions(path, options):
+            predicted.add(path)
+            # The lab's names are for its own tables, and for columns that it has added here.
+            chosen = {ours: theirs for ours, theirs in own.items() if theirs.lower() in header}
+        cells[path] = read_table(path, options.encoding, options.sheet, chosen)
+        tables[path] = catalog_of(path, cells[path], chosen, _as_typed, True)
+    if predicted or _asks_for_bouts(options) or _hold_bouts(tables, Finder(videos)):
+        return _read_bouts(videos, tables, predicted, replace(options, columns=joined)), True
     return list_videos(videos, cells, options), False
 
 
-def _read_bouts(videos: Path, tables: Mapping[Path, Catalog], options: ListOptions) -> Catalog:
+def _header_of_predictions(path: Path, options: ListOptions) -> set[str]:
+    """Empty unless the table has the columns of the bouts that `hotpool predict` writes."""
+    with suppress(InputError):
+        (_, cells), *_ = read_table(path, options.encoding, options.sheet, {})
+        header = {cell.lower() for cell in cells}
+        # A model of whole videos ranks the classes of each segment.
+        if header >= set(PREDICTED_COLUMNS) and "rank" not in header:
+            return header
+    return set()
+
+
+def _read_bouts(
+    videos: Path, tables: Mapping[Path, Catalog], predicted: set[Path], options: ListOptions
+) -> Catalog:
     # By video and rows. Each fold's tables may repeat a recording, which is then one scoring.
     earlier: dict[tuple[str, frozenset[Video]], Scoring] = {}
 
@@ -46,6 +69,7 @@ def _read_bouts(videos: Path, tables: Mapping[Path, Catalog], options: ListOptio
         reading.warnings += rows.warnings
         if not any(row.label for row in rows.videos):
             raise InputError(f"{reading.path}: no row has a label. Add --column label=NAME")
+        is_unchanged = is_as_written(reading.path, "predictions")
         by_video = defaultdict(list)
         videos = {name: _video_id(reading, name) for name in {row.path for row in rows.videos}}
         for row in rows.videos:
@@ -56,6 +80,8 @@ def _read_bouts(videos: Path, tables: Mapping[Path, Catalog], options: ListOptio
                 reading.finder.check_one_video(reading.path, names, videos[names[0]])
                 scoring = _scoring(reading.path, own, same, rows.folds)
                 scoring.roles |= by_name.get(reading.path, {})
+                scoring.was_predicted = reading.path in predicted
+                scoring.is_as_predicted = is_unchanged
                 cells = frozenset(replace(row, id="", path="", line=None) for row in own)
                 first = earlier.setdefault((videos[names[0]], cells), scoring)
                 if first.roles and scoring.roles and first.roles.keys().isdisjoint(scoring.roles):
@@ -87,11 +113,20 @@ def _asks_for_bouts(options: ListOptions) -> bool:
     return any(ours in BOUT_COLUMNS or _joins_ours(name) for ours, name in options.columns.items())
 
 
-def _hold_bouts(tables: Mapping[Path, Catalog]) -> bool:
+def _hold_bouts(tables: Mapping[Path, Catalog], finder: Finder) -> bool:
     """Whether the rows have what only bouts can. Other rows serve either task."""
     # The observers and subjects of each video, and the labels of each stretch.
     scorers: dict[str, set] = defaultdict(set)
     labels: dict[tuple, set] = defaultdict(set)
+
+    @cache
+    def video_of(name: str) -> str:
+        """Two tables may spell one video in two ways."""
+        with suppress(ValueError):
+            if video := finder.find(name):
+                return video.id
+        return name
+
     for path, rows in tables.items():
         # Each observer may have a table of their own, but so may each role or fold.
         table = None if rows.folds or role_in_name(path.stem) else path
@@ -100,8 +135,8 @@ def _hold_bouts(tables: Mapping[Path, Catalog]) -> bool:
             if start is not None and start == end:
                 return True
             if start is not None:
-                scorers[row.path].add((row.observer, row.subject, table))
-                labels[row.path, start, end].add(row.label)
+                scorers[video_of(row.path)].add((row.observer, row.subject, table))
+                labels[video_of(row.path), start, end].add(row.label)
     return any(len(found) > 1 for found in (*scorers.values(), *labels.values()))
 
 
