@@ -138,6 +138,12 @@ def test_corrected_elan_predictions_pass_a_filter_on_the_labs_tiers(lab):
     files = lab.file("a.eaf", own), lab.file("b.eaf", b.replace('"3000"', '"4000"'))
     rows = lab.read("elan", *files, "--only", "tier=male")
     assert rows == [("a.mp4", "rear", 1, 3), ("b.mp4", "rear", 1, 4)]
+    # A corrected text stays on the tier that hotpool named.
+    lab.file("a.eaf", own.replace(">rear<", ">dig<"))
+    lab.file("b.eaf", b.replace(">rear<", ">dig<"))
+    lab.video("c.mp4"), lab.file("c.eaf", own.replace("a.mp4", "c.mp4"))
+    assert lab.read("elan", *files, "c.eaf", "--only", "tier=male")[1] == ("b.mp4", "dig", 1, 3)
+    lab.file("a.eaf", own)
     # A tier that the corrector chose counts.
     lab.file("b.eaf", b.replace('TIER_ID="rear"', 'TIER_ID="female"'))
     assert lab.read("elan", *files, "--only", "tier=male")[1] == ("b.mp4", None, None, None)
@@ -179,3 +185,11 @@ def test_an_elan_file_is_not_replaced_by_that_of_a_namesake(lab):
     (lab.folder / "videos/day 1").rename(lab.folder / "videos/first")
     write_one("first/a.mp4", BOUTS[:1])
     assert sorted((lab.folder / "out").iterdir()) == files
+
+
+def test_namesakes_that_were_typed_alike_each_get_an_elan_file(lab):
+    for day in "123":
+        lab.video(f"{day}/a.mp4")
+        recording = predicted("a.mp4", path=lab.folder / "videos" / day / "a.mp4")
+        AnnotationFiles("elan", lab.folder / "out", ["a.mp4"]).write([recording], Places())
+    assert len(list((lab.folder / "out").iterdir())) == 3

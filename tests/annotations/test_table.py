@@ -184,6 +184,14 @@ def test_a_table_of_corrected_predictions_meets_the_options_of_the_labs_own(lab,
     assert rows == [("a.mp4", "male: rear", 1, 2), ("b.mp4", "male: rear", 5, 7.125)]
 
 
+def test_a_corrected_subject_replaces_that_part_of_a_predicted_label(lab):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    own = lab.file("own.csv", "video,label,start,end,subject\na,rear,1,2,male\n")
+    text = PREDICTED.replace("probability", "probability,subject").replace("0.9", "0.9,female")
+    rows = lab.read("table", own, lab.file("p.csv", text), "--column=label=subject+label")
+    assert rows[1] == ("b.mp4", "female: rear", 5, 7.125)
+
+
 def test_a_table_of_predictions_is_named_until_it_is_corrected(lab):
     lab.video("b.mp4")
     note_written(lab.folder / lab.file("p.csv", PREDICTED), "predictions")

@@ -7,7 +7,7 @@ label alone, and not the category, subject or tier that it came from.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from hotpool.annotations.fields import named_by, our_fields, value_of
+from hotpool.annotations.fields import label_fields, named_by, our_fields, value_of
 from hotpool.annotations.filters import passes
 from hotpool.annotations.marks import Mark, Scoring
 from hotpool.datasets.lists import ListOptions
@@ -23,12 +23,14 @@ def with_exemptions(scorings: Sequence[Scoring], options: ListOptions) -> Iterat
     kept = {our_fields(f, options)["label"] for f in own if passes(f, options, named)}
 
     def exempted(mark: Mark, scoring: Scoring) -> Mark:
-        fields = mark.fields
-        if not scoring.was_predicted or fields["label"] not in kept:
+        if not scoring.was_predicted:
             return mark
-        # In ELAN, hotpool names each behaviour's tier after it.
-        if fields.get("tier") == fields["label"]:
+        fields = mark.fields
+        # In ELAN, hotpool names a tier after each behaviour. Its text may have been corrected.
+        if fields.get("tier") in {fields["label"], *kept} and label_fields(options) != ["tier"]:
             fields = fields | {"tier": "", "type": ""}
+        if fields["label"] not in kept:
+            return replace(mark, fields=fields)
         empty = (name for name in OF_BOUTS if not value_of(scoring.fields | fields, name))
         return replace(mark, fields=fields, exempt=frozenset({"label", *empty}))
 

@@ -9,6 +9,7 @@ from hotpool.annotations.fields import (
     OURS,
     field_name,
     fits,
+    label_fields,
     named_by,
     our_fields,
     value_of,
@@ -56,10 +57,14 @@ def apply_options(scorings: Sequence[Scoring], options: ListOptions) -> Iterator
 
 
 def _with_our_fields(mark: Mark, options: ListOptions) -> Mark:
-    fields, label = our_fields(mark.fields, options), mark.fields["label"]
-    # A model's label has been through `--column` once already.
-    if "label" in mark.exempt and set(fields["label"].split(JOINER)) <= {"", *label.split(JOINER)}:
-        fields["label"] = label
+    fields = our_fields(mark.fields, options)
+    names, parts = label_fields(options), mark.fields["label"].split(JOINER)
+    # A model's label has been through `--column` once. What a corrector filled in replaces a part.
+    if "label" in mark.exempt and len(names) == len(parts):
+        filled = (value_of(mark.fields, name) * (name != "label") for name in names)
+        fields["label"] = JOINER.join(own or part for own, part in zip(filled, parts, strict=True))
+    elif "label" in mark.exempt and set(fields["label"].split(JOINER)) <= {"", *parts}:
+        fields["label"] = mark.fields["label"]
     return replace(mark, fields=fields)
 
 

@@ -55,8 +55,11 @@ class AnnotationFiles:
     def _path_of(self, recording: Predicted) -> Path:
         """An earlier command may have given the name to a namesake from another folder."""
         path = self._paths[recording.name]
-        if self._in_folder and is_as_written(path) and links_another_video(path, recording.path):
-            return path.with_stem(hashed_name(path.stem, recording.name))
+        stem = path.stem
+        # The same name may have been typed in two folders.
+        for key in (recording.name, recording.path) if self._in_folder else ():
+            if is_as_written(path) and links_another_video(path, recording.path):
+                path = path.with_stem(hashed_name(stem, key))
         return path
 
 
