@@ -2,10 +2,12 @@
 
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 
 import hotpool
+from hotpool.datasets import loading
 from hotpool.datasets.origins import note_origins
 from hotpool.runs.run import Run
 from tests.running import invoke
@@ -108,3 +110,31 @@ def test_a_folder_or_an_export_that_lists_other_videos_is_named(tmp_path, change
         assert not Run.load(tmp_path / "again").input_changes
         invoke("export", folder, "--out", export)
         assert EDITED in Run.load(tmp_path / "again").input_changes[0]
+
+
+def test_a_folder_is_listed_again_only_if_it_or_an_empty_class_was_touched(tmp_path, monkeypatch):
+    for name in "a", "empty":
+        (tmp_path / name).mkdir()
+    (tmp_path / "a/1.npy").touch()
+    videos, listed = loading.find_files(tmp_path, "features"), []
+    monkeypatch.setattr(loading, "CLOCK_SLACK_SECONDS", 0)
+    at = max(path.stat().st_ctime for path in (tmp_path, *tmp_path.iterdir()))
+    with monkeypatch.context() as spied:
+        spied.setattr(loading, "find_files", lambda *arguments: listed.append(arguments) or [])
+        assert not loading.lists_other_videos(tmp_path, "features", videos, at, None)
+    assert not listed
+    # Until the file system's clock has moved on.
+    while (tmp_path / "empty").stat().st_ctime <= at:
+        (tmp_path / "empty/2.npy").unlink(missing_ok=True)
+        (tmp_path / "empty/2.npy").touch()
+    assert loading.lists_other_videos(tmp_path, "features", videos, at, None)
+
+
+def test_an_hdf5_input_is_compared_as_its_task_reads_it(tmp_path):
+    with h5py.File(source := tmp_path / "own.h5", "w") as file:
+        for number in range(8):
+            file[f"{('run;jump', 'walk')[number % 2]}/{number}"] = np.eye(8)[number : number + 1]
+    flags = "--set", "task=multilabel", "--set", "classify=false"
+    assert EDITED not in invoke("run", source, "--out", tmp_path / "run", *flags).output
+    source.touch()
+    assert not Run.load(tmp_path / "run").input_changes

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -26,6 +27,8 @@ from hotpool.errors import InputError
 from hotpool.store.hashing import checksum, digest
 from hotpool.tiff import TIFF_SUFFIXES
 
+# A file system's times may be coarse, or come from a file server's clock.
+CLOCK_SLACK_SECONDS = 2
 _FEATURE_SUFFIXES = (".npy", *HDF5_SUFFIXES)
 
 
@@ -97,21 +100,35 @@ def manifest_checksum(path: Path) -> str | None:
     return None
 
 
-def lists_other_videos(path: Path, source: Source, videos: list[Video], read_ns: int) -> bool:
+def lists_other_videos(
+    path: Path,
+    source: Source,
+    videos: list[Video],
+    listed_seconds: float,
+    samples: Callable[[Catalog, Path], Catalog],
+) -> bool:
     """Whether a folder or an HDF5 file no longer lists the `videos` that it did at that time.
 
-    It is listed again only if it has been written to since. One that is out of reach counts as
-    unchanged.
+    It is listed again only if it has been touched since. One that is out of reach counts as
+    unchanged. `samples` is the task's.
     """
+
+    def is_touched(place: Path) -> bool:
+        # Unlike mtime, ctime also moves when a folder is renamed or copied.
+        return not place.exists() or place.stat().st_ctime > listed_seconds - CLOCK_SLACK_SECONDS
+
     labels = {video.id: video.label for video in videos}
     with suppress(OSError, InputError):
         if path.is_dir():
-            inner = map(Path, {name.rpartition("/")[0] for name in labels})
-            folders = {path / folder for one in inner for folder in (one, *one.parents)}
-            if any(not f.exists() or f.stat().st_mtime_ns > read_ns for f in folders):
+            inner = [Path(folder) for folder in {name.rpartition("/")[0] for name in labels}]
+            outer = {path / folder for one in inner for folder in one.parents}
+            # Those beside a known folder may have been empty.
+            beside = (place for folder in outer for place in folder.iterdir())
+            if any(map(is_touched, chain(outer, (path / folder for folder in inner), beside))):
                 return {video.id for video in find_files(path, source)} not in (set(labels), set())
-        elif path.suffix.lower() in HDF5_SUFFIXES and path.stat().st_mtime_ns > read_ns:
-            return labels != {v.id: v.label for v in _from_hdf5(path, source, USUAL_LAYOUT).videos}
+        elif path.suffix.lower() in HDF5_SUFFIXES and is_touched(path):
+            listed = samples(_from_hdf5(path, source, USUAL_LAYOUT), path)
+            return labels != {video.id: video.label for video in listed.videos}
     return False
 
 

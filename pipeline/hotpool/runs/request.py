@@ -62,7 +62,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     before = saved_settings(earlier) if earlier else None
     if before and "reading.columns" not in request.typed:
         reading["columns"] = before.reading.columns
-    as_read = manifest_checksum(source)
+    as_read, listed_at = manifest_checksum(source), time.time()
     catalog, kind = load_catalog(
         source, how.source, samples=task.samples, bouts=task.rows_are_bouts, **reading
     )
@@ -117,6 +117,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
         identifier=earlier.get("identifier", "") if earlier else uuid.uuid4().hex,
         manifest_checksum=as_read,
         planned_in=str(folder),
+        listed_at=listed_at,
     )
     circumstances = Circumstances(
         source,

@@ -14,6 +14,7 @@ from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.settings.hub import FORMER_VALUES
 from hotpool.store.files import read_json, write_json
+from hotpool.tasks import task_of
 from hotpool.video.record import Outdated
 
 STATE = "run.json"
@@ -78,6 +79,8 @@ class State:
     manifest_checksum: str | None = None
     # Where the folder was when it read `input`, which may since have been moved or copied with it.
     planned_in: str | None = None
+    # When it began to read `input`, in seconds since 1970.
+    listed_at: float = 0
 
     @classmethod
     def load(cls, folder: Path, needs_features: bool = True) -> Self:
@@ -125,14 +128,12 @@ class State:
     @cached_property
     def input_changes(self) -> list[str]:
         """Warnings for a command that uses the run, if its labels have been edited since."""
-        path, saved = Path(self.input), self.folder / STATE
+        path, samples = Path(self.input), task_of(self.settings).samples
         edited = f"{path} changed after {self.folder} read it. Repeat `hotpool run`."
         if self.manifest_checksum and (now := manifest_checksum(path)):
             return origin_warnings(path) + [edited] * (now != self.manifest_checksum)
-        if not saved.exists():
-            return []
         source: Source = "features" if self.settings.source == "features" else "videos"
-        return [edited] * lists_other_videos(path, source, self.videos, saved.stat().st_mtime_ns)
+        return [edited] * lists_other_videos(path, source, self.videos, self.listed_at, samples)
 
     def warnings_about_input(self) -> list[str]:
         """Those that hold now, and then those from when it was read."""
