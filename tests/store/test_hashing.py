@@ -61,3 +61,17 @@ def test_a_pipe_is_refused_since_reading_it_would_never_end(tmp_path):
     hashes = FileHashes(tmp_path / "hashes.json")
     assert not hashes.look([str(pipe)])
     assert hashes.errors[str(pipe)].strerror == "not a regular file"
+
+
+def test_a_quick_look_reads_no_large_file_even_after_a_move(tmp_path, monkeypatch):
+    (path := tmp_path / "a.mp4").write_text("large")
+    hashes = FileHashes(tmp_path / "hashes.json")
+    list(hashes.read(hashes.look([str(path)]), remember=True))
+    known, moved = hashes.checksums[str(path)], path.rename(tmp_path / "b.mp4")
+    hashes = FileHashes(tmp_path / "hashes.json")
+    monkeypatch.setattr("hotpool.store.hashing.QUICK_BYTES", 4)
+    monkeypatch.delattr("hotpool.store.hashing.checksum")
+    assert not hashes.seems_changed(str(moved), known)
+    assert not hashes.seems_changed(str(path), known)
+    moved.write_text("larger")
+    assert hashes.seems_changed(str(moved), known)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Self
 
 from hotpool.datasets.catalog import Video
@@ -24,6 +23,7 @@ from hotpool.video.timing import typical_gap
 RATES_COMPARED = 20
 # Times in whole milliseconds make the usual gap wrong by up to this share.
 RATE_SLACK = 0.05
+UNREAD_BOXES = "--boxes has no effect: only trajectories and a crop around people read them"
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Model:
     plugins: dict[str, str] = field(default_factory=dict)
     # What the run said of it, for whoever predicts with it.
     warnings: list[str] = field(default_factory=list)
-    # Whether some of the run's labelled videos were given rates that their files do not state.
+    # Whether some of the run's videos were given rates that their files do not state.
     had_fps: bool = False
 
     @classmethod
@@ -85,8 +85,8 @@ class Model:
             yield "has no --boxes, unlike the training videos"
         if self.had_fps and not video.fps and video.label is None:
             yield (
-                "is read at its own rate, though training videos needed another. If that is wrong "
-                "here too, add --fps"
+                "is read at its own rate, though some of the run's videos needed another. If that "
+                "is wrong here too, add --fps"
             )
 
     def load(self) -> Chain:
@@ -155,8 +155,9 @@ def _had_fps(run: Run) -> bool:
     """A manifest may only repeat a file's rate, as it must to count in frames."""
     if run.settings.source != "videos":
         return False
-    given = (v for v in run.videos if v.fps and v.label is not None and run.locate("decode", v))
-    for video in islice(given, RATES_COMPARED):
+    given = [video for video in run.videos if video.fps]
+    sample = given[:: max(len(given) // RATES_COMPARED, 1)]
+    for video in (video for video in sample if run.locate("decode", video)):
         # A trained model can be used without the cache of its videos.
         with suppress(DamagedFile):
             stated_gap = typical_gap(run.result("decode", video)["seconds"])

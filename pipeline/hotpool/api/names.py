@@ -97,10 +97,10 @@ def is_unchanged(run: Run, video: Video) -> bool:
     return all(run.hashes.current(path) == run.checksums[path] for path in paths)
 
 
-def has_changed(run: Run, video: Video) -> bool:
-    """Whether its file or its boxes now hold something else. A file that is gone does not."""
+def seems_changed(run: Run, video: Video) -> bool:
+    """A quicker look than `is_unchanged`, for a video whose file nobody has named or needs."""
     paths = filter(None, (video.path, video.boxes))
-    return any(run.hashes.current(path) not in (None, run.checksums.get(path)) for path in paths)
+    return any(run.hashes.seems_changed(path, run.checksums.get(path)) for path in paths)
 
 
 def is_part(video: Video) -> bool:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hotpool.api.model import Model
-from hotpool.api.names import choose_fold, find_video, has_changed, with_boxes
+from hotpool.api.model import UNREAD_BOXES, Model, steps_for
+from hotpool.api.names import choose_fold, find_video, is_unchanged, seems_changed, with_boxes
 from hotpool.datasets.catalog import Video
 from hotpool.datasets.features import check_widths
 from hotpool.errors import InputError, VideoError
@@ -56,13 +56,18 @@ def nearest(
         raise InputError(
             f"--boxes and --fps are for videos, and {run.folder} has your own features"
         )
+    if boxes and not any(step.reads_boxes for step in steps_for(run.settings, Describe.name)):
+        warn(UNREAD_BOXES)
     failures = run.failures()
     videos = [video for video in run.members(fold) if video.id not in failures]
     try:
         asked = find_video(run, text, warn)
+        is_same = is_unchanged(run, asked) if Path(text).exists() else not seems_changed(run, asked)
+        if asked in videos and not is_same:
+            warn(f"{asked.id}: changed after {run.folder} read it. The list may hold its old self")
         if boxes or fps:
             asked = replace(with_boxes(asked, boxes), fps=fps or asked.fps)
-        is_cached = asked in videos and not has_changed(run, asked)
+        is_cached = is_same and asked in videos
         wanted = read(asked) if is_cached else _computed(run, fold, asked, warn)
     except VideoError as error:
         raise InputError(f"{text}: {error}") from error

@@ -97,7 +97,7 @@ def predict(
       hotpool predict runs/lab recordings --timeline --format boris --out predicted.boris
     """
     from hotpool.api.annotation_files import keys_of
-    from hotpool.api.model import steps_for
+    from hotpool.api.model import UNREAD_BOXES, steps_for
     from hotpool.api.prediction import Predictor
     from hotpool.cli.bouts import give_bouts
     from hotpool.words.naming import Namer, read_labels
@@ -129,7 +129,7 @@ def predict(
         raise InputError(f"got {len(boxes)} --boxes for {len(names)} videos; give one for each")
     settings, last = predictor.model.settings, predictor.model.last
     if boxes and not any(step.reads_boxes for step in steps_for(settings, last)):
-        printing.warn("--boxes has no effect: only trajectories and a crop around people read them")
+        printing.warn(UNREAD_BOXES)
     if settings.source == "features":
         _refuse({"--fps": fps}, "is for videos, and this model reads your own features")
     _check_options(predictor, style, summary, every, top)

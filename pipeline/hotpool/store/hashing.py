@@ -7,6 +7,7 @@ import stat
 import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from hotpool.store.files import read_json, write_json
 LENGTH = 32
 READERS = 8
 SAVE_EVERY_SECONDS = 60
+# A file of this size is hashed in about a hundredth of a second.
+QUICK_BYTES = 16 << 20
 
 
 def text_digest(text: str) -> str:
@@ -85,6 +88,22 @@ class FileHashes:
         except OSError:
             return None
         return known[2]
+
+    def seems_changed(self, path: str, known: str | None) -> bool:
+        """Whether a file lacks that checksum, as far as that is quick to tell.
+
+        A large file goes by its size. A folder, and a file that is gone, count as unchanged.
+        """
+        if not os.path.isfile(path):  # noqa: PTH113 (Path's raises if the file is out of reach)
+            return False
+        if (size := Path(path).stat().st_size) > QUICK_BYTES:
+            return size != self._sizes_by_checksum.get(known, size)
+        return self.current(path) not in (None, known)
+
+    @cached_property
+    def _sizes_by_checksum(self) -> dict[str | None, int]:
+        """These hold after a project has moved, unlike paths and times."""
+        return {checksum: size for size, _, checksum in self._known.values()}
 
     def read(self, unread: dict[str, str], remember: bool) -> Iterable[str]:
         """Checksum the files, yielding each path when it is done."""

@@ -15,7 +15,7 @@ from scipy.special import softmax
 
 from hotpool.api.model import Model
 from hotpool.api.model_file import read_model
-from hotpool.api.names import has_changed
+from hotpool.api.names import is_unchanged, seems_changed
 from hotpool.api.prediction import Prediction, Predictor, segment_cuts
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError, VideoError
@@ -81,6 +81,14 @@ class Namer(Predictor):
         """By id. A model file has none."""
         return self._run.by_id if self._run else {}
 
+    def find(self, text: str, boxes: Path | None = None) -> Video:
+        video = super().find(text, boxes)
+        run = self._run_of(video)
+        if run and Path(text).exists() and not is_unchanged(run, video):
+            # Under another id, it is not given the features that the run has.
+            return replace(video, id=f"{text} (changed since the run)")
+        return video
+
     def answers(self, prediction: Prediction, top: int | None = None) -> list[Row]:
         brief = prediction.seconds is not None
         return self.task.answers(prediction.output, {"classes": self._labels}, top, brief)
@@ -132,7 +140,7 @@ class Namer(Predictor):
     def _run_of(self, video: Video) -> Run | None:
         """The run, if this is one of its videos and has not changed. Its file may be gone."""
         run = self._run if self.own_videos.get(video.id) is video else None
-        return run if run and not has_changed(run, video) else None
+        return run if run and not seems_changed(run, video) else None
 
     @cached_property
     def _chains(self) -> dict[str, Chain]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from hotpool.api.names import has_changed
+from hotpool.api.names import seems_changed
 from hotpool.datasets.catalog import Video, first_few
 from hotpool.errors import InputError
 from hotpool.runs.run import Run
@@ -78,7 +78,7 @@ class Search:
                 break
         # Only these, since looking at every file would take longer than the search.
         found = dict.fromkeys(index.videos[index.video[n]] for n in best)
-        if changed := [video.id for video in found if has_changed(self._run, video)]:
+        if changed := [video.id for video in found if seems_changed(self._run, video)]:
             cause = (
                 f"changed after {self._run.folder} read it, so these are moments of the old file"
             )

@@ -257,5 +257,5 @@ def test_the_manifests_rate_holds_for_a_recording_that_is_scored_in_part(run, tm
 
     hotpool("export", copy, "--model", "--out", tmp_path / "model")
     command = "predict", tmp_path / "model", tmp_path / "cage0.mp4"
-    assert ("training videos needed another" in invoke(*command).stderr) == (factor == 2)
+    assert ("videos needed another" in invoke(*command).stderr) == (factor == 2)
     assert "--fps" not in invoke(*command, "--fps", rate).stderr
