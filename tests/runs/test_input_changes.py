@@ -50,6 +50,12 @@ def test_each_skipped_step_is_named_until_it_is_repeated(said, tmp_path):
     assert not any("Repeat `hotpool" in said(command) for command in commands)
 
 
+def test_inspect_says_that_a_file_was_replaced(said, tmp_path):
+    shutil.copy(tmp_path / "1.npy", tmp_path / "0.npy")
+    assert "0.npy: changed after" in said("inspect run 0.npy")
+    assert "changed after" not in said("inspect run 1.npy")
+
+
 @pytest.mark.parametrize("carry", [shutil.copytree, shutil.move])
 def test_a_copied_or_moved_project_is_checked_against_its_own_labels(
     said, tmp_path, tmp_path_factory, carry
