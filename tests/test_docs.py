@@ -163,6 +163,7 @@ def test_three_commands_take_a_boris_project_to_a_report_and_predictions(empty_h
         parse(shlex.split(line)[1:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [
