@@ -61,7 +61,7 @@ def _with_our_fields(mark: Mark, options: ListOptions) -> Mark:
     names, parts = label_fields(options), mark.fields["label"].split(JOINER)
     # A model's label has been through `--column` once. What a corrector filled in replaces a part.
     if "label" in mark.exempt and len(names) == len(parts):
-        filled = (value_of(mark.fields, name) * (name != "label") for name in names)
+        filled = ("" if name == "label" else value_of(mark.fields, name) for name in names)
         fields["label"] = JOINER.join(own or part for own, part in zip(filled, parts, strict=True))
     elif "label" in mark.exempt and set(fields["label"].split(JOINER)) <= {"", *parts}:
         fields["label"] = mark.fields["label"]

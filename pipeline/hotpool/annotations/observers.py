@@ -15,8 +15,8 @@ def choose(
 ) -> dict[str, list[Scoring]]:
     """For each video, the scorings that the first of `wanted` to name any of them names.
 
-    Each stretch is chosen for by itself, and one that was scored once needs no choice.
-    An `InputError` asks about the others.
+    Scorings of other stretches are added in the same way. A stretch that was scored once needs no
+    choice. An `InputError` asks about the others.
     """
     every = [scoring for scorings in by_video.values() for scoring in scorings]
     for pattern in wanted:
