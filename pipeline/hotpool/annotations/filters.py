@@ -58,12 +58,14 @@ def apply_options(scorings: Sequence[Scoring], options: ListOptions) -> Iterator
 
 def _with_our_fields(mark: Mark, options: ListOptions) -> Mark:
     fields = our_fields(mark.fields, options)
-    names, parts = label_fields(options), mark.fields["label"].split(JOINER)
+    if "label" not in mark.exempt:
+        return replace(mark, fields=fields)
     # A model's label has been through `--column` once. What a corrector filled in replaces a part.
-    if "label" in mark.exempt and len(names) == len(parts):
+    names, parts = label_fields(options), mark.fields["label"].split(JOINER)
+    if len(names) == len(parts):
         filled = ("" if name == "label" else value_of(mark.fields, name) for name in names)
         fields["label"] = JOINER.join(own or part for own, part in zip(filled, parts, strict=True))
-    elif "label" in mark.exempt and set(fields["label"].split(JOINER)) <= {"", *parts}:
+    elif set(fields["label"].split(JOINER)) <= {"", *parts}:
         fields["label"] = mark.fields["label"]
     return replace(mark, fields=fields)
 

@@ -2,10 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.columns import BOUT_COLUMNS
 from hotpool.datasets.lists import Finder, ListOptions
 from hotpool.datasets.manifest import catalog_of
-from hotpool.datasets.sheets import read_table
+from hotpool.datasets.sheets import Rows, read_table
 from hotpool.datasets.split_names import role_in_name, roles_by_name
 from hotpool.datasets.table import list_videos
 from hotpool.errors import InputError
@@ -31,29 +31,32 @@ def read_tables(videos: Path, lists: Sequence[Path], options: ListOptions) -> tu
     """
     joined = {ours: theirs for ours, theirs in options.columns.items() if _joins_ours(theirs)}
     own = {ours: theirs for ours, theirs in options.columns.items() if ours not in joined}
-    cells, tables, predicted = {}, {}, set()
+    cells, tables = {}, {}
     for path in lists:
-        chosen = own
-        if header := _header_of_predictions(path, options):
-            predicted.add(path)
-            # The lab's names are for its own tables, and for columns that it has added here.
-            chosen = {ours: theirs for ours, theirs in own.items() if theirs.lower() in header}
+        chosen = _columns_for(path, own, options)
         cells[path] = read_table(path, options.encoding, options.sheet, chosen)
         tables[path] = catalog_of(path, cells[path], chosen, _as_typed, True)
+    predicted = {path for path in lists if _header_of_predictions(cells[path])}
     if predicted or _asks_for_bouts(options) or _hold_bouts(tables, Finder(videos)):
         return _read_bouts(videos, tables, predicted, replace(options, columns=joined)), True
     return list_videos(videos, cells, options), False
 
 
-def _header_of_predictions(path: Path, options: ListOptions) -> set[str]:
+def _columns_for(path: Path, own: dict[str, str], options: ListOptions) -> dict[str, str]:
+    """The lab's `own` names are for its tables, and for columns that it added to predictions."""
+    if own:
+        with suppress(InputError):
+            rows = read_table(path, options.encoding, options.sheet, {})
+            if header := _header_of_predictions(rows):
+                return {ours: theirs for ours, theirs in own.items() if theirs.lower() in header}
+    return own
+
+
+def _header_of_predictions(rows: Rows) -> set[str]:
     """Empty unless the table has the columns of the bouts that `hotpool predict` writes."""
-    with suppress(InputError):
-        (_, cells), *_ = read_table(path, options.encoding, options.sheet, {})
-        header = {cell.lower() for cell in cells}
-        # A model of whole videos ranks the classes of each segment.
-        if header >= set(PREDICTED_COLUMNS) and "rank" not in header:
-            return header
-    return set()
+    header = {cell.lower() for cell in rows[0][1]}
+    # A model of whole videos ranks the classes of each segment.
+    return header if header >= set(PREDICTED_COLUMNS) and "rank" not in header else set()
 
 
 def _read_bouts(
@@ -71,7 +74,8 @@ def _read_bouts(
             raise InputError(f"{reading.path}: no row has a label. Add --column label=NAME")
         is_unchanged = is_as_written(reading.path, "predictions")
         by_video = defaultdict(list)
-        videos = {name: _video_id(reading, name) for name in {row.path for row in rows.videos}}
+        find = partial(reading.finder.find_moved, beside=reading.path.parent)
+        videos = {name: _video_id(find, name) for name in {row.path for row in rows.videos}}
         for row in rows.videos:
             by_video[videos[row.path]].append(row)
         for same in by_video.values():
@@ -118,15 +122,7 @@ def _hold_bouts(tables: Mapping[Path, Catalog], finder: Finder) -> bool:
     # The observers and subjects of each video, and the labels of each stretch.
     scorers: dict[str, set] = defaultdict(set)
     labels: dict[tuple, set] = defaultdict(set)
-
-    @cache
-    def video_of(name: str) -> str:
-        """Two tables may spell one video in two ways."""
-        with suppress(ValueError):
-            if video := finder.find(name):
-                return video.id
-        return name
-
+    video_of = cache(partial(_video_id, finder.find))
     for path, rows in tables.items():
         # Each observer may have a table of their own, but so may each role or fold.
         table = None if rows.folds or role_in_name(path.stem) else path
@@ -140,10 +136,10 @@ def _hold_bouts(tables: Mapping[Path, Catalog], finder: Finder) -> bool:
     return any(len(found) > 1 for found in (*scorers.values(), *labels.values()))
 
 
-def _video_id(reading: Reading, name: str) -> str:
+def _video_id(find: Callable[[str], Video | None], name: str) -> str:
     """Rows may spell one video in two ways. One that is not found is reported later."""
     with suppress(ValueError):
-        if video := reading.find([name]):
+        if video := find(name):
             return video.id
     return name
 

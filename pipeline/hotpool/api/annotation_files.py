@@ -58,8 +58,9 @@ class AnnotationFiles:
         stem = path.stem
         # The same name may have been typed in two folders.
         for key in (recording.name, recording.path) if self._in_folder else ():
-            if is_as_written(path) and links_another_video(path, recording.path):
-                path = path.with_stem(hashed_name(stem, key))
+            if not (is_as_written(path) and links_another_video(path, recording.path)):
+                break
+            path = path.with_stem(hashed_name(stem, key))
         return path
 
 

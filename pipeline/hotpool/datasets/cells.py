@@ -17,6 +17,7 @@ MAX_NUMBER = 1e100
 
 # Not 1,500: its comma could mark thousands as well as decimals.
 _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(?!\d{3}$)\d+")
+_DOUBTFUL_COMMA = re.compile(r"\d+,\d{3}")
 # Thousands are certain only after a space, or before the other kind of decimal mark.
 _THOUSANDS = re.compile(r"(\d{1,3}(?:([ ,.])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _PLAIN = re.compile(r"\d{1,15}(\.\d+)?")
@@ -79,8 +80,13 @@ def have_decimal_commas(texts: Collection[str]) -> bool:
     return any(map(_DECIMAL_COMMA.fullmatch, texts)) and not any("." in text for text in texts)
 
 
+def with_point(text: str) -> str:
+    """For one of such numbers: 3,974 as 3.974. Any other comma is understood as it stands."""
+    return text.replace(",", ".") if _DOUBTFUL_COMMA.fullmatch(text) else text
+
+
 def _doubt_of_comma(text: str) -> str:
-    return ", whose comma may mark decimals or thousands" * bool(re.fullmatch(r"\d+,\d{3}", text))
+    return ", whose comma may mark decimals or thousands" * bool(_DOUBTFUL_COMMA.fullmatch(text))
 
 
 def _number(text: str) -> float:

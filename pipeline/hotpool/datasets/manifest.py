@@ -1,7 +1,6 @@
 """The manifest: a table with one row for each video."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -66,7 +65,7 @@ def catalog_of(
         for line, texts in body:
             row = _row(texts, len(header), columns)
             for name in times.keys() & row.keys() if has_commas else ():
-                row[name] = re.sub(r"^(\d+),(\d{3})$", r"\1.\2", row[name])
+                row[name] = cells.with_point(row[name])
             video = _video(row, columns, locate, base, line)
             _check_order(video, bouts)
             if bouts:
