@@ -50,9 +50,13 @@ def test_each_skipped_step_is_named_until_it_is_repeated(said, tmp_path):
     assert not any("Repeat `hotpool" in said(command) for command in commands)
 
 
-def test_inspect_says_that_a_file_was_replaced(said, tmp_path):
+def test_a_replaced_file_is_named_by_each_command_that_gives_its_results(said, tmp_path):
     shutil.copy(tmp_path / "1.npy", tmp_path / "0.npy")
-    assert "0.npy: changed after" in said("inspect run 0.npy")
+    for command in (
+        *("inspect run 0.npy", "inspect run", "export run --out e.h5", "review run"),
+        *("similar run 2.npy --top 11", "compare run --vary pooling.order=2 --seeds 1"),
+    ):
+        assert "0.npy: changed after" in said(command)
     assert "changed after" not in said("inspect run 1.npy")
 
 

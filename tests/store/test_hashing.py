@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from hotpool.store.hashing import FileHashes
+from hotpool.store.hashing import FileHashes, checksum
 
 
 def test_a_file_is_read_again_only_when_it_changes(tmp_path):
@@ -71,7 +71,24 @@ def test_a_quick_look_reads_no_large_file_even_after_a_move(tmp_path, monkeypatc
     hashes = FileHashes(tmp_path / "hashes.json")
     monkeypatch.setattr("hotpool.store.hashing.QUICK_BYTES", 4)
     monkeypatch.delattr("hotpool.store.hashing.checksum")
-    assert not hashes.seems_changed(str(moved), known)
-    assert not hashes.seems_changed(str(path), known)
+    files = {str(moved): known, str(path): known}
+    assert not hashes.seem_changed(files)
     moved.write_text("larger")
-    assert hashes.seems_changed(str(moved), known)
+    assert hashes.seem_changed(files) == {str(moved)}
+
+
+def test_a_quick_look_at_a_copied_project_reads_the_file_that_was_touched_last(
+    tmp_path, monkeypatch
+):
+    paths = [tmp_path / name for name in "abc"]
+    for path in paths:
+        path.write_text("old")
+    known = {str(path): checksum(path) for path in paths}
+    # Until the file system's clock has moved on.
+    while paths[1].stat().st_ctime <= paths[2].stat().st_ctime:
+        paths[1].write_text("new")
+    read = []
+    monkeypatch.setattr("hotpool.store.hashing.QUICK_FILES", 1)
+    monkeypatch.setattr("hotpool.store.hashing.checksum", lambda p: read.append(p) or checksum(p))
+    assert FileHashes(tmp_path / "hashes.json").seem_changed(known) == {str(paths[1])}
+    assert read == [paths[1]]

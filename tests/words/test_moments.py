@@ -15,9 +15,7 @@ def listed(count, seconds, *scores):
     found = search.Search.__new__(search.Search)
     tower = SimpleNamespace(adapts=False, embed=lambda words: torch.ones(1, 1))
     found._towers, found._unrelated = dict.fromkeys(range(len(scores)), tower), {}
-    found._run = SimpleNamespace(
-        checksums={}, hashes=SimpleNamespace(seems_changed=lambda *_: False)
-    )
+    found._run = SimpleNamespace(replaced=lambda _: [])
     found._index = SimpleNamespace(
         videos=[Video("a", "/a")],
         video=np.zeros(len(seconds), int),

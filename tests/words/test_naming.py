@@ -58,7 +58,7 @@ def test_a_file_that_has_changed_is_not_given_the_runs_features(unlabelled_run, 
             probabilities(rows, name), probabilities(rows, "tiny.mp4"), atol=1e-5
         )
     said = invoke("search", folder, "kick a ball", "--top", 100).stderr
-    assert said.count("moments of the old file") == 1 and "short.mp4: changed after" in said
+    assert said.count("results are of the old file") == 1 and "short.mp4: changed after" in said
 
 
 def test_words_warn_of_an_input_that_has_changed(folder, monkeypatch):

@@ -97,11 +97,5 @@ def is_unchanged(run: Run, video: Video) -> bool:
     return all(run.hashes.current(path) == run.checksums[path] for path in paths)
 
 
-def seems_changed(run: Run, video: Video) -> bool:
-    """A quicker look than `is_unchanged`, for a video whose file nobody has named or needs."""
-    paths = filter(None, (video.path, video.boxes))
-    return any(run.hashes.seems_changed(path, run.checksums.get(path)) for path in paths)
-
-
 def is_part(video: Video) -> bool:
     return video.is_segment or bool(video.member)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hotpool.api.model import UNREAD_BOXES, Model, steps_for
-from hotpool.api.names import choose_fold, find_video, is_unchanged, seems_changed, with_boxes
+from hotpool.api.names import choose_fold, find_video, is_unchanged, with_boxes
 from hotpool.datasets.catalog import Video
 from hotpool.datasets.features import check_widths
 from hotpool.errors import InputError, VideoError
@@ -62,7 +62,7 @@ def nearest(
     videos = [video for video in run.members(fold) if video.id not in failures]
     try:
         asked = find_video(run, text, warn)
-        is_same = is_unchanged(run, asked) if Path(text).exists() else not seems_changed(run, asked)
+        is_same = is_unchanged(run, asked) if Path(text).exists() else not run.replaced([asked])
         if asked in videos and not is_same:
             warn(f"{asked.id}: changed after {run.folder} read it. The list may hold its old self")
         if boxes or fps:
@@ -76,7 +76,10 @@ def nearest(
         for video in videos
         if not (is_cached and video.id == asked.id)
     )
-    return heapq.nsmallest(count, neighbours, key=lambda neighbour: neighbour.distance)
+    found = heapq.nsmallest(count, neighbours, key=lambda neighbour: neighbour.distance)
+    for change in run.replaced([run.by_id[near.id] for near in found if near.id != asked.id]):
+        warn(change)
+    return found
 
 
 def _from_cache(run: Run, fold: str) -> Callable[[Video], np.ndarray]:

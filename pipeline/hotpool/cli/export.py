@@ -64,7 +64,7 @@ def export(
     from hotpool.runs.run import Run
 
     run, left_out = Run.load(folder, needs_features=not model), {}
-    for change in run.input_changes:
+    for change in run.changes():
         printing.warn(change)
     if model:
         written = exporting.export_model(

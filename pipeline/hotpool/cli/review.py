@@ -39,7 +39,7 @@ def review(folder: Path, top: int | None, style: str) -> None:
     from hotpool.tasks import task_of
 
     run = Run.load(folder)
-    for change in run.input_changes:
+    for change in run.changes():
         printing.warn(change)
     found = reviewing.review(run)
     if style == "table":

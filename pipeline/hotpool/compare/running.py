@@ -62,7 +62,7 @@ def compare(
         run = Run.load(folder)
         if not run.folds:
             raise InputError(f"{folder}: has no labelled folds, so there is nothing to compare")
-        for change in run.input_changes:
+        for change in run.changes():
             warn(change)
         task = task_of(run.settings)
         metric = _metric(task, grid.metric)

@@ -92,7 +92,7 @@ def survey_run(run: Run, everything: bool = False) -> RunSurvey:
     for video, causes in run.video_warnings().items():
         for cause in causes:
             found[cause].append(video)
-    files, unread = [], run.warnings_about_input()
+    files, unread = [], [*run.changes(), *run.input_warnings]
     for path, (step, fold) in public_files(run).items():
         name = path.relative_to(run.folder)
         if not path.exists():

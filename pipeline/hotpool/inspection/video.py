@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 from scipy.special import softmax
 
-from hotpool.api.names import find_video, seems_changed
+from hotpool.api.names import find_video
 from hotpool.backbones.weights import class_names
 from hotpool.errors import InputError
 from hotpool.inspection.contents import Contents, Unreadable, check_id, open_contents
@@ -95,9 +95,7 @@ def video_in_run(run: Run, name: str, fold: str | None, everything: bool = False
     ]
     results = {s: run.result(s, video, fold) for s in steps if run.locate(s, video, fold)}
     windows, notes = _windows(results)
-    notes += run.input_changes
-    if seems_changed(run, video):
-        notes.append(f"{name}: changed after {run.folder} read it. Repeat `hotpool run`.")
+    notes += [*run.input_changes, *run.replaced([video])]
     for step, result in results.items():
         notes += [f"{name}: {cause}" for cause in run.steps[step].warnings(video, result)]
     if absent := [step for step in run.needed() if step in steps and step not in results]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hotpool.datasets.catalog import Folds, Video
+from hotpool.datasets.catalog import Folds, Video, first_few
 from hotpool.errors import DamagedFile, InputError, VideoError
 from hotpool.report.metrics import score_warnings
 from hotpool.runs import keys, warnings
@@ -59,6 +59,18 @@ class Run(State):
     @cached_property
     def hashes(self) -> FileHashes:
         return FileHashes(self.folder / HASHES)
+
+    def replaced(self, videos: Sequence[Video]) -> list[str]:
+        """A warning, if a quick look finds that some of their files or boxes have changed."""
+        paths = (path for video in videos for path in (video.path, video.boxes) if path)
+        changed = self.hashes.seem_changed({path: self.checksums.get(path) for path in paths})
+        ids = [video.id for video in videos if video.path in changed or video.boxes in changed]
+        cause = f"changed after {self.folder} read it, so the results are of the old file"
+        return [f"{first_few(ids)}: {cause}. Repeat `hotpool run`."] * bool(ids)
+
+    def changes(self) -> list[str]:
+        """Warnings for a command that uses all of the run's videos."""
+        return [*self.input_changes, *self.replaced(self.videos)]
 
     def scope(self, name: str) -> Scope:
         return self.scopes[self.steps[name].stage]

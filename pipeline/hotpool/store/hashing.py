@@ -1,11 +1,12 @@
 """Hashes of settings and of files."""
 
 import hashlib
+import heapq
 import json
 import os
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from operator import attrgetter
@@ -17,7 +18,8 @@ from hotpool.store.files import read_json, write_json
 LENGTH = 32
 READERS = 8
 SAVE_EVERY_SECONDS = 60
-# A file of this size is hashed in about a hundredth of a second.
+# A quick look reads at most this many files, and none larger than this: about half a second.
+QUICK_FILES = 50
 QUICK_BYTES = 16 << 20
 
 
@@ -89,16 +91,25 @@ class FileHashes:
             return None
         return known[2]
 
-    def seems_changed(self, path: str, known: str | None) -> bool:
-        """Whether a file lacks that checksum, as far as that is quick to tell.
+    def seem_changed(self, known: Mapping[str, str | None]) -> set[str]:
+        """The files that lack their known checksum, as far as that is quick to tell.
 
-        A large file goes by its size. A folder, and a file that is gone, count as unchanged.
+        Of those that were touched, the small ones that were touched last are read, and the rest go
+        by their size. A folder, and a file that is gone, count as unchanged.
         """
-        if not os.path.isfile(path):  # noqa: PTH113 (Path's raises if the file is out of reach)
-            return False
-        if (size := Path(path).stat().st_size) > QUICK_BYTES:
-            return size != self._sizes_by_checksum.get(known, size)
-        return self.current(path) not in (None, known)
+        changed, touched = set(), []
+        # Unlike Path's, this `isfile` does not raise if the file is out of reach.
+        for path in filter(os.path.isfile, known):
+            size, mark = appearance(path)
+            if (remembered := self._known.get(path)) and remembered[:2] == [size, mark]:
+                if remembered[2] != known[path]:
+                    changed.add(path)
+            elif size != self._sizes_by_checksum.get(known[path], size):
+                changed.add(path)
+            elif size <= QUICK_BYTES:
+                touched.append(path)
+        latest = heapq.nlargest(QUICK_FILES, touched, key=os.path.getctime)
+        return changed | {path for path in latest if self.current(path) not in (None, known[path])}
 
     @cached_property
     def _sizes_by_checksum(self) -> dict[str | None, int]:

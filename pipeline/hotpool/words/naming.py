@@ -15,7 +15,7 @@ from scipy.special import softmax
 
 from hotpool.api.model import Model
 from hotpool.api.model_file import read_model
-from hotpool.api.names import is_unchanged, seems_changed
+from hotpool.api.names import is_unchanged
 from hotpool.api.prediction import Prediction, Predictor, segment_cuts
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError, VideoError
@@ -140,7 +140,7 @@ class Namer(Predictor):
     def _run_of(self, video: Video) -> Run | None:
         """The run, if this is one of its videos and has not changed. Its file may be gone."""
         run = self._run if self.own_videos.get(video.id) is video else None
-        return run if run and not seems_changed(run, video) else None
+        return run if run and not run.replaced([video]) else None
 
     @cached_property
     def _chains(self) -> dict[str, Chain]:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from hotpool.api.names import seems_changed
-from hotpool.datasets.catalog import Video, first_few
+from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError
 from hotpool.runs.run import Run
 from hotpool.runs.warnings import by_cause
@@ -78,11 +77,8 @@ class Search:
                 break
         # Only these, since looking at every file would take longer than the search.
         found = dict.fromkeys(index.videos[index.video[n]] for n in best)
-        if changed := [video.id for video in found if seems_changed(self._run, video)]:
-            cause = (
-                f"changed after {self._run.folder} read it, so these are moments of the old file"
-            )
-            self._warn(f"{first_few(changed)}: {cause}. Repeat `hotpool run`.")
+        for change in self._run.replaced(list(found)):
+            self._warn(change)
         return [
             Moment(index.videos[index.video[n]].id, start, end, float(scores[n]))
             for n, (start, end) in zip(best, index.seconds[best].tolist(), strict=True)
