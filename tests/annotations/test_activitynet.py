@@ -45,3 +45,19 @@ def test_an_empty_list_of_segments_is_background_and_a_missing_one_is_not_scored
         lab.video(f"{name}.mp4")
     path = lab.file("a.json", {"database": {"a": entry("", [1, 2]), "b": entry(""), "c": {}}})
     assert lab.read("activitynet", path, columns=["label"]) == [("dive",), (";",), (None,)]
+
+
+def test_bare_files_take_their_roles_from_their_names_and_hide_their_test_set(lab):
+    bare = {"a": entry("", [1, 2]), "b": entry(""), "c": entry("", [2, 3]), "d": entry("")}
+    for name in bare:
+        lab.video(f"{name}.mp4")
+    files = [
+        lab.file(f"anet_anno_{role}.json", {name: bare[name] for name in names})
+        for role, names in (("train", "ab"), ("val", "c"), ("test", "d"))
+    ]
+    assert lab.read("activitynet", *files, columns=["label", "split"]) == [
+        *(("dive", "train"), (";", "train"), ("dive", "test"), (None, None))
+    ]
+    mixed = lab.file("anet_anno_action.json", bare)
+    assert lab.read("activitynet", mixed, columns=["label"]) == [("dive",), (None,)] * 2
+    assert "nothing is marked in b.mp4, d.mp4" in lab.said

@@ -11,6 +11,7 @@ from hotpool.annotations.predicted import Predicted
 from hotpool.annotations.seals import UNSEALED, is_as_written
 from hotpool.datasets.catalog import Role, first_few
 from hotpool.datasets.cells import ROLE_WORDS
+from hotpool.datasets.split_names import role_in_name
 from hotpool.errors import InputError
 
 
@@ -30,13 +31,14 @@ class _Entry(BaseModel):
 class _File(BaseModel):
     database: dict[str, _Entry] = {}
     results: dict[str, list[_Segment]] = {}
+    is_bare: bool = False
 
 
 def _in_database(file: Any) -> Any:
     """MMAction2's copies have the entries with nothing round them."""
     entries = file.values() if isinstance(file, dict) else [None]
     is_bare = all(isinstance(entry, dict) and "annotations" in entry for entry in entries)
-    return {"database": file} if is_bare else file
+    return {"database": file, "is_bare": True} if is_bare else file
 
 
 def read_activitynet(reading: Reading) -> list[Scoring]:
@@ -45,6 +47,10 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
     entries = file.database or {id_: _Entry(annotations=s) for id_, s in file.results.items()}
     if not entries:
         raise InputError(f"{reading.path}: is not in ActivityNet's layout (it has no `database`)")
+    if not any(entry.subset for entry in entries.values()):
+        # MMAction2 keeps each subset in a file of its own.
+        for entry in file.database.values():
+            entry.subset = role_in_name(reading.path.stem) or ""
     roles = _roles(reading, entries)
     is_as_predicted = bool(file.results) and is_as_written(reading.path)
     scorings = []
@@ -52,6 +58,8 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
         segments = entry.annotations or []
         marks = [Mark(*s.segment, {"label": str(s.label).strip()}) for s in segments]
         role = roles.get(entry.subset)
+        # Published test sets keep their segments secret, and bare copies do not say which they are.
+        may_be_secret = not role and (bool(entry.subset) or file.is_bare)
         scorings.append(
             Scoring(
                 *(reading.path, "video", id_),
@@ -59,8 +67,7 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
                 media=[id_, f"v_{id_}", id_.removeprefix("v_")],
                 marks=marks,
                 fields={"subset": entry.subset, "video": id_},
-                # Published test sets keep their segments secret.
-                is_finished=entry.annotations is not None and (bool(role) or not entry.subset),
+                is_finished=entry.annotations is not None and not may_be_secret,
                 roles={"split": role} if role else {},
                 seconds=entry.duration,
                 was_predicted=bool(file.results),
