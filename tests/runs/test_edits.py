@@ -61,6 +61,9 @@ def test_a_class_whose_training_videos_all_fail_is_named(features):
             np.save(features / name, np.full((4, 6), np.nan))
     output = run(features, "--set=failures.tolerated=9", status=3)
     assert "Without them, split has no training video of 'b'" in output
+    folder = features.parent / "r"
+    for text in (folder / "report.html").read_text(), hotpool("status", folder):
+        assert "Without the videos that failed, split has no training video" in text
 
 
 @pytest.mark.parametrize("change", ["seed=1", "split.validation_fraction=0.5"])

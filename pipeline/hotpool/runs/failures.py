@@ -6,8 +6,6 @@ from itertools import islice
 
 from hotpool.errors import DamagedFile, InputError
 from hotpool.runs.run import Run
-from hotpool.tasks import task_of
-from hotpool.tasks.folds import wanting
 
 NAMED_FAILURES = 20
 
@@ -23,10 +21,7 @@ def listing(run: Run, causes: Mapping[str, str]) -> list[str]:
     lines = [f"  {name}: {cause}" for name, cause in islice(causes.items(), NAMED_FAILURES)]
     if len(causes) > NAMED_FAILURES:
         lines.append(f"  and {len(causes) - NAMED_FAILURES} more")
-    task = task_of(run.settings)
-    known = set(wanting(run.videos, run.folds, task))
-    lost = [w for w in wanting(run.videos, run.folds, task, causes) if w not in known]
-    lines += [f"Without them, {cause}." for cause in lost]
+    lines += [f"Without them, {loss}." for loss in run.losses(causes)]
     return [f"{len(causes)} of {len(run.videos)} videos failed:", *lines]
 
 

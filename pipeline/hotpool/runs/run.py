@@ -1,6 +1,6 @@
 """A run: its state, and the results and failures that the cache holds for it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,6 +21,7 @@ from hotpool.store.hashing import FileHashes, digest, text_digest
 from hotpool.store.result import Result
 from hotpool.store.step_cache import StepCache
 from hotpool.tasks import task_of
+from hotpool.tasks.folds import wanting
 from hotpool.tasks.grouping import validation_groups
 
 
@@ -195,7 +196,16 @@ class Run(State):
 
     def warnings(self) -> list[str]:
         """All that the run's user should know, in whole sentences."""
-        return [*self.warnings_about_input(), *self.result_warnings()]
+        lost = [f"Without the videos that failed, {loss}." for loss in self.losses(self.failures())]
+        return [*self.warnings_about_input(), *lost, *self.result_warnings()]
+
+    def losses(self, failed: Collection[str]) -> list[str]:
+        """What the folds cannot learn or score, only because the videos with these ids failed."""
+        if not failed:
+            return []
+        task = task_of(self.settings)
+        anyway = set(wanting(self.videos, self.folds, task))
+        return [w for w in wanting(self.videos, self.folds, task, failed) if w not in anyway]
 
     def result_warnings(self) -> list[str]:
         """Those about the model come first, since a long list is cut short."""
