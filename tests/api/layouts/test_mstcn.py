@@ -51,6 +51,11 @@ def test_overlaps_are_warned_of_and_labels_that_would_merge_are_refused(extracte
     )
 
 
+def test_a_behaviour_with_the_name_of_unmarked_time_is_warned_of(extracted, export):
+    printed = export(extracted("a.mp4,background,9,11,train"), "mstcn")[1]
+    assert "MS-TCN calls unmarked time 'background'" in printed
+
+
 def test_a_frame_has_the_label_of_its_shortest_bout_and_no_bout_is_lost():
     edges = np.arange(7.0)
     bouts = [Bout("short", 2, 3), Bout("long", 1, 4), Bout("brief", 5.7, 5.8)]

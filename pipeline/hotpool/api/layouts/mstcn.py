@@ -40,6 +40,11 @@ def write_mstcn(source: Source, scratch: Path) -> None:
             f"{first_few(overlapping)}: behaviours overlap, and MS-TCN has one label for a frame. "
             "Such a frame has that of the shortest bout."
         )
+    if BACKGROUND in labels.values():
+        source.warn(
+            f"{source.run.input}: MS-TCN calls unmarked time {BACKGROUND!r}, so bouts with that "
+            "label become one with it. To keep them apart, rename it and run again."
+        )
     classes = dict.fromkeys([BACKGROUND, *labels.values()])
     write_text(scratch / "mapping.txt", lines(f"{n} {name}" for n, name in enumerate(classes)))
     for split, roles in zip(_split_names(source), source.folds.values(), strict=True):
