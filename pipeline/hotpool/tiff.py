@@ -4,6 +4,8 @@ import logging
 from pathlib import Path
 
 TIFF_SUFFIXES = (".tif", ".tiff")
+# In both byte orders, and the same for BigTIFF.
+TIFF_HEADS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # Writers call pages channels when nobody tells them otherwise. More than these are frames.
 MAX_CHANNELS = 8
 

@@ -10,7 +10,7 @@ from hotpool.tiff import is_stack
 from hotpool.video import stacks
 from hotpool.video.probe import glance, probe
 from tests.video.reading import Reading
-from tests.video.writing import frame_number, numbered_frames
+from tests.video.writing import frame_number, numbered_frames, write_video
 
 COLOUR = np.array(list(numbered_frames(40)))
 GREY = COLOUR[..., 0]
@@ -113,3 +113,22 @@ def test_a_stack_that_has_lost_its_page_list_is_still_a_stack(tmp_path):
         os.truncate(tmp_path / "a.tif", tiff.pages[1].offset)
     assert is_stack(tmp_path / "a.tif")
     assert Reading(tmp_path / "a.tif").numbers() == [*range(40)]
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"), [(".tif", ".avi"), (".mjpeg", ".avi"), (".avi", ".tif")]
+)
+def test_a_failure_that_another_name_mends_is_not_kept(tmp_path, right, wrong):
+    path = tmp_path / f"a{right}"
+    if right == ".tif":
+        tifffile.imwrite(path, GREY)
+    elif right == ".mjpeg":
+        # FFmpeg knows a stream of small frames by its contents.
+        noise = np.random.default_rng(0).integers(0, 255, (240, 320, 3), np.uint8)
+        path.write_bytes(cv2.imencode(".jpg", noise)[1].tobytes() * 40)
+    else:
+        write_video(path, COLOUR)
+    assert len(probe(path)) == 40
+    with pytest.raises(VideoError, match="end its name in") as caught:
+        probe(path.rename(path.with_suffix(wrong)))
+    assert caught.value.transient

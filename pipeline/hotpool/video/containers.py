@@ -13,6 +13,7 @@ from av.video import VideoFrame, VideoStream
 
 from hotpool.errors import VideoError
 from hotpool.media_file import open_container
+from hotpool.tiff import TIFF_HEADS
 from hotpool.video.limits import MAX_PIXELS, check_size
 from hotpool.video.truncation import missing_bytes
 
@@ -23,6 +24,7 @@ CONTAINERS = (
 )
 # FFmpeg may take a stream of JPEG frames for one image, unless it is told.
 MJPEG_SUFFIXES = (".mjpeg", ".mjpg")
+JPEG_HEAD = b"\xff\xd8"
 
 
 @contextmanager
@@ -63,13 +65,22 @@ def is_mirrored(frame: VideoFrame) -> bool:
 def _open(path: Path, **options: str) -> InputContainer:
     head = checked_head(path)
     options |= {"format_whitelist": CONTAINERS, "max_pixels": str(MAX_PIXELS), "threads": "1"}
-    is_mjpeg = path.suffix.lower() in MJPEG_SUFFIXES and head.startswith(b"\xff\xd8")
+    is_mjpeg = path.suffix.lower() in MJPEG_SUFFIXES and head.startswith(JPEG_HEAD)
     try:
         return open_container(path, "mjpeg" if is_mjpeg else None, options)
     except av.FFmpegError as error:
         if is_systems_fault(error):
             raise
+        if head.startswith(TIFF_HEADS):
+            raise misnamed("a TIFF file", "a stack", ".tif") from None
+        if head.startswith(JPEG_HEAD) and not is_mjpeg:
+            raise misnamed("a JPEG image", "a stream of JPEG frames", ".mjpeg") from None
         raise VideoError(_why_unreadable(head)) from None
+
+
+def misnamed(found: str, meant: str, suffix: str) -> VideoError:
+    """Transient, since a failure is kept by the file's bytes, and a new name may mend this one."""
+    return VideoError(f"{found}; if it is {meant}, end its name in {suffix}", transient=True)
 
 
 def is_systems_fault(error: av.FFmpegError) -> bool:

@@ -13,8 +13,8 @@ import numpy as np
 import tifffile
 
 from hotpool.errors import VideoError
-from hotpool.tiff import MAX_CHANNELS
-from hotpool.video.containers import checked_head
+from hotpool.tiff import MAX_CHANNELS, TIFF_HEADS
+from hotpool.video.containers import checked_head, misnamed
 from hotpool.video.images import AS_STORED, as_rgb, scan_images
 from hotpool.video.limits import check_size
 from hotpool.video.record import STACK, Clock, Record
@@ -78,7 +78,7 @@ def read_frames(path: Path, record: Record, numbers: np.ndarray) -> Iterator[np.
 
 
 def _layout(path: Path) -> Layout:
-    checked_head(path)
+    head = checked_head(path)
     try:
         with tifffile.TiffFile(path) as tiff:
             layout = _stated_layout(tiff)
@@ -86,6 +86,8 @@ def _layout(path: Path) -> Layout:
         raise
     # tifffile fails in many ways on a damaged file.
     except Exception:
+        if not head.startswith(TIFF_HEADS):
+            raise misnamed("not a TIFF file", "a video", "its own extension") from None
         raise VideoError("not a TIFF file, or its header is damaged") from None
     if layout.pages < 2:
         raise VideoError("a single image, not a stack; give the folder if it is one of many frames")
