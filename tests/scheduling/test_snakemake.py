@@ -166,6 +166,20 @@ def test_a_copied_runs_configuration_does_not_rewrite_the_original(run_copy):
     assert f"Set `out` to {run_copy}" in output
 
 
+def test_a_moved_runs_configuration_says_that_it_begins_another(tmp_path):
+    hotpool("run", write_features(tmp_path / "videos"), "--out", tmp_path / "run", *QUICK)
+    moved = (tmp_path / "run").rename(tmp_path / "moved")
+    assert f"set `out` to {moved}" in snakemake(moved / "config.yaml", "--cores", "1", "-n")
+
+
+def test_a_user_with_no_account_can_run(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import pwd\npwd.getpwuid = {}.__getitem__\n")
+    env = {k: v for k, v in os.environ.items() if k not in ("USER", "LOGNAME", "LNAME", "USERNAME")}
+    env |= {"PYTHONPATH": str(tmp_path), "HOME": str(tmp_path)}
+    command = "run", write_features(tmp_path / "videos"), "--out", tmp_path / "run", *QUICK
+    assert "Accuracy" in hotpool(*command, env=env)
+
+
 def test_an_error_before_the_first_job_is_shown(clips, tmp_path):
     command = "run", clips, "--out", tmp_path / "run", "--until", "decode"
     assert "No rule to produce lost.done" in hotpool(*command, "--", "lost.done", status=1)

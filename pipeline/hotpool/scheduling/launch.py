@@ -2,11 +2,13 @@
 
 import atexit
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, nullcontext, redirect_stderr, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
+import psutil
 from platformdirs import user_cache_path
 
 from hotpool.console import console
@@ -50,6 +52,8 @@ def call_snakemake(supervisor: Supervisor, request: Request) -> None:
         from snakemake.cli import main
 
         require_user_cache()
+        # Snakemake asks for the user's name, and a container's user may have no account.
+        os.environ.setdefault("USER", psutil.Process().username())
         # Collecting Snakemake's objects as Python exits would take a twentieth of a small run.
         atexit.register(gc.freeze)
         if plan.on_cluster:

@@ -71,7 +71,7 @@ def _plan_here(config: Mapping[str, Any]) -> Supervisor:
     arguments.warn_of_lost_files(flags)
     for file, values in files:
         if values.get("out") == config.get("out"):
-            _refuse_original(Path(file).absolute(), request)
+            _check_out(Path(file).absolute(), request)
     if not request.dry_run:
         supervisor = held.enter_context(launch.supervised(request))
         threads = max((stage.threads for stage in supervisor.plan.stages.values()), default=1)
@@ -105,13 +105,19 @@ def _typed(
     return typed
 
 
-def _refuse_original(config: Path, request: Request) -> None:
-    """The configuration in a copied run still names the run that it was copied from."""
-    if "out" not in request.typed:
+def _check_out(config: Path, request: Request) -> None:
+    """The configuration in a copied or moved run still names the folder that it came from."""
+    if "out" not in request.typed or not (config.parent / STATE).is_file():
         return
-    states = {folder.resolve() / STATE for folder in (config.parent, request.path("out"))}
-    identifiers = [read_json(path).get("identifier", "") for path in states if path.is_file()]
-    if len(identifiers) == 2 and identifiers[0] == identifiers[1]:
+    here, out = config.parent.resolve(), request.path("out").resolve()
+    state = read_json(here / STATE)
+    if not (out / STATE).is_file():
+        if state.get("planned_in") == str(out):
+            arguments.warn(
+                f"{config}: its run has moved from {out}, where a new one now begins. To go on "
+                f"with the old one, set `out` to {config.parent}."
+            )
+    elif here != out and read_json(out / STATE).get("identifier") == state.get("identifier"):
         raise InputError(
             f"{config}: lies in a copy of the run {request.path('out')}, which its `out` still "
             f"names. Set `out` to {config.parent}, or use the original's configuration"
