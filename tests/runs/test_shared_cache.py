@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import pytest
 
+from hotpool.errors import InputError
 from hotpool.store.step_cache import StepCache
 from tests.processes import assert_same_features, starting
 from tests.running import COMMAND, cached, hotpool
@@ -143,9 +144,102 @@ def test_forcing_computes_again_although_another_run_has_forced_too(lab):
         assert len(cached(lab)) == total
 
 
+def move_and_link(path, to):
+    Path(path).symlink_to(Path(path).rename(to).absolute())
+
+
 def test_another_runs_own_cache_is_refused(lab):
     run("videos", "first", *FEATURES_ONLY)
     assert "belongs to a run" in run("videos", "second", "--cache", "first/cache", status=2)
+    move_and_link("first/cache", "scratch")
+    assert "belongs to a run" in run("videos", "second", "--cache", "scratch", status=2)
+    assert "belongs to a run" in run("videos", "third", "--cache", "third/shared", status=2)
+
+
+def test_a_cache_that_has_moved_behind_a_link_keeps_its_claims(lab):
+    fill("videos", "first")
+    fill(write_features(lab / "more", count=1, first=4), "second")
+    move_and_link("cache", "bigger disk")
+    assert "nothing to compute" in run("videos", "first", *FEATURES_ONLY)
+    hotpool("clean", "second")
+    assert_whole("first", "videos")
+    Path("bigger disk").rename("unmounted")
+    assert "is not there" in run("more", "second", status=2)
+
+
+def test_a_runs_own_cache_may_lie_behind_a_link(lab):
+    run("videos", "first")
+    move_and_link("first/cache", "scratch")
+    for cache in "cache", "first/cache", "scratch":
+        assert "nothing to compute" in run("videos", "first", "--cache", cache)
+        hotpool("clean", "first")
+        assert_whole("first", "videos")
+    assert "probability" in hotpool("predict", "first", "videos/a/0.npy")
+
+
+def test_a_link_is_no_way_to_share_a_cache(lab):
+    fill("videos", "first")
+    run("videos", "second", *FEATURES_ONLY)
+    shutil.rmtree("second/cache")
+    Path("second/cache").symlink_to(lab / "cache")
+    assert "Remove the link" in run("videos", "second", status=2)
+    assert "Remove the link" in hotpool("clean", "second", status=2)
+    assert_whole("first", "videos")
+
+
+def test_clean_spares_a_users_folder_whose_name_looks_like_a_hash(lab):
+    frame = lab / "cache/flow/1704067200000000/0001.png"
+    frame.parent.mkdir(parents=True)
+    frame.touch()
+    fill("videos", "first")
+    hotpool("clean", "first")
+    assert frame.exists()
+
+
+def test_what_an_interrupted_job_saved_is_brought_over(lab, monkeypatch):
+    def interrupt(*_):
+        raise InputError("stopped")
+
+    with monkeypatch.context() as before_packing:
+        before_packing.setattr(StepCache, "pack", interrupt)
+        run("videos", "first", *FEATURES_ONLY, status=2)
+    assert len(list(lab.glob("first/cache/*/*/loose/*.h5"))) == 8
+    monkeypatch.delattr(StepCache, "compute")
+    fill("videos", "first")
+    assert_whole("first", "videos")
+
+
+def test_the_pieces_of_a_long_video_are_brought_over(tmp_path):
+    own, shared = StepCache(tmp_path / "own"), StepCache(tmp_path / "shared", shared=True)
+    for key in "needed", "other":
+        own.pieces_of(key).compute("0-0-8", lambda: {"x": np.arange(3)}, ())
+    shared.copy_unpacked(own, {"needed"})
+    assert shared.pieces_of("needed").read_loose("0-0-8")["x"].tolist() == [0, 1, 2]
+    assert not shared.pieces_of("other").loose
+
+
+def test_a_dry_run_counts_what_would_be_brought_over(lab):
+    run("videos", "first")
+    assert "nothing to compute" in run("videos", "first", "--cache", "cache", "--dry-run")
+    assert not Path("cache").exists()
+
+
+def test_verify_finds_links_to_a_pack_that_another_run_has_replaced(lab):
+    for out in "first", "second":
+        fill("videos", out)
+    [pack] = lab.glob("cache/*/*/*.h5")
+    pack.write_bytes(pack.read_bytes()[:1000])
+    fill("videos", "first")
+    assert "imported.h5" in hotpool("verify", "second", status=1)
+    fill("videos", "second")
+    assert_whole("second", "videos")
+
+
+def test_the_configuration_has_the_cache_and_the_preset_that_the_folder_remembers(lab):
+    fill("videos", "first", "--preset", "features")
+    run("videos", "first", *FEATURES_ONLY)
+    output = run("videos", "second", "--config", "first/config.yaml", *FEATURES_ONLY)
+    assert "Preset features" in output and "\ni3d" not in output
 
 
 def test_a_result_that_another_run_packs_meanwhile_is_not_lost(tmp_path):

@@ -7,6 +7,7 @@ import yaml
 
 from hotpool.console import console
 from hotpool.runs.request import Request
+from hotpool.runs.resolving import settings_for
 from hotpool.runs.run import Run
 from hotpool.settings import loading
 from hotpool.store.edits import note_written, set_aside_if_edited
@@ -22,8 +23,12 @@ def write_configuration(request: Request, run: Run) -> None:
         return  # It is the user's own.
     values = {key: typed.value for key, typed in request.typed.items()}
     values |= {key: str(request.path(key)) for key in ("input", "cache") if key in values}
+    # The folder may only remember these.
+    if run.shared_cache:
+        values.setdefault("cache", run.shared_cache)
+    if run.preset != settings_for(str(run.settings.device), request.typed, None)[1]:
+        values.setdefault("preset", run.preset)
     if run.settings.reading.columns != "all":
-        # The folder may only remember it.
         values["reading.columns"] = run.settings.reading.columns
     # Quoted, since a file's name may hold a line break or a character that YAML refuses.
     notes = "".join(f"# Warning: {warning!r}\n" for warning in run.input_warnings)

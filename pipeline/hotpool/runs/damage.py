@@ -36,9 +36,9 @@ def verify(folder: Path) -> tuple[int, list[Path]]:
             # Refuses a newer format, whose checksums may be made in another way.
             packs.read_index(path)
         damaged = [path for path in stored if path.exists() and not packs.is_intact(path)]
-        _set_aside(run, damaged)
         public = [path for path in publishing.public_files(run) if path.exists()]
         broken = [path for path in public if not links.is_intact(path)]
+        _set_aside(run, damaged)
         for path in broken:
             path.unlink()
         if damaged:

@@ -8,7 +8,8 @@ from hotpool.datasets.catalog import Video
 from hotpool.runs.state import State
 from hotpool.steps.base import Step
 from hotpool.steps.graph import with_inputs
-from hotpool.store.hashing import digest
+from hotpool.store.hashing import LENGTH, digest
+from hotpool.store.step_cache import PROVENANCE
 from hotpool.video.record import Outdated
 
 SETTINGS_HASH_LENGTH = 16
@@ -25,8 +26,14 @@ class Lineage(NamedTuple):
 
 
 def step_folders(cache: Path) -> list[Path]:
-    """Ours only: the folder may have had other contents before it was a cache."""
-    return list(cache.glob(f"*/{'[0-9a-f]' * SETTINGS_HASH_LENGTH}/"))
+    """Ours only. The cache may hold a user's folders too, even with names like ours."""
+    named = cache.glob(f"*/{'[0-9a-f]' * SETTINGS_HASH_LENGTH}/")
+    return [folder for folder in named if _has_results(folder)]
+
+
+def _has_results(folder: Path) -> bool:
+    hashed = f"{'[0-9a-f]' * LENGTH}*.h5"
+    return any(any(folder.glob(pattern)) for pattern in (PROVENANCE, hashed, f"*/{hashed}"))
 
 
 def identity(state: State, step: Step) -> dict[str, Any]:

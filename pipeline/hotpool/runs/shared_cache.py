@@ -13,12 +13,10 @@ from pathlib import Path
 
 from hotpool.errors import InputError
 from hotpool.runs.run import Run
-from hotpool.runs.state import STATE, missing_cache
-from hotpool.store import packs
+from hotpool.runs.state import HASHES, STATE, missing_cache
 from hotpool.store.files import read_json, write_json
 from hotpool.store.hashing import text_digest
 from hotpool.store.sharing import make_folder, share
-from hotpool.store.step_cache import StepCache
 
 VARIABLE = "HOTPOOL_CACHE"
 CLAIMS = "claims"
@@ -29,15 +27,27 @@ Needs = dict[str, set[str]]
 def choose(folder: Path, typed: Path | None, earlier: str | None, is_new: bool) -> str | None:
     """The shared cache of the run in `folder`. The variable counts only for a new run."""
     named = typed or earlier or (is_new and os.environ.get(VARIABLE))
-    if not named or (root := Path(named).expanduser().resolve()) == folder / "cache":
+    refuse_link_to_shared(folder)
+    if not named or (root := Path(named).expanduser().resolve()) == (folder / "cache").resolve():
         return None
-    if root == folder or (root / STATE).exists() or (root.parent / STATE).exists():
+    in_a_run = any(place == folder or (place / STATE).exists() for place in (root, root.parent))
+    # A run's own cache may lie elsewhere, behind a link.
+    if in_a_run or ((root / HASHES.name).exists() and not (root / CLAIMS).exists()):
         raise InputError(f"{root}: belongs to a run; give a shared cache a folder of its own")
     if root.exists() and not root.is_dir():
         raise InputError(f"{root}: is not a folder, so it cannot be a cache")
-    if str(root) == earlier and not root.is_dir():
+    if earlier and root == Path(earlier).resolve() and not root.is_dir():
         raise missing_cache(earlier, folder)
     return str(root)
+
+
+def refuse_link_to_shared(folder: Path) -> None:
+    """What a run takes for its own has no claim, so each side's `clean` would free the other's."""
+    if ((own := folder / "cache") / CLAIMS / "lock").exists():
+        raise InputError(
+            f"{own}: leads to the shared cache {own.resolve()}. Remove the link, and name that "
+            "folder with `hotpool run --cache`"
+        )
 
 
 @contextmanager
@@ -100,6 +110,7 @@ def cleaning(run: Run, dry_run: bool, forget_missing: bool) -> Iterator[tuple[Ne
     """
     needs: Needs = {}
     missing: list[Path] = []
+    refuse_link_to_shared(run.folder)
     if not dry_run:
         claim([run])
     with locked(Path(run.shared_cache)) if run.shared_cache else nullcontext():
@@ -123,29 +134,3 @@ def _may_exist(folder: Path, identifier: str) -> bool:
         return folder.exists() and read_json(folder / STATE).get("identifier", "") == identifier
     except (OSError, InputError):
         return True
-
-
-def adopt(run: Run) -> None:
-    """Bring over the features that the run has in its own cache, or in the one that it has left.
-
-    Call it before the run is saved. Only what it needs now is taken: the rest may be of videos
-    that are read otherwise today.
-    """
-    own = run.folder / "cache"
-    earlier = (
-        read_json(run.folder / STATE).get("shared_cache") if (run.folder / STATE).exists() else None
-    )
-    roots = {own, Path(earlier or own)} - {Path(run.shared_cache or own)}
-    needs = needs_of(run.variant(run.settings, {})) if roots else {}
-    for name in run.steps:
-        cache, place = run.cache_of(name), run.place(name)
-        for root in roots if needs.get(str(place)) else ():
-            for pack, keys in StepCache(root / place).packs_of(needs[str(place)]).items():
-                lacking = [key for key in keys if not cache.is_settled(key)]
-                if lacking and packs.is_sound(pack):
-                    cache.note_provenance(run.provenance(name))
-                    cache.merge(dict.fromkeys(lacking, pack))
-                    if root == own and len(keys) == len(packs.read_index(pack) or {}):
-                        packs.delete(pack)
-    if earlier and earlier != run.shared_cache:
-        claim_file(Path(earlier), run).unlink(missing_ok=True)

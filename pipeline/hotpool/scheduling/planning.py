@@ -12,7 +12,16 @@ from hotpool import devices
 from hotpool.console import console
 from hotpool.errors import InputError
 from hotpool.report import outputs
-from hotpool.runs import cleaning, damage, failures, forcing, publishing, shared_cache, warnings
+from hotpool.runs import (
+    adopting,
+    cleaning,
+    damage,
+    failures,
+    forcing,
+    publishing,
+    shared_cache,
+    warnings,
+)
 from hotpool.runs.configuration import write_configuration
 from hotpool.runs.request import Request, prepare, wanted_steps
 from hotpool.runs.resolving import typed_word
@@ -65,7 +74,9 @@ def _survey(request: Request, names_preset: bool = True) -> tuple[Run, dict[str,
         console.print(f"Preset {run.preset}, {len(run.videos)} videos, on {device}.")
     warnings.show(_warnings(run, request))
     _refuse_foreign_files(run)
-    if not request.dry_run:
+    if request.dry_run:
+        adopting.count_as_adopted(run)
+    else:
         _settle_folder(run, request)
     return run, plan_stages([(run, wanted)], Estimator(run, sizes, request.on_cluster), request)
 
@@ -82,7 +93,7 @@ def _settle_folder(run: Run, request: Request) -> None:
     shared_cache.claim([run])
     for path in damage.set_aside_damage(run):
         console.print(f"Warning: {path} is damaged, so what it held is computed again.")
-    shared_cache.adopt(run)
+    adopting.adopt(run)
     damage.discard_orphans([run])
     run.save()
     write_configuration(request, run)

@@ -30,10 +30,12 @@ def published_digest(path: Path) -> str | None:
 
 
 def is_intact(path: Path) -> bool:
-    """Whether the file's links are still those that were published."""
+    """Whether the file's links are still those that were published, and their packs are there."""
     try:
         with h5py.File(path, "r") as file:
             found = [(name, file.get(name, getlink=True)) for name in file[IDS].asstr()[()]]
+            if not all((path.parent / pack).exists() for pack in {to.filename for _, to in found}):
+                return False
             return published_digest(path) == digest([(n, to.filename, to.path) for n, to in found])
     except (OSError, KeyError, AttributeError, ValueError, RuntimeError):
         return False

@@ -189,6 +189,25 @@ class StepCache:
         if any(key not in self.packed for key in wanted):
             self.refresh()
 
+    def copy_unpacked(self, source: "StepCache", keys: Collection[str]) -> None:
+        """Take what an interrupted job left of these results: loose ones, and pieces."""
+        for key in [key for key in source.loose if key in keys and not self.holds(key)]:
+            self._copy_loose(key, source.loose[key])
+        for key in (folder.name for folder in source.folder.glob(f"{PIECES}/*")):
+            if key in keys and not self.holds(key):
+                for piece, path in source.pieces_of(key).loose.items():
+                    self.pieces_of(key)._copy_loose(piece, path)
+
+    def _copy_loose(self, key: str, path: Path) -> None:
+        """It keeps its name, which has the checksum by which `holds` tells damage."""
+        if self._shared:
+            sharing.make_folder(self.loose_folder)
+        # One that is gone was packed by another run.
+        with suppress(FileNotFoundError), scratch_file(self.loose_folder) as scratch:
+            shutil.copyfile(path, scratch)
+            self._share(scratch)
+            self.loose[key] = scratch.replace(self.loose_folder / path.name)
+
     def merge(self, sources: Mapping[str, Path]) -> None:
         """Copy each key from its file into one new pack."""
         by_file: dict[Path, list[str]] = {}
