@@ -125,3 +125,13 @@ def test_a_stack_of_masks_does_not_displace_the_frames_beside_it(tmp_path):
     touch(tmp_path, *(f"a/v/{number}.png" for number in range(16)))
     tifffile.imwrite(tmp_path / "a/v/mask.tif", np.zeros((16, 8, 8), np.uint8))
     assert list(labels(tmp_path)) == ["a/v"]
+
+
+def test_masks_and_plots_inside_a_folder_of_frames_do_not_take_its_place(tmp_path):
+    frames = [f"run/{name}/{n}.png" for name in ("a", "a/masks", "b", "c") for n in range(17)]
+    thumbnails = "walk/1.jpg", "walk/2.jpg", "walk/1/0.png", "walk/2/0.png"
+    touch(tmp_path, *frames, "run/a/plots/fig1.png", "run/c/preview.mp4", *thumbnails)
+    catalog = load_catalog(tmp_path, "auto")[0]
+    ids = ["run/a", "run/b", "run/c/preview.mp4", "walk/1", "walk/2"]
+    assert [video.id for video in catalog.videos] == ids
+    assert all(f"{tmp_path}/run/{name})" in catalog.warnings[-1] for name in ("a/masks", "c"))

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Literal
 
@@ -150,25 +150,34 @@ def _walk(
     found = {path for path, name in files.items() if name.lower().endswith(suffixes)}
     if source == "videos":
         stacks = _stacks([path for path in files if path.lower().endswith(TIFF_SUFFIXES)])
-        if stacks and sum(map(_is_frame, files.keys() - stacks)) > MAX_THUMBNAILS * len(stacks):
+        if stacks and sum(map(is_frame, files.keys() - stacks)) > MAX_THUMBNAILS * len(stacks):
             # It is a folder of frames, with something such as their masks.
             stacks = set()
         found = _without_originals(found | stacks)
-    yield from found
-    holds_more = bool(found)
-    for subfolder in subfolders:
-        for path in _walk(subfolder, source, above | {identity}, skipped):
-            holds_more = True
-            yield path
-    # Images beside videos are their thumbnails.
-    if source == "videos" and not holds_more:
-        found = set(filter(_is_frame, files))
-        if found:
-            yield folder
+    inner = (path for sub in subfolders for path in _walk(sub, source, above | {identity}, skipped))
+    frames = set(filter(is_frame, files.keys() - found)) if source == "videos" else set()
+    # Images beside videos are their thumbnails, unless they are too many for that.
+    videos = [*found, *inner] if frames else []
+    are_many = len(frames) > MAX_THUMBNAILS * len(videos)
+    if are_many and (not videos or _are_by_products(videos, frames)):
+        skipped.update(f"set of images inside a video's frames ({path})" for path in videos)
+        found = frames
+        yield folder
+    else:
+        yield from videos or chain(found, inner)
+        if are_many:
+            skipped[f"numbered images beside videos ({folder})"] += len(frames)
+            found |= frames
     skipped.update(_type_of(e) for e in entries if e.path in files and e.path not in found)
 
 
-def _is_frame(path: str) -> bool:
+def _are_by_products(videos: list[str], frames: set[str]) -> bool:
+    """Such as masks or plots, in a folder inside one series of frames."""
+    series = {re.sub(r"\d+", "", path) for path in frames}
+    return len(series) == 1 and not any(path.lower().endswith(VIDEO_SUFFIXES) for path in videos)
+
+
+def is_frame(path: str) -> bool:
     return bool(_FRAME.fullmatch(path.rpartition("/")[2]))
 
 
@@ -188,7 +197,7 @@ def _type_of(file: os.DirEntry[str]) -> str:
 
 def _stacks(tiffs: list[str]) -> set[str]:
     """Of many numbered images, both ends are opened. A stack between them fails their folder."""
-    numbered = sorted(filter(_is_frame, tiffs))
+    numbered = sorted(filter(is_frame, tiffs))
     likely = {*tiffs} - {*numbered[5:-5]}
     if not any(is_stack(Path(path)) for path in likely):
         return set()
