@@ -72,7 +72,7 @@ def test_a_new_file_takes_the_boxes_and_the_rate_that_the_runs_videos_had(run, m
     [twin] = rows("similar", own.folder, copy, "--top", 1, "--boxes", boxes, "--fps", 12.5)
     assert twin["id"] == "1" and twin["distance"] < 1e-3
 
-    with pytest.warns(UserWarning, match="with no box_file the whole frame"):
+    with pytest.warns(UserWarning, match="with no box_file the centre"):
         hotpool.extract(copy, own.settings)
     found = hotpool.extract(copy, own.settings, box_file=boxes, fps=12.5)["i3d_rgb"]["pooled"]
     np.testing.assert_allclose(found, own.result("i3d_rgb", own.by_id["1"])["pooled"], atol=1e-5)

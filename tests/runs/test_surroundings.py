@@ -122,3 +122,12 @@ def test_the_demo_takes_over_no_run_and_no_folder_of_clips(videos, tmp_path):
     for out in ("run", "."):
         assert "Give --out a new folder" in hotpool("demo", "--out", out, status=2)
     assert not list(tmp_path.rglob("*.mp4"))
+
+
+def test_a_video_that_lacks_the_boxes_to_crop_it_by_is_named(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.mp4").write_text(name)
+    (tmp_path / "boxes.csv").write_text("frame,left,top,right,bottom\n0,0,0,4,4\n")
+    (tmp_path / "m.csv").write_text("video,boxes\na.mp4,boxes.csv\nb.mp4,\n")
+    flags = "--out", "run", "--set", "video.region=person", "--dry-run"
+    assert "but b.mp4 has no boxes" in hotpool("run", "m.csv", *flags)

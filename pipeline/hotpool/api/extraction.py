@@ -58,7 +58,7 @@ def extract(
     chain = _loaded(resolved, tuple((path, path.stat().st_mtime_ns) for path in files))
     causes: list[str] = []
     if resolved.video.region == "person" and not (box_file or resolved.boxes.enabled):
-        causes.append("video.region is person, but with no box_file the whole frame is taken")
+        causes.append("video.region is person, but with no box_file the centre is taken")
     try:
         with chain.of_video(wanted, warn=causes.append) as results:
             # Given from here, a warning names the caller's line.

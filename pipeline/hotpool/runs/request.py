@@ -10,7 +10,7 @@ from pathlib import Path
 from rich.progress import track
 
 from hotpool.console import console
-from hotpool.datasets.catalog import Catalog, Video
+from hotpool.datasets.catalog import Catalog, Video, first_few
 from hotpool.datasets.folder import refuse_broken_links
 from hotpool.datasets.loading import load_catalog, manifest_checksum
 from hotpool.errors import InputError
@@ -79,9 +79,8 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     if before and preset == earlier.get("preset"):
         for notice in forgotten_settings(request.typed, settings, before):
             console.print(notice)
-    cropped = kind == "videos" and settings.video.region == "person"
-    if cropped and not (settings.boxes.enabled or any(video.boxes for video in catalog.videos)):
-        raise InputError("video.region is person: set boxes.enabled=true, or add a boxes column")
+    if kind == "videos" and settings.video.region == "person" and not settings.boxes.enabled:
+        _check_boxes(catalog, source)
     models = _model_files(settings, request, catalog.warnings)
     hashes = FileHashes(folder / HASHES)
     paths = [path for video in catalog.videos for path in (video.path, video.boxes) if path]
@@ -160,6 +159,18 @@ def _known(run: Run, stages: Collection[str]) -> set[str]:
     for stage in set(stages) - run.scopes.keys():
         raise InputError(f"no stage {stage!r} (there are {', '.join(run.scopes)})")
     return set(stages)
+
+
+def _check_boxes(catalog: Catalog, source: Path) -> None:
+    """For a run that crops to people, and has no detector."""
+    lacking = [video.id for video in catalog.videos if not video.boxes]
+    if len(lacking) == len(catalog.videos):
+        raise InputError("video.region is person: set boxes.enabled=true, or add a boxes column")
+    if lacking:
+        catalog.warnings.append(
+            f"{source}: video.region is person, but {first_few(lacking)} has no boxes, so its "
+            "centre is taken."
+        )
 
 
 def _hash(
