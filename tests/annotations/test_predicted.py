@@ -101,6 +101,8 @@ def test_each_frame_shows_the_bouts_that_cover_its_middle():
     frames = [np.flatnonzero(column).tolist() for column in table[:, 2:].T]
     assert frames == [list(range(5, 40)), [22], [], list(range(10, 30))]
     assert [row[1] for row in predicted("a", stretch=(0.3, 0.6)).frame_rows()] == [3, 4, 5]
+    after_a_loss = replace(predicted("a", stretch=(0.3, 0.6)), frame_numbers=np.arange(200) + 7)
+    assert [row[1] for row in after_a_loss.frame_rows()] == [10, 11, 12]
 
 
 @pytest.mark.parametrize(

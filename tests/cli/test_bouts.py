@@ -65,6 +65,12 @@ def test_a_given_rate_sets_the_times_and_a_players_file_warns_of_it(model):
     assert f"the given fps of {2 * FPS}" in done.stderr
 
 
+def test_a_given_rate_comes_back_with_the_bouts_in_csv(model, tmp_path):
+    hotpool("predict", model, "new", "--fps", 2 * FPS, "--out", "p.csv")
+    hotpool("manifest", "table", "new", "--labels", "p.csv", "--out", "m.csv")
+    assert {float(row["fps"]) for row in table((tmp_path / "m.csv").read_text())} == {2 * FPS}
+
+
 def test_totals_follow_a_table_and_never_join_rows_for_a_script(model):
     assert "latency_seconds" in hotpool("predict", model, "cage3.mp4")
     assert "latency_seconds" not in hotpool("predict", model, "cage3.mp4", "--csv")

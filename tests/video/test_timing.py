@@ -7,7 +7,14 @@ import pytest
 from hotpool.errors import VideoError
 from hotpool.video.doubts import doubts
 from hotpool.video.probe import keeps_beat
-from hotpool.video.timing import at_rate, frame_places, is_even, numbered_seconds, played_seconds
+from hotpool.video.timing import (
+    at_rate,
+    frame_numbers,
+    frame_places,
+    is_even,
+    numbered_seconds,
+    played_seconds,
+)
 from tests.video.reading import Reading, made_record
 from tests.video.writing import join, numbered_frames, write_video
 
@@ -200,6 +207,7 @@ def test_unreadable_images_that_are_named_by_time_keep_their_numbers(unreadable)
         unreadable_images=np.array(unreadable),
     )
     np.testing.assert_allclose(numbered_seconds(record), seconds)
+    assert frame_numbers(record).tolist() == [n for n in range(12) if n not in unreadable]
     np.testing.assert_allclose(numbered_seconds(at_rate(record, 10)), seconds)
 
 
@@ -207,6 +215,7 @@ def test_lost_and_unreadable_images_keep_their_numbers():
     lost = {"clock": "order", "missing_frames": 2, "damaged_frames": 1}
     timed = at_rate(made_record(np.r_[0:4, 7:12] / 25, "folder", **lost), 10)
     np.testing.assert_allclose(numbered_seconds(timed), np.arange(12) / 10)
+    assert frame_numbers(timed).tolist() == [*range(4), *range(7, 12)]
 
 
 @pytest.mark.parametrize(

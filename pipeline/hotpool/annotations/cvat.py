@@ -15,6 +15,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from hotpool.annotations import cvat_images
 from hotpool.annotations.fields import named_by, own_fields
 from hotpool.annotations.marks import Fields, Mark, Reading, Scoring
 from hotpool.csv_text import MAX_BYTES
@@ -85,32 +86,49 @@ def _scorings(reading: Reading, root: Element, tasks: list[_Task]) -> Iterator[S
     before: Counter[str] = Counter()
     for task in tasks:
         subset, name = task.text("subset"), task.text("name")
-        marks = list(_marks(by_task[task.text("id") if len(tasks) > 1 else ""], task, used))
+        elements = by_task[task.text("id") if len(tasks) > 1 else ""]
+        marks = list(_marks(elements, task, used))
         offset = before[subset] if all(mark.start >= before[subset] for mark in marks) else 0
         before[subset] += task.first + task.step * int(task.text("size") or 0)
-        moved = (
-            replace(
-                mark,
-                start=mark.start - offset,
-                end=mark.end - offset,
-                is_one_frame=mark.end - mark.start == 1,
-            )
-            for mark in _ended(marks, task.stop + offset, task.step)
-        )
+        ended = _ended(marks, task.stop + offset, task.step)
         # A job's export names neither its video nor its task.
         source = task.text("source") or (root.findtext("meta/source") or "").strip()
         role = ROLE_WORDS.get(subset.lower())
-        yield Scoring(
+        scoring = Scoring(
             reading.path,
             task.about.tag,
             name or task.text("id"),
             [source] if source else list(filter(None, [name, reading.path.stem])),
-            list(moved),
+            [_final(replace(m, start=m.start - offset, end=m.end - offset)) for m in ended],
             fields=dict.fromkeys(_attribute_names(root), "")
             | {"task": name, "observer": task.text("assignee/username")},
             watched=[Mark(task.first, task.stop, {}, in_frames=True)],
             roles={"split": role} if role else {},
         )
+        if task.text("mode") == "annotation":
+            yield from _of_images(reading, scoring, elements, task, used)
+        else:
+            yield scoring
+
+
+def _of_images(
+    reading: Reading, scoring: Scoring, elements: list[Element], task: _Task, used: set[str]
+) -> Iterator[Scoring]:
+    """A task that was made of images, and not of a video. It may hold several recordings."""
+    images = [element for element in elements if element.tag == "image"]
+    recordings = cvat_images.by_recording(reading, scoring, images)
+    for id_, shown in recordings.items():
+        marks = (m for first, stop, image in shown for m in _in_image(image, first, stop, used))
+        watched = _joined(Mark(first, stop, {}, in_frames=True) for first, stop, _ in shown)
+        yield replace(scoring, media=[id_], marks=list(map(_final, _runs(marks))), watched=watched)
+    if not recordings and not cvat_images.are_of_several(images):
+        if not (images and all(map(_number_in_name, images))):
+            cvat_images.check_order(reading, scoring, task.stop, task.step)
+        yield scoring
+
+
+def _final(mark: Mark) -> Mark:
+    return replace(mark, is_one_frame=mark.end - mark.start == 1)
 
 
 def _attribute_names(root: Element) -> set[str]:
@@ -120,26 +138,36 @@ def _attribute_names(root: Element) -> set[str]:
 
 def _marks(elements: Iterable[Element], task: _Task, used: set[str]) -> Iterator[Mark]:
     """A track that is never closed ends at infinity."""
-
-    def mark(first: int, stop: float, labelled: Element, shape: Element) -> Mark:
-        theirs = {a.attrib["name"]: a.text for a in shape.iterfind("attribute")}
-        fields: Fields = {k: v for k, v in own_fields(theirs).items() if k in used}
-        return Mark(first, stop, {"label": labelled.attrib["label"], **fields}, in_frames=True)
-
     # Tags and shapes belong to one frame, and to no track.
     loose = []
     for element in elements:
         if element.tag == "track":
-            shown = [mark(*span, element, shape) for span, shape in _visible(element, task.step)]
+            visible = _visible(element, task.step)
+            shown = [_mark(*span, element, shape, used) for span, shape in visible]
             if len(shown) == 1 and shown[0].end - shown[0].start == task.step:
                 loose += shown
             else:
                 yield from _joined(shown)
         else:
             first = _frame_of(element)
-            inside = element.iterfind("*[@label]") if element.tag == "image" else [element]
-            loose += (mark(first, first + task.step, shape, shape) for shape in inside)
-    yield from _joined(sorted(loose, key=lambda m: (sorted(m.fields.items()), m.start)))
+            loose += _in_image(element, first, first + task.step, used)
+    yield from _runs(loose)
+
+
+def _mark(first: int, stop: float, labelled: Element, shape: Element, used: set[str]) -> Mark:
+    theirs = {a.attrib["name"]: a.text for a in shape.iterfind("attribute")}
+    fields: Fields = {k: v for k, v in own_fields(theirs).items() if k in used}
+    return Mark(first, stop, {"label": labelled.attrib["label"], **fields}, in_frames=True)
+
+
+def _in_image(element: Element, first: int, stop: int, used: set[str]) -> Iterator[Mark]:
+    """The tags and shapes of an image, or a tag that stands alone."""
+    inside = element.iterfind("*[@label]") if element.tag == "image" else [element]
+    return (_mark(first, stop, shape, shape, used) for shape in inside)
+
+
+def _runs(loose: Iterable[Mark]) -> list[Mark]:
+    return _joined(sorted(loose, key=lambda m: (sorted(m.fields.items()), m.start)))
 
 
 def _visible(track: Element, step: int) -> Iterator[tuple[tuple[int, float], Element]]:
@@ -164,9 +192,12 @@ def _frame_of(element: Element) -> int:
     """An image's `id` counts only the frames that were shown. Its name has the video's number."""
     if element.tag == "tag":
         return int(element.attrib["frame"])
-    if named := re.fullmatch(r"frame_(\d+)(\.\w+)?", element.get("name", ""), re.I):
-        return int(named[1])
-    return int(element.attrib["id"])
+    return int(_number_in_name(element) or element.attrib["id"])
+
+
+def _number_in_name(image: Element) -> str | None:
+    named = re.fullmatch(r"frame_(\d+)(\.\w+)?", image.get("name", ""), re.I)
+    return named[1] if named else None
 
 
 def _joined(marks: Iterable[Mark]) -> list[Mark]:

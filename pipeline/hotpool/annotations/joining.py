@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -22,7 +23,7 @@ from hotpool.settings import Settings
 from hotpool.tasks.timeline.rows import is_bout, read_recordings
 from hotpool.video.probe import probe
 from hotpool.video.record import Record
-from hotpool.video.timing import DEFAULT_FPS
+from hotpool.video.timing import DEFAULT_FPS, numbered_seconds
 
 # By how much a tool's length of a video may differ from ours: in seconds or frames, and as a share.
 # That share is half of what lies between 29.97 and 30 frames a second.
@@ -41,6 +42,7 @@ def read_annotations(
     warnings += unfilled_fields(read, options)
     found, by_video = _locate(scorings, readings)
     chosen = _with_instants(choose(by_video, options.observers, warnings))
+    _complete(chosen, read, readings)
     faults: list[str] = []
     record_of = cache(probe)
     listed = [
@@ -128,6 +130,20 @@ def _with_instants(by_video: dict[str, list[Scoring]]) -> dict[str, list[Scoring
     return {video: list(map(changed, scorings)) for video, scorings in by_video.items()}
 
 
+def _complete(
+    chosen: Mapping[str, list[Scoring]], read: Sequence[Scoring], readings: dict[Path, Reading]
+) -> None:
+    """A rate, boxes and roles are the recording's, even if only an unused scoring gives them."""
+    for other in (s for s in read if s.fps or s.boxes or s.roles):
+        # A name that matches two videos is refused elsewhere, unless it was filtered away.
+        with suppress(ValueError):
+            video = readings[other.origin].find(other.media)
+            for scoring in chosen.get(video.id, ()) if video else ():
+                scoring.fps = scoring.fps or other.fps
+                scoring.boxes = scoring.boxes or other.boxes
+                scoring.roles = scoring.roles or other.roles
+
+
 def _refuse(faults: Sequence[str]) -> None:
     if faults:
         raise InputError(first_lines(faults))
@@ -176,7 +192,7 @@ def _surplus_frames(
     for scoring, (row, *_) in listed:
         stops = [mark.end for mark in scoring.watched if mark.in_frames and mark.end < math.inf]
         if stops and not row.fps:
-            theirs, ours = max(stops), len(record_of(row.path))
+            theirs, ours = max(stops), len(numbered_seconds(record_of(row.path)))
             if theirs > ours and not math.isclose(theirs, ours, **LENGTH_SLACK):
                 yield (
                     f"{scoring.place}: the video that was scored has {theirs:,.0f} frames, and "

@@ -29,6 +29,8 @@ class Predicted:
     frame_edges: np.ndarray
     # The start and end of what was predicted, if that is not the whole file.
     stretch: tuple[float, float] | None = None
+    # Of each frame, if not simply its place: images keep their numbers when others are lost.
+    frame_numbers: np.ndarray | None = None
 
     @property
     def file_seconds(self) -> float:
@@ -61,4 +63,5 @@ class Predicted:
         for bout, frames in zip(self.bouts, frames_of(self.bouts, self.frame_edges), strict=True):
             shown[frames, self.behaviours.index(bout.label)] = 1
         for frame in range(*np.searchsorted(middles, self.stretch or (0, np.inf))):
-            yield self.name, frame, float(starts[frame]), *shown[frame].tolist()
+            number = frame if self.frame_numbers is None else int(self.frame_numbers[frame])
+            yield self.name, number, float(starts[frame]), *shown[frame].tolist()

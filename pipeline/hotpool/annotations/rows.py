@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from hotpool.annotations.marks import Mark, Scoring
 from hotpool.datasets.catalog import Video
 from hotpool.errors import VideoError
 from hotpool.tasks.timeline.lengths import frame_clock
 from hotpool.tasks.timeline.rows import NOTHING
 from hotpool.video.record import Record
-from hotpool.video.timing import DEFAULT_FPS
+from hotpool.video.timing import DEFAULT_FPS, numbered_seconds
 
 DIGITS = 6
 
@@ -34,7 +36,7 @@ def rows_of(
         except VideoError as error:
             faults.append(f"{scoring.place}: {video.id} is needed to time its frames, but {error}")
             return []
-        clock = partial(_own_seconds, record)
+        clock = partial(_own_seconds, numbered_seconds(record), record.duration_seconds)
         if record.clock in ("order", "guessed"):
             # The rate is made up, so the run must be told to make up the same.
             video = replace(video, fps=DEFAULT_FPS)
@@ -65,10 +67,10 @@ def _seconds(time: float, mark: Mark, clock: Callable[[float], float] | None) ->
     return round(clock(time) if clock and mark.in_frames and time < math.inf else time, DIGITS)
 
 
-def _own_seconds(record: Record, frame: float) -> float:
-    if 0 <= frame < len(record):
-        return float(record.seconds[int(frame)])
-    return frame * record.duration_seconds / len(record)
+def _own_seconds(of_frames: np.ndarray, duration_seconds: float, frame: float) -> float:
+    if 0 <= frame < len(of_frames):
+        return float(of_frames[int(frame)])
+    return frame * duration_seconds / len(of_frames)
 
 
 def _faults(mark: Mark, scoring: Scoring, video: Video) -> Iterator[str]:

@@ -31,6 +31,7 @@ from hotpool.tasks import task_of
 from hotpool.tasks.base import Row
 from hotpool.tasks.timeline import Timeline
 from hotpool.video.probe import presume
+from hotpool.video.timing import frame_numbers
 
 
 class Prediction(NamedTuple):
@@ -137,6 +138,7 @@ class Predictor:
             bouts=tuple(bouts),
             frame_edges=np.append(record.seconds, record.duration_seconds),
             stretch=(timeline.start_seconds, timeline.end_seconds) if video.is_segment else None,
+            frame_numbers=frame_numbers(record),
         )
 
     def timeline(self, video: Video, every_seconds: float) -> Iterator[Prediction]:

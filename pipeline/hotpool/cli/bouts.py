@@ -22,8 +22,12 @@ def give_bouts(
     out: Path | None,
     summary: bool,
     places: Places,
+    fps: float | None = None,
 ) -> None:
-    """`recordings` are predicted as they are asked for, and `names` are theirs."""
+    """`recordings` are predicted as they are asked for, and `names` are theirs.
+
+    A typed `fps` gets a column in CSV, so that the times mean the same when they are read back.
+    """
     totals: list[Sequence[object]] = []
     beside = summary_beside(out, style) if out and not summary else None
     if beside:
@@ -43,8 +47,9 @@ def give_bouts(
         rows = (row for recording in recordings for row in recording.summary_rows())
         give_rows(out, style, SUMMARY_COLUMNS, rows, places)
     else:
-        rows = (row for recording in counted() for row in recording.bout_rows())
-        give_rows(out, style, BOUT_COLUMNS, rows, places)
+        rate = {"fps": fps} if fps and style == "csv" else {}
+        rows = ((*row, *rate.values()) for recording in counted() for row in recording.bout_rows())
+        give_rows(out, style, (*BOUT_COLUMNS, *rate), rows, places)
     # Before it is printed, since the terminal may be gone.
     if totals and beside:
         give_rows(beside, "csv", SUMMARY_COLUMNS, totals, places)

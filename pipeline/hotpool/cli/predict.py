@@ -155,12 +155,13 @@ def predict(
                 click.echo(f"Scoring {name} ({names.index(name) + 1} of {len(names)})", err=True)
             if video.fps and style in ("boris", "elan"):
                 cause = f"its times are at the given fps of {video.fps:g}"
-                printing.warn(f"{name}: {cause}, and a player may show others")
+                advice = "To learn from corrections, make them in CSV, which can hold the rate"
+                printing.warn(f"{name}: {cause}, and a player may show others. {advice}")
             yield predictor.recording(video, name, keys[name])
 
         behaviours, places = predictor.model.classes, progress.places
         with progress.saving():
-            give_bouts(each(recording), names, behaviours, style, out, summary, places)
+            give_bouts(each(recording), names, behaviours, style, out, summary, places, rate)
             # Once more beside the totals, since hours of progress lines may have come between.
             for cause in predictor.model.warnings if out else ():
                 printing.warn(f"{model}: {cause}")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hotpool.datasets.catalog import first_few
+from hotpool.datasets.folder import is_frame
 from hotpool.store.files import read_json, write_json
 from hotpool.store.hashing import checksum
 
@@ -14,7 +15,7 @@ def note_origins(manifest: Path, lists: Iterable[Path], scored: Iterable[Path]) 
     base = manifest.parent.resolve()
     origins = {
         "lists": {os.path.relpath(p.resolve(), base): checksum(p) for p in lists if p.is_file()},
-        "videos": {os.path.relpath(p, base): p.stat().st_size for p in scored if p.is_file()},
+        "videos": {os.path.relpath(p, base): _size(p) for p in scored if p.exists()},
     }
     if origins["lists"]:
         write_json(_note(manifest), origins)
@@ -44,8 +45,13 @@ def _changed(manifest: Path) -> Iterator[str]:
         if os.access(base / name, os.R_OK) and checksum(base / name) != then:
             yield name
     for name, size in origins["videos"].items():
-        if os.access(base / name, os.R_OK) and (base / name).stat().st_size != size:
+        if os.access(base / name, os.R_OK) and _size(base / name) != size:
             yield name
+
+
+def _size(video: Path) -> int:
+    """Of a folder, the number of its frames, which needs no look at each of them."""
+    return sum(map(is_frame, os.listdir(video))) if video.is_dir() else video.stat().st_size  # noqa: PTH208
 
 
 def _note(manifest: Path) -> Path:

@@ -89,6 +89,11 @@ def missing_frames(frames: Frames) -> int:
     return int(_places(frames)[-1]) + 1 - len(frames.files)
 
 
+def image_numbers(frames: Frames) -> list[int]:
+    """Each file's frame number, as a manifest's `start_frame` counts them."""
+    return list(range(len(frames.files))) if frames.timed else list(map(int, _places(frames)))
+
+
 def late_number(frames: Frames) -> int:
     """The first image's number, or 0 if a series may begin so: at 0, at 1, or after one step."""
     step = frames.marks[-1] / _places(frames)[-1] if len(frames.files) > 1 else np.inf

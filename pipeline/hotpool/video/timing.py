@@ -180,6 +180,14 @@ def numbered_seconds(record: Record) -> np.ndarray:
     return np.interp(np.arange(count), [*known, count], [*known.values(), record.duration_seconds])
 
 
+def frame_numbers(record: Record) -> np.ndarray:
+    """The number that `numbered_seconds` knows each of the record's frames by."""
+    if record.clock == "order":
+        # A microsecond absorbs the rounding of times that were computed in two ways.
+        return numbered_seconds(record).searchsorted(record.seconds - 1e-6)
+    return record.image_places(np.arange(len(record)))
+
+
 def has_long_pauses(record: Record) -> bool:
     """Whether pauses bring its mean rate far below the rate at which its frames come."""
     mean_gap = (record.duration_seconds - record.seconds[0]) / len(record)
