@@ -127,6 +127,12 @@ def test_a_stack_of_masks_does_not_displace_the_frames_beside_it(tmp_path):
     assert list(labels(tmp_path)) == ["a/v"]
 
 
+def test_many_plots_do_not_take_the_place_of_recordings(tmp_path):
+    frames = [f"run/{name}/{n}.png" for name in "ab" for n in range(10)]
+    plots = [f"{place}epoch{n}.png" for place in ("", "run/") for n in range(40)]
+    assert labels(touch(tmp_path, *frames, *plots)) == {"run/a": "run", "run/b": "run"}
+
+
 def test_masks_and_plots_inside_a_folder_of_frames_do_not_take_its_place(tmp_path):
     frames = [f"run/{name}/{n}.png" for name in ("a", "a/masks", "b", "c") for n in range(17)]
     thumbnails = "walk/1.jpg", "walk/2.jpg", "walk/1/0.png", "walk/2/0.png"

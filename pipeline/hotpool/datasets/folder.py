@@ -31,7 +31,7 @@ _LITTER = {
     *("$recycle.bin", "#recycle", "@recycle", "#snapshot", "@recently-snapshot", "~snapshot"),
 }
 NAMED_TYPES = 8
-# For each TIFF stack. More numbered images than these are the frames of a video.
+# For each video. More numbered images than these may be the frames of another.
 MAX_THUMBNAILS = 8
 
 
@@ -150,16 +150,16 @@ def _walk(
     found = {path for path, name in files.items() if name.lower().endswith(suffixes)}
     if source == "videos":
         stacks = _stacks([path for path in files if path.lower().endswith(TIFF_SUFFIXES)])
-        if stacks and sum(map(is_frame, files.keys() - stacks)) > MAX_THUMBNAILS * len(stacks):
+        if stacks and sum(map(_is_frame, files.keys() - stacks)) > MAX_THUMBNAILS * len(stacks):
             # It is a folder of frames, with something such as their masks.
             stacks = set()
         found = _without_originals(found | stacks)
     inner = (path for sub in subfolders for path in _walk(sub, source, above | {identity}, skipped))
-    frames = set(filter(is_frame, files.keys() - found)) if source == "videos" else set()
+    frames = set(filter(_is_frame, files.keys() - found)) if source == "videos" else set()
     # Images beside videos are their thumbnails, unless they are too many for that.
     videos = [*found, *inner] if frames else []
     are_many = len(frames) > MAX_THUMBNAILS * len(videos)
-    if are_many and (not videos or _are_by_products(videos, frames)):
+    if are_many and all(_is_by_product(video, folder) for video in videos):
         skipped.update(f"set of images inside a video's frames ({path})" for path in videos)
         found = frames
         yield folder
@@ -167,17 +167,27 @@ def _walk(
         yield from videos or chain(found, inner)
         if are_many:
             skipped[f"numbered images beside videos ({folder})"] += len(frames)
+            # So that they are not counted again by their type.
             found |= frames
     skipped.update(_type_of(e) for e in entries if e.path in files and e.path not in found)
 
 
-def _are_by_products(videos: list[str], frames: set[str]) -> bool:
-    """Such as masks or plots, in a folder inside one series of frames."""
-    series = {re.sub(r"\d+", "", path) for path in frames}
-    return len(series) == 1 and not any(path.lower().endswith(VIDEO_SUFFIXES) for path in videos)
+def _is_by_product(video: str, folder: str) -> bool:
+    """Whether it is a subfolder with a few plots, or with a mask or a flow for each frame."""
+    if Path(video).parent != Path(folder) or not Path(video).is_dir():
+        return False
+    own = series_length(Path(video))
+    return own <= MAX_THUMBNAILS or series_length(Path(folder)) - own in (0, 1)
 
 
-def is_frame(path: str) -> bool:
+def series_length(folder: Path) -> int:
+    """How many images its longest series has, such as `img_N.png`. No file is looked at."""
+    names = (file.name for file in folder.iterdir() if _is_frame(file.name))
+    series = Counter(re.sub(r"\d+", "", name) for name in names if not name.startswith("."))
+    return max(series.values(), default=0)
+
+
+def _is_frame(path: str) -> bool:
     return bool(_FRAME.fullmatch(path.rpartition("/")[2]))
 
 
@@ -197,7 +207,7 @@ def _type_of(file: os.DirEntry[str]) -> str:
 
 def _stacks(tiffs: list[str]) -> set[str]:
     """Of many numbered images, both ends are opened. A stack between them fails their folder."""
-    numbered = sorted(filter(is_frame, tiffs))
+    numbered = sorted(filter(_is_frame, tiffs))
     likely = {*tiffs} - {*numbered[5:-5]}
     if not any(is_stack(Path(path)) for path in likely):
         return set()
