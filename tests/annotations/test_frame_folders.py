@@ -11,7 +11,7 @@ TAG = '<tag label="rear"/>'
 
 
 def folder(lab, name, numbers, pattern="img_{:04}.png"):
-    (path := lab.folder / "videos" / name).mkdir(exist_ok=True)
+    (path := lab.folder / "videos" / name).mkdir(parents=True, exist_ok=True)
     for number in numbers:
         cv2.imwrite(str(path / pattern.format(number)), np.zeros((8, 8), np.uint8))
 
@@ -57,12 +57,48 @@ def test_a_task_may_hold_several_recordings(lab):
     }
     folder(lab, "a", range(10))
     path = of_images(lab, marked, name="study")
-    assert "the images in 'b' are of no video" in lab.refusal("cvat", path)
+    assert "no folder of frames for the images in 'b'" in lab.refusal("cvat", path)
     assert lab.read("cvat", path, "--skip-missing") == [("a", "rear", 0.2, 0.4)]
     folder(lab, "b", range(9))
     assert "b has no frame called img_0009" in lab.refusal("cvat", path)
     folder(lab, "b", range(10))
     assert lab.read("cvat", path) == [("a", "rear", 0.2, 0.4), ("b", "rear", 0.32, 0.4)]
+
+
+@pytest.mark.parametrize(
+    ("saved", "uploaded", "message"),
+    [
+        (["day1/m"], ["day1/m/img", "day2/m/img"], "would both be those of day1/m"),
+        (["a", "b/images"], ["images/img"], "is of a by its name, and of b/images"),
+        (["a"], ["other"], "a has no frame called other_0000"),
+    ],
+)
+def test_images_that_may_be_another_recordings_are_refused(lab, saved, uploaded, message):
+    for name in saved:
+        folder(lab, name, range(5))
+    path = of_images(lab, {f"{start}_{n:04}.png": True for start in uploaded for n in range(5)})
+    assert message in lab.refusal("cvat", path)
+
+
+def test_a_tasks_name_tells_folders_of_one_name_apart(lab):
+    for name in "a/images", "b/images":
+        folder(lab, name, range(5))
+    path = of_images(lab, {f"images/img_{n:04}.png": True for n in range(5)}, name="b")
+    assert lab.read("cvat", path) == [("b/images", "rear", 0, 0.2)]
+
+
+def test_a_projects_export_renames_the_images_that_two_tasks_share(lab):
+    folder(lab, "a", range(3), "{}.png")
+    folder(lab, "b", range(12), "{}.png")
+    tasks = meta(3) + meta(12, "b").replace("<id>1", "<id>2")
+    names = [(1, f"{n}.png") for n in range(3)]
+    names += [(2, f"{n}_1.png" if n < 3 else f"{n}.png") for n in range(12)]
+    images = (
+        f'<image id="{n}" task_id="{task}" name="{name}">{TAG * (n in (1, 2, 5, 6))}</image>'
+        for n, (task, name) in enumerate(names)
+    )
+    path = export(lab, f"<project><tasks>{tasks}</tasks></project>", *images)
+    assert lab.read("cvat", path) == [("a", "rear", 0.04, 0.12), ("b", "rear", 0.08, 0.16)]
 
 
 def test_tracks_over_images_need_an_order_that_is_sure(lab):
@@ -86,7 +122,8 @@ def test_images_keep_their_numbers_when_others_are_lost(lab, column, cell):
 def test_a_scored_folder_that_gains_frames_is_named(lab):
     folder(lab, "a", range(1, 40))
     lab.command("table", lab.file("t.csv", "video,label,start,end\na,rear,0.2,1\n"), "--bouts")
-    (lab.folder / "videos/a/notes.txt").touch()
+    for name in "notes.txt", "._img_0001.png", "flow_x_0001.jpg", "flow_y_0001.jpg":
+        (lab.folder / "videos/a" / name).touch()
     assert not origin_warnings(lab.folder / "bouts.csv")
     folder(lab, "a", [0])
     assert origin_warnings(lab.folder / "bouts.csv")[0].startswith("videos/a changed after")
@@ -104,3 +141,5 @@ def test_a_recordings_rate_boxes_and_role_hold_for_every_observer(lab, choice):
     tables = lab.file("first.csv", first), lab.file("fixed.csv", f"{header}\na,rear,3,4,Bob\n")
     rows = lab.read("table", *tables, *choice, columns=("start", "fps", "boxes", "split"))
     assert rows[0] == (3, "10.0", "boxes.csv", "train")
+    lab.file("third.csv", f"{header},fps\na,rear,1,2,Cy,20\n")
+    assert "disagree on the fps of a" in lab.refusal("table", *tables, "third.csv", *choice)

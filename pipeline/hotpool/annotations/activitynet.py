@@ -47,7 +47,7 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
     entries = file.database or {id_: _Entry(annotations=s) for id_, s in file.results.items()}
     if not entries:
         raise InputError(f"{reading.path}: is not in ActivityNet's layout (it has no `database`)")
-    if not any(entry.subset for entry in entries.values()):
+    if file.is_bare and not any(entry.subset for entry in entries.values()):
         # MMAction2 keeps each subset in a file of its own.
         for entry in file.database.values():
             entry.subset = role_in_name(reading.path.stem) or ""

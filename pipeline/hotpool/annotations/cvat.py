@@ -99,35 +99,32 @@ def _scorings(reading: Reading, root: Element, tasks: list[_Task]) -> Iterator[S
             task.about.tag,
             name or task.text("id"),
             [source] if source else list(filter(None, [name, reading.path.stem])),
-            [_final(replace(m, start=m.start - offset, end=m.end - offset)) for m in ended],
+            [_measured(replace(m, start=m.start - offset, end=m.end - offset)) for m in ended],
             fields=dict.fromkeys(_attribute_names(root), "")
             | {"task": name, "observer": task.text("assignee/username")},
             watched=[Mark(task.first, task.stop, {}, in_frames=True)],
             roles={"split": role} if role else {},
         )
-        if task.text("mode") == "annotation":
-            yield from _of_images(reading, scoring, elements, task, used)
-        else:
-            yield scoring
-
-
-def _of_images(
-    reading: Reading, scoring: Scoring, elements: list[Element], task: _Task, used: set[str]
-) -> Iterator[Scoring]:
-    """A task that was made of images, and not of a video. It may hold several recordings."""
-    images = [element for element in elements if element.tag == "image"]
-    recordings = cvat_images.by_recording(reading, scoring, images)
-    for id_, shown in recordings.items():
-        marks = (m for first, stop, image in shown for m in _in_image(image, first, stop, used))
-        watched = _joined(Mark(first, stop, {}, in_frames=True) for first, stop, _ in shown)
-        yield replace(scoring, media=[id_], marks=list(map(_final, _runs(marks))), watched=watched)
-    if not recordings and not cvat_images.are_of_several(images):
-        if not (images and all(map(_number_in_name, images))):
+        is_of_images = task.text("mode") == "annotation"
+        images = [element for element in elements if is_of_images and element.tag == "image"]
+        recordings = cvat_images.by_recording(reading, scoring, images, in_project=len(tasks) > 1)
+        if recordings is not None:
+            yield from (_of_images(scoring, id_, shown, used) for id_, shown in recordings.items())
+            continue
+        if is_of_images:
             cvat_images.check_order(reading, scoring, task.stop, task.step)
         yield scoring
 
 
-def _final(mark: Mark) -> Mark:
+def _of_images(task: Scoring, id_: str, shown: list[cvat_images.Shown], used: set[str]) -> Scoring:
+    """The scoring of one folder of frames."""
+    marks = (mark for first, stop, image in shown for mark in _in_image(image, first, stop, used))
+    watched = _joined(Mark(first, stop, {}, in_frames=True) for first, stop, _ in shown)
+    return replace(task, media=[id_], marks=list(map(_measured, _runs(marks))), watched=watched)
+
+
+def _measured(mark: Mark) -> Mark:
+    """Call it once a mark has been joined with its neighbours."""
     return replace(mark, is_one_frame=mark.end - mark.start == 1)
 
 
@@ -189,15 +186,12 @@ def _is_outside(shape: Element) -> bool:
 
 
 def _frame_of(element: Element) -> int:
-    """An image's `id` counts only the frames that were shown. Its name has the video's number."""
+    """An image's name has the video's own number, whatever its `id` counts."""
     if element.tag == "tag":
         return int(element.attrib["frame"])
-    return int(_number_in_name(element) or element.attrib["id"])
-
-
-def _number_in_name(image: Element) -> str | None:
-    named = re.fullmatch(r"frame_(\d+)(\.\w+)?", image.get("name", ""), re.I)
-    return named[1] if named else None
+    if named := re.fullmatch(r"frame_(\d+)(\.\w+)?", element.get("name", ""), re.I):
+        return int(named[1])
+    return int(element.attrib["id"])
 
 
 def _joined(marks: Iterable[Mark]) -> list[Mark]:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from hotpool.annotations.marks import Reading, Scoring
-from hotpool.datasets.catalog import first_few
+from hotpool.datasets.catalog import Video
+from hotpool.datasets.lists import in_other_folders
 from hotpool.errors import InputError, VideoError
 from hotpool.video.folders import image_numbers, missing_frames
 from hotpool.video.frame_names import Frames, list_frames
@@ -27,68 +28,105 @@ class Shown(NamedTuple):
 
 
 def by_recording(
-    reading: Reading, task: Scoring, images: Sequence[Element]
-) -> dict[str, list[Shown]]:
-    """By the id of each folder of frames, in order. Empty if the images are of no such folder."""
-    by_folder: dict[str, dict[str, Element]] = defaultdict(dict)
+    reading: Reading, task: Scoring, images: Sequence[Element], in_project: bool
+) -> dict[str, list[Shown]] | None:
+    """By the id of each folder of frames, in order. None if the task is of no such folder."""
+    by_folder = defaultdict(list)
     for image in images:
-        folder, _, name = image.get("name", "").rpartition("/")
-        by_folder[folder][Path(name).stem] = image
-    found = {}
-    for folder, named in by_folder.items():
-        media = [*filter(None, [folder]), *(task.media if len(by_folder) == 1 else ())]
-        id_, frames = _frames_of(reading, media)
-        stems = {file.stem for file in frames.files} if frames else set()
-        if frames and not stems.isdisjoint(named):
-            if lacking := sorted(named.keys() - stems):
-                raise InputError(f"{task.place}: {id_} has no frame called {first_few(lacking)}")
-            if folder and Path(folder).name.lower() != Path(id_).name.lower():
-                reading.warn(f"took the images in {folder!r} to be those of {id_}")
-            found[id_] = list(_shown(frames, named))
-        elif len(by_folder) > 1:
-            cause = f"the images in {folder!r} are of no video in {reading.finder.folder}"
+        by_folder[image.get("name", "").rpartition("/")[0]].append(image)
+    found: dict[str, list[Shown]] = {}
+    folders: dict[str, str] = {}
+    for folder, own in by_folder.items():
+        video = _recording(reading, task, folder, is_alone=len(by_folder) == 1)
+        if video and (frames := _frames_of(video)):
+            if (other := folders.setdefault(video.id, folder)) != folder:
+                raise InputError(
+                    f"{task.place}: the images in {other!r} and {folder!r} would both be those of "
+                    f"{video.id}. Add the recording that is missing"
+                )
+            places = _places(frames, own, in_project, f"{task.place}: {video.id}")
+            found[video.id] = list(_shown(frames, places))
+        elif len(by_folder) == 1:
+            return None
+        else:
+            cause = f"{reading.finder.folder} has no folder of frames for the images in {folder!r}"
             if not reading.options.skip_missing:
                 raise InputError(f"{task.place}: {cause}. Put it there, or add --skip-missing")
-            reading.warn(f"{cause}, and are left out")
-    return found
-
-
-def are_of_several(images: Sequence[Element]) -> bool:
-    return len({image.get("name", "").rpartition("/")[0] for image in images}) > 1
+            reading.warn(f"{cause}, so they are left out")
+    return found if images else None
 
 
 def check_order(reading: Reading, task: Scoring, stop: int, step: int) -> None:
-    """For a task of images whose export does not name them. It ends before frame `stop`."""
-    id_, frames = _frames_of(reading, task.media)
-    if frames is None:
+    """For a task whose images cannot be matched by name. It ends before frame `stop`."""
+    if not (video := _find(reading, task.media)):
+        return
+    if not (frames := _frames_of(video)):
         reading.warn(
-            f"the task {task.name!r} was made of images, which are taken for the frames of its "
-            "video, from the first and with none left out"
+            f"the task {task.name!r} was made of images, which are taken for the frames of "
+            f"{video.id} from 0: by a name such as frame_000010, or else by their order"
         )
         return
     has_all = 0 <= len(frames.files) - stop < step and (frames.timed or not missing_frames(frames))
     if not has_all or frames.files != sorted(frames.files):
         raise InputError(
-            f"{task.place}: does not say which images of {id_} its frames are. Export it as "
-            '"CVAT for images", and keep the names that the images have there'
+            f"{task.place}: does not say which images of {video.id} its frames are. Export it as "
+            '"CVAT for images"'
         )
 
 
-def _frames_of(reading: Reading, media: Sequence[str]) -> tuple[str, Frames | None]:
-    # A video that is ambiguous or cannot be read is named later.
-    with suppress(ValueError, VideoError):
-        if (video := reading.find(media)) and Path(video.path).is_dir():
-            return video.id, list_frames(Path(video.path))
-    return "", None
+def _recording(reading: Reading, task: Scoring, folder: str, is_alone: bool) -> Video | None:
+    """That of the images in this folder. If the task has no others, its own name counts too."""
+    named = _find(reading, task.media) if is_alone else None
+    # The task's name tells `a/images` from `b/images`.
+    video = _find(reading, [f"{task.media[0]}/{folder}"]) if folder else None
+    if video and named and video != named and Path(video.path).is_dir():
+        raise InputError(
+            f"{task.place}: is of {named.id} by its name, and of {video.id} by its images' folder. "
+            "Correct one of them in the file, or give a folder of videos that lacks the other"
+        )
+    taken = named or video
+    if folder and taken and (not video or in_other_folders(folder, taken.id)):
+        reading.warn(f"took the images in {folder!r} to be those of {taken.id}")
+    return taken
 
 
-def _shown(frames: Frames, images: dict[str, Element]) -> Iterator[Shown]:
+def _find(reading: Reading, media: Sequence[str]) -> Video | None:
+    # A name that matches two videos is refused later.
+    with suppress(ValueError):
+        return reading.find(media)
+    return None
+
+
+def _frames_of(video: Video) -> Frames | None:
+    # So is a folder that cannot be read.
+    with suppress(VideoError):
+        return list_frames(Path(video.path)) if Path(video.path).is_dir() else None
+    return None
+
+
+def _places(
+    frames: Frames, images: Sequence[Element], in_project: bool, where: str
+) -> dict[int, Element]:
+    """The images, by their places among the folder's files. Extensions may differ."""
+    of_files = {file.stem: place for place, file in enumerate(frames.files)}
+    found = {}
+    for image in images:
+        stem = Path(image.get("name", "")).stem
+        # A project's export adds `_1`, or at most `_1_1`, to a name that an earlier task has.
+        stems = (stem.rsplit("_", cuts)[0] for cuts in range(3 if in_project else 1))
+        if (own := next((own for own in stems if own in of_files), None)) is None:
+            raise InputError(f"{where} has no frame called {stem}")
+        found[of_files[own]] = image
+    return found
+
+
+def _shown(frames: Frames, images: dict[int, Element]) -> Iterator[Shown]:
     """An image lasts until the next that was shown, unless that is unusually far."""
     numbers = image_numbers(frames)
     numbers.append(numbers[-1] + 1)
-    places = [place for place, file in enumerate(frames.files) if file.stem in images]
+    places = sorted(images)
     gaps = [b - a for a, b in pairwise(places)]
     step = median_low(gaps or [1])
     for place, gap in zip(places, [*gaps, step], strict=True):
         stop = min(place + (gap if gap <= 2 * step else step), len(frames.files))
-        yield Shown(numbers[place], numbers[stop], images[frames.files[place].stem])
+        yield Shown(numbers[place], numbers[stop], images[place])

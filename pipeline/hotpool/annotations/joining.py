@@ -3,11 +3,11 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from hotpool.annotations.completing import complete
 from hotpool.annotations.corrections import with_exemptions
 from hotpool.annotations.ethograms import disagreements
 from hotpool.annotations.fields import field_name, label_fields
@@ -42,7 +42,7 @@ def read_annotations(
     warnings += unfilled_fields(read, options)
     found, by_video = _locate(scorings, readings)
     chosen = _with_instants(choose(by_video, options.observers, warnings))
-    _complete(chosen, read, readings)
+    complete(chosen, read, readings)
     faults: list[str] = []
     record_of = cache(probe)
     listed = [
@@ -128,20 +128,6 @@ def _with_instants(by_video: dict[str, list[Scoring]]) -> dict[str, list[Scoring
         return replace(scoring, marks=marks)
 
     return {video: list(map(changed, scorings)) for video, scorings in by_video.items()}
-
-
-def _complete(
-    chosen: Mapping[str, list[Scoring]], read: Sequence[Scoring], readings: dict[Path, Reading]
-) -> None:
-    """A rate, boxes and roles are the recording's, even if only an unused scoring gives them."""
-    for other in (s for s in read if s.fps or s.boxes or s.roles):
-        # A name that matches two videos is refused elsewhere, unless it was filtered away.
-        with suppress(ValueError):
-            video = readings[other.origin].find(other.media)
-            for scoring in chosen.get(video.id, ()) if video else ():
-                scoring.fps = scoring.fps or other.fps
-                scoring.boxes = scoring.boxes or other.boxes
-                scoring.roles = scoring.roles or other.roles
 
 
 def _refuse(faults: Sequence[str]) -> None:

@@ -31,6 +31,8 @@ class Predicted:
     stretch: tuple[float, float] | None = None
     # Of each frame, if not simply its place: images keep their numbers when others are lost.
     frame_numbers: np.ndarray | None = None
+    # The rate that it was read at in place of its own.
+    given_fps: float | None = None
 
     @property
     def file_seconds(self) -> float:

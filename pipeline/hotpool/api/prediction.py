@@ -139,6 +139,7 @@ class Predictor:
             frame_edges=np.append(record.seconds, record.duration_seconds),
             stretch=(timeline.start_seconds, timeline.end_seconds) if video.is_segment else None,
             frame_numbers=frame_numbers(record),
+            given_fps=video.fps,
         )
 
     def timeline(self, video: Video, every_seconds: float) -> Iterator[Prediction]:

@@ -22,11 +22,11 @@ def give_bouts(
     out: Path | None,
     summary: bool,
     places: Places,
-    fps: float | None = None,
+    has_rates: bool = False,
 ) -> None:
     """`recordings` are predicted as they are asked for, and `names` are theirs.
 
-    A typed `fps` gets a column in CSV, so that the times mean the same when they are read back.
+    If some may have been given a rate, CSV says which, so that it reads back with the same frames.
     """
     totals: list[Sequence[object]] = []
     beside = summary_beside(out, style) if out and not summary else None
@@ -46,10 +46,12 @@ def give_bouts(
     elif summary:
         rows = (row for recording in recordings for row in recording.summary_rows())
         give_rows(out, style, SUMMARY_COLUMNS, rows, places)
+    elif has_rates and style == "csv":
+        rows = ((*row, own.given_fps) for own in counted() for row in own.bout_rows())
+        give_rows(out, style, (*BOUT_COLUMNS, "fps"), rows, places)
     else:
-        rate = {"fps": fps} if fps and style == "csv" else {}
-        rows = ((*row, *rate.values()) for recording in counted() for row in recording.bout_rows())
-        give_rows(out, style, (*BOUT_COLUMNS, *rate), rows, places)
+        rows = (row for recording in counted() for row in recording.bout_rows())
+        give_rows(out, style, BOUT_COLUMNS, rows, places)
     # Before it is printed, since the terminal may be gone.
     if totals and beside:
         give_rows(beside, "csv", SUMMARY_COLUMNS, totals, places)

@@ -43,7 +43,7 @@ def choose(folder: Path, typed: Path | None, earlier: str | None, is_new: bool) 
 
 def refuse_link_to_shared(folder: Path) -> None:
     """What a run takes for its own has no claim, so each side's `clean` would free the other's."""
-    if ((own := folder / "cache") / CLAIMS / "lock").exists():
+    if (own := folder / "cache").is_symlink() and (own / CLAIMS).exists():
         raise InputError(
             f"{own}: leads to the shared cache {own.resolve()}. Remove the link, and name that "
             "folder with `hotpool run --cache`"
