@@ -18,6 +18,8 @@ MAX_NUMBER = 1e100
 # Not 1,500: its comma could mark thousands as well as decimals.
 _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(?!\d{3}$)\d+")
 _DOUBTFUL_COMMA = re.compile(r"\d+,\d{3}")
+_DOUBTFUL_POINT = re.compile(r"[-+−]?[1-9]\d?\d?\.\d{3}")
+_ENDS_IN_DECIMAL_COMMA = re.compile(r"\d,(?!\d{3}$)\d+$")
 # Thousands are certain only after a space, or before the other kind of decimal mark.
 _THOUSANDS = re.compile(r"(\d{1,3}(?:([ ,.])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _PLAIN = re.compile(r"\d{1,15}(\.\d+)?")
@@ -78,6 +80,12 @@ def role(text: str, fold: str) -> Role:
 def have_decimal_commas(texts: Collection[str]) -> bool:
     """Whether a comma in any of these numbers marks decimals, because in some it can only do so."""
     return any(map(_DECIMAL_COMMA.fullmatch, texts)) and not any("." in text for text in texts)
+
+
+def doubtful_points(texts: Collection[str]) -> list[str]:
+    """Those such as 1.200, if other numbers have decimal commas: the point may mark thousands."""
+    found = [text for text in texts if _DOUBTFUL_POINT.fullmatch(text)]
+    return found if found and any(map(_ENDS_IN_DECIMAL_COMMA.search, texts)) else []
 
 
 def with_point(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from hotpool.steps.graph import CLASSIFY, backbone_steps
 from hotpool.tasks import task_of
 from hotpool.tasks.pooled import PooledTask
 from hotpool.tasks.timeline import Timeline
+from hotpool.tasks.verdicts import OutOfFold
 
 # Fewer cannot speak for or against each other.
 FEWEST_LABELS = 6
@@ -63,11 +65,10 @@ def _teaches(run: ReviewedRun, videos: Sequence[Video]) -> np.ndarray:
 def _add_labels(
     found: Review, run: ReviewedRun, task: PooledTask, videos: Sequence[Video], vectors: np.ndarray
 ) -> Guesses:
-    labelled = np.array([video.label is not None for video in videos])
     teaches = _teaches(run, videos)
     teachers = [video for video, does in zip(videos, teaches, strict=True) if does]
     if len(teachers) < FEWEST_LABELS or len({video.label for video in teachers}) < 2:
-        if labelled.any():
+        if any(video.label is not None for video in videos):
             found.notes.append(
                 f"Labels are not checked: that takes {FEWEST_LABELS} training videos or more, "
                 "and two labels that differ."
@@ -75,10 +76,8 @@ def _add_labels(
         return {}
     groups = [video.group or (video.path, video.member) for video in teachers]
     features = gaussian_features(vectors, teaches, fisher_vectors(run, videos))
-    verdicts = task.verdicts(
-        [video.label for video in videos],
-        lambda columns: out_of_fold(features, teaches, groups, columns[teaches[labelled]]),
-    )
+    model = OutOfFold(teaches, partial(out_of_fold, features, teaches, groups))
+    verdicts = task.verdicts([video.label for video in videos], model)
     judged = list(zip(videos, verdicts, strict=True))
     found.findings["label"] = [
         Finding(video, doubt, video.label, prediction if disagrees else None)

@@ -97,9 +97,9 @@ class Classification(PooledTask):
     def result(self, logits: "Tensor", fit: Arrays) -> Arrays:
         return {"probabilities": logits.softmax(0).numpy()}
 
-    def verdicts(self, labels: Sequence[str | None], predict: OutOfFold) -> list[Verdict]:
+    def verdicts(self, labels: Sequence[str | None], model: OutOfFold) -> list[Verdict]:
         classes = self.classes(label for label in labels if label is not None)
-        return on_classes(self.targets(labels, classes), classes, predict)
+        return on_classes(self.targets(labels, classes), classes, model)
 
     def prediction_rows(self, predicted: Predictions) -> Iterator[Row]:
         classes = predicted.fit["classes"]

@@ -109,10 +109,10 @@ class Multilabel(PooledTask):
     def result(self, logits: "Tensor", fit: Arrays) -> Arrays:
         return {"probabilities": logits.sigmoid().numpy()}
 
-    def verdicts(self, labels: Sequence[str | None], predict: OutOfFold) -> list[Verdict]:
+    def verdicts(self, labels: Sequence[str | None], model: OutOfFold) -> list[Verdict]:
         classes = self.classes(label for label in labels if label is not None)
         targets = self.targets(labels, classes)
-        return on_sets(targets, lambda present: _joined(compress(classes, present)), predict)
+        return on_sets(targets, lambda present: _joined(compress(classes, present)), model)
 
     def prediction_rows(self, predicted: Predictions) -> Iterator[Row]:
         classes = predicted.fit["classes"]

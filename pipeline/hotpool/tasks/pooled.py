@@ -53,5 +53,5 @@ class PooledTask(Task):
         """What is stored of the head's outputs for one sample."""
 
     @abstractmethod
-    def verdicts(self, labels: Sequence[str | None], predict: OutOfFold) -> list[Verdict]:
+    def verdicts(self, labels: Sequence[str | None], model: OutOfFold) -> list[Verdict]:
         """For `hotpool review`: one for each sample. At least two of the labels differ."""

@@ -69,8 +69,14 @@ class Regression(PooledTask):
 
     def samples(self, rows: Catalog, origin: Path) -> Catalog:
         videos, problems = [], []
+        doubtful = set(cells.doubtful_points([video.label for video in rows.videos if video.label]))
         for video in rows.videos:
             try:
+                if video.label in doubtful:
+                    raise ValueError(
+                        f"label is {video.label!r}, whose point may mark thousands, since other "
+                        "labels have decimal commas. Write it with no point"
+                    )
                 label = video.label and _text(cells.number(video.label, "label"))
                 videos.append(replace(video, label=label))
             except ValueError as error:
@@ -121,8 +127,8 @@ class Regression(PooledTask):
     def output(self, result: Arrays) -> float:
         return float(result["value"])
 
-    def verdicts(self, labels: Sequence[str | None], predict: OutOfFold) -> list[Verdict]:
-        return on_numbers(self.targets(labels), predict)
+    def verdicts(self, labels: Sequence[str | None], model: OutOfFold) -> list[Verdict]:
+        return on_numbers(self.targets(labels), model)
 
     def prediction_rows(self, predicted: Predictions) -> Iterator[Row]:
         values = [*predicted.outputs, *[None] * len(predicted.failed)]

@@ -11,10 +11,6 @@ from scipy.special import softmax
 
 from hotpool.tasks.base import rounded
 
-# From the numbers to fit, (labelled samples, C), to the scores of all samples, (samples, C).
-# A labelled sample's scores come from a fit that did not see it.
-OutOfFold = Callable[[np.ndarray], np.ndarray]
-
 SHARPNESS = np.logspace(0, 2, 24)
 # Enough samples to choose one number with.
 CALIBRATING_SAMPLES = 2000
@@ -23,6 +19,15 @@ DOUBTED_DEVIATIONS = 3
 ROUNDS = 2
 # The deviation of a normal distribution, over the median of its absolute values.
 DEVIATION_PER_MEDIAN = 1.4826
+
+
+class OutOfFold(NamedTuple):
+    """A model that scores each sample without having seen its label."""
+
+    # Whether each sample's label may be learned from, or calibrated on.
+    teaches: np.ndarray
+    # From the numbers to fit, (samples that teach, C), to the scores of all, (samples, C).
+    predict: Callable[[np.ndarray], np.ndarray]
 
 
 class Verdict(NamedTuple):
@@ -36,13 +41,13 @@ class Verdict(NamedTuple):
     disagrees: bool
 
 
-def on_classes(targets: np.ndarray, names: Sequence[str], predict: OutOfFold) -> list[Verdict]:
+def on_classes(targets: np.ndarray, names: Sequence[str], model: OutOfFold) -> list[Verdict]:
     """`targets` are places in `names`, or -1. Doubt lies in [0, 1]."""
     labelled = targets >= 0
-    truth = np.eye(len(names), dtype=np.float32)[targets[labelled]]
-    scores = predict(truth)
+    truth = np.eye(len(names), dtype=np.float32)[targets[model.teaches]]
+    scores = model.predict(truth)
     every = -(-len(truth) // CALIBRATING_SAMPLES)
-    some, their_truth = scores[labelled][::every], truth[::every]
+    some, their_truth = scores[model.teaches][::every], truth[::every]
     # Squared error, because the wrong labels that are sought would dominate a logarithm.
     factor = min(SHARPNESS, key=lambda s: np.square(softmax(s * some, 1) - their_truth).sum())
     chances = softmax(factor * scores.astype(float), 1)
@@ -57,34 +62,35 @@ def on_classes(targets: np.ndarray, names: Sequence[str], predict: OutOfFold) ->
 
 
 def on_sets(
-    targets: np.ndarray, label_of: Callable[[np.ndarray], str], predict: OutOfFold
+    targets: np.ndarray, label_of: Callable[[np.ndarray], str], model: OutOfFold
 ) -> list[Verdict]:
     """`targets` are rows of 0 and 1, or of NaN. Doubt is that of the worst class, in [0, 1]."""
     labelled = ~np.isnan(targets[:, 0])
-    truth = targets[labelled]
-    scores = predict(truth)
-    chances = _by_discriminant(scores, scores[labelled], truth)
+    truth = targets[model.teaches]
+    scores = model.predict(truth)
+    chances = _by_discriminant(scores, scores[model.teaches], truth)
     present = chances >= 0.5
     errors = np.abs(chances - np.where(labelled[:, None], targets, present)).max(1)
     doubts = np.where(labelled, errors, 2 * errors)
     return _verdicts(list(map(label_of, present)), doubts, errors > 0.5)
 
 
-def on_numbers(targets: np.ndarray, predict: OutOfFold) -> list[Verdict]:
+def on_numbers(targets: np.ndarray, model: OutOfFold) -> list[Verdict]:
     """`targets` are numbers, or NaN. Doubt is the error in typical errors, or 1 with no label."""
     labelled = ~np.isnan(targets)
-    known = targets[labelled]
+    known = targets[model.teaches]
     # One slipped decimal point must not drag the other predictions along.
     low, high = np.quantile(known, [0.1, 0.9])
     fitted = known.clip(2 * low - high, 2 * high - low) if high > low else known
     mean, spread = fitted.mean(), fitted.std()
     for _ in range(ROUNDS):
-        values = mean + spread * predict((fitted[:, None] - mean) / spread)[:, 0].astype(float)
+        scores = model.predict((fitted[:, None] - mean) / spread)
+        values = mean + spread * scores[:, 0].astype(float)
         errors = np.abs(values - targets)
-        typical = max(DEVIATION_PER_MEDIAN * np.median(errors[labelled]), 1e-3 * spread)
+        typical = max(DEVIATION_PER_MEDIAN * np.median(errors[model.teaches]), 1e-3 * spread)
         # Next time, a value pulls its neighbours no harder than a believable one would.
         reach = DOUBTED_DEVIATIONS * typical
-        fitted = known.clip(values[labelled] - reach, values[labelled] + reach)
+        fitted = known.clip(values[model.teaches] - reach, values[model.teaches] + reach)
     doubts = np.where(labelled, errors / typical, 1)
     return _verdicts(list(map(rounded, values)), doubts, doubts > DOUBTED_DEVIATIONS)
 
