@@ -39,6 +39,14 @@ def test_a_stop_belongs_to_the_start_with_its_modifiers(lab):
     assert labels == [("groom: paw",), ("groom",)]
 
 
+def test_sets_of_modifiers_with_the_same_values_stay_apart(lab):
+    lab.video("a.mp4")
+    ways = ["head|None", "None|head", "head|None", "None|head"]
+    path = one(lab, ["a.mp4"], [(t, "groom", "", how) for t, how in enumerate(ways)])
+    rows = lab.read("boris", path, "--column", "label=label+modifiers")
+    assert [row[1:] for row in rows] == [("groom: head", 0, 2), ("groom: None|head", 1, 3)]
+
+
 @pytest.mark.parametrize("lengths", [(20, 20, 20), ()])
 def test_times_run_on_through_an_observations_files(lab, lengths):
     for name in "abcd":

@@ -20,6 +20,7 @@ def test_frames_count_from_one_at_the_projects_rate(lab):
     assert read(lab, task(RANGE)) == [("rear", 1, 3)]
     assert "give --fps 24" in lab.said
     assert read(lab, task(RANGE, fps=20)) == [("rear", 0.5, 1.5)]
+    assert "the task's `fps` is taken" in lab.said
     assert read(lab, task(RANGE), flags=["--fps", 5]) == [("rear", 2, 6)]
     assert "Warning" not in lab.said
 
@@ -136,3 +137,21 @@ def test_the_results_with_one_id_are_one_region_and_a_rate_leaves_seconds_alone(
     both = task(box, {"labels": ["dig"]}, {"start": 4, "end": 5, "labels": ["call"]}, fps=10)
     both["annotations"][0]["result"][1]["id"] = "r0"
     assert read(lab, both) == [("dig", 1, 3), ("call", 4, 5)]
+
+
+def test_a_tracked_box_gives_the_rate_of_its_whole_annotation(lab):
+    lab.video("a.mp4")
+    sequence = [{"frame": 11, "time": 11 / 20}, {"frame": 30, "time": 1.5, "enabled": False}]
+    both = task(RANGE, {"sequence": sequence, "labels": ["dig"]}, fps=10)
+    assert sorted(read(lab, both)) == [("dig", 0.5, 1.5), ("rear", 0.5, 1.5)]
+    assert "Warning" not in lab.said
+    read(lab, both, flags=["--fps", 10])
+    assert "--fps is 10, but a tracked box gives 20" in lab.said
+
+
+def test_a_nested_choice_is_read_as_its_path(lab):
+    lab.video("a.mp4")
+    nested = task(RANGE, {"choices": [["posture", "upright"]]})
+    nested["annotations"][0]["result"][1] |= {"id": "r0", "from_name": "kind"}
+    flags = "--fps", 10, "--column", "label=kind"
+    assert read(lab, nested, flags=flags) == [("posture/upright", 1, 3)]

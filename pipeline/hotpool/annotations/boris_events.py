@@ -35,11 +35,14 @@ class Part(NamedTuple):
 
 
 def event_fields(subject: str, behaviour: str, modifiers: Iterable[str], category: str) -> Fields:
-    chosen = [text.strip() for text in modifiers]
+    # An unused set before a used one keeps its place, since two sets may offer the same values.
+    chosen = [text.strip() or "None" for text in modifiers]
+    while chosen[-1:] == ["None"]:
+        chosen.pop()
     return {
         "label": behaviour.strip(),
         "subject": "" if subject.casefold() == "no focal subject" else subject.strip(),
-        "modifiers": "|".join(text for text in chosen if text not in ("", "None")),
+        "modifiers": "|".join(chosen),
         "category": "" if category == "Not defined" else category,
     }
 

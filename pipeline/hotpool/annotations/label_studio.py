@@ -1,5 +1,6 @@
 """Label Studio's export as JSON or JSON-MIN: tasks, each with the annotations of its video."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -22,6 +23,8 @@ from hotpool.errors import InputError
 DEFAULT_FPS = 24
 # Times and counts of frames may be rounded.
 MISS_FRAMES = 1.5
+# So a short track gives its rate only roughly.
+RATE_TOLERANCE = 0.02
 
 
 class _Range(BaseModel):
@@ -52,7 +55,8 @@ class _Value(BaseModel):
     start: FiniteFloat | str | None = Field(None, union_mode="left_to_right")
     end: FiniteFloat | str | None = Field(None, union_mode="left_to_right")
     labels: list[str] = []
-    choices: list[str] = []
+    # A nested choice is a list, from its outermost name inwards.
+    choices: list[str | list[str]] = []
 
 
 class _Result(BaseModel):
@@ -102,6 +106,7 @@ def read_label_studio(reading: Reading) -> list[Scoring]:
     """A model's `predictions`, drafts and skipped annotations are not read."""
     scorings = []
     ignored: Counter[str] = Counter()
+    doubts: set[str] = set()
     uploads = cache(partial(_by_uploaded_name, reading.finder))
     for number, task in enumerate(reading.json(_Export, "Label Studio's export as JSON"), 1):
         name = str(task.id or number)
@@ -114,8 +119,11 @@ def read_label_studio(reading: Reading) -> list[Scoring]:
         if not done:
             scorings.append(Scoring(reading.path, "task", name, media, [], fields))
         for annotation in done:
-            fps = reading.options.fps or _stated_fps(task.data)
-            marks = [_timed(mark, fps) for mark in _marks(annotation, ignored)]
+            marks = list(_marks(annotation, ignored))
+            if any(mark.in_frames for mark in marks):
+                fps, doubt = _counting_rate(reading.options.fps, annotation, task.data)
+                marks = [_timed(mark, fps) for mark in marks]
+                doubts.update([doubt] if doubt else [])
             author = annotation.completed_by or ""
             observer = (
                 author.get("email") or author.get("id") if isinstance(author, dict) else author
@@ -127,13 +135,30 @@ def read_label_studio(reading: Reading) -> list[Scoring]:
             scorings.append(replace(scoring, is_finished=True))
     if ignored:
         reading.warn(f"ignored the results of {first_few(ignored)}, which have no times")
-    if any(mark.in_frames for scoring in scorings for mark in scoring.marks):
-        reading.warn(
-            "the export does not say at which rate its frames were counted, so each video's own is "
-            "taken. If the project's <Video> tag has another frameRate, give that as --fps. "
-            f"If it has none, give --fps {DEFAULT_FPS}"
-        )
+    for doubt in sorted(doubts):
+        reading.warn(doubt)
     return scorings
+
+
+def _counting_rate(
+    typed: float | None, annotation: _Annotation, data: dict[str, Any]
+) -> tuple[float | None, str | None]:
+    """The rate at which its frames were counted, or None for the video's own, and any doubt."""
+    values = (result.value for result in annotation.result)
+    shown = next(filter(None, (_track_fps(_key_frames(value), value) for value in values)), None)
+    stated = typed or _stated_fps(data)
+    if stated and shown and math.isclose(stated, shown, rel_tol=RATE_TOLERANCE):
+        return stated, None
+    if typed:
+        return typed, f"--fps is {typed:g}, but a tracked box gives {shown:.3g}" if shown else None
+    if shown:
+        return shown, None
+    taken = "the task's `fps`" if stated else "each video's own"
+    return stated, (
+        f"the export does not say at which rate its frames were counted, so {taken} is taken. If "
+        "the project's <Video> tag has another frameRate, give that as --fps. If it has none, give "
+        f"--fps {DEFAULT_FPS}"
+    )
 
 
 def _media(data: dict[str, Any]) -> list[str]:
@@ -188,9 +213,7 @@ def _marks(annotation: _Annotation, ignored: Counter[str]) -> Iterator[Mark]:
         spans = next(filter(None, (list(_spans(result.value)) for result in results)), [])
         if not spans:
             ignored.update(repr(result.from_name or result.type) for result in results)
-        fields = own_fields(
-            {r.from_name: "|".join(r.value.choices) for r in results if r.value.choices}
-        )
+        fields = own_fields({r.from_name: _chosen(r.value) for r in results if r.value.choices})
         labels = [
             # A script may give one id to several regions, each with its own times.
             (label, result.from_name, list(_spans(result.value)) or spans)
@@ -200,6 +223,10 @@ def _marks(annotation: _Annotation, ignored: Counter[str]) -> Iterator[Mark]:
         for label, control, own in labels or [("", "", spans)]:
             for span in own:
                 yield replace(span, fields={**fields, "label": label.strip(), "control": control})
+
+
+def _chosen(value: _Value) -> str:
+    return "|".join(one if isinstance(one, str) else "/".join(one) for one in value.choices)
 
 
 def _spans(value: _Value) -> Iterator[Mark]:
@@ -213,9 +240,13 @@ def _spans(value: _Value) -> Iterator[Mark]:
         is_ended = isinstance(value.end, float)
         end = value.end if isinstance(value.end, float) else value.start
         yield Mark(value.start, end, {}, fault=None if is_ended else "never ends")
-    if keys := sorted(value.sequence, key=lambda key: key.frame):
+    if keys := _key_frames(value):
         fps = _track_fps(keys, value)
         yield from (_timed(span, fps) for span in _visible(keys, value.framesCount))
+
+
+def _key_frames(value: _Value) -> list[_KeyFrame]:
+    return sorted(value.sequence, key=lambda key: key.frame)
 
 
 def _track_fps(keys: list[_KeyFrame], value: _Value) -> float | None:
