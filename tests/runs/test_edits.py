@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
+from hotpool.datasets.manifest import read_manifest
 from hotpool.runs.run import Run
 from tests.running import hotpool, metrics
 from tests.scheduling.test_running import rerun
@@ -137,3 +138,20 @@ def test_a_setting_that_goes_back_for_want_of_its_flag_is_named(features):
     hotpool("run", features, "--out", folder, "--until", "adapt")
     flags = "--set=task=multilabel", "--dry-run"
     assert "Unlike" not in hotpool("run", features, "--out", folder, *flags)
+
+
+def test_a_group_on_both_sides_of_ones_own_split_is_named(features):
+    rows = ["a/0.npy,a,m1,train", "b/0.npy,b,m2,train", "a/1.npy,a,m2,test", "b/1.npy,b,m3,test"]
+    (manifest := features / "m.csv").write_text("\n".join(["video,label,group,split", *rows]))
+    assert "learns from and tests on the group 'm2', so" in run(manifest, "--dry-run")
+    manifest.write_text(manifest.read_text().replace("a,m2", "a,m3"))
+    assert "Warning" not in run(manifest, "--dry-run")
+
+
+def test_a_point_that_may_mark_thousands_is_not_taken_in_silence(features):
+    manifest = features / "m.csv"
+    manifest.write_text("video;label\na/0.npy;850,5\na/1.npy;1.200\na/2.npy;1.350,5\n")
+    said = run(manifest, "--set=task=regress", "--dry-run", status=2)
+    assert "line 3: label is '1.200', whose point may mark thousands" in said
+    manifest.write_text("video;label;start;end\nv.mp4;a;850,5;990\nv.mp4;b;1.200;1.350,5\n")
+    assert "took the point in 1.200 to mark decimals" in read_manifest(manifest).warnings[0]

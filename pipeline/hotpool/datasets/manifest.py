@@ -59,9 +59,8 @@ def catalog_of(
         folds: Folds = {name: {} for name in columns.folds}
         totals = body.pop()[0] if body and _is_total(body[-1][1], columns, base) else None
         times = {name: columns.places[name] for name in TIME_COLUMNS if name in columns.places}
-        has_commas = cells.have_decimal_commas(
-            [text for at in times.values() for _, text in _filled(body, at)]
-        )
+        time_texts = [text for at in times.values() for _, text in _filled(body, at)]
+        has_commas = cells.have_decimal_commas(time_texts)
         for line, texts in body:
             row = _row(texts, len(header), columns)
             for name in times.keys() & row.keys() if has_commas else ():
@@ -88,6 +87,11 @@ def catalog_of(
     ]
     if chosen is None and not bouts:
         doubts += _standing_in(header, columns)
+    if points := cells.doubtful_points(time_texts):
+        doubts.append(
+            f"took the point in {first_few(points)} to mark decimals, though other times have "
+            "decimal commas. If it marks thousands, remove it"
+        )
     if totals:
         doubts.append(f"ignored line {totals}, which holds totals")
     used = {fold: roles for fold, roles in folds.items() if roles}

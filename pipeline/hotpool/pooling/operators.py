@@ -75,6 +75,8 @@ def spectral_function(operator: str, strength: float | None) -> Callable[[Tensor
         raise ValueError(f"operator must be one of {', '.join(OPERATORS)}; got {operator!r}")
     chosen = OPERATORS[operator]
     value = chosen.default if strength is None else strength
-    if not (isinstance(value, Real) and math.isfinite(value) and chosen.accepts(float(value))):
+    if not isinstance(value, Real):
+        raise ValueError(f"the strength of {operator} must be a plain number, got {value!r}")
+    if not (math.isfinite(value) and chosen.accepts(float(value))):
         raise ValueError(f"the strength of {operator} must be {chosen.requirement}, got {value!r}")
     return lambda spectrum: chosen.function(spectrum, float(value))

@@ -55,6 +55,8 @@ def settle_folds(
             for fold, roles in folds.items()
             if "test" not in roles.values()
         ]
+    if catalog.folds and not catalog.are_folds_made:
+        catalog.warnings += _shared_groups(catalog.videos, folds)
     cast = {name for roles in folds.values() for name in roles}
     if folds and (idle := [v.id for v in videos if v.id not in cast]):
         catalog.warnings.append(
@@ -69,6 +71,18 @@ def settle_folds(
         more = f" (and {len(found) - 1:,} more)" if len(found) > 1 else ""
         catalog.warnings.append(f"Identical files are on both sides: {found[0]}{more}.")
     return folds
+
+
+def _shared_groups(videos: Sequence[Video], folds: Folds) -> Iterator[str]:
+    """A user's own split may mean to divide them, so it is only warned of."""
+    for fold, roles in folds.items():
+        tested = {v.group for v in videos if v.group and roles.get(v.id) == "test"}
+        learned = {v.group for v in videos if v.group and roles.get(v.id) in ("train", "val")}
+        if both := sorted(tested & learned):
+            yield (
+                f"{fold} both learns from and tests on the group {first_few(map(repr, both))}, so "
+                "its scores may be higher than on a new group."
+            )
 
 
 def wanting(
