@@ -60,6 +60,13 @@ def test_a_replaced_file_is_named_by_each_command_that_gives_its_results(said, t
     assert "changed after" not in said("inspect run 1.npy")
 
 
+def test_a_file_that_the_run_never_read_has_no_old_self(said, tmp_path):
+    (tmp_path / "0.npy").rename(tmp_path / "away")
+    invoke("run", "m.csv", "--out", "without", cwd=tmp_path, status=3)
+    (tmp_path / "away").rename(tmp_path / "0.npy")
+    assert "old file" not in said("review without")
+
+
 @pytest.mark.parametrize("carry", [shutil.copytree, shutil.move])
 def test_a_copied_or_moved_project_is_checked_against_its_own_labels(
     said, tmp_path, tmp_path_factory, carry

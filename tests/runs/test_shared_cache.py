@@ -10,6 +10,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import yaml
 
 from hotpool.errors import InputError
 from hotpool.store.step_cache import StepCache
@@ -175,6 +176,15 @@ def test_a_runs_own_cache_may_lie_behind_a_link(lab):
         hotpool("clean", "first")
         assert_whole("first", "videos")
     assert "probability" in hotpool("predict", "first", "videos/a/0.npy")
+    assert "cache" not in yaml.safe_load(Path("first/config.yaml").read_text())
+
+    shutil.copytree("first", "copy", symlinks=True)
+    run("videos", "copy", "--cache", "other")
+    Path("scratch").rename("unmounted")
+    for command in ["verify"], ["clean"], ["run", "videos", "--out"]:
+        assert "which is not there. Mount it" in hotpool(*command, "first", status=2)
+    Path("unmounted").rename("scratch")
+    assert_whole("first", "videos")
 
 
 def test_a_link_is_no_way_to_share_a_cache(lab):

@@ -23,7 +23,8 @@ def adopt(run: Run) -> None:
             lacking = [key for key in keys if not cache.is_settled(key)]
             if lacking and packs.is_sound(pack):
                 cache.merge(dict.fromkeys(lacking, pack))
-                is_own = pack.is_relative_to(run.folder / "cache")
+                # Behind a link, it may also be the cache of a copy of this run.
+                is_own = pack.resolve().is_relative_to(run.folder / "cache")
                 if is_own and len(keys) == len(packs.read_index(pack) or {}):
                     packs.delete(pack)
         cache.copy_unpacked(source, needed)

@@ -26,6 +26,8 @@ def write_configuration(request: Request, run: Run) -> None:
     # The folder may only remember these.
     if run.shared_cache:
         values.setdefault("cache", run.shared_cache)
+    else:
+        values.pop("cache", None)
     if run.preset != settings_for(str(run.settings.device), request.typed, None)[1]:
         values.setdefault("preset", run.preset)
     if run.settings.reading.columns != "all":

@@ -63,8 +63,8 @@ class Run(State):
 
     def replaced(self, videos: Sequence[Video]) -> list[str]:
         """A warning, if a quick look finds that some of their files or boxes have changed."""
-        paths = (path for video in videos for path in (video.path, video.boxes) if path)
-        changed = self.hashes.seem_changed({path: self.checksums.get(path) for path in paths})
+        read = (p for video in videos for p in (video.path, video.boxes) if p in self.checksums)
+        changed = self.hashes.seem_changed({path: self.checksums[path] for path in read if path})
         ids = [video.id for video in videos if video.path in changed or video.boxes in changed]
         cause = f"changed after {self.folder} read it, so the results are of the old file"
         return [f"{first_few(ids)}: {cause}. Repeat `hotpool run`."] * bool(ids)

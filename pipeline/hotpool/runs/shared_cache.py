@@ -13,7 +13,7 @@ from pathlib import Path
 
 from hotpool.errors import InputError
 from hotpool.runs.run import Run
-from hotpool.runs.state import HASHES, STATE, missing_cache
+from hotpool.runs.state import HASHES, STATE, missing_cache, require_own_cache
 from hotpool.store.files import read_json, write_json
 from hotpool.store.hashing import text_digest
 from hotpool.store.sharing import make_folder, share
@@ -27,6 +27,7 @@ Needs = dict[str, set[str]]
 def choose(folder: Path, typed: Path | None, earlier: str | None, is_new: bool) -> str | None:
     """The shared cache of the run in `folder`. The variable counts only for a new run."""
     named = typed or earlier or (is_new and os.environ.get(VARIABLE))
+    require_own_cache(folder)
     refuse_link_to_shared(folder)
     if not named or (root := Path(named).expanduser().resolve()) == (folder / "cache").resolve():
         return None
@@ -46,7 +47,7 @@ def refuse_link_to_shared(folder: Path) -> None:
     if (own := folder / "cache").is_symlink() and (own / CLAIMS).exists():
         raise InputError(
             f"{own}: leads to the shared cache {own.resolve()}. Remove the link, and name that "
-            "folder with `hotpool run --cache`"
+            "folder with `hotpool run --cache`, which fits the model again"
         )
 
 

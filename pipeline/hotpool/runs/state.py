@@ -29,6 +29,14 @@ def missing_cache(root: str, folder: Path) -> InputError:
     )
 
 
+def require_own_cache(folder: Path) -> None:
+    if (own := folder / "cache").is_symlink() and not own.exists():
+        raise InputError(
+            f"{own}: links to {own.readlink()}, which is not there. Mount it, or delete the link "
+            "to compute everything again"
+        )
+
+
 def saved_videos(columns: Mapping[str, list[Any]]) -> list[Video]:
     rows = zip(*columns.values(), strict=True)
     return [Video(**dict(zip(columns, row, strict=True))) for row in rows]
@@ -87,6 +95,7 @@ class State:
         """A trained model can be used without the features, and so without a shared cache."""
         if not (folder / STATE).is_file():
             raise InputError(f"{folder}: not a run folder (it has no {STATE})")
+        require_own_cache(folder)
         state = read_json(folder / STATE)
         state["settings"] = saved_settings(state)
         state["videos"] = saved_videos(state["videos"])

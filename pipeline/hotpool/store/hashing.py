@@ -91,7 +91,7 @@ class FileHashes:
             return None
         return known[2]
 
-    def seem_changed(self, known: Mapping[str, str | None]) -> set[str]:
+    def seem_changed(self, known: Mapping[str, str]) -> set[str]:
         """The files that lack their known checksum, as far as that is quick to tell.
 
         Of those that were touched, the small ones that were touched last are read, and the rest go
@@ -112,7 +112,7 @@ class FileHashes:
         return changed | {path for path in latest if self.current(path) not in (None, known[path])}
 
     @cached_property
-    def _sizes_by_checksum(self) -> dict[str | None, int]:
+    def _sizes_by_checksum(self) -> dict[str, int]:
         """These hold after a project has moved, unlike paths and times."""
         return {checksum: size for size, _, checksum in self._known.values()}
 
