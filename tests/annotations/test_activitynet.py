@@ -61,3 +61,5 @@ def test_bare_files_take_their_roles_from_their_names_and_hide_their_test_set(la
     mixed = lab.file("anet_anno_action.json", bare)
     assert lab.read("activitynet", mixed, columns=["label"]) == [("dive",), (None,)] * 2
     assert "nothing is marked in b.mp4, d.mp4" in lab.said
+    named = lab.file("open_field_test.json", {"database": bare})
+    assert "Warning" not in lab.command("activitynet", named)

@@ -143,3 +143,13 @@ def test_a_recordings_rate_boxes_and_role_hold_for_every_observer(lab, choice):
     assert rows[0] == (3, "10.0", "boxes.csv", "train")
     lab.file("third.csv", f"{header},fps\na,rear,1,2,Cy,20\n")
     assert "disagree on the fps of a" in lab.refusal("table", *tables, "third.csv", *choice)
+
+
+def test_a_rate_from_a_row_that_names_another_folder_is_warned_of(lab):
+    folder(lab, "day1/m", range(50))
+    rows = "day1/m,rear,1,2,Bob,", "day2/m,rear,1,2,Ann,10"
+    header = "video,label,start,end,observer,fps"
+    tables = [lab.file(f"{n}.csv", f"{header}\n{row}\n") for n, row in enumerate(rows)]
+    assert "took the fps of day2/m for day1/m" in lab.command(
+        "table", *tables, "--only=observer=Bob"
+    )

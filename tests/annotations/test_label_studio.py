@@ -155,3 +155,14 @@ def test_a_nested_choice_is_read_as_its_path(lab):
     nested["annotations"][0]["result"][1] |= {"id": "r0", "from_name": "kind"}
     flags = "--fps", 10, "--column", "label=kind"
     assert read(lab, nested, flags=flags) == [("posture/upright", 1, 3)]
+
+
+def test_the_rounded_times_of_an_early_box_do_not_set_the_rate_of_late_marks(lab):
+    lab.video("a.mp4")
+    sequence = [{"frame": 1, "time": 0.04}, {"frame": 3, "time": 0.13, "enabled": False}]
+    late = {"ranges": [{"start": 241, "end": 264}], "timelinelabels": ["rear"]}
+    assert read(lab, task(late, {"sequence": sequence, "labels": ["dig"]}, fps=24))[1][1:] == (
+        10,
+        11,
+    )
+    assert "the task's `fps` is taken" in lab.said

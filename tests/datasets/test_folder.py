@@ -134,10 +134,12 @@ def test_many_plots_do_not_take_the_place_of_recordings(tmp_path):
 
 
 def test_masks_and_plots_inside_a_folder_of_frames_do_not_take_its_place(tmp_path):
-    frames = [f"run/{name}/{n}.png" for name in ("a", "a/masks", "b", "c") for n in range(17)]
+    names = "a", "a/masks", "b", "b/flow/u", "c"
+    frames = [f"run/{name}/{n}.png" for name in names for n in range(17)]
     thumbnails = "walk/1.jpg", "walk/2.jpg", "walk/1/0.png", "walk/2/0.png"
     touch(tmp_path, *frames, "run/a/plots/fig1.png", "run/c/preview.mp4", *thumbnails)
     catalog = load_catalog(tmp_path, "auto")[0]
     ids = ["run/a", "run/b", "run/c/preview.mp4", "walk/1", "walk/2"]
     assert [video.id for video in catalog.videos] == ids
-    assert all(f"{tmp_path}/run/{name})" in catalog.warnings[-1] for name in ("a/masks", "c"))
+    assert f"{tmp_path}/run/a/masks)" in catalog.warnings[-1]
+    assert f"{tmp_path}/run/c, where preview.mp4 is read instead" in catalog.warnings[-1]

@@ -79,7 +79,7 @@ def _recording(reading: Reading, task: Scoring, folder: str, is_alone: bool) -> 
     named = _find(reading, task.media) if is_alone else None
     # The task's name tells `a/images` from `b/images`.
     video = _find(reading, [f"{task.media[0]}/{folder}"]) if folder else None
-    if video and named and video != named and Path(video.path).is_dir():
+    if video and named and video != named:
         raise InputError(
             f"{task.place}: is of {named.id} by its name, and of {video.id} by its images' folder. "
             "Correct one of them in the file, or give a folder of videos that lacks the other"
@@ -98,7 +98,7 @@ def _find(reading: Reading, media: Sequence[str]) -> Video | None:
 
 
 def _frames_of(video: Video) -> Frames | None:
-    # So is a folder that cannot be read.
+    # A folder that cannot be read is refused later, with the cause.
     with suppress(VideoError):
         return list_frames(Path(video.path)) if Path(video.path).is_dir() else None
     return None

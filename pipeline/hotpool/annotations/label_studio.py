@@ -1,6 +1,5 @@
 """Label Studio's export as JSON or JSON-MIN: tasks, each with the annotations of its video."""
 
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -23,8 +22,8 @@ from hotpool.errors import InputError
 DEFAULT_FPS = 24
 # Times and counts of frames may be rounded.
 MISS_FRAMES = 1.5
-# So a short track gives its rate only roughly.
-RATE_TOLERANCE = 0.02
+# So a track's rate is too rough for frames that lie over this many times as far from the start.
+MAX_STRETCH = 10
 
 
 class _Range(BaseModel):
@@ -120,8 +119,8 @@ def read_label_studio(reading: Reading) -> list[Scoring]:
             scorings.append(Scoring(reading.path, "task", name, media, [], fields))
         for annotation in done:
             marks = list(_marks(annotation, ignored))
-            if any(mark.in_frames for mark in marks):
-                fps, doubt = _counting_rate(reading.options.fps, annotation, task.data)
+            if ends := [mark.end for mark in marks if mark.in_frames]:
+                fps, doubt = _counting_rate(reading.options.fps, annotation, task.data, max(ends))
                 marks = [_timed(mark, fps) for mark in marks]
                 doubts.update([doubt] if doubt else [])
             author = annotation.completed_by or ""
@@ -141,13 +140,14 @@ def read_label_studio(reading: Reading) -> list[Scoring]:
 
 
 def _counting_rate(
-    typed: float | None, annotation: _Annotation, data: dict[str, Any]
+    typed: float | None, annotation: _Annotation, data: dict[str, Any], last_frame: float
 ) -> tuple[float | None, str | None]:
     """The rate at which its frames were counted, or None for the video's own, and any doubt."""
-    values = (result.value for result in annotation.result)
-    shown = next(filter(None, (_track_fps(_key_frames(value), value) for value in values)), None)
+    tracks = ((_key_frames(result.value), result.value) for result in annotation.result)
+    rates = ((keys[-1].frame, fps) for keys, value in tracks if (fps := _track_fps(keys, value)))
+    reach, shown = max((r for r in rates if r[0] * MAX_STRETCH >= last_frame), default=(0, None))
     stated = typed or _stated_fps(data)
-    if stated and shown and math.isclose(stated, shown, rel_tol=RATE_TOLERANCE):
+    if stated and shown and abs(stated / shown - 1) * reach <= MISS_FRAMES:
         return stated, None
     if typed:
         return typed, f"--fps is {typed:g}, but a tracked box gives {shown:.3g}" if shown else None

@@ -105,8 +105,10 @@ def refuse_broken_links(folder: Path, earlier: list[Video], videos: list[Video])
 
 
 def frame_count(folder: Path) -> int:
-    """Of a folder of frames, which may hold images of their optical flow too."""
-    return sum(not file.name.startswith((".", "flow_", "x_", "y_")) for file in folder.iterdir())
+    """The images of its longest series, such as `img_N.png` beside `flow_x_N.png`."""
+    names = (file.name for file in folder.iterdir() if _is_frame(file.name))
+    series = Counter(re.sub(r"\d+", "", name) for name in names if not name.startswith("."))
+    return max(series.values(), default=0)
 
 
 def label_by_folder(videos: list[Video]) -> Catalog:
@@ -166,25 +168,20 @@ def _walk(
     else:
         yield from videos or chain(found, inner)
         if are_many:
-            skipped[f"numbered images beside videos ({folder})"] += len(frames)
+            instead = os.path.relpath(min(videos), folder)
+            skipped[f"numbered images ({folder}, where {instead} is read instead)"] += len(frames)
             # So that they are not counted again by their type.
             found |= frames
     skipped.update(_type_of(e) for e in entries if e.path in files and e.path not in found)
 
 
 def _is_by_product(video: str, folder: str) -> bool:
-    """Whether it is a subfolder with a few plots, or with a mask or a flow for each frame."""
-    if Path(video).parent != Path(folder) or not Path(video).is_dir():
+    """Whether it is a subfolder with a few plots, or has a mask or a flow for each frame."""
+    if not Path(video).is_dir():
         return False
-    own = series_length(Path(video))
-    return own <= MAX_THUMBNAILS or series_length(Path(folder)) - own in (0, 1)
-
-
-def series_length(folder: Path) -> int:
-    """How many images its longest series has, such as `img_N.png`. No file is looked at."""
-    names = (file.name for file in folder.iterdir() if _is_frame(file.name))
-    series = Counter(re.sub(r"\d+", "", name) for name in names if not name.startswith("."))
-    return max(series.values(), default=0)
+    own = frame_count(Path(video))
+    are_plots = own <= MAX_THUMBNAILS and Path(video).parent == Path(folder)
+    return are_plots or frame_count(Path(folder)) - own in (0, 1)
 
 
 def _is_frame(path: str) -> bool:

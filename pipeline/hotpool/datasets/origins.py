@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hotpool.datasets.catalog import first_few
-from hotpool.datasets.folder import series_length
+from hotpool.datasets.folder import frame_count
 from hotpool.store.files import read_json, write_json
 from hotpool.store.hashing import checksum
 
@@ -51,7 +51,7 @@ def _changed(manifest: Path) -> Iterator[str]:
 
 def _size(video: Path) -> int:
     """Of a folder, the number of its frames, which needs no look at each of them."""
-    return series_length(video) if video.is_dir() else video.stat().st_size
+    return frame_count(video) if video.is_dir() else video.stat().st_size
 
 
 def _note(manifest: Path) -> Path:

@@ -254,6 +254,8 @@ def test_the_manifests_rate_holds_for_a_recording_that_is_scored_in_part(run, tm
     found = invoke("predict", copy, tmp_path / "cage0.mp4", "--json")
     last = max(row["end"] for row in json.loads(found.stdout))
     assert 30 / factor < last <= SECONDS / factor and "--fps" not in found.stderr
+    first = invoke("predict", copy, tmp_path / "cage0.mp4", "--csv").stdout.splitlines()[1]
+    assert list(map(float, first.split(",")[5:])) == ([rate] if factor == 2 else [])
 
     hotpool("export", copy, "--model", "--out", tmp_path / "model")
     command = "predict", tmp_path / "model", tmp_path / "cage0.mp4"
