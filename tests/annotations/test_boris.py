@@ -155,6 +155,15 @@ EXPORTS = {
 }
 
 
+@pytest.mark.parametrize("variable", ["Animal_ID", "Source", "Status", "Stop", "Observation day"])
+def test_an_exports_variables_have_the_names_that_the_project_gave_them(lab, variable):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    header = f"Observation id,Source,FPS,{variable},Subject,Behavior,Behavior type,Time"
+    rows = "x,a.mp4,10,wild,,bite,POINT,2", "y,b.mp4,10,tame,,bite,POINT,3"
+    path = lab.file("events.csv", "\n".join([header, *rows]))
+    assert lab.read("boris", path, "--ignore", f"{variable}=tame") == [("a.mp4", "bite", 2, 2)]
+
+
 @pytest.mark.parametrize("kind", EXPORTS)
 def test_every_export_gives_the_same_bouts(lab, kind):
     lab.video("a.mp4"), lab.video("b.mp4")

@@ -38,6 +38,8 @@ class _Row(NamedTuple):
     line: int
     # By `_name`.
     cells: dict[str, str]
+    # The project's independent variables, by their names as they stand.
+    variables: dict[str, str]
 
     def first(self, *names: str) -> str:
         """Of the columns that versions of BORIS have for one thing."""
@@ -102,10 +104,13 @@ def _observations(reading: Reading) -> Iterator[tuple[str, list[_Row], list[list
         titles = list(takewhile(lambda row: not _is_header(row), (row for _, row in table)))
         (_, header), *body = table[len(titles) :]
         names = list(map(_name, header))
+        of_variables = _places_of_variables(names)
         by_id = defaultdict(list)
         for line, texts in body:
             # Tables that were joined repeat their header, and a spreadsheet may add totals.
-            row = _Row(line, dict(zip(names, texts, strict=False)))
+            filled = dict(enumerate(texts[: len(names)]))
+            own = {names[at]: text for at, text in filled.items() if at not in of_variables}
+            row = _Row(line, own, {header[at]: filled.get(at, "") for at in of_variables})
             if texts == header or (texts[0].casefold() == "total" and not row.first("behavior")):
                 continue
             if any(texts[len(header) :]):
@@ -116,6 +121,17 @@ def _observations(reading: Reading) -> Iterator[tuple[str, list[_Row], list[list
         if not by_id:
             reading.warn("has a table with no events, which is left out")
         yield from ((name, rows, titles) for name, rows in by_id.items())
+
+
+def _places_of_variables(names: list[str]) -> list[int]:
+    """BORIS puts them between FPS and Subject, where they may have the name of a column of its own.
+
+    That counts unless the events' own columns have been moved before Subject.
+    """
+    first = next((at + 1 for at, name in enumerate(names) if name.startswith("fps")), len(names))
+    stop = max((at for at, name in enumerate(names) if name == "subject"), default=0)
+    between = range(first, stop) if _is_header(names[stop:]) else ()
+    return [at for at, name in enumerate(names) if at in between or not _OWN.fullmatch(name)]
 
 
 def _titled(titles: Sequence[list[str]], name: str) -> str:
@@ -147,7 +163,7 @@ def _scorings(
     marks += boris_events.paired(events)
     below = [n for n, title in enumerate(titles) if _name(title[0]) == "variable"]
     variables = {title[0]: "".join(title[1:2]) for n in below for title in titles[n + 1 :]}
-    variables |= {key: text for key, text in rows[0].cells.items() if not _OWN.fullmatch(key)}
+    variables |= rows[0].variables
     whole = Scoring(reading.path, "observation", name, files, marks, own_fields(variables))
     return boris_events.scorings_of(whole, [p._replace(begins=p.begins + offset) for p in parts])
 
