@@ -105,3 +105,12 @@ def test_a_thumbnail_among_the_features_fails_alone(tmp_path):
     said = run("videos", "run", status=3)
     assert "thumbnail.npy: its shape is (32, 32, 3), and the others are (windows, 16)" in said
     assert metrics(tmp_path / "run")["failed_videos"] == 1
+
+
+def test_its_configuration_reads_the_same_columns_in_a_new_folder(tmp_path):
+    write_features(tmp_path / "videos")
+    rows = "".join(f"videos/{c}/{n}.npy,{c},2,-3\n" for c in "ab" for n in range(4))
+    (tmp_path / "m.csv").write_text(f"video,label,onset,offset\n{rows}")
+    (tmp_path / "config.yaml").write_text("# hotpool format version 1\ninput: m.csv\n")
+    assert "set reading.columns=basic" in run("m.csv", "new", "--dry-run", status=2)
+    assert "8 videos" in run("m.csv", "new", "--dry-run", "--config", "config.yaml")

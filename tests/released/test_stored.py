@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import cv2
 import h5py
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from hotpool.api import model
 from hotpool.store import hashing
 from tests.released.cases import HERE
 from tests.running import cached, hotpool, invoke
+from tests.video.writing import numbered_frames
 
 RUN = ("run", "clips", "--out", "run", "--config", "tiny.yaml")
 
@@ -74,6 +76,16 @@ def test_the_model_predicts_what_it_predicted_then(stored, source):
     chances = [[row["probability"] for row in rows] for rows in (now, then)]
     # Trajectories depend a little on the processor and on OpenCV's version.
     np.testing.assert_allclose(*chances, atol=0.03)
+
+
+@pytest.mark.parametrize("source", ["model.safetensors", "run"])
+def test_the_model_warns_of_a_video_that_it_would_have_read_otherwise(stored, source):
+    for name, pattern in ("plain", "{:03}.png"), ("timed", "t_{}00ms.png"):
+        (stored / name).mkdir()
+        for number, frame in enumerate(numbered_frames(5)):
+            cv2.imwrite(str(stored / name / pattern.format(number)), frame)
+    said = invoke("predict", source, "plain", "timed").stderr
+    assert said.count("is read otherwise") == 1 and "timed: is read otherwise" in said
 
 
 @pytest.mark.parametrize("export", ["export.h5", "npy/_ids.csv"])

@@ -44,6 +44,8 @@ class Model:
     warnings: list[str] = field(default_factory=list)
     # Whether some of the run's videos were given rates that their files do not state.
     had_fps: bool = False
+    # Whether its videos were read by the rules of format version 1.
+    is_version_1: bool = False
 
     @classmethod
     def of_run(
@@ -68,6 +70,8 @@ class Model:
             {plugin.id: plugin.stamp() for plugin in plugins},
             warnings,
             _had_fps(run),
+            # Such a folder has neither, until a later run reads its videos again.
+            is_version_1=not (run.identifier or run.listed_at),
         )
 
     @property

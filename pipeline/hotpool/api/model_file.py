@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,8 @@ def read_model(path: Path) -> Model:
         described = {name: json.loads(text) for name, text in metadata.items() if name not in STAMP}
         if "checksum" in described and described["checksum"] != _checksum(arrays):
             raise InputError(f"{path}: damaged: its numbers are not as written. Copy it again")
-        return _assembled(path, arrays, described)
+        model = _assembled(path, arrays, described)
+        return replace(model, is_version_1=metadata["format_version"] == "1")
     except (SafetensorError, KeyError, ValueError) as error:
         raise InputError(
             f"{path}: not a whole model file as `hotpool export --model` writes it ({error})"

@@ -30,7 +30,9 @@ from hotpool.store.result import Result
 from hotpool.tasks import task_of
 from hotpool.tasks.base import Row
 from hotpool.tasks.timeline import Timeline
+from hotpool.video.doubts import was_misread
 from hotpool.video.probe import presume
+from hotpool.video.record import Record
 from hotpool.video.timing import frame_numbers
 
 
@@ -106,6 +108,7 @@ class Predictor:
 
     def whole(self, video: Video) -> Prediction:
         with self._chain.of_video(video, warn=self._warn_of(video)) as results:
+            self._check_reading(video, results)
             return Prediction(self.task.output(results[CLASSIFY]))
 
     def recording(self, video: Video, name: str, key: str) -> Predicted:
@@ -147,6 +150,7 @@ class Predictor:
         if self.model.settings.source == "features":
             raise InputError("a timeline needs videos: your own features have no times")
         with self._chain.of_file(video, self._warn_of(video)) as shared:
+            self._check_reading(video, shared)
             for start, end in pairwise(self._cuts(video, shared, every_seconds)):
                 segment = replace(
                     video, start_seconds=start, end_seconds=end, start_frame=None, end_frame=None
@@ -167,6 +171,15 @@ class Predictor:
             return {}
         names = (name for name in run.needed() if run.scope(name) == "video")
         return {name: run.result(name, video) for name in names if run.locate(name, video)}
+
+    def _check_reading(self, video: Video, results: Inputs) -> None:
+        if not (self.model.is_version_1 and "decode" in results):
+            return
+        if was_misread(Record.from_arrays(results["decode"])):
+            self._warn_of(video)(
+                f"is read otherwise than by hotpool 0.1, which trained {self._source}. If its "
+                "training videos were of this kind, repeat `hotpool run`"
+            )
 
     def _warn_of(self, video: Video) -> Warn:
         return lambda cause: self._warn(f"{video.id}: {cause}")

@@ -53,9 +53,10 @@ def catalog_of(
     body = [(number, texts) for number, texts in body if texts != header]
     base = str(path.parent.resolve())
     locate = locate or partial(_relative, base=base)
-    videos = []
+    videos, guesses = [], list[str]()
     try:
         columns = find_columns(header, [texts for _, texts in body], chosen, bouts, basic)
+        guesses += _standing_in(header, columns) if chosen is None and not bouts else ()
         folds: Folds = {name: {} for name in columns.folds}
         totals = body.pop()[0] if body and _is_total(body[-1][1], columns, base) else None
         times = {name: columns.places[name] for name in TIME_COLUMNS if name in columns.places}
@@ -74,7 +75,8 @@ def catalog_of(
                     roles[video.id] = cells.role(row[fold], fold)
             videos.append(video)
     except ValueError as error:
-        raise InputError(f"{path}, line {line}: {error}") from error
+        cause = ". The run ".join([str(error), *guesses])
+        raise InputError(f"{path}, line {line}: {cause}") from error
     if not videos:
         raise InputError(f"{path}: lists no videos")
     doubts = [
@@ -84,9 +86,8 @@ def catalog_of(
         *_unread_rates(body, columns),
         # A timeline takes one row's rate for the whole recording, and refuses a second rate.
         *(() if bouts else _two_rates(videos)),
+        *guesses,
     ]
-    if chosen is None and not bouts:
-        doubts += _standing_in(header, columns)
     if points := cells.doubtful_points(time_texts):
         doubts.append(
             f"took the point in {first_few(points)} to mark decimals, though other times have "

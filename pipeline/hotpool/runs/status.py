@@ -82,7 +82,8 @@ def _why_pending(run: Run, name: str, stages: dict[str, StageStatus]) -> str:
     if any(cache.folder.glob("[!.]*.damaged")):
         return "a damaged cache file was set aside"
     if cache.packed or cache.loose:
-        return "new or changed videos or labels, or an unfinished run"
+        reread = "videos that an earlier version read otherwise, " * any(run.reread.values())
+        return f"{reread}new or changed videos or labels, or an unfinished run"
     described = sorted(cache.folder.parent.glob("*/step.json"), key=lambda p: p.stat().st_mtime)
     others = [read_json(path) for path in described if path.parent != cache.folder]
     if not (others := [other for other in others if other["step"] == name]):

@@ -16,6 +16,7 @@ from hotpool.settings import Settings
 from hotpool.settings.section import Section
 
 # Keys of a configuration file that say what to run, rather than how.
+_TABLES = (".csv", ".tsv", ".txt")
 RUN_KEYS = ("input", "out", "cache", "preset")
 # Names, which may look like numbers: the folder `1.10` is not `1.1`.
 NAME_KEYS = (
@@ -65,7 +66,12 @@ def from_file(path: Path) -> TypedSettings:
     if root is None:
         return {}
     keep_names(root)
-    return _collect(_walk_nodes(root, "", path))
+    typed = _collect(_walk_nodes(root, "", path))
+    is_of_manifest = "input" in typed and str(typed["input"].value).lower().endswith(_TABLES)
+    if is_of_manifest and path.read_bytes().startswith(b"# hotpool format version 1\n"):
+        # A run wrote it, and read no other columns.
+        return from_mapping({"reading.columns": "basic"}, str(path)) | typed
+    return typed
 
 
 def keep_names(

@@ -25,6 +25,13 @@ def doubts(record: Record, true_fps: float | None = None) -> list[str]:
     return [*rate, *_about_clock(timed), *_about_picture(timed)]
 
 
+def was_misread(record: Record) -> bool:
+    """Whether format version 1 gave such a video other times or pictures, by its record today."""
+    has_other_times = record.clock == "names" or record.missing_frames > 0
+    has_other_pictures = record.bits != 16 or record.shapes is not None or record.track > 0
+    return has_other_times or has_other_pictures or record.clock_breaks is not None
+
+
 def _about_retiming(own: Record, timed: Record, fps: float) -> Iterator[str]:
     """Uneven frames were stamped as they came, so their own times may well be right.
 
