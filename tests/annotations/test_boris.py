@@ -155,6 +155,14 @@ EXPORTS = {
 }
 
 
+def test_an_export_that_a_spreadsheet_has_rearranged_gives_the_same_fields(lab):
+    lab.video("a.mp4")
+    header = "Source,Time offset (s),Modifier #2,Modifier #1,Subject,Behavior,Behavior type,Time"
+    path = lab.file("e.csv", f"{header}\na.mp4,-2E+00,left,,No\xa0focal subject,bite,POINT,1")
+    flags, columns = ("--column", "label=label+modifiers"), ("label", "start", "subject")
+    assert lab.read("boris", path, *flags, columns=columns) == [("bite: None|left", 3, None)]
+
+
 @pytest.mark.parametrize("variable", ["Animal_ID", "Source", "Status", "Stop", "Observation day"])
 def test_an_exports_variables_have_the_names_that_the_project_gave_them(lab, variable):
     lab.video("a.mp4"), lab.video("b.mp4")

@@ -12,6 +12,7 @@ from hotpool.datasets.catalog import first_few
 from hotpool.errors import InputError
 from hotpool.video.probe import glance
 
+NO_SUBJECT = ["no", "focal", "subject"]
 NEVER_ENDS = "starts and never ends. Add its stop, or remove an earlier start or stop too many"
 # BORIS keeps times to the millisecond.
 DIGITS = 3
@@ -41,7 +42,7 @@ def event_fields(subject: str, behaviour: str, modifiers: Iterable[str], categor
         chosen.pop()
     return {
         "label": behaviour.strip(),
-        "subject": "" if subject.casefold() == "no focal subject" else subject.strip(),
+        "subject": "" if subject.casefold().split() == NO_SUBJECT else subject.strip(),
         "modifiers": "|".join(chosen),
         "category": "" if category == "Not defined" else category,
     }

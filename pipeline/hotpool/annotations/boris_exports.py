@@ -210,13 +210,17 @@ def _seconds(text: str) -> float:
     """BORIS never groups thousands, so a comma is a spreadsheet's decimal mark."""
     if isinstance(text, Unusable):
         raise ValueError(text)
-    if re.fullmatch(r"-?\d+([.,]\d+)?", text):
+    if re.fullmatch(r"-?\d+([.,]\d+)?([eE][-+]?\d\d?)?", text):
         return float(text.replace(",", "."))
     return cells.seconds(text, "the time")
 
 
 def _fields(row: _Row) -> Fields:
-    sets = (text for name, text in row.cells.items() if name.startswith("modifier"))
+    # In the order of their numbers, wherever the columns stand.
+    names = sorted(
+        (name for name in row.cells if name.startswith("modifier")), key=lambda n: (len(n), n)
+    )
+    sets = (row.cells[name] for name in names)
     subject, behaviour = (row.cells.get(name, "") for name in ("subject", "behavior"))
     modifiers = "|".join(sets).split("|")
     return boris_events.event_fields(
