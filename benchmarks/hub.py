@@ -5,6 +5,7 @@ model is left out. The models must be in the Hugging Face cache, or within reach
 """
 
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -100,12 +101,19 @@ def _cosine_lost(found: np.ndarray, expected: np.ndarray) -> float:
 
 def _searched_run(bench: Bench) -> "Run":
     """A saved run whose cache holds random features in the shapes of both models'."""
+    from hotpool.datasets.loading import CLOCK_SLACK_SECONDS
+
     run = _decoded_run([VIDEO_MODEL, IMAGE_MODEL], "auto", bench)
     videos = [
         replace(run.videos[0], id=f"{n}.mp4", path=f"/{n}.mp4") for n in range(SEARCHED_VIDEOS)
     ]
     checksums = {v.path: f"{n % DISTINCT_RESULTS:064x}" for n, v in enumerate(videos)}
-    run = replace(run, videos=videos, checksums=checksums)
+    # A search checks that its input folder has not been touched since the run.
+    (source := run.folder / "videos").mkdir()
+    for video in videos:
+        (source / video.id).touch()
+    run = replace(run, input=str(source), videos=videos, checksums=checksums)
+    run.listed_at = time.time() + CLOCK_SLACK_SECONDS
     run.save()
     random: Callable[..., Any] = partial(np.random.default_rng(0).standard_normal, dtype=np.float32)
     seconds = np.arange(WINDOWS_EACH)[:, None] + np.array([0.0, 2.0])
