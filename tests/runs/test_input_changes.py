@@ -129,10 +129,13 @@ def test_a_folder_or_an_export_that_lists_other_videos_is_named(tmp_path, change
         assert EDITED in Run.load(tmp_path / "again").input_changes[0]
 
 
-def test_a_folder_is_listed_again_only_if_it_or_an_empty_class_was_touched(tmp_path, monkeypatch):
+@pytest.mark.parametrize("known", ["a/1.npy", "1.npy"])
+def test_a_folder_is_listed_again_only_if_it_or_an_empty_class_was_touched(
+    tmp_path, monkeypatch, known
+):
     for name in "a", "empty":
         (tmp_path / name).mkdir()
-    (tmp_path / "a/1.npy").touch()
+    (tmp_path / known).touch()
     videos, listed = loading.find_files(tmp_path, "features"), []
     monkeypatch.setattr(loading, "CLOCK_SLACK_SECONDS", 0)
     at = max(path.stat().st_ctime for path in (tmp_path, *tmp_path.iterdir()))

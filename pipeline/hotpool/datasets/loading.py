@@ -1,5 +1,6 @@
 """From a run's INPUT to its checked catalog."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -121,9 +122,9 @@ def lists_other_videos(
     with suppress(OSError, InputError):
         if path.is_dir():
             inner = [Path(folder) for folder in {name.rpartition("/")[0] for name in labels}]
-            outer = {path / folder for one in inner for folder in one.parents}
+            outer = {path, *(path / folder for one in inner for folder in one.parents)}
             # Those beside a known folder may have been empty.
-            beside = (place for folder in outer for place in folder.iterdir())
+            beside = (Path(e) for folder in outer for e in list(os.scandir(folder)) if e.is_dir())
             if any(map(is_touched, chain(outer, (path / folder for folder in inner), beside))):
                 return {video.id for video in find_files(path, source)} not in (set(labels), set())
         elif path.suffix.lower() in HDF5_SUFFIXES and is_touched(path):
