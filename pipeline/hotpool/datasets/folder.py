@@ -158,8 +158,9 @@ def _walk(
         found = _without_originals(found | stacks)
     inner = (path for sub in subfolders for path in _walk(sub, source, above | {identity}, skipped))
     frames = set(filter(_is_frame, files.keys() - found)) if source == "videos" else set()
-    # Images beside videos are their thumbnails, unless they are too many for that.
+    # Without images there is nothing to decide, and the walk may stop at its limit.
     videos = [*found, *inner] if frames else []
+    # Images beside videos are their thumbnails, unless they are too many for that.
     are_many = len(frames) > MAX_THUMBNAILS * len(videos)
     if are_many and all(_is_by_product(video, folder) for video in videos):
         skipped.update(f"set of images inside a video's frames ({path})" for path in videos)
