@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
@@ -20,10 +19,8 @@ def complete(
     """Fill in what the `chosen` scorings of each video lack, from all that were `read`."""
     stating = defaultdict(list)
     for other in (s for s in read if any(getattr(s, field) for field in OF_RECORDING)):
-        # A name that matches two videos is refused elsewhere, unless it was filtered away.
-        with suppress(ValueError):
-            if video := readings[other.origin].find(other.media):
-                stating[video.id].append(other)
+        if video := readings[other.origin].find_if_clear(other.media):
+            stating[video.id].append(other)
     for id_, field in product(chosen, OF_RECORDING):
         lacking = [scoring for scoring in chosen[id_] if not getattr(scoring, field)]
         givers = [other for other in stating[id_] if getattr(other, field)]

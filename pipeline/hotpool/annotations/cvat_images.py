@@ -58,7 +58,7 @@ def by_recording(
 
 def check_order(reading: Reading, task: Scoring, stop: int, step: int) -> None:
     """For a task whose images cannot be matched by name. It ends before frame `stop`."""
-    if not (video := _find(reading, task.media)):
+    if not (video := reading.find_if_clear(task.media)):
         return
     if not (frames := _frames_of(video)):
         reading.warn(
@@ -76,9 +76,9 @@ def check_order(reading: Reading, task: Scoring, stop: int, step: int) -> None:
 
 def _recording(reading: Reading, task: Scoring, folder: str, is_alone: bool) -> Video | None:
     """That of the images in this folder. If the task has no others, its own name counts too."""
-    named = _find(reading, task.media) if is_alone else None
+    named = reading.find_if_clear(task.media) if is_alone else None
     # The task's name tells `a/images` from `b/images`.
-    video = _find(reading, [f"{task.media[0]}/{folder}"]) if folder else None
+    video = reading.find_if_clear([f"{task.media[0]}/{folder}"]) if folder else None
     if video and named and video != named:
         raise InputError(
             f"{task.place}: is of {named.id} by its name, and of {video.id} by its images' folder. "
@@ -88,13 +88,6 @@ def _recording(reading: Reading, task: Scoring, folder: str, is_alone: bool) -> 
     if folder and taken and (not video or in_other_folders(folder, taken.id)):
         reading.warn(f"took the images in {folder!r} to be those of {taken.id}")
     return taken
-
-
-def _find(reading: Reading, media: Sequence[str]) -> Video | None:
-    # A name that matches two videos is refused later.
-    with suppress(ValueError):
-        return reading.find(media)
-    return None
 
 
 def _frames_of(video: Video) -> Frames | None:

@@ -1,6 +1,7 @@
 """What a tool's reader gives: the marks that somebody made in one video."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -90,6 +91,12 @@ class Reading:
         """Raises `ValueError` if the best name that matches anything matches two videos."""
         found = (self.finder.find_moved(name, self.path.parent) for name in media)
         return next(filter(None, found), None)
+
+    def find_if_clear(self, media: Sequence[str]) -> Video | None:
+        """None for a name that matches two videos, which is refused if its scoring is used."""
+        with suppress(ValueError):
+            return self.find(media)
+        return None
 
     def json(self, shape: Any, expected: str, text: str | None = None) -> Any:
         """The file as an instance of `shape`, a type that pydantic can check."""

@@ -162,7 +162,7 @@ def _walk(
     videos = [*found, *inner] if frames else []
     # Images beside videos are their thumbnails, unless they are too many for that.
     are_many = len(frames) > MAX_THUMBNAILS * len(videos)
-    if are_many and all(_is_by_product(video, folder) for video in videos):
+    if are_many and (not videos or _are_by_products(list(map(Path, videos)), Path(folder))):
         skipped.update(f"set of images inside a video's frames ({path})" for path in videos)
         found = frames
         yield folder
@@ -176,13 +176,17 @@ def _walk(
     skipped.update(_type_of(e) for e in entries if e.path in files and e.path not in found)
 
 
-def _is_by_product(video: str, folder: str) -> bool:
-    """Whether it is a subfolder with a few plots, or has a mask or a flow for each frame."""
-    if not Path(video).is_dir():
+def _are_by_products(videos: list[Path], folder: Path) -> bool:
+    """Whether each is a subfolder with a few plots, or has a mask or a flow for each frame."""
+    if not all(video.is_dir() for video in videos):
         return False
-    own = frame_count(Path(video))
-    are_plots = own <= MAX_THUMBNAILS and Path(video).parent == Path(folder)
-    return are_plots or frame_count(Path(folder)) - own in (0, 1)
+    frames = frame_count(folder)
+
+    def is_by_product(video: Path) -> bool:
+        own = frame_count(video)
+        return (own <= MAX_THUMBNAILS and video.parent == folder) or frames - own in (0, 1)
+
+    return all(map(is_by_product, videos))
 
 
 def _is_frame(path: str) -> bool:

@@ -15,8 +15,9 @@ from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.settings.section import Section
 
-# Keys of a configuration file that say what to run, rather than how.
+# Those of the manifests that format version 1 read.
 _TABLES = (".csv", ".tsv", ".txt")
+# Keys of a configuration file that say what to run, rather than how.
 RUN_KEYS = ("input", "out", "cache", "preset")
 # Names, which may look like numbers: the folder `1.10` is not `1.1`.
 NAME_KEYS = (
