@@ -85,3 +85,13 @@ def test_a_masked_array_is_not_pooled_with_its_masked_rows():
     for attempt in (pool, lambda array: PoolingTransformer().fit([array])):
         with pytest.raises(ValueError, match="is a masked array"):
             attempt(padded)
+
+
+def test_a_random_state_seeds_the_sketch():
+    first, again, other = (
+        PoolingTransformer(sketch_size=2, random_state=np.random.RandomState(seed)).fit_transform(
+            np.random.default_rng(0).normal(size=(2, 9, 30))
+        )
+        for seed in (1, 1, 2)
+    )
+    assert np.array_equal(first, again) and not np.allclose(first, other)

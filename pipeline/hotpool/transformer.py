@@ -25,7 +25,7 @@ class PoolingTransformer(TransformerMixin, BaseEstimator):
         power: element-wise power normalisation of the descriptor; 1 leaves it as it is.
         sketch_size: if given, count-sketch each vector to this size first.
         unit_length: scale each vector to length 1, after any sketch.
-        random_state: the integer seed of the sketch.
+        random_state: the seed of the sketch, or a `RandomState` to draw that from.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class PoolingTransformer(TransformerMixin, BaseEstimator):
         power: float = 1.0,
         sketch_size: int | None = None,
         unit_length: bool = False,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState = 0,
     ) -> None:
         self.order = order
         self.operator = operator
@@ -63,7 +63,10 @@ class PoolingTransformer(TransformerMixin, BaseEstimator):
         )
         self.sketch_ = None
         if self.sketch_size is not None:
-            self.sketch_ = CountSketch(size, self.sketch_size, self.random_state)
+            seed = self.random_state
+            if isinstance(seed, np.random.RandomState):
+                seed = seed.randint(2**31)
+            self.sketch_ = CountSketch(size, self.sketch_size, seed)
         self.descriptor_size_ = self.pool_.output_size(self.sketch_size or size)
         self.n_features_in_ = size
         return self
