@@ -55,6 +55,7 @@ def test_missing_files_are_named_by_a_dry_run_and_by_the_fit_that_lacks_them(vid
     for output in (json.loads(ahead)["warnings"][0], *outputs):
         assert "4 of 8 videos failed" in output
         assert "m.csv, line 6: no file at" in output and "another Unicode form" in output
+    assert "m.csv, fold split: training needs videos of two classes" in outputs[1]
 
 
 def test_a_home_that_cannot_be_written_to_is_named_with_the_way_out(tmp_path):

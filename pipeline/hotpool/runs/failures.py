@@ -26,14 +26,15 @@ def listing(run: Run, causes: Mapping[str, str]) -> list[str]:
 
 
 @contextmanager
-def named_in_errors(run: Run) -> Iterator[None]:
-    """A fit may find its videos too few or too alike only because others failed."""
+def named_in_errors(run: Run, fold: str | None) -> Iterator[None]:
+    """A fit knows neither its input nor its fold, and may lack videos because others failed."""
     try:
         yield
-    except InputError as error:
-        if not isinstance(error, DamagedFile) and (failed := listing(run, causes_in(run))):
-            raise InputError("\n".join([str(error), *failed])) from error
+    except DamagedFile:
         raise
+    except InputError as error:
+        place = f"{run.input}, fold {fold}: " if fold and run.input not in str(error) else ""
+        raise InputError("\n".join([f"{place}{error}", *listing(run, causes_in(run))])) from error
 
 
 def stop_if_many(run: Run, causes: Mapping[str, str]) -> None:

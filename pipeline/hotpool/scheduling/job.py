@@ -59,7 +59,7 @@ def run_shard(plan: Plan, stage: str, shard: int, threads: int) -> None:
             began, of_task, shares = time.perf_counter(), variant(task.variant), task.shares_by_id()
             videos = [of_task.by_id[name] for name in dict.fromkeys(task.ids)]
             limit_threads(threads)
-            with nullcontext() if task.ids else failures.named_in_errors(of_task):
+            with nullcontext() if task.ids else failures.named_in_errors(of_task, task.fold):
                 run_step(
                     of_task, task.step, task.fold, videos, machine, shares=shares, advance=advance
                 )
