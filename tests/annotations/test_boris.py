@@ -269,3 +269,11 @@ def test_an_old_tabular_export_has_its_variables_among_its_titles(lab):
     text = EXPORTS["old tabular"].replace("\n\n", "\nvariable,value\nDose,high\n\n")
     rows = lab.read("boris", lab.file("e.csv", text), "--column=label=dose", columns=["label"])
     assert set(rows) == {("high",)}
+
+
+def test_a_semicolon_in_a_videos_name_does_not_part_two_files(lab):
+    lab.video("a;1.mp4"), lab.video("b.mp4")
+    header = "Source,Media duration (s),Subject,Behavior,Behavior type,Time,Media file name"
+    rows = [f"a;1.mp4;b.mp4,20;20,,bite,POINT,{end}" for end in ("2,a;1.mp4", "23,b.mp4")]
+    read = lab.read("boris", lab.file("e.csv", "\n".join([header, *rows])))
+    assert read == [("a;1.mp4", "bite", 2, 2), ("b.mp4", "bite", 3, 3)]

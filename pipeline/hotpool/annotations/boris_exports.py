@@ -175,7 +175,10 @@ def _files(
     lengths: list[float | None] = []
     if source := rows[0].first("source"):
         players = re.split(r"[|\s]*player #\d:\s*", source, flags=re.I)
-        files = next(filter(None, players), source).split(";")
+        # A name may hold a `;` too, so then only one after an extension parts two files.
+        parting = r"(?<=\.\w\w);|(?<=\.\w{3});|(?<=\.\w{4});"
+        has_own = any(";" in row.media for row in rows)
+        files = re.split(parting if has_own else ";", next(filter(None, players), source))
         stated = rows[0].first("media duration").partition("|")[0].split(";")
         lengths = [None if text.casefold() in ABSENT else _seconds(text) for text in stated]
     elif not (files := [row[1] for row in titles if row[1:] and _name(row[0]) == "player #1"]):
