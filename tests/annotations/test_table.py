@@ -200,6 +200,25 @@ def test_a_table_of_predictions_is_named_until_it_is_corrected(lab):
     assert "own predictions" not in lab.command("table", "p.csv")
 
 
+def test_a_copied_or_partly_corrected_table_of_predictions_is_named(lab):
+    lab.video("a.mp4"), lab.video("b.mp4"), lab.video("c.mp4")
+    own = lab.file("own.csv", "video,label,start,end\na,rear,1,2\n")
+    rows = lab.read("table", own, lab.file("copy.csv", f"{PREDICTED.strip()}\nc.mp4,;,,,\n"))
+    assert "the bouts of b.mp4 began as a model's" in lab.said
+    assert rows[-1][:2] == ("c.mp4", ";")
+    assert "began as" not in lab.command("table", own, "--bouts")
+
+
+def test_bouts_beyond_the_chosen_observers_stretch_are_not_dropped_without_a_word(lab):
+    lab.video("a.mp4")
+    start = "video,label,start,end,observer\na,,0,10,Ann\na,rear,1,2,Ann\n"
+    for times, is_named in ("11,12", True), ("9,12", False):
+        path = lab.file("t.csv", f"{start}a,rear,{times},Bo\n")
+        assert [row[2] for row in lab.read("table", path, "--observer=Ann") if row[1]] == [1]
+        assert ("covers only a part of a.mp4" in lab.said) == is_named
+    assert "covers only" not in lab.command("table", path, "--observer=Bo")
+
+
 def test_two_tables_that_spell_one_video_in_two_ways_are_two_scorings(lab):
     lab.video("a.mp4")
     rows = {"ann.csv": "a.mp4,rear,1,2", "bo.csv": "videos/a.mp4,rear,4,5"}

@@ -52,7 +52,7 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
         for entry in file.database.values():
             entry.subset = role_in_name(reading.path.stem) or ""
     roles = _roles(reading, entries)
-    is_as_predicted = bool(file.results) and is_as_written(reading.path)
+    is_as_predicted = bool(file.results) and (is_as_written(reading.path) or None)
     scorings = []
     for id_, entry in entries.items():
         segments = entry.annotations or []

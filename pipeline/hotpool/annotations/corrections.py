@@ -1,15 +1,12 @@
-"""Predictions that come back corrected, and meet the options that the lab's own files need.
+"""Predictions that come back, corrected or not, beside the lab's own files."""
 
-A model's label is what `--only` and `--column` made of a mark. The file of predictions has that
-label alone, and not the category, subject or tier that it came from.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from hotpool.annotations.fields import label_fields, named_by, our_fields, value_of
 from hotpool.annotations.filters import passes
 from hotpool.annotations.marks import Mark, Scoring
+from hotpool.datasets.catalog import first_few
 from hotpool.datasets.lists import ListOptions
 
 # Fields that say what a bout is, unlike the observer or an observation's variables.
@@ -17,7 +14,11 @@ OF_BOUTS = ("category", "modifiers", "subject", "tier", "type")
 
 
 def with_exemptions(scorings: Sequence[Scoring], options: ListOptions) -> Iterator[Scoring]:
-    """A prediction whose label the options keep is judged only by what its corrector filled in."""
+    """A prediction whose label the options keep is judged only by what its corrector filled in.
+
+    A model's label is what `--only` and `--column` made of a mark. The file of predictions has that
+    label alone, and not the category, subject or tier that it came from.
+    """
     own = (s.fields | mark.fields for s in scorings if not s.was_predicted for mark in s.marks)
     named = named_by(options)
     kept = {our_fields(f, options)["label"] for f in own if passes(f, options, named)}
@@ -36,3 +37,22 @@ def with_exemptions(scorings: Sequence[Scoring], options: ListOptions) -> Iterat
 
     for scoring in scorings:
         yield replace(scoring, marks=[exempted(mark, scoring) for mark in scoring.marks])
+
+
+def perhaps_unchecked(by_video: Mapping[str, list[Scoring]]) -> Iterator[str]:
+    """Doubts about the predictions among the scorings that are used."""
+    used = ((video, s) for video in sorted(by_video) for s in by_video[video] if s.marks)
+    predicted = [(video, s) for video, s in used if s.was_predicted]
+    advice = (
+        "Leave out any that you have not checked: a run would learn their mistakes, and its scores "
+        "would be too high"
+    )
+    if unchanged := {video: None for video, s in predicted if s.is_as_predicted}:
+        names = ", ".join(unchanged)
+        yield f"the bouts of {names} are hotpool's own predictions, unchanged. {advice}"
+    if unsure := {video: None for video, s in predicted if s.is_as_predicted is None}:
+        yield (
+            f"the bouts of {first_few(unsure)} began as a model's, and the file does not show "
+            f"which were corrected. {advice}. A video with no bout counts as not scored, unless a "
+            "table gives it the label `;`"
+        )

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from hotpool.annotations.completing import complete
-from hotpool.annotations.corrections import with_exemptions
+from hotpool.annotations.corrections import perhaps_unchecked, with_exemptions
 from hotpool.annotations.ethograms import disagreements
 from hotpool.annotations.fields import field_name, label_fields
 from hotpool.annotations.filters import apply_options, two_meanings, unfilled_fields
@@ -58,12 +58,7 @@ def read_annotations(
     warnings += disagreements((scoring for scoring, _ in listed), options)
     warnings += _check_with_videos(listed)
     warnings += _surplus_frames(listed, record_of)
-    if unchanged := {r[0].id: None for s, r in listed if s.is_as_predicted and s.marks}:
-        warnings.append(
-            f"{files}: the bouts of {', '.join(unchanged)} are hotpool's own predictions, "
-            "unchanged. Leave out any that you have not checked: a run would learn their mistakes, "
-            "and its scores would be too high."
-        )
+    warnings += (f"{files}: {doubt}." for doubt in perhaps_unchecked(chosen))
     if guessed := {row.id: None for scoring, (row, *_) in listed if row.fps != scoring.fps}:
         warnings.append(
             f"{files}: {first_few(guessed)} states no frame rate, so {DEFAULT_FPS} fps is a guess. "

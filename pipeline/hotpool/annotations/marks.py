@@ -64,8 +64,9 @@ class Scoring:
     fps: float | None = None
     boxes: str | None = None
     # Whether it began as hotpool's own predictions, and whether those have had no correction.
+    # The second is None if the file cannot tell that for each video.
     was_predicted: bool = False
-    is_as_predicted: bool = False
+    is_as_predicted: bool | None = False
     # The behaviours that its observer could choose from, if the file says.
     ethogram: Collection[str] = ()
 

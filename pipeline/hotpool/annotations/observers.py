@@ -25,7 +25,7 @@ def choose(
             known = first_few(map(repr, dict.fromkeys(names)), shown=30)
             raise InputError(f"--observer {pattern}: matches nobody. There are {known}")
     chosen: dict[str, list[Scoring]] = {}
-    undecided, of_others = {}, []
+    undecided, of_others, cut_short = {}, [], []
     for video, scorings in by_video.items():
         # An observation that was only set up is no rival to one that was scored.
         scorings = [s for s in scorings if s.marks or s.is_finished] or scorings[:1]
@@ -39,6 +39,8 @@ def choose(
                 origin = named[0].origin
                 warnings.append(f"{origin}: {video} has the bouts of {together} together.")
         chosen[video] += rest
+        if _leave_marks_out(chosen[video], scorings):
+            cut_short.append(video)
         if any(_cover_the_same(*pair) for pair in combinations(rest, 2)):
             undecided[video] = rest
         elif wanted and rest and rest[0].marks:
@@ -49,6 +51,12 @@ def choose(
         warnings.append(
             f"{chosen[of_others[0]][0].origin}: only somebody else scored {first_few(of_others)}, "
             "or a part of it, so their bouts are used. `--only observer=NAME` leaves those out."
+        )
+    if cut_short:
+        warnings.append(
+            f"{chosen[cut_short[0]][0].origin}: the chosen scoring covers only a part of "
+            f"{first_few(cut_short)}, and another's bouts beyond that part are left out. To use "
+            "both, limit the other scoring to the rest of the video."
         )
     return chosen
 
@@ -81,6 +89,18 @@ def _cover_the_same(one: Scoring, other: Scoring) -> bool:
     return any(
         a.in_frames != b.in_frames or (a.start < b.end and b.start < a.end)
         for a, b in product(one.watched, other.watched)
+    )
+
+
+def _leave_marks_out(chosen: Sequence[Scoring], every: Sequence[Scoring]) -> bool:
+    """Whether a scoring that lost has a mark at a time that none of the chosen ones covers."""
+    if not all(scoring.watched for scoring in chosen):
+        return False
+    parts = [part for scoring in chosen for part in scoring.watched]
+    lost = (mark for s in every if not any(s is c for c in chosen) for mark in s.marks)
+    return any(
+        all(p.in_frames == m.in_frames and (m.start > p.end or m.end < p.start) for p in parts)
+        for m in lost
     )
 
 

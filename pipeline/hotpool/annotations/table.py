@@ -72,7 +72,7 @@ def _read_bouts(
         reading.warnings += rows.warnings
         if not any(row.label for row in rows.videos):
             raise InputError(f"{reading.path}: no row has a label. Add --column label=NAME")
-        is_unchanged = is_as_written(reading.path, "predictions")
+        is_unchanged = is_as_written(reading.path, "predictions") or None
         by_video = defaultdict(list)
         find = partial(reading.finder.find_moved, beside=reading.path.parent)
         videos = {name: _video_id(find, name) for name in {row.path for row in rows.videos}}
