@@ -1,5 +1,6 @@
 """The timeline's panel, on recordings whose frames tell their numbers and bouts made by hand."""
 
+import shutil
 from dataclasses import replace
 
 import cv2
@@ -144,6 +145,9 @@ def test_the_least_certain_stretch_is_shown_and_plays(report):
 def test_a_corrected_frame_rate_and_a_moved_folder_still_give_the_right_frame(tmp_path):
     _, paths = write_run(tmp_path / "old", fps=2 * FPS)
     moved = (tmp_path / "old").rename(tmp_path / "new")
+    # The next study takes its place, with another recording under the same name.
+    paths[0].parent.mkdir()
+    shutil.copy(moved / "b.mp4", paths[0])
     with visit(moved / "run/report.html", [*paths, *moved.glob("*.mp4")]) as page:
         note_seeks(page)
         click_axis(page, 0.6)

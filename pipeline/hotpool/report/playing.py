@@ -30,10 +30,10 @@ def _source(run: ReportedRun, video: Video) -> dict[str, Any]:
         return source | {"problem": problem}
     # The `fps` column makes the run's seconds longer or shorter than the file's.
     in_run = at_rate(record, video.fps) if video.fps else record
-    # The second address holds where the videos have moved with the run folder.
+    # This is tried first: once a study has moved, its old place may hold the next study's videos.
     relative = quote(os.fsencode(os.path.relpath(video.path, run.folder)))
     return source | {
-        "addresses": [Path(video.path).as_uri(), f"./{relative}"],
+        "addresses": [f"./{relative}", Path(video.path).as_uri()],
         "format": f"{record.codec} in {CONTAINER_NAMES.get(record.container, record.container)}",
         "seconds": record.duration_seconds,
         "clock_start": record.clock_start_seconds,
