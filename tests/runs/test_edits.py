@@ -155,3 +155,14 @@ def test_a_point_that_may_mark_thousands_is_not_taken_in_silence(features):
     assert "line 3: label is '1.200', whose point may mark thousands" in said
     manifest.write_text("video;label;start;end\nv.mp4;a;850,5;990\nv.mp4;b;1.200;1.350,5\n")
     assert "took the point in 1.200 to mark decimals" in read_manifest(manifest).warnings[0]
+
+
+def test_a_model_names_the_class_that_its_fold_never_learned(features, tmp_path):
+    rows = [f"{c}/{n}.npy,{c},{'test' if n < 2 else 'train'}" for c in "ab" for n in range(8)]
+    rows += [f"c/{n}.npy,c," for n in range(8)]
+    (features / "m.csv").write_text("\n".join(["video,label,split", *rows]))
+    folder, video = features / "r", features / "c/0.npy"
+    run(features / "m.csv")
+    assert "never predicts 'c', since split trained on none" in hotpool("predict", folder, video)
+    hotpool("export", folder, "--model", "--refit", "--out", tmp_path / "model")
+    assert "never predicts" not in hotpool("predict", tmp_path / "model", video)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
-from hotpool.datasets.catalog import Video
+from hotpool.datasets.catalog import Video, first_few
 from hotpool.devices import choose_device
 from hotpool.errors import DamagedFile, InputError
 from hotpool.execution.chain import Chain
@@ -17,6 +17,7 @@ from hotpool.steps.base import Step, checksums_among
 from hotpool.steps.graph import CLASSIFY, HEAD, all_steps, with_inputs
 from hotpool.store.hashing import checksum
 from hotpool.store.result import Result
+from hotpool.tasks import task_of
 from hotpool.video.timing import typical_gap
 
 # Videos whose own rate is compared with the one that they were given.
@@ -59,7 +60,7 @@ class Model:
         warnings = []
         if last == CLASSIFY:
             warnings = run.steps[HEAD].fit_warnings(fits[HEAD]) + score_warnings(tested_in or run)
-            warnings += _lost_training(run, fold)
+            warnings += [*_lost_training(run, fold), *_unlearned(run, fold, fits[HEAD])]
         return cls(
             run.settings,
             fits,
@@ -152,6 +153,18 @@ def _lost_training(run: Run, fold: str | None) -> Iterator[str]:
         yield (
             f"it was trained without {lost:,} of its {len(meant):,} training videos, which were "
             "missing or failed. Once they are mended, repeat `hotpool run`."
+        )
+
+
+def _unlearned(run: Run, fold: str | None, head: Result) -> Iterator[str]:
+    if "classes" not in head:
+        return
+    labels = {video.label for video in run.videos if video.label is not None}
+    known = set(head["classes"].tolist())
+    if lacking := [name for name in task_of(run.settings).classes(labels) if name not in known]:
+        yield (
+            f"it never predicts {first_few(map(repr, lacking))}, since {fold} trained on none. "
+            "`hotpool export --model --refit` learns from every labelled video."
         )
 
 
