@@ -8,6 +8,7 @@ import pytest
 
 from hotpool.annotations.predicted import Predicted
 from hotpool.api.annotation_files import AnnotationFiles, keys_of, one_text
+from hotpool.cli.bouts import give_bouts
 from hotpool.datasets.bouts import Bout
 from hotpool.errors import InputError
 from hotpool.store.places import Places
@@ -195,3 +196,8 @@ def test_namesakes_that_were_typed_alike_each_get_an_elan_file(lab):
         recording = predicted("a.mp4", path=lab.folder / "videos" / day / "a.mp4")
         AnnotationFiles("elan", lab.folder / "out", ["a.mp4"]).write([recording], Places())
     assert len(list((lab.folder / "out").iterdir())) == 3
+
+
+def test_a_behaviour_cannot_take_the_name_of_a_column_of_the_frame_table(capsys):
+    give_bouts([], [], ["seconds", "dig"], "frames", None, False, Places())
+    assert capsys.readouterr().out.strip() == "video,frame,seconds,seconds (behaviour),dig"

@@ -42,7 +42,8 @@ def give_bouts(
         _give_file(counted(), names, style, out, places)
     elif style == "frames":
         rows = (row for recording in counted() for row in recording.frame_rows())
-        give_rows(out, "csv", (*FRAME_COLUMNS, *behaviours), rows, places)
+        named = (f"{name} (behaviour)" if name in FRAME_COLUMNS else name for name in behaviours)
+        give_rows(out, "csv", (*FRAME_COLUMNS, *named), rows, places)
     elif summary:
         rows = (row for recording in recordings for row in recording.summary_rows())
         give_rows(out, style, SUMMARY_COLUMNS, rows, places)
