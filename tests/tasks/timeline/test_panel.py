@@ -85,3 +85,17 @@ def test_the_recordings_that_have_a_result_still_judge_the_model():
     missing, *others = TASK.score_warnings([trained], [(label, timeline()), (label, None)])
     assert missing.startswith("1 of 2 test recording(s) have no result")
     assert "'run' (frame F1 0.0%" in "".join(others)
+
+
+def test_a_recording_that_was_watched_in_stretches_counts_once():
+    def stretch(start, *bouts):
+        return Video(f"a@{start}", "/a", label_of(Bout(*bout) for bout in bouts))
+
+    videos = [stretch(0, ("run", 1, 3)), stretch(10), stretch(20), stretch(30, ("dig", 31, 32))]
+    outputs = [timeline(), timeline(), timeline(("run", 21, 22, 0.9)), timeline()]
+    tested = Predictions(FIT, videos, outputs)
+    scores = TASK.scores(tested)
+    # From run and dig to run is one edit of two. The stretches' own scores would average 1/4.
+    assert scores["edit"] == 0.5
+    dig, run = TASK.panel({"one": tested}, {"one": scores}, lambda videos: {}).content["plots"]
+    assert run["dots"] == [(0, "a@0 and 3 more", 2, 1)] and dig["error"] == 1

@@ -301,3 +301,12 @@ def test_a_watched_stretch_is_divided_within_its_own_times():
     video = Video("a.mp4@100-200", "/a.mp4", label_of([Bout("a", 110, 112)]), 100, 200)
     assert [part.span for part in divided(video, 100, 200, 0.2)] == [(100, 179), (181, 200)]
     assert [part.span for part in divided(video, 100, 200, 0.8)] == [(100, 119), (121, 200)]
+
+
+@pytest.mark.parametrize(
+    ("second", "is_named"), [("8,12,f", True), ("10,12,f", False), ("8,12,m", False)]
+)
+def test_bouts_of_two_subjects_that_are_scored_as_one_are_named(load, second, is_named):
+    rows = "a.mp4,run,1,10,m", "a.mp4,run,2,3,m", f"a.mp4,run,{second}", "b.mp4,run,1,2,f"
+    said = "".join(load(*rows, header="video,label,start,end,subject").warnings)
+    assert ("lines 2 and 4: two subjects show 'run' at once" in said) == is_named

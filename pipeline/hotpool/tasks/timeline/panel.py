@@ -28,7 +28,7 @@ Lanes = Mapping[str, list[Bout]]
 
 
 class Recording(NamedTuple):
-    """A recording that several folds test is one of these in each."""
+    """Or one watched stretch of it. What several folds test is one of these in each."""
 
     video: Video
     fold: str
@@ -43,7 +43,7 @@ class Recording(NamedTuple):
 
 
 class Dot(NamedTuple):
-    """`number` is the recording's place among those of the panel."""
+    """`number` is the place of the recording, or of its first stretch, among the panel's."""
 
     number: int
     id: str
@@ -70,6 +70,11 @@ def panel(
     drawn = recordings[: max(1, sum(count <= DRAWN_BOUTS for count in counts))]
     behaviours = sorted({name for r in recordings for name in (*r.true, *r.predicted)})
     commonest = sorted(behaviours, key=lambda b: -sum(len(r.true.get(b, ())) for r in recordings))
+    by_file = defaultdict(list)
+    for number, recording in enumerate(recordings):
+        by_file[recording.fold, recording.video.path].append(number)
+    files = list(by_file.values())
+    plotted = sorted(commonest[:PLOTTED_BEHAVIOURS])
     return Panel(
         "timeline.html",
         {"bouts": "Bouts", "totals": "Total time", "classes": "Behaviours"},
@@ -77,7 +82,8 @@ def panel(
             "count": len(recordings),
             "recordings": [_for_script(recording) for recording in drawn],
             "behaviours": behaviours,
-            "plots": [_plot(name, recordings) for name in sorted(commonest[:PLOTTED_BEHAVIOURS])],
+            "dot_count": len(files),
+            "plots": [_plot(name, recordings, files) for name in plotted],
             "classes": _behaviour_rows(scores),
         },
         played=[recording.video for recording in drawn],
@@ -111,11 +117,22 @@ def _for_script(recording: Recording) -> dict[str, Any]:
     }
 
 
-def _plot(behaviour: str, recordings: Sequence[Recording]) -> dict[str, Any]:
-    """A behaviour that is only ever an instant has no time, so its events are counted."""
+def _plot(
+    behaviour: str, recordings: Sequence[Recording], files: Sequence[list[int]]
+) -> dict[str, Any]:
+    """A dot for each of `files`, which lists the places of its stretches among `recordings`.
+
+    A behaviour that is only ever an instant has no time, so its events are counted.
+    """
     from matplotlib.ticker import MaxNLocator
 
-    sides = [(r.true.get(behaviour, []), r.predicted.get(behaviour, [])) for r in recordings]
+    sides = [
+        (
+            [bout for n in numbers for bout in recordings[n].true.get(behaviour, [])],
+            [bout for n in numbers for bout in recordings[n].predicted.get(behaviour, [])],
+        )
+        for numbers in files
+    ]
     marked = [bout for true, _ in sides for bout in true]
     is_counted = bool(marked) and not any(bout.seconds for bout in marked)
     totals = [
@@ -127,10 +144,8 @@ def _plot(behaviour: str, recordings: Sequence[Recording]) -> dict[str, Any]:
     if is_counted:
         size, unit = 1, "events"
     dots = [
-        Dot(number, recording.video.id, true / size, predicted / size)
-        for number, (recording, (true, predicted)) in enumerate(
-            zip(recordings, totals, strict=True)
-        )
+        Dot(first, _name(recordings[first].video, len(rest)), true / size, predicted / size)
+        for (first, *rest), (true, predicted) in zip(files, totals, strict=True)
     ]
     locator = MaxNLocator(4, steps=[1, 2, 5, 10], integer=is_counted)
     return {
@@ -140,6 +155,10 @@ def _plot(behaviour: str, recordings: Sequence[Recording]) -> dict[str, Any]:
         "dots": random.Random(0).sample(dots, min(len(dots), PLOTTED_RECORDINGS)),
         "error": fmean(abs(dot.predicted - dot.true) for dot in dots),
     }
+
+
+def _name(first: Video, other_stretches: int) -> str:
+    return f"{first.id} and {other_stretches:,} more" if other_stretches else first.id
 
 
 def _behaviour_rows(folds: Mapping[str, Scores]) -> list[dict[str, Any]]:

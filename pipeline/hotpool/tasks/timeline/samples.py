@@ -34,6 +34,7 @@ def samples_of(rows: Catalog, origin: Path, settings: Settings) -> Catalog:
         raise InputError(f"{origin}: no row is a bout with a label, so there is nothing to learn")
     catalog = Catalog([], {fold: {} for fold in rows.folds}, list(rows.warnings))
     catalog.warnings += twin_warnings(behaviours, origin) + list(_coarse_steps(settings))
+    catalog.warnings += _merged_subjects(scored, origin)
     for recording in recordings:
         if not recording.is_scored:
             catalog.videos.append(recording.video)
@@ -104,6 +105,22 @@ def _coarse_steps(settings: Settings) -> Iterator[str]:
             f"These windows give a time step every {seconds:.2g} s, so shorter bouts are missed. "
             "Use --preset timeline, or lower windows.stride."
         )
+
+
+def _merged_subjects(recordings: Sequence[Recording], origin: Path) -> Iterator[str]:
+    for recording in recordings:
+        # By behaviour, the bout that has reached furthest so far.
+        latest: dict[str | None, Video] = {}
+        for row in sorted(filter(is_bout, recording.rows), key=lambda row: row.span):
+            before = latest.setdefault(row.label, row)
+            if before.subject != row.subject and row.span[0] < before.span[1]:
+                yield (
+                    f"{origin}, lines {before.line} and {row.line}: two subjects show "
+                    f"{row.label!r} at once. Such bouts are learned, scored and totalled as one. "
+                    "To tell them apart, use `hotpool manifest` with --column label=subject+label."
+                )
+                return
+            latest[row.label] = max(before, row, key=lambda row: row.span[1])
 
 
 def _samples(recording: Recording, start: float, end: float) -> Iterator[Video]:

@@ -1,6 +1,6 @@
 """The task: which behaviours go on at each moment of a recording."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -117,9 +117,13 @@ class Timelines(Task):
         return Tile(bout_count(sum(total.bouts for total in likeliest)), "predicted")
 
     def scores(self, tested: Predictions) -> Scores:
-        recordings = [_scored(*pair) for pair in zip(tested.labels, tested.outputs, strict=True)]
+        # A recording's stretches are one, or each empty stretch would add a perfect edit score.
+        true, predicted = defaultdict[str, list[Bout]](list), defaultdict[str, list[Bout]](list)
+        for video, label, found in zip(tested.videos, tested.labels, tested.outputs, strict=True):
+            true[video.path] += _scored(label, found).true
+            predicted[video.path] += found.bouts
         behaviours = tested.fit["classes"].tolist()
-        scores = score_bouts(recordings, behaviours)
+        scores = score_bouts([Scored(true[path], predicted[path]) for path in true], behaviours)
         for key, array in CHOSEN.items():
             for name, value in zip(behaviours, tested.fit[array].tolist(), strict=True):
                 scores["classes"][name][key] = value
