@@ -69,6 +69,8 @@ def test_a_text_is_not_cut_short_unnoticed(tmp_path, family):
     save_model(tmp_path, family)
     with pytest.raises(InputError, match=r"'red red .* is too long: it makes 27 tokens.* reads 16"):
         TextTower(tmp_path).embed(["blue", "red " * 20])
+    with pytest.raises(InputError, match="is not UTF-8"):
+        TextTower(tmp_path).embed(["caf\udce9"])
 
 
 def test_a_model_without_its_tokenizer_says_so(tmp_path):

@@ -106,7 +106,13 @@ def test_labels_are_read_as_people_type_them():
 
 @pytest.mark.parametrize(
     ("typed", "cause"),
-    [("", "two or more"), ("a;b", "commas"), ("kick_ball,Kick ball", "'kick ball' more than once")],
+    [
+        ("", "two or more"),
+        ("a;b", "commas"),
+        ("kick_ball,Kick ball", "'kick ball' more than once"),
+        ("walk,walk.", "'walk' more than once"),
+        ('walk,"sit, then stand,run', "never closed"),
+    ],
 )
 def test_labels_that_leave_no_choice_are_refused(typed, cause):
     with pytest.raises(InputError, match=cause):

@@ -36,6 +36,9 @@ class TextTower:
     @torch.inference_mode()
     def embed(self, texts: Sequence[str]) -> Tensor:
         """(texts, d) on the device, each prompted as the model's authors do."""
+        for text in texts:
+            if text.encode(errors="replace").decode() != text:
+                raise InputError(f"{text!r} is not UTF-8. Set your terminal or script to that")
         prompts = [text if self.adapts else IMAGE_PROMPT.format(text.rstrip(".")) for text in texts]
         longest = self._model.config.text_config.max_position_embeddings
         # SigLIP was trained on lower case, and reads its last position whatever the text's length.

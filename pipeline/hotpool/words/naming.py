@@ -33,11 +33,14 @@ WINDOWS_AT_ONCE = 64
 
 def read_labels(text: str) -> list[str]:
     """From `a, b, c`. A label with a comma in it is written in double quotes."""
-    rows = csv.reader(text.splitlines(), skipinitialspace=True)
+    # The empty line stays a row of its own, unless a quote is still open.
+    *rows, last = csv.reader([*text.splitlines(), ""], skipinitialspace=True)
+    if last:
+        raise InputError(f"--labels has a quote that is never closed, before {last[-1]!r}")
     labels = [cell.strip() for row in rows for cell in row if as_words(cell)]
     if len(labels) < 2:
         raise InputError(f"--labels needs two or more, with commas between them; got {text!r}")
-    [(words, times)] = Counter(as_words(label).lower() for label in labels).most_common(1)
+    [(words, times)] = Counter(as_words(x).lower().rstrip(".") for x in labels).most_common(1)
     if times > 1:
         raise InputError(f"--labels has {words!r} more than once")
     return labels
