@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError, VideoError
@@ -92,6 +93,32 @@ def test_a_detector_that_cannot_find_people_is_refused(people_in, tmp_path):
     (tmp_path / "detr" / "model.safetensors").write_bytes(b"cut off")
     with pytest.raises(InputError, match="cannot be loaded as an object detector"):
         people_in(**detector)
+
+
+@pytest.mark.parametrize(
+    ("key", "cause"),
+    [
+        ("model.decoder.layers.0.lora_A.weight", "has the weights .*lora_A.weight inside a layer"),
+        ("class_labels_classifier.weight", r"classifier.weight has the shape \(5, 16\)"),
+    ],
+)
+def test_a_detector_whose_weights_would_not_all_be_used_is_refused(people_in, tmp_path, key, cause):
+    detector = save_detector(tmp_path / "detr", ["person"])
+    path = tmp_path / "detr/model.safetensors"
+    save_file(load_file(path) | {key: np.ones((5, 16), np.float32)}, path, {"format": "pt"})
+    with pytest.raises(InputError, match=cause):
+        people_in(**detector)
+
+
+def test_a_detector_is_kept_by_its_full_path_and_its_unused_shards_are_named(tmp_path, monkeypatch):
+    save_detector(tmp_path / "detr", ["person"])
+    monkeypatch.chdir(tmp_path)
+    step = Boxes(Settings(boxes={"enabled": True, "detector": "detr"}))
+    monkeypatch.chdir(tmp_path.parent)
+    assert step.model_warnings() == []
+    for name in ("model.safetensors.index.json", "model-00001-of-00001.safetensors"):
+        (tmp_path / "detr" / name).touch()
+    assert "the shards are not used" in step.model_warnings()[0]
 
 
 def test_detector_settings_count_only_when_it_is_on():

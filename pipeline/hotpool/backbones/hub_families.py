@@ -59,18 +59,23 @@ def doubts(folder: Path) -> list[str]:
             "has no preprocessor_config.json, so its pixels are scaled as for ImageNet, and resized"
             " to the image_size in its config.json"
         )
-    in_shards = (folder / SHARD_INDEX).is_file() and any(folder.glob("model-*.safetensors"))
-    if in_shards and (folder / "model.safetensors").is_file():
-        found.append(
-            "has both model.safetensors and shards, and the shards are not used. If they are the"
-            " newer save, delete model.safetensors"
-        )
+    found += unused_shards(folder)
     if has_untrained_pooler(folder):
         found.append(
             "has a pooler that was never trained, so its features pass through a random layer."
             " Save it with add_pooling_layer=False, or give the checkpoint that it came from"
         )
     return found
+
+
+def unused_shards(folder: Path) -> list[str]:
+    """The doubt, if any, that holds for a detector as much as for a backbone."""
+    in_shards = (folder / SHARD_INDEX).is_file() and any(folder.glob("model-*.safetensors"))
+    doubt = (
+        "has both model.safetensors and shards, and the shards are not used. If they are the"
+        " newer save, delete model.safetensors"
+    )
+    return [doubt] if in_shards and (folder / "model.safetensors").is_file() else []
 
 
 def was_misread(folder: Path) -> bool:

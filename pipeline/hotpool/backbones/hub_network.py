@@ -1,6 +1,5 @@
 """Loading a Hugging Face model, and taking from it the vector that its authors use."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,7 @@ from hotpool.backbones.hub_files import (
 from hotpool.backbones.hub_layers import attend_head_by_head
 from hotpool.backbones.hub_rounding import Stem
 from hotpool.errors import InputError, first_line
+from hotpool.loaded_weights import check_loading
 
 if TYPE_CHECKING:
     from hotpool.settings.hub import LightInput
@@ -142,30 +142,9 @@ def load_model(
         if "trust_remote_code" in str(error):
             cause = "it brings its own code, which hotpool never runs"
         raise InputError(f"{folder}: transformers cannot load this model ({cause})") from error
-    for key, saved, wanted in sorted(loading["mismatched_keys"]):
-        raise InputError(
-            f"{folder}: {key} has the shape {tuple(saved)}, and config.json asks for "
-            f"{tuple(wanted)}. If you replaced a layer, set num_labels or the like to match it"
-        )
-    missing = sorted(key for key in loading["missing_keys"] if not key.endswith("mask_token"))
+    missing = loading["missing_keys"]
+    masks = {key for key in missing if key.endswith("mask_token")}
     needs_pooler = classifies or "text_config" in stated
-    if random := [key for key in missing if needs_pooler or "pooler" not in key]:
-        raise InputError(f"{folder}: has no weights for {random[0]}, which would stay random")
-    if skipped := _inside_layers(model, loading["unexpected_keys"]):
-        raise InputError(
-            f"{folder}: has the weights {skipped[0]} inside a layer, where {type(model).__name__} "
-            "would skip them. Merge them into the layer's own, or load the model in a plug-in"
-        )
-    return model, not missing
-
-
-def _inside_layers(model: Any, unused: Iterable[str]) -> list[str]:
-    """Those such as an adapter's. A head, a decoder or last layers may be left out on purpose."""
-    base = model.base_model.named_modules()
-    layers = tuple(f"{name}." for name, _ in base if name.rpartition(".")[2].isdecimal())
-    return sorted(
-        key
-        for key in unused
-        if key.endswith(".weight")
-        and key.removeprefix(f"{model.base_model_prefix}.").startswith(layers)
-    )
+    pooler = {key for key in missing if "pooler" in key and not needs_pooler}
+    check_loading(folder, model, loading, optional=masks | pooler)
+    return model, not pooler

@@ -20,6 +20,11 @@ def short_name(model: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]", "_", Path(model).name).lstrip(".")
 
 
+def with_full_path(model: str) -> str:
+    """If it is a folder, since jobs and later commands run in other folders."""
+    return str(Path(model).resolve()) if model and Path(model).is_dir() else model
+
+
 class LightInput(NamedTuple):
     frames: int
     side: int
@@ -33,7 +38,9 @@ class HubSettings(Section):
     precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
     """`auto` is float16 on a GPU, or a CPU's bfloat16 or int8. A run folder keeps its own."""
     resample: Literal["auto", "model", "bilinear"] = "auto"
-    """The filter that resizes a view. `auto` is the model's own. A run folder keeps its own."""
+    """The filter that resizes a view. `auto` is the model's own. A run folder keeps its own.
+    `bilinear` is for the first release's results, and has no effect on a model that it misread.
+    """
     light: tuple[str, ...] = ()
     """V-JEPA 2 models that see only the shortest windows, in fewer frames and pixels, for a CPU."""
     light_frames: int = Field(12, gt=0, multiple_of=2)
@@ -69,8 +76,7 @@ class HubSettings(Section):
     @field_validator("models", "light")
     @classmethod
     def _with_full_paths(cls, models: tuple[str, ...]) -> tuple[str, ...]:
-        # Jobs and later commands run in other folders.
-        return tuple(str(Path(m).resolve()) if m and Path(m).is_dir() else m for m in models)
+        return tuple(map(with_full_path, models))
 
     @field_validator("models")
     @classmethod

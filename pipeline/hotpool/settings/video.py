@@ -11,6 +11,7 @@ from pydantic import (
     model_validator,
 )
 
+from hotpool.settings.hub import with_full_path
 from hotpool.settings.section import Section
 
 # A clip that is shorter than its window is looped to fill it, so a length is work for every video.
@@ -85,3 +86,8 @@ class BoxSettings(Section):
     """Least confidence of a detected person."""
     every_seconds: PositiveFloat = 0.5
     """Time between the frames that the detector sees."""
+
+    @field_validator("detector")
+    @classmethod
+    def _with_full_path(cls, detector: str) -> str:
+        return with_full_path(detector)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hotpool.backbones import hub_files
+from hotpool.backbones import hub_families, hub_files
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError, VideoError
 from hotpool.settings import Settings
@@ -47,6 +47,13 @@ class Boxes(VideoStep):
         if not boxes.enabled:
             return []
         return hub_files.model_files(hub_files.locate(boxes.detector, download))
+
+    def model_warnings(self) -> list[str]:
+        boxes = self.settings.boxes
+        if not boxes.enabled:
+            return []
+        doubts = hub_families.unused_shards(hub_files.locate(boxes.detector, download=False))
+        return [f"the detector {boxes.detector} {doubt}" for doubt in doubts]
 
     def uses_gpu(self) -> bool:
         return self.settings.boxes.enabled

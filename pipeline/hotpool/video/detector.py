@@ -10,6 +10,7 @@ import transformers
 from safetensors import SafetensorError
 
 from hotpool.errors import InputError
+from hotpool.loaded_weights import check_loading
 from hotpool.tf32 import without_tf32
 
 _SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
@@ -53,10 +54,11 @@ def _load_model(folder: Path) -> Any:
         dtype=torch.float32,
         use_safetensors=True,
         output_loading_info=True,
+        # They are refused below, by name.
+        ignore_mismatched_sizes=True,
         **_SAFELY,
     )
-    if report["missing_keys"]:
-        raise ValueError(f"its weights lack {min(report['missing_keys'])}")
+    check_loading(folder, model, report)
     return model
 
 
