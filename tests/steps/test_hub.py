@@ -6,6 +6,7 @@ import pytest
 import torch
 from pydantic import ValidationError
 
+import hotpool
 from hotpool.api.model import check_weights
 from hotpool.backbones.hub import HubBackbone
 from hotpool.backbones.hub_light import LightBackbone
@@ -163,9 +164,12 @@ def test_the_first_releases_results_are_stale_only_where_they_were_wrong(tmp_pat
     state = json.loads((tmp_path / "run/run.json").read_text())
     state["settings"]["hub"] = {"models": [str(tmp_path / "net")], "frame_step": 8}
     state["models"]["hub_net"] = list(map(checksum, run.steps["hub_net"].model_files(False)))
+    del state["listed_at"]
     (tmp_path / "run/run.json").write_text(json.dumps(state))
 
     released, today = Run.load(tmp_path / "run"), planned_with(tmp_path / "net", tmp_path)
+    assert ("its hub_net features come from an earlier" in "".join(released.changes())) != stays
+    assert not today.changes()
     assert (released.place("hub_net") == today.place("hub_net")) == stays
     with nullcontext() if stays else pytest.raises(InputError, match="misread this model"):
         check_weights(released.steps["hub_net"], released.models["hub_net"])
@@ -174,6 +178,17 @@ def test_the_first_releases_results_are_stale_only_where_they_were_wrong(tmp_pat
 def test_a_run_warns_of_a_family_that_is_not_known(tmp_path):
     save_model(tmp_path / "net", "DeiT")
     assert "is of the family deit" in " ".join(planned_with(tmp_path / "net", tmp_path).warnings())
+    settings = {"i3d.streams": [], "idt.enabled": False, "hub.models": [str(tmp_path / "net")]}
+    with pytest.warns(UserWarning, match="is of the family deit"):
+        hotpool.extract(tmp_path / "clips/a.mp4", settings)
+
+
+def test_a_processor_whose_size_does_not_fit_its_model_is_named(tmp_path):
+    save_model(tmp_path, "Siglip")
+    backbone = HubBackbone(tmp_path)
+    backbone._pixels.size = (48, 48)
+    with pytest.raises(InputError, match=r"cannot take features .* \(1, 3, 48, 48\)"):
+        backbone.forward(torch.zeros(1, 48, 48, 3, dtype=torch.uint8))
 
 
 @pytest.mark.parametrize("frame_count", [1, 43])

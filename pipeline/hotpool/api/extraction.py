@@ -56,6 +56,8 @@ def extract(
     steps = _needed_steps(resolved)
     files = [path for step in steps.values() for path in step.model_files(download=True)]
     chain = _loaded(resolved, tuple((path, path.stat().st_mtime_ns) for path in files))
+    for doubt in (doubt for step in steps.values() for doubt in step.model_warnings()):
+        warnings.warn(doubt, stacklevel=2)
     causes: list[str] = []
     if resolved.video.region == "person" and not (box_file or resolved.boxes.enabled):
         causes.append("video.region is person, but with no box_file the centre is taken")

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def open(folder: str | os.PathLike[str]) -> "Reader":
     """Read a run folder. While a run is writing to it, open it again to see what is new."""
     run = Run.load(Path(folder).expanduser())
-    for change in run.input_changes:
+    for change in (*run.input_changes, *run.misread()):
         warnings.warn(change, stacklevel=2)
     return Reader(run)
 

@@ -19,6 +19,9 @@ from hotpool.errors import InputError
 if TYPE_CHECKING:
     from hotpool.settings.hub import LightInput
 
+# How torch says that shapes do not fit. Its other errors, as of memory, are not the model's fault.
+_MISFITS = ("must match the size", "is invalid for input of size", "shapes cannot be multiplied")
+
 
 class HubBackbone(WindowBackbone):
     """Gives each window what `HubNetwork` gives."""
@@ -53,7 +56,9 @@ class HubBackbone(WindowBackbone):
         try:
             with torch.no_grad():
                 return self.network(pixels)
-        except (AttributeError, TypeError, ValueError) as error:
+        except (AttributeError, RuntimeError, TypeError, ValueError) as error:
+            if isinstance(error, RuntimeError) and not any(s in str(error) for s in _MISFITS):
+                raise
             raise InputError(
                 f"{self._name}: cannot take features from this model with pixels of the shape"
                 f" {tuple(pixels.shape)} ({error})"

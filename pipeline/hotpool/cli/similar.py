@@ -43,7 +43,7 @@ def similar(
     from hotpool.tasks import task_of
 
     run = Run.load(folder)
-    for change in run.input_changes:
+    for change in (*run.input_changes, *run.misread()):
         printing.warn(change)
     found = nearest(run, video, top, fold, printing.warn, boxes=boxes, fps=options.rate_of(fps))
     cell = task_of(run.settings).cell

@@ -95,7 +95,7 @@ def video_in_run(run: Run, name: str, fold: str | None, everything: bool = False
     ]
     results = {s: run.result(s, video, fold) for s in steps if run.locate(s, video, fold)}
     windows, notes = _windows(results)
-    notes += [*run.input_changes, *run.replaced([video])]
+    notes += [*run.input_changes, *run.replaced([video]), *run.misread()]
     for step, result in results.items():
         notes += [f"{name}: {cause}" for cause in run.steps[step].warnings(video, result)]
     if absent := [step for step in run.needed() if step in steps and step not in results]:

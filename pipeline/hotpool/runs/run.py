@@ -71,7 +71,18 @@ class Run(State):
 
     def changes(self) -> list[str]:
         """Warnings for a command that uses all of the run's videos."""
-        return [*self.input_changes, *self.replaced(self.videos)]
+        return [*self.input_changes, *self.replaced(self.videos), *self.misread()]
+
+    def misread(self) -> list[str]:
+        """A warning, if a run of the first release still holds features that were wrong."""
+        names = []
+        for name in () if self.listed_at else self.models.keys() & self.steps.keys():
+            # Stored features can be read without their model.
+            with suppress(InputError, OSError):
+                marks = {correction.mark for correction in self.steps[name].corrections()}
+                names += [name] * (not marks <= set(self.models[name]))
+        cause = "features come from an earlier hotpool, which misread the model"
+        return [f"{self.folder}: its {n} {cause}. Repeat `hotpool run`." for n in sorted(names)]
 
     def scope(self, name: str) -> Scope:
         return self.scopes[self.steps[name].stage]
