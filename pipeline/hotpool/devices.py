@@ -19,6 +19,11 @@ NO_GPU = "torch finds no GPU"
 # Without this variable, torch 2.14 compiles some products on a GPU as it goes, and raises where
 # there is no C compiler. It is read when torch is imported.
 TORCH_JIT_OFF = "TORCH_DISABLE_NATIVE_JIT"
+# For an out-of-memory error that smaller batches did not mend.
+FULL_CARD = (
+    "The GPU's memory is full. Wait for the programs that nvidia-smi lists, or set "
+    "CUDA_VISIBLE_DEVICES to another card, or to -1 for the CPU."
+)
 _WHERE = "pytorch.org/get-started/locally gives the command"
 # The last CUDA release with kernels for Maxwell, Pascal and Volta, that torch is built for.
 _OLDER_BUILD = f"install torch's CUDA 12.6 build (cu126; {_WHERE})"

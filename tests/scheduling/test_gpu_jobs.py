@@ -1,5 +1,6 @@
 """Plans for a machine with GPUs, and what their jobs do about the card."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -9,14 +10,18 @@ from dataclasses import replace
 import pytest
 
 from hotpool import devices
+from hotpool.compare.grids import Row
+from hotpool.compare.running import Grid, compare
 from hotpool.errors import InputError
 from hotpool.runs import locks
-from hotpool.runs.request import Request
-from hotpool.scheduling import job, launch
+from hotpool.runs.request import Request, prepare
+from hotpool.scheduling import job, launch, progress
 from hotpool.scheduling.arguments import with_snakemake
 from hotpool.scheduling.job_server import ENVIRONMENT, JobServer
 from hotpool.scheduling.planning import plan_run
+from hotpool.scheduling.supervision import JobFailed
 from hotpool.settings import loading
+from tests.running import hotpool
 
 VIDEO_STAGES = ("i3d", "idt")
 
@@ -150,7 +155,7 @@ def test_a_job_computes_on_the_gpu_of_its_slot(wanted, pretend_cuda):
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])
-def test_a_job_whose_card_fails_takes_the_cpu_or_stops(wanted, pretend_cuda, on_cluster):
+def test_a_job_whose_card_fails_takes_the_cpu_or_stops(wanted, pretend_cuda, on_cluster, capsys):
     pretend_cuda.fault = "CUDA error: no kernel image is available for execution on the device"
     pretend_cuda.capability = (7, 0)
 
@@ -158,14 +163,75 @@ def test_a_job_whose_card_fails_takes_the_cpu_or_stops(wanted, pretend_cuda, on_
         request = wanted(2, device=device, **{"cluster.gpu_partition": "gpus"})
         return plan_run(replace(request, on_cluster=on_cluster))
 
-    with job._gpu(lenient := plan("auto"), "i3d") as device:
-        assert device == "cpu"
-    assert "V100" in (lenient.folder / job.WARNING).read_text()
+    lenient = plan("auto")
+    for stage in ("flow", "i3d"):
+        with job._gpu(lenient, stage) as device:
+            assert device == "cpu"
+        progress.counter(lenient, stage, 0)
+    capsys.readouterr()
+    with progress.showing(lenient, bars=False):
+        pass
+    said = "".join(capsys.readouterr())
+    assert "V100" in said and "a job of flow takes" in said and "a job of i3d takes" in said
     with (
         pytest.raises(InputError, match=r"(?s)device is cuda.*V100"),
         job._gpu(plan("cuda"), "i3d"),
     ):
         pass
+
+
+def test_a_full_card_is_named_though_a_retry_has_emptied_the_log(wanted, monkeypatch, capsys):
+    def fail(server, log, *arguments):
+        log.write_text("Traceback (most recent call last):\ntorch.OutOfMemoryError: no room\n")
+
+    monkeypatch.setattr(JobServer, "run", fail)
+    supervisor = launch.Supervisor(plan_run(wanted(2)))
+    with pytest.raises(JobFailed):
+        supervisor.run_shard("i3d_shard", "0", 1, "0.log", "")
+    (supervisor.plan.folder / "0.log").write_text("")
+    supervisor._show_failure("i3d", logging.makeLogRecord({"log": ["0.log"], "rule_msg": ""}))
+    said = "".join(capsys.readouterr())
+    assert "no room" in said and "CUDA_VISIBLE_DEVICES" in said
+
+
+def test_a_command_that_fills_the_card_says_what_to_do(monkeypatch, tmp_path):
+    import torch
+
+    def fill(*arguments, **options):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr("hotpool.api.prediction.Predictor.__init__", fill)
+    assert "The GPU's memory is full" in hotpool("predict", tmp_path, "a.mp4", status=1)
+
+
+def test_a_folder_says_what_it_keeps_from_another_device(wanted, monkeypatch, capsys):
+    def said_on(device, folder):
+        monkeypatch.setattr("hotpool.runs.resolving.choose_device", lambda wanted: device)
+        typed = wanted(2).typed | loading.from_mapping({"out": folder}, "test")
+        del typed["preset"]
+        prepare(Request(typed))[0].save()
+        return "".join(capsys.readouterr())
+
+    first, second = (wanted(2).path("out") / name for name in "ab")
+    assert "keeps" not in said_on("cpu", first) + said_on("cuda", second)
+    assert "keeps the preset laptop on a GPU too. Its form for one is --preset gpu" in said_on(
+        "cuda", first
+    )
+    assert "keeps i3d.precision=float16" in said_on("cpu", second)
+    assert "keeps" not in said_on("cuda", first) + said_on("cuda", second)
+
+
+def test_an_int8_run_is_compared_on_the_cpu(wanted, monkeypatch):
+    def note(run, grid, device):
+        raise LookupError(device)
+
+    monkeypatch.setattr("hotpool.compare.running._variants", note)
+    monkeypatch.setattr("hotpool.runs.resolving.choose_device", {"auto": "cuda", "cpu": "cpu"}.get)
+    request = wanted(2, device="cpu", **{"i3d.precision": "int8"})
+    run = prepare(request)[0]
+    replace(run, folds={"split": dict.fromkeys(run.by_id, "train")}).save()
+    with pytest.raises(LookupError, match="cpu"):
+        compare(run.folder, Grid("one", [Row(name="as run")], 1), request)
 
 
 @pytest.mark.slow

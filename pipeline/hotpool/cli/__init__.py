@@ -19,7 +19,7 @@ from hotpool.cli import (
     search,
     similar,
 )
-from hotpool.devices import TORCH_JIT_OFF
+from hotpool.devices import FULL_CARD, TORCH_JIT_OFF
 from hotpool.errors import InputError, VideoError
 from hotpool.version import __version__
 
@@ -35,6 +35,11 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except (InputError, VideoError) as error:
             raise BadInput(str(error)) from error
+        except RuntimeError as error:
+            # By its name, since most commands never import torch.
+            if type(error).__name__ != "OutOfMemoryError":
+                raise
+            raise click.ClickException(FULL_CARD) from error
         except UnicodeEncodeError as error:
             if error.encoding == "utf-8":
                 raise

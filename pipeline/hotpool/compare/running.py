@@ -69,9 +69,9 @@ def compare(
         grid = grid._replace(rows=[r for r in grid.rows if not r.tasks or task.name in r.tasks])
         if not grid.rows:
             raise InputError(f"the grid {grid.name} has no row for the task {task.name}")
-        device = resolve_device(
-            run.settings.model_copy(update={"device": "auto"}), request.on_cluster
-        )
+        is_int8 = "int8" in (run.settings.i3d.precision, run.settings.hub.precision)
+        here = run.settings.model_copy(update={"device": "cpu" if is_int8 else "auto"})
+        device = resolve_device(here, request.on_cluster)
         variants = _variants(run, grid, device)
         for note in (notes := notes_on(grid.rows, variants)):
             warn(note)

@@ -19,7 +19,7 @@ from hotpool.runs.resolving import resolve_settings, unresolved_settings
 from hotpool.runs.run import Run
 from hotpool.runs.state import HASHES, STATE, saved_settings, saved_videos
 from hotpool.settings import Settings, loading
-from hotpool.settings.forgotten import forgotten_settings
+from hotpool.settings.forgotten import forgotten_settings, kept_settings
 from hotpool.settings.loading import TypedSettings
 from hotpool.settings.unused import Circumstances, unused_settings
 from hotpool.steps.graph import all_steps, steps_until
@@ -77,7 +77,8 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     settled = {"source": kind, "reading.columns": reading["columns"]}
     settings = loading.changed(settings, settled, "resolved settings")
     if before and preset == earlier.get("preset"):
-        for notice in forgotten_settings(request.typed, settings, before):
+        kept = kept_settings(request.typed, settings, before, preset)
+        for notice in (*forgotten_settings(request.typed, settings, before), *kept):
             console.print(notice)
     if kind == "videos" and settings.video.region == "person" and not settings.boxes.enabled:
         _check_boxes(catalog, source)

@@ -51,7 +51,10 @@ def resolve_settings(
     if resolved["hub.precision"] == "auto":
         resolved["hub.precision"] = _auto_precision(device, on_cluster, of_hub=True)
     if (resolved["hub.precision"], device) == ("int8", "cuda"):
-        raise InputError("hub.precision int8 is for CPUs: set device=cpu, or choose float16")
+        raise InputError(
+            "hub.precision int8, which a run folder keeps, is for CPUs: set device=cpu, or choose "
+            "float16, which computes those features again"
+        )
     if (settings.i3d.precision, device) == ("int8", "cuda"):
         raise InputError("i3d.precision int8 is for CPUs: set device=cpu, or choose float16")
     if settings.i3d.precision == "auto":

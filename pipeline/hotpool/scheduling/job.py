@@ -27,8 +27,6 @@ STOPPED = "stopped.txt"
 DAMAGED = "damaged"
 # A link, which takes no room, to the folder that could not be written to.
 DISK_FULL = "disk-full"
-# The message of a job that could not use its GPU.
-WARNING = "warning.txt"
 
 
 def main(plan_folder: str, stage: str, shard: int, threads: int, temporary: str) -> bool:
@@ -87,7 +85,7 @@ def _gpu(plan: Plan, stage: str) -> Iterator[str]:
     if plan.requires_gpu:
         raise InputError(f"device is cuda, but {problem}")
     print(warning := f"Warning: {problem}. So a job of {stage} takes the CPU, which is slower.")
-    write_text(plan.folder / WARNING, warning)
+    write_text(plan.folder / stage / progress.WARNING, warning)
     yield "cpu"
 
 

@@ -13,6 +13,8 @@ from hotpool.scheduling.plan import Plan
 LOOK_SECONDS, CLUSTER_LOOK_SECONDS = 0.5, 10
 # Between lines where there is no terminal to redraw.
 LOG_SECONDS = 30
+# In a stage's folder, the message of a job that could not use its GPU.
+WARNING = "warning.txt"
 
 
 def counter(plan: Plan, stage: str, shard: int) -> Callable[[int], None]:
@@ -62,6 +64,9 @@ def _refresh(plan: Plan, progress: Progress, is_due: bool) -> None:
         finished = (plan.folder / f"{name}.done").exists()
         if not (counts := list(plan.folder.glob(f"{name}/*.progress"))) and not finished:
             continue
+        if not bar.fields.get("warned") and (warning := plan.folder / name / WARNING).exists():
+            console.print(warning.read_text())
+            progress.update(bar.id, warned=True)
         progress.start_task(bar.id)
         done = total if finished else sum(path.stat().st_size for path in counts)
         progress.update(bar.id, completed=done)

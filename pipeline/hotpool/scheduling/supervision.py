@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from hotpool.console import console
+from hotpool.devices import FULL_CARD
 from hotpool.errors import InputError
 from hotpool.runs import locks
 from hotpool.scheduling import job, progress, slurm
@@ -53,6 +54,8 @@ class Supervisor:
         self._held = ExitStack()
         self._shown: set[tuple[str, str]] = set()
         self._snakemake_error: str | None = None
+        # By log, since a retry may have emptied that by the time that Snakemake tells of a failure.
+        self._errors: dict[str, str | None] = {}
 
     def __enter__(self) -> Self:
         Supervisor.current, os.environ[PLAN_VARIABLE] = self, str(self.plan.folder)
@@ -94,6 +97,7 @@ class Supervisor:
     def run_shard(self, rule: str, shard: str, threads: int, log: str, temporary: str) -> None:
         stage, folder = rule.removesuffix("_shard"), self.plan.folder
         if not self.jobs.run(folder / log, str(folder), stage, int(shard), threads, temporary):
+            self._errors[os.path.normpath(folder / log)] = _last_error(folder / log)
             raise JobFailed(f"see {log}")
 
     def unfinished(self) -> list[str]:
@@ -103,8 +107,6 @@ class Supervisor:
         """Whether all that was asked for is done. If not, it says why, or raises the bad input."""
         folder, interrupted = self.plan.folder, not locks.is_active(self.plan.folder)
         self._stop()
-        if (folder / job.WARNING).exists():
-            console.print((folder / job.WARNING).read_text())
         if not (left := self.unfinished()):
             return True
         if (folder / job.STOPPED).exists():
@@ -154,9 +156,11 @@ class Supervisor:
             cause = f"failed ({status[1]} in Slurm)" if status else "failed"
             guess = "it was killed, perhaps for its memory or time, or could not start"
             if not (status and status[1] == "CANCELLED"):
-                cause += f": {_last_error(log) or guess}"
+                cause += f": {self._errors.get(str(logs[0])) or _last_error(log) or guess}"
         if (stage, cause) not in self._shown:
             console.print(f"{stage}: a job {cause}" + ("" if refusal else f" (log: {log})"))
+            if "OutOfMemoryError" in cause:
+                console.print(FULL_CARD)
             if not self._shown:
                 console.print("Each job gets three tries.")
             self._shown.add((stage, cause))

@@ -1,4 +1,4 @@
-"""The settings that a run folder's last run had, and that this one has lost for want of a flag."""
+"""What a run has lost from its folder's last one, or kept, though its user may not expect it."""
 
 import json
 from collections.abc import Collection, Iterator
@@ -23,3 +23,23 @@ def forgotten_settings(typed: Collection[str], now: Settings, earlier: Settings)
             changes.append(f"{key} is {new}, and was {old}")
     if changes:
         yield f"Unlike the last run here: {'; '.join(changes)}. A run remembers no --set."
+
+
+def kept_settings(
+    typed: Collection[str], now: Settings, earlier: Settings, preset: str
+) -> Iterator[str]:
+    """Those that a folder remembers from another device, so that its results stay."""
+    for_gpu = "gpu" if preset == "laptop" else f"{preset}-gpu"
+    if (earlier.device, now.device) == ("cpu", "cuda") and for_gpu in loading.preset_names():
+        yield (
+            f"This folder keeps the preset {preset} on a GPU too. Its form for one is "
+            f"--preset {for_gpu}, which may compute the features again."
+        )
+    for name, runs in ("i3d", now.i3d.streams), ("hub", now.hub.models):
+        key = f"{name}.precision"
+        is_kept = runs and now.source == "videos" and key not in typed
+        if is_kept and now.device == "cpu" and getattr(now, name).precision == "float16":
+            yield (
+                f"This folder keeps {key}=float16, which is many times slower on a CPU. If much is "
+                "left to do, set it to float32, which computes those features again."
+            )
