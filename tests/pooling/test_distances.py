@@ -118,3 +118,22 @@ def test_small_products_of_float16_descriptors_still_add_up():
     rows = np.random.default_rng(0).normal(size=(2, 400, 200)).astype(np.float16)
     exact = tensor_product(*rows.astype(np.float64), operator="gamma", strength=1)
     assert tensor_product(*rows, operator="gamma", strength=1) == pytest.approx(exact, rel=1e-3)
+
+
+@pytest.mark.parametrize("distance", [log_euclidean, power_euclidean, cholesky_euclidean])
+def test_float16_keeps_the_eigenvalues_that_it_can_hold_and_warns_of_others(distance):
+    rows = np.abs(np.random.default_rng(0).normal(size=(2, 200, 64))) + 1
+    full, singular = (unpack(pool(part, operator="none")) for part in (rows, rows[:, :10]))
+    with warnings.catch_warnings(action="error"):
+        assert distance(*full.astype(np.float16)) == pytest.approx(distance(*full), rel=0.01)
+    with pytest.warns(RuntimeWarning, match="cannot tell some eigenvalues from 0"):
+        distance(*singular.astype(np.float16))
+
+
+def test_a_list_of_masked_or_ragged_sequences_is_refused_with_the_way_out():
+    rows = np.ones((6, 5))
+    masked = np.ma.array(rows, mask=np.arange(30).reshape(6, 5) >= 15)
+    for sequences in [masked, rows], [rows, rows[:3]]:
+        with pytest.raises(ValueError, match="mask="):
+            pool(sequences)
+    np.testing.assert_allclose(pool([masked], mask=np.arange(6) < 3)[0], pool(rows[:3]))

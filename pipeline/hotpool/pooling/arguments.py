@@ -22,7 +22,13 @@ def as_tensor(values: Any, name: str) -> Tensor:
         return values if values.is_floating_point() else values.float()
     if np.ma.is_masked(values):
         raise ValueError(f"{name} is a masked array, whose mask would be ignored: use mask=")
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except (RuntimeError, ValueError) as error:
+        raise ValueError(
+            f"{name} must be one array or tensor. Stack a list yourself; pad sequences of several "
+            "lengths and give mask=, or use PoolingTransformer"
+        ) from error
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, got {array.dtype}")
     narrow = array.dtype.kind == "f" and array.itemsize < 8
@@ -77,6 +83,8 @@ def check_options(
 
 def as_sequences(features: Any, mask: Any = None) -> Tensor:
     """`features` as floats of shape (..., N, d). A masked array may hide what `mask` leaves out."""
+    if isinstance(features, list | tuple) and any(map(np.ma.isMaskedArray, features)):
+        features = np.ma.stack(features)
     if mask is not None and np.ma.is_masked(features):
         plain = as_sequences(features.data)
         hidden = per_row(features.mask.any(-1), "features", plain)

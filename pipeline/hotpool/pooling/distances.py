@@ -6,6 +6,7 @@ The matrix distances take symmetric positive semi-definite matrices (..., d, d),
 """
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -121,6 +122,16 @@ def _map_eigenvalues(matrix: Tensor, eps: float, function: Callable[[Tensor], Te
         raise ValueError(f"matrices must have no negative eigenvalue, got {values.min():.3g}")
     # Rounding the entries moves an eigenvalue by up to eps × norm, and `eigh` adds its own error.
     floor = (eps + matrix.shape[-1] * torch.finfo(values.dtype).eps) * norm[..., None]
+    if eps > torch.finfo(torch.float32).eps:
+        # In 16 bits that would erase real eigenvalues. Independent errors stay below this bound.
+        floor = eps * torch.linalg.vector_norm(matrix.detach(), dim=-1).amax(-1, keepdim=True)
+        if (values < floor).any():
+            warnings.warn(
+                "16 bits cannot tell some eigenvalues from 0, so they are taken for 0, which may "
+                "change the distance much: pool in float32",
+                RuntimeWarning,
+                stacklevel=2,
+            )
     # The rotation is constant, and the second term is zero: it only carries the gradient.
     change = vectors.mT @ (matrix - matrix.detach()) @ vectors
     diagonal = values.where(values > floor, 0).diag_embed() + (change + change.mT) / 2
