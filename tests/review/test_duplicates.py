@@ -17,6 +17,11 @@ COPIES = {
     "fewer frames": lambda frames: {"frames": frames[::2], "rate": 12},
     "faster": lambda frames: {"frames": frames, "rate": 50},
     "trimmed": lambda frames: {"frames": frames[13:]},
+    "trimmed, with more frames": lambda frames: {
+        "frames": np.repeat(frames[:24], 2, axis=0),
+        "rate": 50,
+    },
+    "letterboxed": lambda frames: {"frames": np.pad(frames, ((0, 0), (20, 20), (0, 0), (0, 0)))},
     "mirrored": lambda frames: {"frames": [frame[:, ::-1] for frame in frames]},
     "brighter": lambda frames: {
         "frames": [frame + 30 * (frame < 220).astype("u1") for frame in frames]
@@ -118,6 +123,20 @@ def test_a_still_picture_is_its_own_copy_but_none_of_the_clip_that_it_is_from(or
     frames = arena_frames(1)[:1] * 40
     still, copy = (seen(write_clip(tmp_path / name, frames)) for name in ("a.avi", "b.mp4"))
     assert likeness(still, copy) > SAME_FRAMES > likeness(still, seen(originals[0]))
+
+
+def test_animals_that_rest_in_two_places_of_one_arena_are_no_copies(tmp_path):
+    first, second = (
+        seen(write_clip(tmp_path / f"{seed}.avi", arena_frames(seed)[:1] * 40)) for seed in (1, 2)
+    )
+    assert likeness(first, second) < SAME_FRAMES
+
+
+def test_a_class_with_one_video_is_said_to_be_beyond_checking():
+    labels, features = clusters(40)
+    labels[0] = "mouse"
+    [note] = review(MemoryRun(videos_with(labels), features)).notes
+    assert "With one training video at most, 'mouse' cannot be checked" in note
 
 
 def test_only_pairs_that_some_fold_divides_are_listed_and_each_once():

@@ -18,6 +18,12 @@ MOMENTS = 16
 MOST_FRAMES = 750
 # The variance, in grey levels, that re-encoding alone gives such frames.
 NOISE = 0.25
+# In grey levels, how far it changes their mean picture. An animal that rests elsewhere does more.
+STILL_SLACK = 5
+# A black bar is never brighter than this.
+BLACK = 24
+# The least share of the shorter clip that the other must have too.
+SHARED = 0.75
 
 
 class Footage(NamedTuple):
@@ -27,6 +33,8 @@ class Footage(NamedTuple):
     times: np.ndarray
     seconds: float
     is_whole: bool
+    # The frames without the black bars round them, if there are any.
+    inside_bars: np.ndarray | None = None
 
     @classmethod
     def of(cls, clip: Clip) -> "Footage":
@@ -36,11 +44,24 @@ class Footage(NamedTuple):
         decoded = np.stack(list(frames_at(clip, numbers, (SIDE * CELL,) * 2, grey=True)))
         frames = decoded.reshape(-1, SIDE, CELL, SIDE, CELL).mean((2, 4), dtype=np.float32)
         edges = clip.edges - clip.edges[0]
-        return cls(frames, edges[numbers], float(edges[-1]), is_whole)
+        return cls(frames, edges[numbers], float(edges[-1]), is_whole, _inside_bars(decoded))
+
+    def without_bars(self) -> "Footage":
+        return self if self.inside_bars is None else self._replace(frames=self.inside_bars)
 
     def at(self, times: np.ndarray) -> np.ndarray:
         nearest = np.searchsorted((self.times[:-1] + self.times[1:]) / 2, times)
         return self.frames[nearest]
+
+
+def _inside_bars(decoded: np.ndarray) -> np.ndarray | None:
+    import cv2
+
+    left, top, width, height = cv2.boundingRect((decoded.max(0) > BLACK).astype(np.uint8))
+    if min(width, height) < SIDE or (height, width) == decoded.shape[1:]:
+        return None
+    inside = decoded[:, top : top + height, left : left + width].astype(np.float32)
+    return np.stack([cv2.resize(f, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for f in inside])
 
 
 def likeness(first: Footage, second: Footage) -> float:
@@ -48,6 +69,14 @@ def likeness(first: Footage, second: Footage) -> float:
 
     Both the scene and its changes must agree, since clips from a fixed camera share the scene.
     """
+    found = _likeness(first, second)
+    if first.inside_bars is None and second.inside_bars is None:
+        return found
+    # Both ways are tried, since a brighter copy's bars are no longer black.
+    return max(found, _likeness(first.without_bars(), second.without_bars()))
+
+
+def _likeness(first: Footage, second: Footage) -> float:
     # Moments are chosen in the one with fewer frames, since the other has a frame near each.
     sparse, dense = sorted((first, second), key=lambda footage: len(footage.frames))
     best = 0.0
@@ -56,7 +85,10 @@ def likeness(first: Footage, second: Footage) -> float:
         for shown in (other, other[..., ::-1]):
             scene = _agreement(own - own.mean(), shown - shown.mean())
             if scene > best:
-                best = max(best, min(scene, _agreement(_changes(own), _changes(shown))))
+                # That nothing moves in either speaks for a copy only if all is in the same place.
+                apart = (own - shown).mean(0)
+                in_place = np.abs(apart - apart.mean()).max() <= STILL_SLACK
+                best = max(best, min(scene, _agreement(_changes(own), _changes(shown), in_place)))
     return best
 
 
@@ -67,10 +99,14 @@ def _alignments(sparse: Footage, dense: Footage) -> Iterator[tuple[np.ndarray, n
     # A copy may keep the frames and lose their uneven timestamps.
     yield times, dense.times[spread(MOMENTS, len(dense.times))]
     if sparse.is_whole and dense.is_whole:
+        # Fewer frames will do if the other is shorter, but not so few that chance matches them.
+        usual = SHARED * len(sparse.times)
+        least = min(usual, max(usual * dense.seconds / sparse.seconds, MOMENTS / 2))
         for shift in np.union1d(dense.times, -sparse.times):
-            shared = (times + shift >= 0) & (times + shift < dense.seconds)
-            if shared.sum() >= 0.75 * len(times):
-                yield times[shared], times[shared] + shift
+            shared = sparse.times[(sparse.times >= -shift) & (sparse.times < dense.seconds - shift)]
+            if len(shared) >= least:
+                moments = shared[spread(MOMENTS, len(shared))]
+                yield moments, moments + shift
 
 
 def _changes(frames: np.ndarray) -> np.ndarray:
@@ -79,7 +115,7 @@ def _changes(frames: np.ndarray) -> np.ndarray:
     return frames - frames.mean((1, 2), keepdims=True)
 
 
-def _agreement(first: np.ndarray, second: np.ndarray) -> float:
-    """Like a correlation, but two that hold only noise agree."""
+def _agreement(first: np.ndarray, second: np.ndarray, noise_agrees: bool = True) -> float:
+    """Like a correlation, but two that hold only noise get 1 if `noise_agrees`, and else 0."""
     power = np.mean(first * first) + np.mean(second * second)
-    return float((2 * np.mean(first * second) + 2 * NOISE) / (power + 2 * NOISE))
+    return float(2 * (np.mean(first * second) + NOISE * noise_agrees) / (power + 2 * NOISE))

@@ -1,6 +1,7 @@
 """The whole review of a run."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -74,6 +75,13 @@ def _add_labels(
                 "and two labels that differ."
             )
         return {}
+    taught = Counter(name for video in teachers for name in task.classes([video.label or ""]))
+    every = task.classes(video.label for video in videos if video.label is not None)
+    if rare := [name for name in every if taught[name] < 2]:
+        found.notes.append(
+            f"With one training video at most, {first_few(map(repr, rare))} cannot be checked, "
+            "and is doubted even where it is right."
+        )
     groups = [video.group or (video.path, video.member) for video in teachers]
     features = gaussian_features(vectors, teaches, fisher_vectors(run, videos))
     model = OutOfFold(teaches, partial(out_of_fold, features, teaches, groups))
