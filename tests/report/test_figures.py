@@ -46,3 +46,15 @@ def test_a_part_adds_what_the_others_lose_without_it(tmp_path, monkeypatch, figu
     rows = combinations(run)["split1"].rows
     assert rows == [("rgb", "max", 0.8, 0.4, adds[0]), ("idt", "mean", 0.2, 0.1, adds[1])]
     assert f"{rows[1].adds:.1f}" != "-0.0"
+
+
+def test_a_part_adds_nothing_that_a_part_which_was_left_out_knows_too(tmp_path, monkeypatch):
+    run = synthetic_run(tmp_path, list("aabb"), list("aabb"))
+    fit = {"figures": ["accuracy"], "together": [1.0], "held_out_videos": [0, 1, 2]}
+    rows = {"parts": ["idt", "rgb"], "poolings": ["mean", "max"], "weights": [1.0, 0]}
+    rows |= {"alone": [[1.0], [0.75]], "without": [[0.0], [1.0]]}
+    for count, adds in (2, [0.25, 0]), (1, [None]):
+        arrays = {name: np.array(v) for name, v in fit.items()}
+        arrays |= {name: np.array(v[:count]) for name, v in rows.items()}
+        monkeypatch.setattr(Run, "fit", lambda *_, arrays=arrays: arrays)
+        assert [row.adds for row in combinations(run)["split1"].rows] == adds

@@ -8,13 +8,16 @@ from hotpool.store.result import Result
 
 
 class PartRow(NamedTuple):
-    """`alone` is the part's own figure, and `adds` what the whole would lose without it."""
+    """`alone` is the part's own figure, and `adds` what the whole would lose without it.
+
+    That is None for an only part, since nothing is left without it.
+    """
 
     name: str
     pooling: str
     weight: float
     alone: float
-    adds: float
+    adds: float | None
 
 
 class Combination(NamedTuple):
@@ -34,9 +37,15 @@ def combinations(run: ReportedRun) -> dict[str, Combination]:
 
 def _combination(fit: Result) -> Combination:
     figure, together = str(fit["figures"][-1]), float(fit["together"][-1])
-    gains = (together - fit["without"][:, -1]) * (-1 if figure == "loss" else 1)
+    sign, is_chosen = -1 if figure == "loss" else 1, fit["weights"] > 0
+    gains = sign * (together - fit["without"][:, -1])
+    # A part that was left out could take the place of a chosen one.
+    for of_spare in fit["alone"][~is_chosen, -1]:
+        gains[is_chosen] = gains[is_chosen].clip(max=sign * (together - of_spare))
     # Adding zero turns a negative zero into one that prints without its sign.
     columns = (fit["parts"], fit["poolings"], fit["weights"], fit["alone"][:, -1], gains + 0.0)
     rows = [PartRow(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
     rows.sort(key=lambda row: -row.weight)
+    if len(rows) == 1:
+        rows = [rows[0]._replace(adds=None)]
     return Combination(figure, together, len(fit["held_out_videos"]), rows)
