@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from hotpool.compare import notes, running
-from hotpool.compare.grids import Row, varied_rows
+from hotpool.compare.grids import Row, read_grid, varied_rows
 from hotpool.datasets.bouts import Bout
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError
@@ -14,12 +14,14 @@ from hotpool.settings import Settings
 from hotpool.tasks.timeline.labels import label_of
 
 
-def variants(rows, roles=("train",) * 20, seeds=1):
+def variants(rows, roles=("train",) * 20, seeds=1, source="features"):
     """Of a run in which video n has `roles[n]`, and the one after those is tested."""
     folds = {"split": {str(n): role for n, role in enumerate([*roles, "test"])}}
     videos = [Video(name, f"/{name}.npy", "ab"[int(name) % 2]) for name in folds["split"]]
     checksums = {video.path: video.id for video in videos}
-    run = Run(Path("run"), "m.csv", "laptop", Settings(source="features"), videos, folds, checksums)
+    settings = Settings(source=source, i3d={"precision": "bfloat16"})
+    run = Run(Path("run"), "m.csv", "laptop", settings, videos, folds, checksums)
+    run.models = {name: [] for name in run.steps}
     return running._variants(run, running.Grid("grid", rows, seeds), "cpu")
 
 
@@ -49,6 +51,11 @@ def test_a_fold_that_can_spare_no_video_is_refused():
         ({"seed": 7}, "seed must be the same"),
         ({"split.validation_fraction": 0.5}, "split must be the same"),
         ({"timeline": {"head": "logistic"}}, "timeline.head has no effect"),
+        ({"pooling.order": 3, "pooling.operator": "grassmann"}, "row 'x': .*needs order 2"),
+        (
+            {"head.solver": "parts", "pooling": {"method": "mean", "strength": 0.5}},
+            "row 'x': .*strength of sigme",
+        ),
     ],
 )
 def test_a_row_that_would_not_be_scored_as_it_is_written_is_refused(settings, cause):
@@ -86,3 +93,48 @@ def test_a_behaviour_that_only_validation_recordings_have_is_named():
     validating = run.variant(run.settings, folds | running._validation_folds(run, 0)[0])
     [note] = notes.notes_on([Row(name="x")], [[[validating]]])
     assert "split (validation) has no training bout of 'jump'" in note
+
+
+@pytest.mark.parametrize(
+    ("flags", "idle"),
+    [
+        (["pooling.features=logits,pooled,steps"], "pooling.features"),
+        (["pooling.operator=none", "pooling.strength=2,50"], "pooling.strength"),
+        (["pooling.strength=2,50"], None),
+    ],
+)
+def test_a_setting_that_is_in_a_key_but_does_nothing_is_named_too(flags, idle):
+    rows = varied_rows(flags)
+    said = notes.notes_on(rows, variants(rows))
+    assert [f"since {idle} has no effect" in note for note in said] == [True] * bool(idle)
+
+
+def test_a_row_that_crops_to_people_without_boxes_is_named():
+    rows = varied_rows(["video.region=center,person"])
+    [note] = notes.notes_on(rows, variants(rows, source="videos"))
+    assert note.startswith("In 'video.region=person', video.region is person, but 0, 1")
+
+
+def test_auto_in_a_row_is_what_the_run_took():
+    [[[run]]] = variants(varied_rows(["i3d.precision=auto"]), source="videos")
+    assert run.settings.i3d.precision == "bfloat16"
+
+
+def test_a_row_whose_head_hardly_learned_is_named(monkeypatch):
+    rows = varied_rows(["head.epochs=2,9"])
+    monkeypatch.setattr(Run, "fit", lambda run, *_: {"loss": [1, 2 / run.settings.head.epochs]})
+    [note] = notes.doubted_fits(rows, variants(rows))
+    assert note.startswith("In 'head.epochs=2', the head's training loss fell by less than")
+
+
+def test_a_key_that_a_grid_repeats_is_named_unless_it_overrides_a_merged_one(tmp_path):
+    lines = ["- name: a", "  settings: &a", "    pooling: {order: 3}", "    pooling: {size: 9}"]
+    lines += ["- name: b", "  settings: {<<: *a, pooling: {order: 2}}"]
+    (path := tmp_path / "g.yaml").write_text("\n".join(lines))
+    read_grid(str(path), (said := []).append)
+    assert said == [f"{path}, line 4: pooling replaces all of that in line 3."]
+
+
+def test_a_grid_may_be_json_that_is_indented_with_tabs(tmp_path):
+    (path := tmp_path / "g.json").write_text('[\n\t{"name": "a"}\n]')
+    assert read_grid(str(path))[1] == [Row(name="a")]

@@ -55,7 +55,7 @@ def compare(
     if vary:
         name, rows = "varied", grids.varied_rows(vary)
     else:
-        name, rows = grids.read_grid(grid or running.default_grid(folder))
+        name, rows = grids.read_grid(grid or running.default_grid(folder), printing.warn)
     request = with_snakemake(Request({}, cores=cores), profile, snakemake)
     table = running.compare(folder, running.Grid(name, rows, seeds, metric), request, printing.warn)
     if table is None:

@@ -1,6 +1,7 @@
 """The rows of a comparison."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,7 @@ class Row(Section):
         return [self.settings | chosen for chosen in _combinations(self.choose)]
 
 
-def read_grid(grid: str) -> tuple[str, list[Row]]:
+def read_grid(grid: str, warn: Callable[[str], None] = warnings.warn) -> tuple[str, list[Row]]:
     """The name and rows of a named grid or a YAML file."""
     named = {path.stem: path for path in sorted(GRIDS.glob("*.yaml"))}
     path = named.get(grid.lower(), Path(grid))
@@ -68,6 +69,8 @@ def read_grid(grid: str) -> tuple[str, list[Row]]:
             subject = ".".join(map(str, problem["loc"])) or "the row"
             place = f"{path}, line {node.start_mark.line + 1}"
             raise InputError(f"{place}: {subject}: {problem['msg']}") from error
+    for repeat in loading.repeated_keys(path):
+        warn(repeat)
     return path.stem, rows
 
 

@@ -8,7 +8,8 @@ from hotpool.compare.grids import Row
 from hotpool.datasets.catalog import first_few
 from hotpool.runs.run import Run
 from hotpool.settings import Settings, loading
-from hotpool.steps.graph import CLASSIFY
+from hotpool.settings.unused import effective_values
+from hotpool.steps.graph import CLASSIFY, HEAD
 from hotpool.steps.parts import chooses_parts
 from hotpool.tasks import task_of
 
@@ -22,7 +23,12 @@ def notes_on(rows: Sequence[Row], variants: Variants) -> list[str]:
     """In whole sentences."""
     seeds = variants[0][0]
     of_folds = [*_splits_in_time(seeds), *_weak_folds(seeds)]
-    return [*_ignored_keys(rows), *of_folds, *_equal_models(rows, variants)]
+    return [
+        *_ignored_keys(rows),
+        *of_folds,
+        *_lacking_boxes(rows, variants),
+        *_equal_models(rows, variants),
+    ]
 
 
 def uneven_failures(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
@@ -37,6 +43,32 @@ def uneven_failures(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
                 f"The scores of {row.name!r} cannot be compared with those of all other rows, "
                 f"since it lacks {first_few(own)} ({failures[own[0]].cause})."
             )
+
+
+def doubted_fits(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
+    """Once the jobs are done. A head that hardly learned says little about its row's settings."""
+    by_doubt: dict[str, dict[str, None]] = defaultdict(dict)
+    for row, candidates in zip(rows, variants, strict=True):
+        for run, *_ in candidates:
+            for fold in run.folds:
+                for doubt in run.steps[HEAD].fit_warnings(run.fit(HEAD, fold)):
+                    by_doubt[doubt][repr(row.name)] = None
+    yield from (f"In {first_few(names)}, {doubt}." for doubt, names in by_doubt.items())
+
+
+def _lacking_boxes(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
+    run = variants[0][0][0]
+    lacking = [video.id for video in run.videos if not (video.boxes or run.settings.boxes.enabled)]
+    names = [
+        repr(row.name)
+        for row, candidates in zip(rows, variants, strict=True)
+        if any(own.settings.video.region == "person" for own, *_ in candidates)
+    ]
+    if names and lacking and run.settings.source == "videos":
+        yield (
+            f"In {first_few(names)}, video.region is person, but {first_few(lacking)} has no "
+            "boxes, so its centre is taken. Give the run a boxes column or boxes.enabled=true."
+        )
 
 
 def _ignored_keys(rows: Sequence[Row]) -> Iterator[str]:
@@ -73,9 +105,13 @@ def _weak_folds(seeds: Sequence[Run]) -> list[str]:
 def _equal_models(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
     """Their equal scores would seem to show that a setting, which was never read, is harmless."""
     by_model: dict[str, list[tuple[str, Settings]]] = defaultdict(list)
+    # Some settings are part of a key even where they do nothing.
+    first_hashes: dict[str, str] = {}
     for row, candidates in zip(rows, variants, strict=True):
         for run, *_ in candidates:
-            by_model[run.lineage[CLASSIFY].settings_hash].append((row.name, run.settings))
+            values = repr(effective_values(run.settings))
+            model = first_hashes.setdefault(values, run.lineage[CLASSIFY].settings_hash)
+            by_model[model].append((row.name, run.settings))
     for equal in by_model.values():
         names, settings = zip(*equal, strict=True)
         first, *others = settings

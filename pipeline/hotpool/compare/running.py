@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hotpool.compare.grids import Row
-from hotpool.compare.notes import Variants, notes_on, uneven_failures
+from hotpool.compare.notes import Variants, doubted_fits, notes_on, uneven_failures
 from hotpool.datasets.catalog import Folds, Role, Video
 from hotpool.datasets.splits import validation_ids
 from hotpool.errors import InputError
@@ -24,7 +25,7 @@ from hotpool.scheduling import launch, planning
 from hotpool.scheduling.estimate import Estimator
 from hotpool.scheduling.shards import plan_stages
 from hotpool.scheduling.supervision import Supervisor
-from hotpool.settings import loading
+from hotpool.settings import Settings, loading
 from hotpool.settings.unused import cause_under_task
 from hotpool.steps.base import Machine
 from hotpool.steps.decode import open_clip
@@ -86,7 +87,7 @@ def compare(
                 return None
         run = Run.load(folder)
         variants = _variants(run, grid, device)
-        for note in uneven_failures(grid.rows, variants):
+        for note in (*uneven_failures(grid.rows, variants), *doubted_fits(grid.rows, variants)):
             warn(note)
             notes.append(note)
         table = _table(run, grid, metric, variants) | {"notes": notes}
@@ -104,12 +105,25 @@ def _metric(task: Task, name: str | None) -> Metric:
     return metrics[name] if name else task.metrics[0]
 
 
+def _settings_of(row: Row, values: dict[str, Any], run: Run) -> Settings:
+    """The run's own but for these values, in which `auto` means what it came to mean there."""
+    place, own = f"row {row.name!r}", run.settings
+    settings = loading.changed(own, values, place)
+    meant = {
+        "i3d.precision": run.auto_precision or own.i3d.precision,
+        "hub.precision": own.hub.precision,
+        "hub.resample": own.hub.resample,
+    }
+    settled = {key: value for key, value in meant.items() if attrgetter(key)(settings) == "auto"}
+    return loading.changed(settings, settled, place)
+
+
 def _variants(run: Run, grid: Grid, device: str) -> Variants:
     seeds = range(run.settings.seed, run.settings.seed + grid.seeds)
     validations = {seed: _validation_folds(run, seed) for seed in seeds}
 
     def variant(row: Row, values: dict[str, Any], seed: int) -> Run:
-        settings = loading.changed(run.settings, values, f"row {row.name!r}")
+        settings = _settings_of(row, values, run)
         for fixed in FIXED:
             if getattr(settings, fixed) != getattr(run.settings, fixed):
                 raise InputError(f"row {row.name!r}: {fixed} must be the same in every row")

@@ -1,9 +1,10 @@
 """The one validated configuration. `settings.loading` builds it from presets, files and flags."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, model_validator
 
+from hotpool.plugins import PARTS_SOLVER
 from hotpool.settings.backbones import I3DSettings
 from hotpool.settings.flow import FlowSettings
 from hotpool.settings.hub import HubSettings
@@ -47,3 +48,10 @@ class Settings(Section):
     failures: FailureSettings = FailureSettings()
     jobs: JobSettings = JobSettings()
     cluster: ClusterSettings = ClusterSettings()
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        """That solver uses the operator whatever `pooling.method` is."""
+        if self.head.solver == PARTS_SOLVER and "order2" in self.head.poolings:
+            self.pooling.check_strength()
+        return self

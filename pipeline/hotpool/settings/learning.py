@@ -87,13 +87,16 @@ class PoolingSettings(Section):
             )
         if self.operator == "grassmann" and self.order != 2:
             raise ValueError(f"the grassmann operator needs order 2, got order {self.order}")
+        self.check_strength()
+        return self
+
+    def check_strength(self) -> None:
         if self.strength is not None and self.operator in STRENGTHS:
             requirement, accepts = STRENGTHS[self.operator]
             if not accepts(self.strength):
                 raise ValueError(
                     f"the strength of {self.operator} must be {requirement}, got {self.strength:g}"
                 )
-        return self
 
 
 class HeadSettings(Section):

@@ -97,7 +97,7 @@ def compose(path: Path) -> yaml.Node | None:
     try:
         if path.stat().st_size > LARGEST_FILE_BYTES:
             raise InputError(f"{path}: larger than 1 MiB, so not a configuration")
-        root: yaml.Node | None = yaml.compose(path.read_text("utf-8-sig"), yaml.SafeLoader)
+        root: yaml.Node | None = yaml.compose(_text(path), yaml.SafeLoader)
         if root is not None:
             # This also expands merge keys.
             construct(root)
@@ -111,6 +111,28 @@ def compose(path: Path) -> yaml.Node | None:
         raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not valid YAML: {error}") from error
+
+
+def repeated_keys(path: Path) -> Iterator[str]:
+    """Warnings about a file that `compose` takes, since YAML keeps only a key's last value."""
+    # The nodes of `compose` also have the keys that `<<` merged in, which others may override.
+    nodes, seen = [yaml.compose(_text(path), yaml.SafeLoader)], set()
+    for node in nodes:
+        if id(node) not in seen and isinstance(node, yaml.CollectionNode):
+            seen.add(id(node))
+            is_mapping, lines = isinstance(node, yaml.MappingNode), dict[str, int]()
+            nodes += [value for _, value in node.value] if is_mapping else node.value
+            for key, _ in node.value if is_mapping else ():
+                name, line = _plain_key(str(key.value)), key.start_mark.line + 1
+                if name in lines and name != "<<":
+                    yield f"{path}, line {line}: {name} replaces all of that in line {lines[name]}."
+                lines[name] = line
+
+
+def _text(path: Path) -> str:
+    """JSON may be indented with tabs, and YAML may not."""
+    text = path.read_text("utf-8-sig")
+    return text.expandtabs() if path.suffix.lower() == ".json" else text
 
 
 def from_mapping(values: Mapping[str, Any], place: str) -> TypedSettings:
@@ -176,7 +198,12 @@ def validate(given: TypedSettings) -> Settings:
 
 def changed(settings: Settings, values: Mapping[str, Any], place: str) -> Settings:
     """The same settings, but for these values."""
-    return validate(from_mapping(settings.model_dump(), place) | from_mapping(values, place))
+    given = from_mapping(settings.model_dump(), place) | from_mapping(values, place)
+    try:
+        return validate(given)
+    except InputError as error:
+        # A fault of several settings together has no one key whose place it could give.
+        raise InputError(f"{place}: {str(error).removeprefix(f'{place}: ')}") from error
 
 
 def _plain_key(typed: str) -> str:

@@ -151,6 +151,16 @@ def cause_under_task(key: str, settings: Settings) -> str | None:
     return _cause(key, _timeline_rules(settings))
 
 
+def effective_values(settings: Settings) -> tuple[object, ...]:
+    """Each setting's value, or None where it does nothing. Equal ones give one model."""
+    rules = list(_rules(settings, Circumstances(Path())))
+    # This one does not drop out, but falls back.
+    idle = {"pooling.features": "pooled"}
+    return tuple(
+        idle.get(key) if _cause(key, rules) else _value(settings, key) for key in loading.fields()
+    )
+
+
 def _timeline_rules(settings: Settings) -> Iterator[Rule]:
     is_timeline, is_baseline = settings.task == "timeline", settings.timeline.head == "logistic"
 
@@ -247,9 +257,19 @@ def _learning_rules(settings: Settings) -> Iterator[Rule]:
         parts,
         "adapt pooling.method pooling.order pooling.size head.descriptor_weight head.fisher_weight"
         " head.words_weight head.mean_weight head.whole_clip_weight head.halve_every"
-        " head.batch_size",
+        " head.batch_size head.layers head.hidden",
         "head.solver is parts, which pools and weighs by itself, so at most descriptors.h5 changes."
         " Set head.poolings, idt.enabled=false, or head.solver=ridge",
+    )
+    yield (
+        not (parts or head.words_weight),
+        "dictionary.words",
+        "head.words_weight is 0, so at most encoded.h5 changes. Raise it",
+    )
+    yield (
+        not (parts or head.descriptor_weight),
+        "pooling",
+        "head.descriptor_weight is 0, so at most descriptors.h5 changes. Raise it",
     )
     yield pooling.operator == "none", "pooling.strength", "pooling.operator is none. Choose another"
     yield settings.task == "regress", "head.balanced", "the task regress has no classes to balance"
