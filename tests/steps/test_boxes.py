@@ -110,11 +110,8 @@ def test_a_detector_whose_weights_would_not_all_be_used_is_refused(people_in, tm
         people_in(**detector)
 
 
-def test_a_detector_is_kept_by_its_full_path_and_its_unused_shards_are_named(tmp_path, monkeypatch):
-    save_detector(tmp_path / "detr", ["person"])
-    monkeypatch.chdir(tmp_path)
-    step = Boxes(Settings(boxes={"enabled": True, "detector": "detr"}))
-    monkeypatch.chdir(tmp_path.parent)
+def test_a_detectors_unused_shards_are_named(tmp_path):
+    step = Boxes(Settings(boxes=save_detector(tmp_path / "detr", ["person"])))
     assert step.model_warnings() == []
     for name in ("model.safetensors.index.json", "model-00001-of-00001.safetensors"):
         (tmp_path / "detr" / name).touch()

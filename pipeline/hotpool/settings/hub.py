@@ -20,11 +20,6 @@ def short_name(model: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]", "_", Path(model).name).lstrip(".")
 
 
-def with_full_path(model: str) -> str:
-    """If it is a folder, since jobs and later commands run in other folders."""
-    return str(Path(model).resolve()) if model and Path(model).is_dir() else model
-
-
 class LightInput(NamedTuple):
     frames: int
     side: int
@@ -76,7 +71,8 @@ class HubSettings(Section):
     @field_validator("models", "light")
     @classmethod
     def _with_full_paths(cls, models: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(map(with_full_path, models))
+        # Jobs and later commands run in other folders.
+        return tuple(str(Path(m).resolve()) if m and Path(m).is_dir() else m for m in models)
 
     @field_validator("models")
     @classmethod

@@ -11,7 +11,6 @@ from pydantic import (
     model_validator,
 )
 
-from hotpool.settings.hub import with_full_path
 from hotpool.settings.section import Section
 
 # A clip that is shorter than its window is looped to fill it, so a length is work for every video.
@@ -81,13 +80,8 @@ class BoxSettings(Section):
     enabled: bool = False
     """Detect people in the videos that have no `boxes` file. Needs the `hub` extra."""
     detector: str = "facebook/detr-resnet-50"
-    """Hugging Face object detector, by name or folder."""
+    """Hugging Face object detector, by name or folder. Each command looks from its own folder."""
     threshold: float = Field(0.7, ge=0, le=1)
     """Least confidence of a detected person."""
     every_seconds: PositiveFloat = 0.5
     """Time between the frames that the detector sees."""
-
-    @field_validator("detector")
-    @classmethod
-    def _with_full_path(cls, detector: str) -> str:
-        return with_full_path(detector)
