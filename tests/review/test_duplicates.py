@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -130,6 +131,25 @@ def test_animals_that_rest_in_two_places_of_one_arena_are_no_copies(tmp_path):
         seen(write_clip(tmp_path / f"{seed}.avi", arena_frames(seed)[:1] * 40)) for seed in (1, 2)
     )
     assert likeness(first, second) < SAME_FRAMES
+
+
+@pytest.mark.parametrize("change", ["smaller", "stretched", "mirrored", "letterboxed"])
+@pytest.mark.parametrize("gain", [1, 1.1])
+def test_a_changed_copy_of_a_still_clip_is_found(change, gain, tmp_path):
+    frames = np.array(arena_frames(1)[:1] * 40)
+    lit = (frames * float(gain)).clip(0, 255).astype(np.uint8)
+    copy = seen(write_clip(tmp_path / "b.mp4", codec="libx264", **COPIES[change](lit)))
+    original = seen(write_clip(tmp_path / "a.mp4", frames, codec="libx264"))
+    assert likeness(original, copy) > SAME_FRAMES
+
+
+def test_a_dark_floor_is_not_taken_for_black_bars(tmp_path):
+    def crossing(y):
+        floor = np.full((120, 160, 3), 8, np.uint8)
+        frames = [cv2.circle(floor.copy(), (4 * n, y), 22, (220,) * 3, -1) for n in range(40)]
+        return seen(write_clip(tmp_path / f"{y}.avi", frames))
+
+    assert likeness(crossing(30), crossing(90)) < 0.5
 
 
 def test_a_class_with_one_video_is_said_to_be_beyond_checking():

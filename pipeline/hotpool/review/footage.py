@@ -18,10 +18,10 @@ MOMENTS = 16
 MOST_FRAMES = 750
 # The variance, in grey levels, that re-encoding alone gives such frames.
 NOISE = 0.25
-# In grey levels, how far it changes their mean picture. An animal that rests elsewhere does more.
-STILL_SLACK = 5
-# A black bar is never brighter than this.
-BLACK = 24
+# Two pictures differ in a spot by this many grey levels, beyond this multiple of what is usual.
+SPOT_LEVELS, SPOT_FACTOR = 3, 4
+# A black bar is never brighter than the first, and above the second a brighter copy may be clipped.
+BLACK, WHITE = 24, 235
 # The least share of the shorter clip that the other must have too.
 SHARED = 0.75
 
@@ -58,7 +58,10 @@ def _inside_bars(decoded: np.ndarray) -> np.ndarray | None:
     import cv2
 
     left, top, width, height = cv2.boundingRect((decoded.max(0) > BLACK).astype(np.uint8))
-    if min(width, height) < SIDE or (height, width) == decoded.shape[1:]:
+    side = SIDE * CELL
+    # Bars come in equal pairs, unlike the dark floor round an animal's path.
+    is_centred = max(abs(2 * left + width - side), abs(2 * top + height - side)) <= CELL
+    if not (is_centred and side // 3 <= min(width, height) < side):
         return None
     inside = decoded[:, top : top + height, left : left + width].astype(np.float32)
     return np.stack([cv2.resize(f, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for f in inside])
@@ -86,8 +89,7 @@ def _likeness(first: Footage, second: Footage) -> float:
             scene = _agreement(own - own.mean(), shown - shown.mean())
             if scene > best:
                 # That nothing moves in either speaks for a copy only if all is in the same place.
-                apart = (own - shown).mean(0)
-                in_place = np.abs(apart - apart.mean()).max() <= STILL_SLACK
+                in_place = not _differ_in_a_spot(own.mean(0), shown.mean(0))
                 best = max(best, min(scene, _agreement(_changes(own), _changes(shown), in_place)))
     return best
 
@@ -107,6 +109,17 @@ def _alignments(sparse: Footage, dense: Footage) -> Iterator[tuple[np.ndarray, n
             if len(shared) >= least:
                 moments = shared[spread(MOMENTS, len(shared))]
                 yield moments, moments + shift
+
+
+def _differ_in_a_spot(first: np.ndarray, second: np.ndarray) -> bool:
+    """As where an animal rests elsewhere. Resizing and other light change much of the picture."""
+    is_clear = np.maximum(first, second) < WHITE
+    if not is_clear.any():
+        return False
+    own, other = first[is_clear], second[is_clear]
+    light = np.column_stack([other, np.ones_like(other)])
+    apart = np.abs(own - light @ np.linalg.lstsq(light, own, rcond=None)[0])
+    return bool(apart.max() > SPOT_LEVELS + SPOT_FACTOR * np.quantile(apart, 0.9))
 
 
 def _changes(frames: np.ndarray) -> np.ndarray:
