@@ -128,12 +128,17 @@ def test_float16_keeps_the_eigenvalues_that_it_can_hold_and_warns_of_others(dist
         assert distance(*full.astype(np.float16)) == pytest.approx(distance(*full), rel=0.01)
     with pytest.warns(RuntimeWarning, match="cannot tell some eigenvalues from 0"):
         distance(*singular.astype(np.float16))
+    # Few distinct values are all rounded alike, which gives larger false eigenvalues.
+    few = np.random.default_rng(0).integers(1, 4, (2, 2, 128)) / 7
+    coarse = few.transpose(0, 2, 1) @ few
+    with pytest.warns(RuntimeWarning):
+        assert distance(*coarse.astype(np.float16)) == pytest.approx(distance(*coarse), rel=0.02)
 
 
 def test_a_list_of_masked_or_ragged_sequences_is_refused_with_the_way_out():
     rows = np.ones((6, 5))
     masked = np.ma.array(rows, mask=np.arange(30).reshape(6, 5) >= 15)
-    for sequences in [masked, rows], [rows, rows[:3]]:
+    for sequences in [masked, rows], [rows, rows[:3]], [masked, masked[:3]]:
         with pytest.raises(ValueError, match="mask="):
             pool(sequences)
     np.testing.assert_allclose(pool([masked], mask=np.arange(6) < 3)[0], pool(rows[:3]))

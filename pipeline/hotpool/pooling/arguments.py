@@ -84,7 +84,8 @@ def check_options(
 def as_sequences(features: Any, mask: Any = None) -> Tensor:
     """`features` as floats of shape (..., N, d). A masked array may hide what `mask` leaves out."""
     if isinstance(features, list | tuple) and any(map(np.ma.isMaskedArray, features)):
-        features = np.ma.stack(features)
+        # `as_tensor` explains what is wrong with sequences of several lengths.
+        features = np.ma.stack(features) if len(set(map(np.shape, features))) == 1 else features
     if mask is not None and np.ma.is_masked(features):
         plain = as_sequences(features.data)
         hidden = per_row(features.mask.any(-1), "features", plain)

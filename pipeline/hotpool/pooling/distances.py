@@ -123,9 +123,12 @@ def _map_eigenvalues(matrix: Tensor, eps: float, function: Callable[[Tensor], Te
     # Rounding the entries moves an eigenvalue by up to eps × norm, and `eigh` adds its own error.
     floor = (eps + matrix.shape[-1] * torch.finfo(values.dtype).eps) * norm[..., None]
     if eps > torch.finfo(torch.float32).eps:
-        # In 16 bits that would erase real eigenvalues. Independent errors stay below this bound.
-        floor = eps * torch.linalg.vector_norm(matrix.detach(), dim=-1).amax(-1, keepdim=True)
-        if (values < floor).any():
+        # In 16 bits that may erase real eigenvalues. Rounding mostly stays below this smaller
+        # bound, so a matrix with no eigenvalue under it has full rank, and keeps them all.
+        likely = eps * torch.linalg.vector_norm(matrix.detach(), dim=-1).amax(-1, keepdim=True)
+        is_singular = values[..., :1] <= likely
+        floor = floor * is_singular
+        if is_singular.any():
             warnings.warn(
                 "16 bits cannot tell some eigenvalues from 0, so they are taken for 0, which may "
                 "change the distance much: pool in float32",
