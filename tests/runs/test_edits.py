@@ -163,6 +163,6 @@ def test_a_model_names_the_class_that_its_fold_never_learned(features, tmp_path)
     (features / "m.csv").write_text("\n".join(["video,label,split", *rows]))
     folder, video = features / "r", features / "c/0.npy"
     run(features / "m.csv")
-    assert "never predicts 'c', since split trained on none" in hotpool("predict", folder, video)
+    assert "never predicts 'c', having trained on none" in hotpool("predict", folder, video)
     hotpool("export", folder, "--model", "--refit", "--out", tmp_path / "model")
     assert "never predicts" not in hotpool("predict", tmp_path / "model", video)

@@ -221,17 +221,18 @@ def test_a_folder_says_what_it_keeps_from_another_device(wanted, monkeypatch, ca
     assert "keeps" not in said_on("cuda", first) + said_on("cuda", second)
 
 
-def test_an_int8_run_is_compared_on_the_cpu(wanted, monkeypatch):
+@pytest.mark.parametrize(("of_run", "of_row"), [("int8", {}), ("auto", {"i3d.precision": "int8"})])
+def test_int8_is_compared_on_the_cpu(wanted, monkeypatch, of_run, of_row):
     def note(run, grid, device):
         raise LookupError(device)
 
     monkeypatch.setattr("hotpool.compare.running._variants", note)
     monkeypatch.setattr("hotpool.runs.resolving.choose_device", {"auto": "cuda", "cpu": "cpu"}.get)
-    request = wanted(2, device="cpu", **{"i3d.precision": "int8"})
+    request = wanted(2, device="cpu", **{"i3d.precision": of_run})
     run = prepare(request)[0]
     replace(run, folds={"split": dict.fromkeys(run.by_id, "train")}).save()
     with pytest.raises(LookupError, match="cpu"):
-        compare(run.folder, Grid("one", [Row(name="as run")], 1), request)
+        compare(run.folder, Grid("one", [Row(name="x", settings=of_row)], 1), request)
 
 
 @pytest.mark.slow

@@ -60,7 +60,7 @@ class Model:
         warnings = []
         if last == CLASSIFY:
             warnings = run.steps[HEAD].fit_warnings(fits[HEAD]) + score_warnings(tested_in or run)
-            warnings += [*_lost_training(run, fold), *_unlearned(run, fold, fits[HEAD])]
+            warnings += [*_lost_training(run, fold), *_unlearned(run, fits[HEAD])]
         return cls(
             run.settings,
             fits,
@@ -156,16 +156,13 @@ def _lost_training(run: Run, fold: str | None) -> Iterator[str]:
         )
 
 
-def _unlearned(run: Run, fold: str | None, head: Result) -> Iterator[str]:
+def _unlearned(run: Run, head: Result) -> Iterator[str]:
     if "classes" not in head:
         return
     labels = {video.label for video in run.videos if video.label is not None}
     known = set(head["classes"].tolist())
     if lacking := [name for name in task_of(run.settings).classes(labels) if name not in known]:
-        yield (
-            f"it never predicts {first_few(map(repr, lacking))}, since {fold} trained on none. "
-            "`hotpool export --model --refit` learns from every labelled video."
-        )
+        yield f"it never predicts {first_few(map(repr, lacking))}, having trained on none."
 
 
 def _had_fps(run: Run) -> bool:

@@ -70,7 +70,8 @@ def compare(
         grid = grid._replace(rows=[r for r in grid.rows if not r.tasks or task.name in r.tasks])
         if not grid.rows:
             raise InputError(f"the grid {grid.name} has no row for the task {task.name}")
-        is_int8 = "int8" in (run.settings.i3d.precision, run.settings.hub.precision)
+        of_rows = (_settings_of(r, values, run) for r in grid.rows for values in r.candidates())
+        is_int8 = any("int8" in (own.i3d.precision, own.hub.precision) for own in of_rows)
         here = run.settings.model_copy(update={"device": "cpu" if is_int8 else "auto"})
         device = resolve_device(here, request.on_cluster)
         variants = _variants(run, grid, device)

@@ -29,6 +29,8 @@ def kept_settings(
     typed: Collection[str], now: Settings, earlier: Settings, preset: str
 ) -> Iterator[str]:
     """Those that a folder remembers from another device, so that its results stay."""
+    if now.source != "videos":
+        return
     for_gpu = "gpu" if preset == "laptop" else f"{preset}-gpu"
     if (earlier.device, now.device) == ("cpu", "cuda") and for_gpu in loading.preset_names():
         yield (
@@ -37,7 +39,7 @@ def kept_settings(
         )
     for name, runs in ("i3d", now.i3d.streams), ("hub", now.hub.models):
         key = f"{name}.precision"
-        is_kept = runs and now.source == "videos" and key not in typed
+        is_kept = runs and key not in typed
         if is_kept and now.device == "cpu" and getattr(now, name).precision == "float16":
             yield (
                 f"This folder keeps {key}=float16, which is many times slower on a CPU. If much is "
