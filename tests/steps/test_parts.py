@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
 from hotpool.errors import InputError, VideoError
-from hotpool.steps import train
+from hotpool.steps import parts, train
 from hotpool.steps.base import Example, Machine, Training
 from hotpool.steps.parts import parts_reader
 from hotpool.store.result import Result
@@ -238,3 +238,11 @@ def test_videos_outside_the_sample_are_learned_from_too():
     after, _ = fit(training, head__sample=20, **changes)
     assert np.array_equal(before["scales"], after["scales"])
     assert not np.allclose(before["output.weight"], after["output.weight"])
+
+
+def test_a_sample_keeps_several_videos_of_a_rare_class():
+    labels = [0] * 200 + [1] * 200 + [2] * 4
+    places = parts._sample(labels, 50)
+    assert len(set(places)) == 50
+    assert np.bincount(np.array(labels)[places]).tolist() == [23, 23, 4]
+    assert parts._sample(labels, 404) == list(range(404))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,6 +32,7 @@ AXES = 256
 ROWS_FOR_AXES = 64
 # For a training set that is larger than `head.sample`.
 EPOCHS, BATCH_SIZE = 12, 256
+FEW_OF_A_CLASS = 5
 # The pooling settings that it follows.
 ROW_OPTIONS = {"features", "feature_power"}
 TENSOR_OPTIONS = {"operator", "strength", "normalize", "center"}
@@ -107,9 +109,12 @@ def fit_parts(settings: Settings, training: Training) -> Arrays:
     places = _sample(train.labels.tolist(), settings.head.sample)
     sample = [training.train[place] for place in places]
     groups = held_out_groups(sample, settings)
-    validate = CrossValidation(
-        train.labels[places], groups, class_weights, task.loss(), settings.seed
-    )
+    labels, of_sample = train.labels[places], class_weights
+    if settings.head.balanced and labels.ndim == 1:
+        # The sample may have more than its share of a rare class.
+        counts = labels.bincount(minlength=coding.outputs).clamp(min=1)
+        of_sample = len(labels) / (coding.outputs * counts)
+    validate = CrossValidation(labels, groups, of_sample, task.loss(), settings.seed)
     measured = _Measurements(settings, sample)
     mixer = Mixer(measured.kernels, validate)
     mix = mixer.best()
@@ -223,10 +228,23 @@ def _refuse_mixed_widths(settings: Settings, training: Training) -> None:
 
 
 def _sample(labels: list, most: int) -> list[int]:
-    """The places of at most so many videos, spread evenly over the labels."""
+    """The places of at most so many videos, spread evenly over the labels.
+
+    Each class first gets a few, since an only video of its class is always wrong when held out.
+    """
     by_label = sorted(range(len(labels)), key=labels.__getitem__)
-    spaced = np.linspace(0, len(labels) - 1, min(most, len(labels))).round().astype(int)
-    return sorted(by_label[n] for n in spaced)
+    first: list[int] = []
+    if isinstance(labels[0], int):
+        classes = [list(places) for _, places in groupby(by_label, labels.__getitem__)]
+        each = min(FEW_OF_A_CLASS, most // len(classes))
+        first = [place for places in classes for place in _spaced(places, each)]
+    taken = set(first)
+    return sorted(first + _spaced([p for p in by_label if p not in taken], most - len(first)))
+
+
+def _spaced(places: list[int], most: int) -> list[int]:
+    numbers = np.linspace(0, len(places) - 1, min(most, len(places))).round().astype(int)
+    return [places[n] for n in numbers]
 
 
 def _summary(mixer: "Mixer", mix: "Mix", measured: _Measurements) -> dict[str, np.ndarray]:
