@@ -61,6 +61,7 @@ def test_a_mistake_is_named_with_its_line(tmp_path, text, message):
         ("video.crop=257", "cannot exceed", "video.crop=256"),
         ("video.crops=3 video.region=full", "need region", "video.crop=257 video.region=full"),
         ("video.region=0.5,0,0.5,1", "as fractions", "video.crops=3"),
+        ("video.region=0,0,0.5", "as fractions", "video.region=0,0,0.5,1"),
         ("video.region=0,0,1,240", "as fractions", "video.region=0,0,1,1"),
         ("windows.lengths=16,100001", "too many", "windows.lengths=16,100000"),
         ("pooling.size", "expected KEY=VALUE", "pooling.size="),

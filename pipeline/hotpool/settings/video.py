@@ -36,6 +36,14 @@ class VideoSettings(Section):
     timeout_seconds: PositiveFloat = 60.0
     """A decoder that gives no frame for this long has hung."""
 
+    @field_validator("region", mode="before")
+    @classmethod
+    def _has_four_sides(cls, region: Any) -> Any:
+        sides = region.split(",") if isinstance(region, str) and "," in region else region
+        if isinstance(sides, list | tuple) and len(sides) != 4:
+            raise ValueError("region must be [left, top, right, bottom], as fractions of 1")
+        return region
+
     @model_validator(mode="after")
     def _crops_fit(self) -> Self:
         if self.region == "center" and self.crop > self.short_side:
