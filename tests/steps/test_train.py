@@ -248,3 +248,15 @@ def test_a_loss_that_fell_by_under_a_tenth_is_warned_of(loss, warned):
 def test_each_kind_of_head_has_its_own_settings_in_its_key(changes, setting):
     before, after = (train.steps(settings_with(**changes, **more))[0] for more in ({}, setting))
     assert before.identity() != after.identity()
+
+
+@pytest.mark.parametrize("solver", ["ridge", "logistic"])
+@pytest.mark.parametrize(("c", "warned"), [(1e-3, True), (100, False)])
+def test_a_head_that_predicts_the_largest_class_alone_is_warned_of(solver, c, warned):
+    settings, videos = head_only(head__solver=solver, head__c=c), examples((12, 4))
+    said = "".join(train.steps(settings)[0].fit_warnings(run(settings, videos)["head"]))
+    causes = {
+        "ridge": "favours the larger classes so much that it loses 4 of 16",
+        "logistic": f"its training videos of {videos[-1].label!r} mostly wrong",
+    }
+    assert causes[solver] in said if warned else not said

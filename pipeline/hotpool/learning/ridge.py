@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from hotpool.learning.head import Head
-from hotpool.learning.losses import CROSS_ENTROPY, Loss
+from hotpool.learning.losses import CROSS_ENTROPY, HeldOut, Loss
 from hotpool.learning.samples import Samples
 
 # Ridge scores are not logits, and are too sure on the training videos to say by how much. So
@@ -44,6 +44,7 @@ class Ridge:
         self._models = torch.arange(PARTS + 1, device=device)[:, None]
         self._weights = torch.zeros(PARTS + 1, classes, size, device=device)
         self._duals = torch.zeros(PARTS + 1, len(train), classes, device=device)
+        self._held_out: HeldOut = []
 
         # Centring both sides takes the place of an intercept.
         shares = loss.video_weights(self._labels, class_weights) / len(train)
@@ -61,7 +62,7 @@ class Ridge:
             held_out.append((scores[self._parts[indices], torch.arange(len(indices))], labels))
             fitted.append((scores[-1].clone(), labels))
 
-        weight = self._weights[-1]
+        self._held_out, weight = held_out, self._weights[-1]
         shrinkage = (self._weights[:-1].mean(0) * weight).sum(1) / weight.square().sum(1)
         shrinkage = shrinkage.nan_to_num(1).clamp(0.5, 1)
         factors, shifts = self.loss.calibrate(held_out, self.class_weights, shrinkage)
@@ -71,6 +72,12 @@ class Ridge:
         for scores, labels in fitted:
             totals += self.loss.tally(factors * scores + shifts, labels, self.class_weights)
         return (totals[:-1] / totals[-1]).tolist()
+
+    def lost_to_shares(self) -> int:
+        """How many more held-out videos the last epoch gets right if it ignores class sizes."""
+        scores, labels = map(torch.cat, zip(*self._held_out, strict=True))
+        without, with_them = (s.argmax(1) == labels for s in (scores - self._priors, scores))
+        return int(without.sum() - with_them.sum())
 
     def logits(self, batch: list[Tensor]) -> Tensor:
         return self.model(torch.stack(batch).to(self._centre.device))

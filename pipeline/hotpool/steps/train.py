@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from hotpool.datasets.catalog import Video
+import numpy as np
+
+from hotpool.datasets.catalog import Video, first_few
 from hotpool.plugins import Plugin
 from hotpool.settings import Settings
 from hotpool.steps import timeline
@@ -53,6 +55,10 @@ if TYPE_CHECKING:
 
 # From Adam's first epoch to its last.
 LEAST_FALL = 0.1
+# A head has not learned a class if it gets at most this share of its training videos right.
+LOW_RECALL = 0.2
+# Class sizes should help a head. Losing this many videos to them, and this share, is no chance.
+FEWEST_LOST, LEAST_LOST_SHARE = 4, 0.1
 
 
 class FitHead(FitStep):
@@ -88,7 +94,10 @@ class FitHead(FitStep):
 
     def fit(self, training: Training, machine: Machine) -> Arrays:
         from hotpool.learning.epochs import run_epochs
+        from hotpool.learning.head import Head
         from hotpool.learning.progress import Progress, as_arrays
+        from hotpool.learning.recall import training_recall
+        from hotpool.learning.ridge import Ridge
 
         settings, head = self.settings, self.settings.head
         read = part_reader(settings, part_weights(settings))
@@ -96,23 +105,40 @@ class FitHead(FitStep):
         loss = pooled_task(settings).loss()
         class_weights = loss.class_weights(train, coding.outputs, head.balanced).to(machine.device)
         if is_estimator(settings):
-            return {**coding.arrays, **fit_estimator(settings, train, class_weights)}
-
-        solver = self._solver(train, held_out_groups(training.train, settings), class_weights)
-        progress = Progress(training.checkpoint.load(), training.checkpoint.save)
-        curves = run_epochs(solver, validation, head.epochs, settings.seed, progress)
-        return {**coding.arrays, **as_arrays(solver.model.state_dict()), **curves}
+            fit = {**coding.arrays, **fit_estimator(settings, train, class_weights)}
+        else:
+            solver = self._solver(train, held_out_groups(training.train, settings), class_weights)
+            progress = Progress(training.checkpoint.load(), training.checkpoint.save)
+            curves = run_epochs(solver, validation, head.epochs, settings.seed, progress)
+            fit = {**coding.arrays, **as_arrays(solver.model.state_dict()), **curves}
+            if isinstance(solver, Ridge) and train.labels.ndim == 1:
+                fit["lost_to_shares"] = np.array([solver.lost_to_shares(), len(train)])
+        if train.labels.ndim == 1 and not self.plugins():
+            fit["training_recall"] = training_recall(Head.from_arrays(fit), train, coding.outputs)
+        return fit
 
     def fit_warnings(self, fit: Result) -> list[str]:
-        if self.settings.head.solver != "adam":
-            return []
-        loss = fit["loss"]
-        if len(loss) < 2 or loss[-1] < (1 - LEAST_FALL) * loss[0]:
+        is_adam = self.settings.head.solver == "adam"
+        if is_adam and len(loss := fit["loss"]) > 1 and not loss[-1] < (1 - LEAST_FALL) * loss[0]:
+            return [
+                f"the head's training loss fell by less than {LEAST_FALL:.0%}, so it may have "
+                "learned little. Raise head.learning_rate, head.epochs or head.descriptor_weight, "
+                "or set head.solver=parts"
+            ]
+        lost, count = fit.get("lost_to_shares", (0, 1))
+        if lost >= max(FEWEST_LOST, LEAST_LOST_SHARE * count):
+            return [
+                f"the head favours the larger classes so much that it loses {lost:,} of {count:,} "
+                "training videos in cross-validation. Raise head.c, or set head.balanced=true or "
+                "head.solver=parts"
+            ]
+        if "training_recall" not in fit or not any(is_low := fit["training_recall"] <= LOW_RECALL):
             return []
         return [
-            f"the head's training loss fell by less than {LEAST_FALL:.0%}, so it may have learned "
-            "little. Raise head.learning_rate, head.epochs or head.descriptor_weight, or set "
-            "head.solver=ridge"
+            "the head gets even its training videos of "
+            f"{first_few(map(repr, fit['classes'][is_low].tolist()))} mostly wrong. Raise "
+            f"{'head.epochs' if is_adam else 'head.c'}, or set head.balanced=true or "
+            "head.solver=parts"
         ]
 
     def _solver(
