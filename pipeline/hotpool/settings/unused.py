@@ -262,11 +262,6 @@ def _learning_rules(settings: Settings) -> Iterator[Rule]:
         " Set head.poolings, idt.enabled=false, or head.solver=ridge",
     )
     yield (
-        not (parts or head.words_weight),
-        "dictionary.words",
-        "head.words_weight is 0, so at most encoded.h5 changes. Raise it",
-    )
-    yield (
         not (parts or head.descriptor_weight),
         "pooling",
         "head.descriptor_weight is 0, so at most descriptors.h5 changes. Raise it",
