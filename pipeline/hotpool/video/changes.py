@@ -44,6 +44,7 @@ ONLY_WARNED = {
     "frames_before_flaw",
     "jump_to",
     "odd_pixels",
+    "odd_times",
 }
 # Causes of refusal that today's rules may lift.
 LIFTED = re.compile(

@@ -84,6 +84,8 @@ def _about_clock(record: Record) -> Iterator[str]:
             f"its clock starts at {record.clock_start_seconds:.2f} s; times count from there, "
             "as in FFmpeg and mpv, but other players may count from 0"
         )
+    if record.odd_times:
+        yield record.odd_times
     if record.first_number:
         yield (
             f"its first image is number {record.first_number:,}; seconds and frames count from "

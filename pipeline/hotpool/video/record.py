@@ -54,6 +54,8 @@ class Record:
     clock_breaks: np.ndarray | None = None
     # What the file's clock shows at second 0, if some players count from there.
     clock_start_seconds: float = 0.0
+    # How a player's times may differ from these.
+    odd_times: str = ""
     # Frames that the numbers or times in a folder's names leave out.
     missing_frames: int = 0
     # The number in the name of a folder's first image, if others seem to have come before it.

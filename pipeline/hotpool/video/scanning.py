@@ -18,6 +18,7 @@ from hotpool.video.containers import container_name, is_mirrored, open_video, vi
 from hotpool.video.depth import Depth, has_sixteen_bits, sixteen_bit_values
 from hotpool.video.flaws import flaw, logged
 from hotpool.video.limits import MAX_DAMAGED_SHARE, check_damage, check_duration, check_size
+from hotpool.video.odd_times import odd_times
 from hotpool.video.packets import Decoding
 from hotpool.video.record import BROADCASTS, RAW_STREAMS, READING, Record
 from hotpool.video.shapes import Shapes
@@ -95,8 +96,11 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
         # Damage is concealed from the frame before it, and one field may be made from the other.
         can_skip = bool(keyframes) and not (damaged or sign or is_interlaced)
         can_skip &= suits_skipping(container, stream, np.array(stamps), decoding.packets)
+        # A file that is cut short has a warning of its own.
+        seconds, is_whole = timing["duration_seconds"], cut_off is None
         yield Record(
             **timing,
+            odd_times=odd_times(path, container, stream, seconds, count) if is_whole else "",
             width=width,
             height=height,
             rotation=rotation,
