@@ -12,6 +12,7 @@ from safetensors.numpy import save
 from xxhash import xxh3_64_hexdigest
 
 from hotpool.api.model import Model, steps_for
+from hotpool.datasets.folder import VIDEO_SUFFIXES
 from hotpool.errors import InputError
 from hotpool.plugins import check_packages
 from hotpool.settings import loading
@@ -78,8 +79,9 @@ def read_model(path: Path) -> Model:
         model = _assembled(path, arrays, described)
         return replace(model, is_version_1=metadata["format_version"] == "1")
     except (SafetensorError, KeyError, ValueError) as error:
+        hint = ". The model comes before the videos" * (path.suffix.lower() in VIDEO_SUFFIXES)
         raise InputError(
-            f"{path}: not a whole model file as `hotpool export --model` writes it ({error})"
+            f"{path}: not a whole model file as `hotpool export --model` writes it ({error}){hint}"
         ) from error
 
 

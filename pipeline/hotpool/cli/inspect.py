@@ -10,13 +10,13 @@ from hotpool.cli import options, printing
 
 
 @click.command()
-@click.argument("place", metavar="DIR|FILE.h5", type=click.Path(exists=True, path_type=Path))
+@click.argument("place", metavar="DIR|FILE.h5", type=options.UserPath(exists=True))
 @click.argument("video", required=False)
 @options.as_json
 @click.option(
     "--html",
     "page",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.UserPath(dir_okay=False),
     metavar="FILE",
     help="Draw the video's page: frames, flow, trajectories, attention and spectrum.",
 )

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from hotpool.cli import printing
-from hotpool.cli.options import NumberRange
+from hotpool.cli.options import NumberRange, UserPath
 from hotpool.csv_text import UTF8, known_encoding
 from hotpool.datasets.catalog import Catalog, first_few
 from hotpool.datasets.checks import check_catalog, lacking_labels, untrained_classes
@@ -53,17 +53,17 @@ class _TakesSeveralLabels(click.Command):
 
 @click.command(cls=_TakesSeveralLabels)
 @click.argument("dataset", type=click.Choice([*READERS, *LISTS, *TOOLS, "folder"]))
-@click.argument("videos", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("videos", type=UserPath(exists=True, file_okay=False))
 @click.option(
     "--splits",
-    type=click.Path(exists=True, path_type=Path),
+    type=UserPath(exists=True),
     help="For hmdb51, ucf101, yup and mpii: the split lists, or their folder; VIDEOS by default.",
 )
 @click.option(
     "--labels",
     multiple=True,
     metavar="FILE...",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=UserPath(exists=True, dir_okay=False),
     help="The files that list the videos, or the annotation files.",
 )
 @click.option(
@@ -105,7 +105,7 @@ class _TakesSeveralLabels(click.Command):
 @click.option(
     "--out",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=UserPath(dir_okay=False),
     help="The manifest to write, as UTF-8 CSV.",
 )
 def manifest(

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,10 +16,21 @@ if TYPE_CHECKING:
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-PATH = click.Path(path_type=Path)
-run_folder = click.argument(
-    "folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
-)
+
+class UserPath(click.Path):
+    """A shell leaves the `~` in `--out=~/a.csv`, which would make a folder of that name."""
+
+    def __init__(self, **checks: Any) -> None:
+        super().__init__(path_type=Path, **checks)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        # Path's own raises for a name such as `~draft.mp4`.
+        expanded = value if os.path.lexists(value) else os.path.expanduser(value)  # noqa: PTH111
+        return super().convert(expanded, param, ctx)
+
+
+PATH = UserPath()
+run_folder = click.argument("folder", metavar="DIR", type=UserPath(exists=True, file_okay=False))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("model", type=click.Path(exists=True, path_type=Path))
+@click.argument("model", type=options.UserPath(exists=True))
 @click.argument("videos", metavar="[VIDEO_OR_FOLDER...]", nargs=-1)
 @click.option(
     "--top",
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--out",
-    type=click.Path(path_type=Path),
+    type=options.PATH,
     help="The file to write instead of printing; for elan, a folder or an .eaf file.",
 )
 @click.option(
@@ -56,7 +56,7 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--boxes",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=options.UserPath(exists=True, dir_okay=False),
     multiple=True,
     metavar="FILE",
     help="Person boxes. Give it once for each video, in their order.",

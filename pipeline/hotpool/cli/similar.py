@@ -15,7 +15,7 @@ from hotpool.cli import options, printing
 @click.option("--fold", metavar="NAME", help="Whose descriptors to compare; the first by default.")
 @click.option(
     "--boxes",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=options.UserPath(exists=True, dir_okay=False),
     metavar="FILE",
     help="The video's person boxes.",
 )
