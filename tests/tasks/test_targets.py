@@ -113,3 +113,10 @@ def test_copies_of_a_file_stay_together_though_their_numbers_differ(tmp_path):
     videos = videos_with(map(str, range(40)))
     [tested] = held_out(tmp_path, "regress", videos, {v.path: str(int(v.id) % 20) for v in videos})
     assert set(Counter(int(video.id) % 20 for video in tested).values()) == {2}
+
+
+@pytest.mark.parametrize(("last", "is_named"), [(9999, True), (60, False)])
+def test_a_number_that_outweighs_all_others_is_named(tmp_path, last, is_named):
+    rows = [f"{n}.avi,{value}" for n, value in enumerate([*range(5, 25), last])]
+    said = "".join(read(tmp_path, "regress", "video,label", *rows).warnings)
+    assert ("far from that of 20.avi (9999)" in said) == is_named

@@ -113,7 +113,7 @@ class FitHead(FitStep):
             fit = {**coding.arrays, **as_arrays(solver.model.state_dict()), **curves}
             if isinstance(solver, Ridge) and train.labels.ndim == 1:
                 fit["lost_to_shares"] = np.array([solver.lost_to_shares(), len(train)])
-        if train.labels.ndim == 1 and not self.plugins():
+        if "classes" in fit and not self.plugins():
             fit["training_recall"] = training_recall(Head.from_arrays(fit), train, coding.outputs)
         return fit
 

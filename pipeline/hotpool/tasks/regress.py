@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hotpool.datasets import cells
-from hotpool.datasets.catalog import Catalog, Video
+from hotpool.datasets.catalog import Catalog, Video, first_few
 from hotpool.datasets.checks import check_catalog, lacking_labels, refuse
 from hotpool.errors import InputError
 from hotpool.learning.scores import score_regression
@@ -45,6 +45,10 @@ class Estimate:
 
     def __str__(self) -> str:
         return _text(self.value)
+
+
+# A label is extreme this many times the usual labels' range beyond it.
+EXTREME_RANGES = 20
 
 
 class Point(NamedTuple):
@@ -88,6 +92,7 @@ class Regression(PooledTask):
             raise InputError(
                 f"{origin}: every label is {labels.pop()}, so there is nothing to learn"
             )
+        catalog.warnings += _extreme_labels(videos, origin)
         return catalog
 
     def strata(self, videos: Sequence[Video]) -> list[Video]:
@@ -202,3 +207,17 @@ def _plot(points: list[Point]) -> dict[str, Any]:
         "ticks": [((tick - low) / span, f"{tick:.10g}") for tick in ticks],
         "dots": [((p.truth - low) / span, (p.prediction - low) / span, p) for p in shown],
     }
+
+
+def _extreme_labels(videos: Sequence[Video], origin: Path) -> Iterator[str]:
+    """Squared errors let one slip, or a code for a missing value, outweigh all other labels."""
+    labelled = [(video, float(video.label)) for video in videos if video.label]
+    values = [value for _, value in labelled]
+    low, high = np.quantile(values or [0], [0.1, 0.9], method="nearest")
+    reach = EXTREME_RANGES * (high - low)
+    far = [f"{v.id} ({v.label})" for v, x in labelled if not low - reach <= x <= high + reach]
+    if far and reach:
+        yield (
+            f"{origin}: most labels lie between {low:g} and {high:g}, far from that of "
+            f"{first_few(far)}, which may outweigh them all. Correct it, or learn logarithms."
+        )
