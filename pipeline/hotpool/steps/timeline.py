@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from hotpool.datasets.catalog import Video
+from hotpool.datasets.catalog import Video, first_few
 from hotpool.errors import InputError
 from hotpool.learning.timeline.recordings import step_seconds
+from hotpool.learning.timeline.stillness import unchanging
 from hotpool.settings import Settings
 from hotpool.steps.base import (
     Compute,
@@ -92,20 +93,27 @@ class FindBouts(VideoStep):
             steps = _time_steps(names, inputs, end_seconds)
             probabilities = head.probabilities(steps)
             bouts = head.bouts(steps.edges, probabilities)
-            return Timeline(
+            found = Timeline(
                 head.behaviours, steps.edges, probabilities, head.thresholds, bouts, head.instants
-            ).to_arrays()
+            )
+            return {**found.to_arrays(), "unchanging": unchanging(steps)}
 
         return compute
 
     def warnings(self, video: Video, result: Result) -> list[str]:
-        """At a fixed rate, the run has said so before it began."""
-        if self.settings.video.fps != "native":
-            return []
-        seconds = step_seconds(result["edges"])
-        if round(seconds, 3) <= LONGEST_STEP_SECONDS:
-            return []
-        return [f"at its own rate a time step lasts {seconds:.2g} s, so shorter bouts are missed"]
+        found, seconds = [], step_seconds(result["edges"])
+        # At a fixed rate, the run has said so before it began.
+        if self.settings.video.fps == "native" and round(seconds, 3) > LONGEST_STEP_SECONDS:
+            found.append(
+                f"at its own rate a time step lasts {seconds:.2g} s, so shorter bouts are missed"
+            )
+        if len(still := result.get("unchanging", ())):
+            times = first_few(f"from {start:.0f} to {end:.0f} s" for start, end in still)
+            found.append(
+                f"its picture does not change at all {times}; if it is blank or frozen there, what "
+                "is predicted for that time means nothing"
+            )
+        return found
 
 
 def unseen_bouts(video: Video, decoded: Result, settings: Settings) -> list[str]:

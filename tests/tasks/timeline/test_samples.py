@@ -310,3 +310,10 @@ def test_bouts_of_two_subjects_that_are_scored_as_one_are_named(load, second, is
     rows = "a.mp4,run,1,10,m", "a.mp4,run,2,3,m", f"a.mp4,run,{second}", "b.mp4,run,1,2,f"
     said = "".join(load(*rows, header="video,label,start,end,subject").warnings)
     assert ("lines 2 and 4: two subjects show 'run' at once" in said) == is_named
+
+
+def test_one_bout_with_a_length_among_instants_is_named(load):
+    rows = [f"{name}.mp4,blink,{n},{n}" for name in "ab" for n in (1, 5)]
+    for extra, is_named in ("a.mp4,blink,9,9.04", True), ("a.mp4,blink,9,9", False):
+        said = "".join(load(*rows, extra, header="video,label,start,end").warnings)
+        assert ("line 6: 'blink' has a length here" in said) == is_named

@@ -2,7 +2,7 @@ import pytest
 
 from hotpool.datasets.bouts import Bout
 from hotpool.learning.timeline.scores import Scored
-from hotpool.tasks.timeline.weak_behaviours import weak_behaviours
+from hotpool.tasks.timeline.weak_behaviours import always_predicted, weak_behaviours
 
 TEN = [(20 * n, 20 * n + 4) for n in range(10)]
 INSTANTS = [(start, start) for start, _ in TEN]
@@ -46,3 +46,12 @@ def test_one_warning_names_all_weak_behaviours_the_worst_first():
     tests = {name: [Scored(bouts(name, TEN), bouts(name, TEN[:n]))] for name, n in found.items()}
     [warning] = weak_behaviours(tests)
     assert warning.split("'")[1::2] == list("gfedcb")
+
+
+@pytest.mark.parametrize(
+    ("predicted", "is_named"), [([(0, 100)], True), ([(0, 96)], True), ([(0, 85)], False)]
+)
+def test_a_common_behaviour_that_is_always_predicted_is_named(predicted, is_named):
+    tests = {"a": [Scored(bouts("a", [(0, 80)]), bouts("a", predicted))]}
+    assert not list(weak_behaviours(tests))
+    assert ("time without 'a'" in "".join(always_predicted(tests, {"a": 100}))) == is_named

@@ -1,6 +1,7 @@
 """From recordings to samples and their folds. A sample is a recording, or a stretch of one."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -34,7 +35,7 @@ def samples_of(rows: Catalog, origin: Path, settings: Settings) -> Catalog:
         raise InputError(f"{origin}: no row is a bout with a label, so there is nothing to learn")
     catalog = Catalog([], {fold: {} for fold in rows.folds}, list(rows.warnings))
     catalog.warnings += twin_warnings(behaviours, origin) + list(_coarse_steps(settings))
-    catalog.warnings += _merged_subjects(scored, origin)
+    catalog.warnings += [*_merged_subjects(scored, origin), *_mixed_kinds(scored, origin)]
     for recording in recordings:
         if not recording.is_scored:
             catalog.videos.append(recording.video)
@@ -121,6 +122,20 @@ def _merged_subjects(recordings: Sequence[Recording], origin: Path) -> Iterator[
                 )
                 return
             latest[row.label] = max(before, row, key=lambda row: row.span[1])
+
+
+def _mixed_kinds(recordings: Sequence[Recording], origin: Path) -> Iterator[str]:
+    """One bout with a length among instants is most likely a slip, and changes them all."""
+    kinds: dict[str | None, tuple[list[Video], list[Video]]] = defaultdict(lambda: ([], []))
+    for row in (row for recording in recordings for row in recording.rows if is_bout(row)):
+        kinds[row.label][row.start_seconds != row.end_seconds].append(row)
+    for label, (instants, lasting) in kinds.items():
+        if 0 < len(lasting) < len(instants):
+            yield (
+                f"{origin}, line {first_few(str(row.line) for row in lasting)}: {label!r} has a "
+                "length here, and is an instant elsewhere. All its instants are thus predicted as "
+                "bouts of about a second."
+            )
 
 
 def _samples(recording: Recording, start: float, end: float) -> Iterator[Video]:

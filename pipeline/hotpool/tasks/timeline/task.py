@@ -19,7 +19,7 @@ from hotpool.tasks.timeline.output import Timeline
 from hotpool.tasks.timeline.panel import panel
 from hotpool.tasks.timeline.rows import NOTHING
 from hotpool.tasks.timeline.samples import divided, fold_warnings, samples_of
-from hotpool.tasks.timeline.weak_behaviours import weak_behaviours
+from hotpool.tasks.timeline.weak_behaviours import always_predicted, weak_behaviours
 
 FRAME_F1 = Metric("frame_f1", "frame F1", "Frame F1")
 F1_AT = {k: Metric(f"f1_at_{k}", f"F1@{k}", f"F1@{k}") for k in F1_PERCENTS}
@@ -133,6 +133,7 @@ class Timelines(Task):
         self, labels: Iterable[str], tested: Iterable[tuple[str, Timeline | None]]
     ) -> Iterator[str]:
         tests: dict[str, list[Scored]] = {name: [] for name in self.classes(labels)}
+        seconds = dict.fromkeys(tests, 0.0)
         missing = count = 0
         for label, found in tested:
             count += 1
@@ -143,6 +144,7 @@ class Timelines(Task):
             # A fold that had no bout of a behaviour to learn from says nothing about it.
             for name in found.behaviours:
                 tests[name].append(scored)
+                seconds[name] += found.end_seconds - found.start_seconds
         if missing:
             yield (
                 f"{missing:,} of {count:,} test recording(s) have no result, so the model is not "
@@ -150,6 +152,7 @@ class Timelines(Task):
             )
         if not missing or missing < count:
             yield from weak_behaviours(tests)
+            yield from always_predicted(tests, seconds)
 
     def arranged(self, scores: Scores) -> Scores:
         return scores | {"f1_at": {str(k): scores[metric.name] for k, metric in F1_AT.items()}}

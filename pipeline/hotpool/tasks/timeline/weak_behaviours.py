@@ -38,6 +38,26 @@ def weak_behaviours(tests: Mapping[str, Sequence[Scored]]) -> Iterator[str]:
         )
 
 
+def always_predicted(
+    tests: Mapping[str, Sequence[Scored]], seconds: Mapping[str, float]
+) -> Iterator[str]:
+    """A behaviour that fills most of its tests' `seconds` scores well even if it is always on."""
+    names = []
+    for name, recordings in tests.items():
+        scores = score_totals(recordings, name)
+        true, predicted = (seconds[name] - scores[key] for key in ("seconds", "predicted_seconds"))
+        if true > SLACK_SECONDS and true < scores["seconds"] and not _is_weak(scores):
+            shared = scores["recall"] * scores["seconds"]
+            both_without = true - (scores["predicted_seconds"] - shared)
+            names += [name] * (2 * both_without < LEAST_FRAME_F1 * (true + predicted))
+    if names:
+        yield (
+            f"in its test, the model did poorly on the time without {', '.join(map(repr, names))}, "
+            "whose scores are high only because it goes on most of the time. Check where such "
+            "bouts end, and mark more recordings"
+        )
+
+
 def _is_weak(scores: Scores) -> bool:
     return (
         _is_far_off(scores["bouts"], scores["predicted_bouts"], SLACK_BOUTS)
