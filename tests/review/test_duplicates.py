@@ -143,6 +143,15 @@ def test_a_changed_copy_of_a_still_clip_is_found(change, gain, tmp_path):
     assert likeness(original, copy) > SAME_FRAMES
 
 
+def test_a_white_floor_does_not_hide_where_an_animal_rests(tmp_path):
+    def resting(x):
+        frame = cv2.circle(np.full((120, 160, 3), 250, np.uint8), (x, 40), 7, (20,) * 3, -1)
+        frame[:6] = frame[-6:] = 40
+        return seen(write_clip(tmp_path / f"{x}.mp4", [frame] * 40, codec="libx264"))
+
+    assert likeness(resting(40), resting(100)) < 0.5
+
+
 def test_a_dark_floor_is_not_taken_for_black_bars(tmp_path):
     def crossing(y):
         floor = np.full((120, 160, 3), 8, np.uint8)

@@ -21,7 +21,7 @@ NOISE = 0.25
 # Two pictures differ in a spot by this many grey levels, beyond this multiple of what is usual.
 SPOT_LEVELS, SPOT_FACTOR = 3, 4
 # A black bar is never brighter than the first, and above the second a brighter copy may be clipped.
-BLACK, WHITE = 24, 235
+BLACK, BRIGHT = 24, 200
 # The least share of the shorter clip that the other must have too.
 SHARED = 0.75
 
@@ -113,12 +113,10 @@ def _alignments(sparse: Footage, dense: Footage) -> Iterator[tuple[np.ndarray, n
 
 def _differ_in_a_spot(first: np.ndarray, second: np.ndarray) -> bool:
     """As where an animal rests elsewhere. Resizing and other light change much of the picture."""
-    is_clear = np.maximum(first, second) < WHITE
-    if not is_clear.any():
-        return False
-    own, other = first[is_clear], second[is_clear]
+    own, other = first.ravel(), second.ravel()
     light = np.column_stack([other, np.ones_like(other)])
     apart = np.abs(own - light @ np.linalg.lstsq(light, own, rcond=None)[0])
+    apart[np.minimum(own, other) > BRIGHT] = 0
     return bool(apart.max() > SPOT_LEVELS + SPOT_FACTOR * np.quantile(apart, 0.9))
 
 
