@@ -20,6 +20,7 @@ from tests.video.writing import (
     frame_number,
     join,
     numbered_frames,
+    with_speed,
     write_folder,
     write_named,
     write_paletted,
@@ -122,6 +123,11 @@ def test_an_appended_recording_outdates_only_the_record(tmp_path, suffix):
 def test_a_rare_colour_matrix_outdates_only_the_record(tmp_path, matrix, stale):
     path = h264(tmp_path / "a.mp4", options={"x264-params": f"colormatrix={matrix}"})
     assert outdated(path, first_reading(path)) == stale
+
+
+def test_an_edit_that_changes_the_speed_outdates_only_the_record(tmp_path):
+    path = with_speed(h264(tmp_path / "a.mp4"), 4)
+    assert outdated(path, first_reading(path)) == "record"
 
 
 def test_a_folder_that_starts_late_outdates_only_the_record(tmp_path):

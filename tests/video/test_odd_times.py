@@ -1,13 +1,11 @@
 """Files whose times a player counts otherwise than FFmpeg."""
 
-import struct
-
 import av
 import pytest
 
 from hotpool.video.doubts import doubts
 from hotpool.video.probe import probe
-from tests.video.writing import numbered_frames, write_video
+from tests.video.writing import numbered_frames, with_speed, write_video
 
 
 def said(path):
@@ -32,8 +30,4 @@ def test_a_last_frame_that_is_held_for_long_is_warned_of(tmp_path, suffix, held_
 def test_an_edit_that_changes_the_speed_is_warned_of(tmp_path):
     path = write_video(tmp_path / "a.mp4", numbered_frames(25), codec="libx264", sound_from=0)
     assert not said(path)
-    content = bytearray(path.read_bytes())
-    # Past the name, the version and count, and the first edit's length and start.
-    struct.pack_into(">i", content, content.index(b"elst") + 20, 4 << 16)
-    path.write_bytes(content)
-    assert "its edit list changes the speed" in said(path)
+    assert "its edit list changes the speed" in said(with_speed(path, 4))

@@ -124,6 +124,16 @@ def write_tracks(path, default=0):
     return path
 
 
+def with_speed(path, speed):
+    """Give an MP4's first edit this speed."""
+    content = bytearray(path.read_bytes())
+    # Past the name, the version and count, and that edit's length and start.
+    at = content.index(b"elst") + 20
+    content[at : at + 4] = (speed << 16).to_bytes(4)
+    path.write_bytes(content)
+    return path
+
+
 def join(path, *parts):
     """As `cat` does."""
     path.write_bytes(b"".join(part.read_bytes() for part in parts))

@@ -22,6 +22,7 @@ from hotpool.video.containers import open_video, video_tracks
 from hotpool.video.decoders import decord_scrambles, may_miscount
 from hotpool.video.depth import has_sixteen_bits
 from hotpool.video.frame_names import list_frames
+from hotpool.video.odd_times import odd_times
 from hotpool.video.packets import PALETTED
 from hotpool.video.record import BROADCASTS, FOLDER, OPTIONAL, RAW_STREAMS, STACK, Outdated, Record
 from hotpool.video.shapes import Shapes
@@ -90,7 +91,9 @@ def record_is_outdated(path: Path, old: Record) -> Iterator[Outdated | None]:
         elif old.reading == 1 and _seeks_went_wrong(old):
             yield "segments"
         else:
-            has_news = old.reading == 1 and (_hides_recording(path, old) or _has_odd_colours(path))
+            has_news = old.reading == 1 and (
+                _hides_recording(path, old) or _has_odd_colours(path) or _has_odd_times(path, old)
+            )
             yield "record" if has_news else False
     except VideoError as error:
         if error.transient:
@@ -163,6 +166,13 @@ def _hides_recording(path: Path, old: Record) -> bool:
             return has_appended_recording(path, old.container, max(ends, default=0))
         except av.FFmpegError:
             return True
+
+
+def _has_odd_times(path: Path, old: Record) -> bool:
+    if old.container not in ("matroska", "mov"):
+        return False
+    with open_video(path) as (container, stream):
+        return bool(odd_times(path, container, stream, old.duration_seconds, len(old)))
 
 
 def _has_odd_colours(path: Path) -> bool:

@@ -42,7 +42,8 @@ def odd_times(
 def _stated_seconds(container: InputContainer, stream: VideoStream) -> float:
     """Of the picture alone, or 0 where the header cannot tell that from the sound's."""
     if container_name(container) == "mov" and stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
+        # In a file of fragments, the length includes a late start.
+        return float((stream.duration - max(stream.start_time or 0, 0)) * stream.time_base)
     if container_name(container) == "matroska" and len(container.streams) == 1:
         return ((container.duration or 0) - (container.start_time or 0)) / av.time_base
     return 0.0
