@@ -246,3 +246,5 @@ def test_a_sample_keeps_several_videos_of_a_rare_class():
     assert len(set(places)) == 50
     assert np.bincount(np.array(labels)[places]).tolist() == [23, 23, 4]
     assert parts._sample(labels, 404) == list(range(404))
+    long_tailed = [0] * 5000 + list(range(1, 300)) * 5
+    assert sum(place < 5000 for place in parts._sample(long_tailed, 1500)) > 750

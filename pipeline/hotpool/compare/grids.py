@@ -1,5 +1,6 @@
 """The rows of a comparison."""
 
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -49,7 +50,7 @@ class Row(Section):
 def read_grid(grid: str, warn: Callable[[str], None] = warnings.warn) -> tuple[str, list[Row]]:
     """The name and rows of a named grid or a YAML file."""
     named = {path.stem: path for path in sorted(GRIDS.glob("*.yaml"))}
-    path = named.get(grid.lower(), Path(grid))
+    path = named.get(grid.lower(), Path(os.path.expanduser(grid)))  # noqa: PTH111
     if not path.is_file():
         raise InputError(f"{grid}: neither a file nor a named grid ({', '.join(named)})")
     root = loading.compose(path)

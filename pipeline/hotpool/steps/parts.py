@@ -231,12 +231,13 @@ def _sample(labels: list, most: int) -> list[int]:
     """The places of at most so many videos, spread evenly over the labels.
 
     Each class first gets a few, since an only video of its class is always wrong when held out.
+    Those take half of the places at most, so that large classes stay large.
     """
     by_label = sorted(range(len(labels)), key=labels.__getitem__)
     first: list[int] = []
     if isinstance(labels[0], int):
         classes = [list(places) for _, places in groupby(by_label, labels.__getitem__)]
-        each = min(FEW_OF_A_CLASS, most // len(classes))
+        each = min(FEW_OF_A_CLASS, most // 2 // len(classes))
         first = [place for places in classes for place in _spaced(places, each)]
     taken = set(first)
     return sorted(first + _spaced([p for p in by_label if p not in taken], most - len(first)))

@@ -110,8 +110,8 @@ class FindBouts(VideoStep):
         if len(still := result.get("unchanging", ())):
             times = first_few(f"from {start:.0f} to {end:.0f} s" for start, end in still)
             found.append(
-                f"its picture does not change at all {times}; if it is blank or frozen there, what "
-                "is predicted for that time means nothing"
+                f"its picture does not change at all {times}; if it is blank or frozen there, and "
+                "perhaps for longer, what is predicted for that time means nothing"
             )
         return found
 

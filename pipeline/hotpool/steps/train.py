@@ -125,20 +125,22 @@ class FitHead(FitStep):
                 "learned little. Raise head.learning_rate, head.epochs or head.descriptor_weight, "
                 "or set head.solver=parts"
             ]
+        remedies = (
+            "Try "
+            + "head.balanced=true, " * (not self.settings.head.balanced)
+            + f"a higher {'head.epochs' if is_adam else 'head.c'} or head.solver=parts"
+        )
         lost, count = fit.get("lost_to_shares", (0, 1))
         if lost >= max(FEWEST_LOST, LEAST_LOST_SHARE * count):
             return [
                 f"the head favours the larger classes so much that it loses {lost:,} of {count:,} "
-                "training videos in cross-validation. Raise head.c, or set head.balanced=true or "
-                "head.solver=parts"
+                f"training videos in cross-validation. {remedies}"
             ]
         if "training_recall" not in fit or not any(is_low := fit["training_recall"] <= LOW_RECALL):
             return []
         return [
             "the head gets even its training videos of "
-            f"{first_few(map(repr, fit['classes'][is_low].tolist()))} mostly wrong. Raise "
-            f"{'head.epochs' if is_adam else 'head.c'}, or set head.balanced=true or "
-            "head.solver=parts"
+            f"{first_few(map(repr, fit['classes'][is_low].tolist()))} mostly wrong. {remedies}"
         ]
 
     def _solver(

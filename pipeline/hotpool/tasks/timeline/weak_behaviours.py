@@ -46,7 +46,8 @@ def always_predicted(
     for name, recordings in tests.items():
         scores = score_totals(recordings, name)
         true, predicted = (seconds[name] - scores[key] for key in ("seconds", "predicted_seconds"))
-        if true > SLACK_SECONDS and true < scores["seconds"] and not _is_weak(scores):
+        slack = SLACK_SECONDS * len(recordings)
+        if slack < true < scores["seconds"] and not _is_weak(scores):
             shared = scores["recall"] * scores["seconds"]
             both_without = true - (scores["predicted_seconds"] - shared)
             names += [name] * (2 * both_without < LEAST_FRAME_F1 * (true + predicted))
