@@ -88,7 +88,7 @@ class BoxSettings(Section):
     enabled: bool = False
     """Detect people in the videos that have no `boxes` file. Needs the `hub` extra."""
     detector: str = "facebook/detr-resnet-50"
-    """Hugging Face object detector, by name or folder. Each command looks from its own folder."""
+    """Hugging Face object detector, by name or folder. A relative folder stays relative."""
     threshold: float = Field(0.7, ge=0, le=1)
     """Least confidence of a detected person."""
     every_seconds: PositiveFloat = 0.5
