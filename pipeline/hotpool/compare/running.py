@@ -116,7 +116,7 @@ def _settings_of(row: Row, values: dict[str, Any], run: Run) -> Settings:
         "hub.resample": own.hub.resample,
     }
     settled = {key: value for key, value in meant.items() if attrgetter(key)(settings) == "auto"}
-    return loading.changed(settings, settled, place)
+    return loading.changed(settings, settled, place) if settled else settings
 
 
 def _variants(run: Run, grid: Grid, device: str) -> Variants:

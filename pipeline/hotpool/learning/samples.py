@@ -46,7 +46,12 @@ class Samples(Generic[Sample]):
         """Weights (C,) whose mean over the videos is 1."""
         if not balanced:
             return torch.ones(classes)
-        return len(self) / (classes * self.labels.bincount(minlength=classes))
+        return balanced_weights(self.labels, classes)
+
+
+def balanced_weights(labels: Tensor, classes: int) -> Tensor:
+    """(C,), under which each class among the `labels` weighs the same. A sample may lack some."""
+    return len(labels) / (classes * labels.bincount(minlength=classes).clamp(min=1))
 
 
 def _bytes(sample: Tensor | Iterable[Any] | Any) -> int:

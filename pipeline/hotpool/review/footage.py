@@ -87,10 +87,14 @@ def _likeness(first: Footage, second: Footage) -> float:
         own, other = sparse.at(own_times), dense.at(other_times)
         for shown in (other, other[..., ::-1]):
             scene = _agreement(own - own.mean(), shown - shown.mean())
-            if scene > best:
-                # That nothing moves in either speaks for a copy only if all is in the same place.
-                in_place = not _differ_in_a_spot(own.mean(0), shown.mean(0))
-                best = max(best, min(scene, _agreement(_changes(own), _changes(shown), in_place)))
+            if scene <= best:
+                continue
+            changes = _changes(own), _changes(shown)
+            motion = _agreement(*changes)
+            # That nothing moves in either speaks for a copy only if all is in the same place.
+            if motion > best and _differ_in_a_spot(own.mean(0), shown.mean(0)):
+                motion = _agreement(*changes, noise_agrees=False)
+            best = max(best, min(scene, motion))
     return best
 
 

@@ -101,6 +101,7 @@ def fit_parts(settings: Settings, training: Training) -> Arrays:
 
     from hotpool.learning.cross_validation import CrossValidation
     from hotpool.learning.mixing import Mixer
+    from hotpool.learning.samples import balanced_weights
 
     task = pooled_task(settings)
     coding, train, _ = labelled_samples(training, lambda inputs: inputs, settings)
@@ -112,8 +113,7 @@ def fit_parts(settings: Settings, training: Training) -> Arrays:
     labels, of_sample = train.labels[places], class_weights
     if settings.head.balanced and labels.ndim == 1:
         # The sample may have more than its share of a rare class.
-        counts = labels.bincount(minlength=coding.outputs).clamp(min=1)
-        of_sample = len(labels) / (coding.outputs * counts)
+        of_sample = balanced_weights(labels, coding.outputs)
     validate = CrossValidation(labels, groups, of_sample, task.loss(), settings.seed)
     measured = _Measurements(settings, sample)
     mixer = Mixer(measured.kernels, validate)

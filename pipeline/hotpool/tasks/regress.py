@@ -37,6 +37,8 @@ DECIMALS = 5
 PLOTTED_VIDEOS = 2000
 LISTED_ERRORS = 20
 RANGES_IN_THE_MAP = 5
+# A label is extreme this many times the usual labels' range beyond it.
+EXTREME_RANGES = 20
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,6 @@ class Estimate:
 
     def __str__(self) -> str:
         return _text(self.value)
-
-
-# A label is extreme this many times the usual labels' range beyond it.
-EXTREME_RANGES = 20
 
 
 class Point(NamedTuple):

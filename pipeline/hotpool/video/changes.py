@@ -91,9 +91,7 @@ def record_is_outdated(path: Path, old: Record) -> Iterator[Outdated | None]:
         elif old.reading == 1 and _seeks_went_wrong(old):
             yield "segments"
         else:
-            has_news = old.reading == 1 and (
-                _hides_recording(path, old) or _has_odd_colours(path) or _has_odd_times(path, old)
-            )
+            has_news = old.reading == 1 and (_hides_recording(path, old) or _is_odd(path, old))
             yield "record" if has_news else False
     except VideoError as error:
         if error.transient:
@@ -168,16 +166,13 @@ def _hides_recording(path: Path, old: Record) -> bool:
             return True
 
 
-def _has_odd_times(path: Path, old: Record) -> bool:
-    if old.container not in ("matroska", "mov"):
-        return False
+def _is_odd(path: Path, old: Record) -> bool:
+    """Whether its header gives a warning about its colours or its times."""
     with open_video(path) as (container, stream):
-        return bool(odd_times(path, container, stream, old.duration_seconds, len(old)))
-
-
-def _has_odd_colours(path: Path) -> bool:
-    with open_video(path) as (_, stream):
-        return bool(odd_colours(stream.codec_context))
+        return bool(
+            odd_colours(stream.codec_context)
+            or odd_times(path, container, stream, old.duration_seconds, len(old))
+        )
 
 
 def _was_scrambled(old: Record) -> bool:

@@ -10,6 +10,7 @@ from av.container import InputContainer
 from av.video import VideoStream
 
 from hotpool.video.containers import container_name
+from hotpool.video.mp4 import mp4_boxes
 
 # A stated length may exceed that of the frames by this much, and by ten frames, without a word.
 SLACK_SECONDS, SLACK_FRAMES = 1, 10
@@ -66,13 +67,7 @@ def _boxes(
     file: BinaryIO, start: int, end: int, names: tuple[bytes, ...]
 ) -> Iterator[tuple[int, int]]:
     """Where the content begins and ends, of each box that these names lead to."""
-    while start + 16 <= end:
-        file.seek(start)
-        length, name, long_length = struct.unpack(">I4sQ", file.read(16))
-        header, length = (16, long_length) if length == 1 else (8, length or end - start)
-        if length < header:
-            return
-        inside = start + header, min(start + length, end)
+    for name, first, stop in mp4_boxes(file, start, end):
         if name == names[0]:
+            inside = first, min(stop, end)
             yield from _boxes(file, *inside, names[1:]) if names[1:] else [inside]
-        start += length

@@ -7,6 +7,8 @@ import os
 import struct
 from typing import BinaryIO
 
+from hotpool.video.mp4 import mp4_boxes
+
 MP4_BOXES = (b"ftyp", b"moov", b"moof", b"mdat", b"wide", b"free")
 MATROSKA_SEGMENT = 0x18538067
 
@@ -53,18 +55,10 @@ def _avi_end(file: BinaryIO, size: int) -> int:
 
 
 def _mp4_end(file: BinaryIO, size: int) -> int:
-    offset = 0
-    while offset + 16 <= size:
-        length, name, long_length = struct.unpack(">I4sQ", _read(file, offset, 16))
-        if length == 1:
-            length = long_length
-        # Zero stands for the rest of the file.
-        if length < 8:
-            return size
-        offset += length
-        if offset > size:
-            # Some cameras append data of their own, which is not a box.
-            return offset if name in MP4_BOXES else size
+    for name, _, end in mp4_boxes(file, 0, size):
+        # Some cameras append data of their own, which is not a box.
+        if end > size and name in MP4_BOXES:
+            return end
     return size
 
 

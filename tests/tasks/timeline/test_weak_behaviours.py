@@ -2,7 +2,7 @@ import pytest
 
 from hotpool.datasets.bouts import Bout
 from hotpool.learning.timeline.scores import Scored
-from hotpool.tasks.timeline.weak_behaviours import always_predicted, weak_behaviours
+from hotpool.tasks.timeline.weak_behaviours import weak_behaviours
 
 TEN = [(20 * n, 20 * n + 4) for n in range(10)]
 INSTANTS = [(start, start) for start, _ in TEN]
@@ -54,4 +54,4 @@ def test_one_warning_names_all_weak_behaviours_the_worst_first():
 def test_a_common_behaviour_that_is_always_predicted_is_named(predicted, is_named):
     tests = {"a": [Scored(bouts("a", [(0, 80)]), bouts("a", predicted))]}
     assert not list(weak_behaviours(tests))
-    assert ("time without 'a'" in "".join(always_predicted(tests, {"a": 100}))) == is_named
+    assert ("time without 'a'" in "".join(weak_behaviours(tests, {"a": 100}))) == is_named

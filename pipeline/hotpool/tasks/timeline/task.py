@@ -19,7 +19,7 @@ from hotpool.tasks.timeline.output import Timeline
 from hotpool.tasks.timeline.panel import panel
 from hotpool.tasks.timeline.rows import NOTHING
 from hotpool.tasks.timeline.samples import divided, fold_warnings, samples_of
-from hotpool.tasks.timeline.weak_behaviours import always_predicted, weak_behaviours
+from hotpool.tasks.timeline.weak_behaviours import weak_behaviours
 
 FRAME_F1 = Metric("frame_f1", "frame F1", "Frame F1")
 F1_AT = {k: Metric(f"f1_at_{k}", f"F1@{k}", f"F1@{k}") for k in F1_PERCENTS}
@@ -151,8 +151,7 @@ class Timelines(Task):
                 "fully checked. `hotpool status` says why"
             )
         if not missing or missing < count:
-            yield from weak_behaviours(tests)
-            yield from always_predicted(tests, seconds)
+            yield from weak_behaviours(tests, seconds)
 
     def arranged(self, scores: Scores) -> Scores:
         return scores | {"f1_at": {str(k): scores[metric.name] for k, metric in F1_AT.items()}}

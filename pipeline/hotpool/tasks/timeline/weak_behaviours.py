@@ -18,8 +18,10 @@ SLACK_BOUTS, SLACK_SECONDS = 2, 1.0
 WITH_FIGURES = 5
 
 
-def weak_behaviours(tests: Mapping[str, Sequence[Scored]]) -> Iterator[str]:
-    """Warnings, from the recordings on which each behaviour was tested."""
+def weak_behaviours(
+    tests: Mapping[str, Sequence[Scored]], seconds: Mapping[str, float] | None = None
+) -> Iterator[str]:
+    """Warnings, from the recordings on which each behaviour was tested, and their `seconds`."""
     scores = {name: score_totals(recordings, name) for name, recordings in tests.items()}
     weak = [name for name in scores if _is_weak(scores[name])]
     weak.sort(key=lambda name: scores[name]["frame_f1"])
@@ -36,27 +38,28 @@ def weak_behaviours(tests: Mapping[str, Sequence[Scored]]) -> Iterator[str]:
             f"the model was not tested on {listed}, so such counts and times are "
             "unchecked. That takes bouts in both training and test recordings"
         )
-
-
-def always_predicted(
-    tests: Mapping[str, Sequence[Scored]], seconds: Mapping[str, float]
-) -> Iterator[str]:
-    """A behaviour that fills most of its tests' `seconds` scores well even if it is always on."""
-    names = []
-    for name, recordings in tests.items():
-        scores = score_totals(recordings, name)
-        true, predicted = (seconds[name] - scores[key] for key in ("seconds", "predicted_seconds"))
-        slack = SLACK_SECONDS * len(recordings)
-        if slack < true < scores["seconds"] and not _is_weak(scores):
-            shared = scores["recall"] * scores["seconds"]
-            both_without = true - (scores["predicted_seconds"] - shared)
-            names += [name] * (2 * both_without < LEAST_FRAME_F1 * (true + predicted))
-    if names:
+    always_on = [
+        name
+        for name, total in (seconds or {}).items()
+        if name not in weak and _misses_its_absence(scores[name], total, len(tests[name]))
+    ]
+    if always_on:
+        listed = ", ".join(map(repr, always_on))
         yield (
-            f"in its test, the model did poorly on the time without {', '.join(map(repr, names))}, "
-            "whose scores are high only because it goes on most of the time. Check where such "
-            "bouts end, and mark more recordings"
+            f"in its test, the model did poorly on the time without {listed}, whose scores are "
+            "high only because it goes on most of the time. Check where such bouts end, and mark "
+            "more recordings"
         )
+
+
+def _misses_its_absence(scores: Scores, seconds: float, recordings: int) -> bool:
+    """A behaviour that fills most of its tests' `seconds` scores well even if it is always on."""
+    true, predicted = (seconds - scores[key] for key in ("seconds", "predicted_seconds"))
+    if not SLACK_SECONDS * recordings < true < scores["seconds"]:
+        return False
+    shared = scores["recall"] * scores["seconds"]
+    both_without = true - (scores["predicted_seconds"] - shared)
+    return bool(2 * both_without < LEAST_FRAME_F1 * (true + predicted))
 
 
 def _is_weak(scores: Scores) -> bool:

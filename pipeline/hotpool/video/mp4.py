@@ -1,0 +1,18 @@
+"""The boxes that an MP4 or MOV file is made of. A box holds data, or other boxes."""
+
+import struct
+from collections.abc import Iterator
+from typing import BinaryIO
+
+
+def mp4_boxes(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int, int]]:
+    """The name of each between these bytes, and where its content begins and is said to end."""
+    while start + 16 <= end:
+        file.seek(start)
+        length, name, long_length = struct.unpack(">I4sQ", file.read(16))
+        # One stands for a longer field after the name, and zero for all the rest.
+        header, length = (16, long_length) if length == 1 else (8, length or end - start)
+        if length < 8:
+            return
+        yield name, start + min(header, length), start + length
+        start += length
