@@ -17,6 +17,7 @@ from benchmarks import memory, runs
 from benchmarks.frames import bgr_frames
 from benchmarks.row import Bench, Rate, Row, Timed
 from benchmarks.side import SAMPLE_SECONDS, THREAD_VARIABLES
+from hotpool.threads import SHORT_WAITS
 
 CORES = 2
 # A camera's file: H.264, with a keyframe every two seconds.
@@ -27,6 +28,7 @@ ENCODING = {"preset": "veryfast", "x264-params": "keyint=60:min-keyint=60:scenec
 LOOP_SECONDS = 10
 BEHAVIOURS = 4
 HOTPOOL = "-m", "hotpool"
+BARE_PASS = "benchmarks.bare_pass"
 
 Side = Callable[[Bench], Callable[[], Timed]]
 
@@ -67,9 +69,11 @@ def write_recording(
 
 
 def _start(*arguments: object) -> subprocess.Popen[bytes]:
+    # `predict` sets them itself, and its baseline must not lose by that.
+    waits = SHORT_WAITS if BARE_PASS in arguments else {}
     return subprocess.Popen(
         [sys.executable, *map(str, arguments)],
-        env=os.environ | dict.fromkeys(THREAD_VARIABLES, str(CORES)),
+        env=os.environ | dict.fromkeys(THREAD_VARIABLES, str(CORES)) | waits,
         stdout=subprocess.DEVNULL,
         process_group=0,
     )
@@ -114,7 +118,7 @@ def _model(bench: Bench) -> Path:
 
 def bare_pass(bench: Bench, share: float = 1, size: tuple[int, int] = SIZE) -> Callable[[], Timed]:
     path, seconds = _recording(bench, share, size)
-    return lambda: _timed(seconds, "-m", "benchmarks.bare_pass", path, seconds, bench.device)
+    return lambda: _timed(seconds, "-m", BARE_PASS, path, seconds, bench.device)
 
 
 def predicting(bench: Bench, share: float = 1, size: tuple[int, int] = SIZE) -> Callable[[], Timed]:

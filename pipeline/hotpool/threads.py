@@ -12,6 +12,9 @@ VARIABLES = (
 )
 # From glibc's malloc.h.
 M_ARENA_MAX = -8
+# How long an OpenMP thread spins for the others before it sleeps. Its default, 300,000 turns, is
+# for threads that each have a core.
+SHORT_WAITS = {"GOMP_SPINCOUNT": "1000"}
 
 
 def allowed_threads() -> int:
@@ -36,6 +39,16 @@ def limit_threads(count: int) -> None:
         torch.set_num_threads(count)
     if cv2 := sys.modules.get("cv2"):
         cv2.setNumThreads(count)
+
+
+def make_room_for_a_decoder() -> None:
+    """Let a waiting thread give up its core. OpenMP reads this once, when torch is imported.
+
+    A network that has a thread on every core shares them with its decoder. The thread that the
+    decoder displaces could otherwise not go on while the others spin for it.
+    """
+    if not {"OMP_WAIT_POLICY", *SHORT_WAITS} & os.environ.keys():
+        os.environ.update(SHORT_WAITS)
 
 
 def share_freed_memory(device: str) -> None:

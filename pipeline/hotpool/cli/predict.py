@@ -14,6 +14,7 @@ from hotpool.cli.search import backbone_option
 from hotpool.cli.video_by_video import Answer, VideoByVideo
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError
+from hotpool.threads import make_room_for_a_decoder
 
 if TYPE_CHECKING:
     from hotpool.annotations.predicted import Predicted
@@ -96,6 +97,7 @@ def predict(
       hotpool predict runs/first --labels walk,run,jump --top 1
       hotpool predict runs/lab recordings --timeline --format boris --out predicted.boris
     """
+    make_room_for_a_decoder()
     from hotpool.api.annotation_files import keys_of
     from hotpool.api.model import UNREAD_BOXES, steps_for
     from hotpool.api.prediction import Predictor
