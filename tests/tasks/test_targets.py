@@ -6,6 +6,7 @@ import pytest
 from hotpool.datasets.catalog import Catalog, Video
 from hotpool.errors import InputError
 from hotpool.settings import Settings
+from hotpool.tasks import task_of
 from hotpool.tasks.folds import settle_folds
 from tests.tasks.made_up import read
 
@@ -113,6 +114,27 @@ def test_copies_of_a_file_stay_together_though_their_numbers_differ(tmp_path):
     videos = videos_with(map(str, range(40)))
     [tested] = held_out(tmp_path, "regress", videos, {v.path: str(int(v.id) % 20) for v in videos})
     assert set(Counter(int(video.id) % 20 for video in tested).values()) == {2}
+
+
+def test_a_common_code_for_a_missing_value_is_named(tmp_path):
+    _, [warning] = labels(tmp_path, "regress", *range(5, 25), *[-999] * 12)
+    assert "values lie between 6 and 22, far from that of 20.avi (-999)" in warning
+    assert not labels(tmp_path, "regress", *range(5, 25), *[0] * 12)[1]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "is_doubted"),
+    [
+        ([5, 4, 3, 2, 1], True),
+        ([3] * 5, True),
+        ([2, 3, 3, 3, 4], False),
+        ([5, 4, 3, 2, None], False),
+    ],
+)
+def test_a_model_that_is_no_better_than_the_mean_is_doubted(outputs, is_doubted):
+    task = task_of(Settings(task="regress"))
+    said = "".join(task.score_warnings("12345", zip("12345", outputs, strict=True)))
+    assert ("no better than always saying 3," in said) == is_doubted
 
 
 @pytest.mark.parametrize(("last", "is_named"), [(9999, True), (60, False)])

@@ -39,6 +39,8 @@ LISTED_ERRORS = 20
 RANGES_IN_THE_MAP = 5
 # A label is extreme this many times the usual labels' range beyond it.
 EXTREME_RANGES = 20
+# Fewer test samples than these say too little to doubt a model by.
+FEWEST_TESTED = 5
 
 
 @dataclass(frozen=True)
@@ -154,6 +156,22 @@ class Regression(PooledTask):
         guessing = float(np.abs(truth - tested.fit["mean"]).mean())
         return score_regression(np.array(tested.outputs), truth) | {"mae_of_mean": guessing}
 
+    def score_warnings(
+        self, labels: Iterable[str], tested: Iterable[tuple[str, float | None]]
+    ) -> Iterator[str]:
+        pairs = [(float(label), value) for label, value in tested if value is not None]
+        if len(pairs) < FEWEST_TESTED:
+            return
+        truth, predicted = np.array(pairs).T
+        mean = np.mean(self.targets(list(labels)))
+        own, guessing = (np.sqrt(np.mean((truth - x) ** 2)) for x in (predicted, mean))
+        if own >= guessing > 0:
+            yield (
+                f"on its test videos the model is no better than always saying {mean:.4g}, the "
+                f"labels' mean (RMSE {own:.3g} against {guessing:.3g}), so do not rely on its "
+                "numbers"
+            )
+
     def panel(
         self, tested: Mapping[str, Predictions], scores: Mapping[str, Scores], pictures: Thumbnails
     ) -> Panel:
@@ -211,11 +229,14 @@ def _extreme_labels(videos: Sequence[Video], origin: Path) -> Iterator[str]:
     """Squared errors let one slip, or a code for a missing value, outweigh all other labels."""
     labelled = [(video, float(video.label)) for video in videos if video.label]
     values = [value for _, value in labelled]
-    low, high = np.quantile(values or [0], [0.1, 0.9], method="nearest")
-    reach = EXTREME_RANGES * (high - low)
-    far = [f"{v.id} ({v.label})" for v, x in labelled if not low - reach <= x <= high + reach]
-    if far and reach:
-        yield (
-            f"{origin}: most labels lie between {low:g} and {high:g}, far from that of "
-            f"{first_few(far)}, which may outweigh them all. Correct it, or learn logarithms."
-        )
+    # A code may be too common to stand out among the labels, but it is one of their values.
+    for what, counted in ("labels", values), ("of the labels' values", list(set(values))):
+        low, high = np.quantile(counted or [0], [0.1, 0.9], method="nearest")
+        reach = EXTREME_RANGES * (high - low)
+        far = [f"{v.id} ({v.label})" for v, x in labelled if not low - reach <= x <= high + reach]
+        if far and reach:
+            yield (
+                f"{origin}: most {what} lie between {low:g} and {high:g}, far from that of "
+                f"{first_few(far)}, which may outweigh them all. Correct it, or learn logarithms."
+            )
+            return
