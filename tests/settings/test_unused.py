@@ -129,3 +129,9 @@ def test_a_region_does_not_confine_the_trajectories():
 @pytest.mark.parametrize("idle", ["task=timeline", "adapt.enabled=false", "classify=false"])
 def test_idle_fine_tuning_is_said_to_cost_space(idle):
     assert "still stores large maps" in warnings(f"adapt.finetune=true {idle}")[0]
+
+
+def test_a_switch_in_place_of_a_number_is_warned_of():
+    [warning] = warnings("video.fps=on")
+    assert warning.startswith("video.fps (--set") and warning.endswith("is read as 1.")
+    assert not warnings("video.fps=1 video.flip=on adapt.weight=off")

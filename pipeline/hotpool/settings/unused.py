@@ -67,7 +67,14 @@ def unused_settings(
     return [
         f"{', '.join(keys)} {'has' if len(keys) == 1 else 'have'} no effect: {cause}."
         for cause, keys in by_cause.items()
-    ] + list(_partly_unused(settings))
+    ] + [*_partly_unused(settings), *_switches_for_numbers(typed, settings)]
+
+
+def _switches_for_numbers(typed: TypedSettings, settings: Settings) -> Iterator[str]:
+    """YAML reads `on` and `yes` as True, which counts as 1. `off` for 0 is what users mean."""
+    for key, (as_typed, place) in typed.items():
+        if as_typed is True and key not in loading.RUN_KEYS and _value(settings, key) is not True:
+            yield f"{key} ({place}) takes a number, so on, yes or true is read as 1."
 
 
 def _has_parts(settings: Settings) -> bool:

@@ -107,6 +107,11 @@ class FindBouts(VideoStep):
             found.append(
                 f"at its own rate a time step lasts {seconds:.2g} s, so shorter bouts are missed"
             )
+        if len(edges := result["edges"]) == 2:
+            found.append(
+                f"it lasts only {edges[1] - edges[0]:.2g} s, which is one time step, so what is "
+                "predicted for it means little"
+            )
         if len(still := result.get("unchanging", ())):
             times = first_few(f"from {start:.0f} to {end:.0f} s" for start, end in still)
             found.append(

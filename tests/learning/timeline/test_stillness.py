@@ -26,3 +26,10 @@ def test_a_long_stretch_with_no_change_is_named_also_across_blocks(monkeypatch):
     result = {"edges": steps.edges, "unchanging": unchanging(steps)}
     [warning] = FindBouts(Settings(task="timeline")).warnings(Video("a", "/a"), result)
     assert warning.startswith("its picture does not change at all from 5 to 20 s; if")
+
+
+def test_a_recording_of_one_step_is_warned_of():
+    step, video = FindBouts(Settings(task="timeline")), Video("a", "/a")
+    [warning] = step.warnings(video, {"edges": np.array([0, 0.1])})
+    assert warning.startswith("it lasts only 0.1 s")
+    assert not step.warnings(video, {"edges": np.array([0, 0.32, 0.64])})
