@@ -204,3 +204,18 @@ def test_an_older_split_that_tests_another_share_than_the_default_says_so(tmp_pa
     write_json(tmp_path / "splits.json", {"splits": {"1": {"split": roles}}})
     _, [warning] = settle(VIDEOS, tmp_path)
     assert "test_fraction=0.3 does not change this saved split, which tests 50% of" in warning
+
+
+def test_arrays_follow_a_renamed_group_of_their_file_unless_their_names_repeat():
+    def arrays(*names):
+        return [Video(name, "/f.h5", member=name) for name in names]
+
+    earlier, now = arrays("a/1", "a/2", "b/2"), arrays("y/1", "y/2", "z/2")
+    assert renamed_ids(earlier, now, {"/f.h5": "new"}, {"/f.h5": "old"}) == {"y/1": "a/1"}
+
+
+def test_swapped_files_take_their_sides_along_within_a_group_only():
+    then, now = {"/0.avi": "x", "/1.avi": "y"}, {"/0.avi": "y", "/1.avi": "x"}
+    assert renamed_ids(VIDEOS[:2], VIDEOS[:2], now, then) == {"0.avi": "1.avi", "1.avi": "0.avi"}
+    grouped = [replace(video, group=video.id) for video in VIDEOS[:2]]
+    assert not renamed_ids(grouped, grouped, now, then)

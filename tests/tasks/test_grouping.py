@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from hotpool.datasets.catalog import Video
+from hotpool.runs.request import Request, prepare
 from hotpool.runs.run import Run
-from hotpool.settings import Settings
+from hotpool.settings import Settings, loading
 from hotpool.tasks import task_of
-from hotpool.tasks.grouping import groups_of, validation_groups
+from hotpool.tasks.grouping import divides_a_recording, groups_of, validation_groups
 from tests.running import hotpool, metrics
 from tests.tasks.made_up import features
 
@@ -33,7 +34,9 @@ def test_a_file_stays_whole_unless_nothing_else_would_teach_its_class(task, rows
 def test_validation_parts_files_that_are_few_or_tested_too(files, tested, groups):
     trained = [Video(f"{n}@{at}", str(n), "1", at, at + 1) for n in range(files) for at in (0, 1)]
     task = task_of(Settings(task="regress"))
-    found = validation_groups(trained, [Video("t", tested, "1", 5, 6)], {}, task)
+    roles = {video.id: "train" for video in trained} | {"t": "test"}
+    is_divided = divides_a_recording([*trained, Video("t", tested, "1", 5, 6)], roles, {})
+    found = validation_groups(trained, is_divided, {}, task)
     assert len(set(found)) == groups
 
 
@@ -74,3 +77,20 @@ def test_a_class_that_one_training_group_has_is_still_predicted(tmp_path, solver
     flags = "--set=task=multilabel", f"--set=head.solver={solver}", "--set=adapt.enabled=false"
     hotpool("run", tmp_path / "m.csv", "--out", tmp_path / "r", *flags)
     assert metrics(tmp_path / "r")["folds"]["split"]["classes"]["run"]["f1"] > 0.8
+
+
+def test_a_head_is_fitted_again_when_its_fold_no_longer_divides_a_recording(tmp_path):
+    def key_after(*rows):
+        lines = ["video,label,start,end,split", "a.mp4,x,0,1,train", "a.mp4,y,1,2,train", *rows]
+        (tmp_path / "m.csv").write_text("\n".join([*lines, "b.mp4,x,0,1,test"]))
+        paths = {"input": tmp_path / "m.csv", "out": tmp_path / "r"}
+        run, _ = prepare(Request(loading.from_mapping(paths, "test"), until=["decode"]))
+        run.save()
+        return run.fit_key("head", "split")
+
+    (tmp_path / "r").mkdir()
+    for name in "ab":
+        (tmp_path / f"{name}.mp4").write_text(name)
+    divided = key_after("a.mp4,x,2,3,test")
+    assert key_after() != divided
+    assert key_after("a.mp4,y,3,4,test") == divided

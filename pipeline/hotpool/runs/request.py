@@ -94,7 +94,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     # A file that is out of reach keeps its last checksum, so that `clean` spares its results.
     known = earlier.get("checksums", {}) | hashes.checksums
     checksums = {path: known[path] for path in paths if path in known}
-    renamed = renamed_ids(earlier_videos, catalog.videos, known)
+    renamed = renamed_ids(earlier_videos, catalog.videos, known, earlier.get("checksums"))
     run = Run(
         folder,
         str(source),
@@ -119,6 +119,8 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
         planned_in=str(folder),
         listed_at=listed_at,
     )
+    divided = {fold: run.is_divided(fold) for fold in run.folds}
+    run.first_divided = divided | earlier.get("first_divided", {})
     circumstances = Circumstances(
         source,
         labelled=any(video.label is not None for video in catalog.videos),

@@ -22,7 +22,7 @@ from hotpool.store.result import Result
 from hotpool.store.step_cache import StepCache
 from hotpool.tasks import task_of
 from hotpool.tasks.folds import wanting
-from hotpool.tasks.grouping import validation_groups
+from hotpool.tasks.grouping import divides_a_recording, validation_groups
 
 
 class Failure(NamedTuple):
@@ -157,8 +157,15 @@ class Run(State):
                 for role, video in self.examples(name, fold)
             ]
             fits = [self.fit_key(fit, fold) for fit in lineage.fits]
-            self._fit_keys[name, fold] = digest([lineage.settings_hash, fits, examples])
+            parts = [lineage.settings_hash, fits, examples]
+            # The groups to validate by follow `is_divided`, which released keys lack.
+            if fold in self.first_divided and self.steps[name].supervised:
+                parts += ["regrouped"] * (self.is_divided(fold) != self.first_divided[fold])
+            self._fit_keys[name, fold] = digest(parts)
         return self._fit_keys[name, fold]
+
+    def is_divided(self, fold: str) -> bool:
+        return divides_a_recording(self.videos, self.folds[fold], self.checksums)
 
     @cached_property
     def _fit_keys(self) -> dict[tuple[str, str | None], str]:
@@ -270,8 +277,8 @@ class Run(State):
         groups: list[str | None] = [None] * len(examples)
         if fold and self.steps[name].supervised:
             trained = [video for _, video in examples]
-            tested = [v for v in self.videos if self.folds[fold].get(v.id) == "test"]
-            groups = validation_groups(trained, tested, self.checksums, task_of(self.settings))
+            task = task_of(self.settings)
+            groups = validation_groups(trained, self.is_divided(fold), self.checksums, task)
         for (role, video), group in zip(examples, groups, strict=True):
             roles[role].append(Example(video.label or "", group, self.inputs(name, video, fold)))
         return roles

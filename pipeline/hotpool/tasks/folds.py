@@ -105,20 +105,38 @@ def wanting(
 
 
 def renamed_ids(
-    earlier: Sequence[Video], videos: Sequence[Video], checksums: Mapping[str, str]
+    earlier: Sequence[Video],
+    videos: Sequence[Video],
+    checksums: Mapping[str, str],
+    earlier_checksums: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
-    """For each new id, the one that has gone and had the same frames, as when a folder is renamed.
+    """For each id with new frames, the one that had them and no longer does.
 
-    `checksums` has the files of both.
+    That is what renaming a folder, or numbering its files again, leaves behind.
     """
+    before = earlier_checksums or checksums
+    unchanged = {before.get(v.path) for v in earlier} & {checksums.get(v.path) for v in videos}
 
-    def frames(video: Video) -> tuple[object, ...]:
-        return checksums.get(video.path, video.path), video.member, video.span
+    def frames(video: Video, of: Mapping[str, str]) -> tuple[object, ...]:
+        # Renaming a group of an HDF5 file changes the file's checksum.
+        if video.member and of.get(video.path) not in unchanged:
+            return video.path, video.member.rpartition("/")[2], video.span
+        return of.get(video.path, video.path), video.member, video.span
 
-    ids = {video.id for video in videos}
-    gone = {frames(video): video.id for video in earlier if video.id not in ids}
-    new = ids - {video.id for video in earlier}
-    return {v.id: gone[frames(v)] for v in videos if v.id in new and frames(v) in gone}
+    then = {video.id: frames(video, before) for video in earlier}
+    now = {video.id: frames(video, checksums) for video in videos}
+    given_up = defaultdict(list)
+    for video in earlier:
+        if now.get(video.id) != then[video.id]:
+            given_up[then[video.id]].append(video)
+    renamed = {}
+    for video in videos:
+        found = given_up[now[video.id]] if then.get(video.id) != now[video.id] else []
+        # Arrays of one name may differ. And an id that was there before stays with its group.
+        is_sure = len(found) == 1 or not video.member
+        if found and is_sure and (video.id not in then or video.group == found[-1].group):
+            renamed[video.id] = found[-1].id
+    return renamed
 
 
 def _made(
@@ -133,11 +151,9 @@ def _made(
     stored = read_json(path) if path.exists() else {}
     saved, drawn_with = stored.get("splits", {}), stored.get("drawn_with", {})
     count = str(settings.split.folds)
-    before = {
-        fold: {new: roles[old] for new, old in renamed.items() if old in roles} | roles
-        for fold, roles in saved.get(count, {}).items()
-    }
-    before = _with_recut(before, videos)
+    for roles in (roles for of_count in saved.values() for roles in of_count.values()):
+        roles |= {new: roles[old] for new, old in renamed.items() if old in roles}
+    before = _with_recut(saved.get(count, {}), videos)
     folds = _draw(videos, before, settings)
     _check_groups(videos, folds, path)
 

@@ -48,15 +48,23 @@ def groups_of(
     return [v.group or (f if f in whole else None) for v, f in zip(videos, files, strict=True)]
 
 
+def divides_a_recording(
+    videos: Sequence[Video], roles: Mapping[str, str], checksums: Mapping[str, str]
+) -> bool:
+    """Whether a fold tests a segment of a file that it also learns from."""
+    tested = {_file(v, checksums) for v in videos if v.is_segment and roles.get(v.id) == "test"}
+    trained = (video for video in videos if roles.get(video.id) in ("train", "val"))
+    return bool(tested) and any(_file(video, checksums) in tested for video in trained)
+
+
 def validation_groups(
-    trained: Sequence[Video], tested: Sequence[Video], checksums: Mapping[str, str], task: Task
+    trained: Sequence[Video], is_divided: bool, checksums: Mapping[str, str], task: Task
 ) -> list[str | None]:
     """`groups_of`, where holding out whole files is the better guide to the tested videos.
 
-    It is not if the files are few, or if the fold itself tests other segments of them.
+    It is not if the files are few, or if the fold `divides_a_recording`.
     """
     files = {_file(video, checksums) for video in trained}
-    is_divided = any(v.is_segment and _file(v, checksums) in files for v in tested)
     if len(files) < FEWEST_FILES or is_divided:
         return [video.group for video in trained]
     return groups_of(trained, checksums, task)
