@@ -45,6 +45,20 @@ def test_a_renamed_video_keeps_its_side_and_an_untrained_class_is_named(features
     assert "has no training video of 'new', which is never predicted" in run(features)
 
 
+def test_files_that_are_numbered_again_keep_their_sides_in_every_saved_split(features):
+    def tested_arrays():
+        return sorted((features / name).read_bytes() for name in with_role(features, "test"))
+
+    run(features)
+    before = tested_arrays()
+    run(features, "--set=split.folds=3")
+    for clip in reversed(range(8)):
+        (features / f"a/{clip}.npy").rename(features / f"a/{clip + 1}.npy")
+    run(features, "--set=split.folds=3")
+    run(features)
+    assert tested_arrays() == before
+
+
 def test_a_fold_that_has_lost_its_test_videos_says_so_and_is_not_counted(features):
     assert "the mean of 4 folds" in run(features, "--set=split.folds=4")
     for name, role in Run.load(features.parent / "r").folds["split2"].items():
@@ -67,13 +81,14 @@ def test_a_class_whose_training_videos_all_fail_is_named(features):
         assert "Without the videos that failed, split has no training video" in text
 
 
-@pytest.mark.parametrize("change", ["seed=1", "split.validation_fraction=0.5"])
+@pytest.mark.parametrize("change", ["seed=1", "split.validation_fraction=0.5", "head.sample=99"])
 def test_a_comparison_of_other_settings_is_named_and_leaves_the_report(features, change):
     run(features)
     folder = features.parent / "r"
     hotpool("compare", folder, "--vary=head.c=3,7", "--seeds=1")
     assert "head.c=7" in (folder / "report.html").read_text()
     assert "of other videos or settings" not in run(features)
+    assert "of other videos or settings" not in run(features, "--set=head.memory_mb=99")
     assert "The tables varied in" in run(features, f"--set={change}")
     assert "head.c=7" not in (folder / "report.html").read_text()
 

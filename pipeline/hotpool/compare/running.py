@@ -222,7 +222,7 @@ def _table(run: Run, grid: Grid, metric: Metric, variants: Variants) -> dict[str
         chosen_for = [fold for fold, won in zip(folds, winners, strict=True) if won == number]
         scored |= {"chosen": bool(chosen_for), "chosen_for": chosen_for}
     about: dict[str, Any] = {"grid": grid.name, "seeds": grid.seeds, "metric": metric.name}
-    about["validation_fraction"] = run.settings.split.validation_fraction
+    about |= comparison.inherited(run.settings)
     return about | {"run_digest": run.fingerprint(), "rows": rows}
 
 

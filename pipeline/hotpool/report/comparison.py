@@ -6,6 +6,8 @@ from typing import Any
 
 from hotpool.csv_text import write_csv
 from hotpool.report.source import ReportedRun
+from hotpool.settings import Settings
+from hotpool.settings.in_keys import chosen_values
 from hotpool.store.files import read_json, replacing, write_json
 from hotpool.tasks import metric_named
 from hotpool.tasks.base import rounded
@@ -17,13 +19,19 @@ def current_tables(run: ReportedRun) -> list[Table]:
     """Those that were made from the run's present videos and settings."""
     tables = [read_json(path) for path in sorted(run.folder.glob("compare/[!.]*.json"))]
     fingerprint = run.fingerprint() if tables else None
-    share = run.settings.split.validation_fraction
     return [
         table
         for table in tables
-        # Format version 1 does not say what share was validated on.
-        if table["run_digest"] == fingerprint and table.get("validation_fraction", share) == share
+        if table["run_digest"] == fingerprint
+        # Format version 1 does not have these.
+        and all(table.get(key, value) == value for key, value in inherited(run.settings).items())
     ]
+
+
+def inherited(settings: Settings) -> dict[str, Any]:
+    """What a table's rows take from a run, though the run itself may have no use for it."""
+    share = settings.split.validation_fraction
+    return {"validation_fraction": share, "run_settings": chosen_values(settings)}
 
 
 def outdated_tables(run: ReportedRun) -> list[str]:

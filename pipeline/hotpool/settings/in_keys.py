@@ -50,3 +50,15 @@ def section_identity(settings: Settings, section: str) -> dict[str, Any]:
     changed = getattr(settings, section).model_dump(exclude_defaults=True)
     left_out = HARMLESS.keys() | CHOOSE_STEPS | (ADDED_LATER - {f"{section}.{n}" for n in changed})
     return {name: value for name, value in values.items() if f"{section}.{name}" not in left_out}
+
+
+def chosen_values(settings: Settings) -> dict[str, Any]:
+    """By key, those that may change a result and are not the default, whether used or not."""
+    # Unused, these follow the machine.
+    left_out = {*HARMLESS, "hub.precision", "hub.resample"}
+    chosen: dict[str, Any] = {}
+    for name, value in settings.model_dump(mode="json", exclude_defaults=True).items():
+        if name not in left_out:
+            is_section = isinstance(value, dict)
+            chosen |= {f"{name}.{k}": v for k, v in value.items()} if is_section else {name: value}
+    return {key: value for key, value in chosen.items() if key not in left_out}
