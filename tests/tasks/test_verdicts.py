@@ -35,6 +35,11 @@ def test_the_chance_that_a_class_is_missing_or_stray_is_linear_discriminant_anal
     assert new.doubt == pytest.approx(2 * min(unknown, 1 - unknown), abs=0.01)
 
 
+def test_a_suggested_number_keeps_the_places_in_which_the_labels_differ():
+    labels = np.r_[2001.125, 2001.375, np.nan]
+    assert on_numbers(labels, giving(np.zeros((3, 1))))[-1].prediction == "2001.25"
+
+
 def test_a_numbers_doubt_is_its_error_in_deviations_of_the_others_errors():
     """A model that says the mean is off by a normal error, whose deviation is 20."""
     labels = np.r_[np.random.default_rng(0).normal(500, 20, 4000), 540, 400, np.nan]

@@ -167,7 +167,7 @@ class Regression(PooledTask):
         own, guessing = (np.sqrt(np.mean((truth - x) ** 2)) for x in (predicted, mean))
         if own >= guessing > 0:
             yield (
-                f"on its test videos the model is no better than always saying {mean:.4g}, the "
+                f"on its test videos the model is no better than always saying {mean:g}, the "
                 f"labels' mean (RMSE {own:.3g} against {guessing:.3g}), so do not rely on its "
                 "numbers"
             )

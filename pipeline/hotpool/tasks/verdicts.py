@@ -3,13 +3,12 @@
 It needs no torch, because every report asks for it.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
-
-from hotpool.tasks.base import rounded
 
 SHARPNESS = np.logspace(0, 2, 24)
 # Enough samples to choose one number with.
@@ -92,7 +91,10 @@ def on_numbers(targets: np.ndarray, model: OutOfFold) -> list[Verdict]:
         reach = DOUBTED_DEVIATIONS * typical
         fitted = known.clip(values[model.teaches] - reach, values[model.teaches] + reach)
     doubts = np.where(labelled, errors / typical, 1)
-    return _verdicts(list(map(rounded, values)), doubts, doubts > DOUBTED_DEVIATIONS)
+    # The labels' spread says how many places matter, whatever their offset.
+    places = 3 - math.floor(math.log10(spread))
+    shown = [f"{round(value, places) + 0.0:.15g}" for value in values.tolist()]
+    return _verdicts(shown, doubts, doubts > DOUBTED_DEVIATIONS)
 
 
 def _verdicts(predictions: list[str], doubts: np.ndarray, disagree: np.ndarray) -> list[Verdict]:
