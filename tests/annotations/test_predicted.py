@@ -79,11 +79,13 @@ def test_a_project_finds_its_videos_beside_it_and_knows_its_instants(lab):
     assert observation["media_info"]["fps"] == {"../videos/b.mp4": 10}
 
 
-def test_a_predicted_stretch_is_the_projects_time_interval(lab):
+@pytest.mark.parametrize("tool", OUTS)
+def test_a_predicted_stretch_reads_back_as_all_that_was_watched(lab, tool):
     lab.video("a.mp4")
     part = predicted("a", BOUTS[1:2], path=lab.folder / "videos/a.mp4", stretch=(0.5, 9))
-    AnnotationFiles("boris", lab.folder / "p.boris", ["a"]).write([part], Places())
-    assert lab.read("boris", "p.boris") == [("a.mp4", None, 0.5, 9), ("a.mp4", "rear", 1, 3)]
+    AnnotationFiles(tool, lab.folder / OUTS[tool], ["a"]).write([part], Places())
+    [path] = (lab.folder / "out").iterdir()
+    assert lab.read(tool, path) == [("a.mp4", None, 0.5, 9), ("a.mp4", "rear", 1, 3)]
     assert list(part.summary_rows())[-1] == ("a", "rear", 1, 2, 2, 0.5)
 
 

@@ -32,6 +32,8 @@ class _File(BaseModel):
     database: dict[str, _Entry] = {}
     results: dict[str, list[_Segment]] = {}
     is_bare: bool = False
+    # Our own key: the start and end of what was predicted, where that is not the whole video.
+    hotpool_stretches: dict[str, tuple[FiniteFloat, FiniteFloat]] = {}
 
 
 def _in_database(file: Any) -> Any:
@@ -57,7 +59,7 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
     for id_, entry in entries.items():
         segments = entry.annotations or []
         marks = [Mark(*s.segment, {"label": str(s.label).strip()}) for s in segments]
-        role = roles.get(entry.subset)
+        role, stretch = roles.get(entry.subset), file.hotpool_stretches.get(id_)
         # Published test sets keep their segments secret, and bare copies do not say which they are.
         may_be_secret = not role and (bool(entry.subset) or file.is_bare)
         scorings.append(
@@ -67,6 +69,7 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
                 media=[id_, f"v_{id_}", id_.removeprefix("v_")],
                 marks=marks,
                 fields={"subset": entry.subset, "video": id_},
+                watched=[Mark(*stretch, {})] if stretch else [],
                 is_finished=entry.annotations is not None and not may_be_secret,
                 roles={"split": role} if role else {},
                 seconds=entry.duration,
@@ -99,5 +102,7 @@ def activitynet_text(recordings: Sequence[Predicted]) -> str:
         for recording in recordings
     }
     outside = {"used": True, "details": f"A pretrained backbone. {UNSEALED}"}
-    file = {"version": "VERSION 1.3", "results": results, "external_data": outside}
+    file: dict[str, Any] = {"version": "VERSION 1.3", "results": results, "external_data": outside}
+    if stretches := {own.key: own.stretch for own in recordings if own.stretch}:
+        file["hotpool_stretches"] = stretches
     return json.dumps(file, indent=1) + "\n"

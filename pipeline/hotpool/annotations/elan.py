@@ -21,6 +21,8 @@ from hotpool.errors import InputError
 # ELAN has no instants, so its shortest annotation stands for one.
 INSTANT_MILLISECONDS = 1
 _SOUNDS = (".wav", ".mp3", ".m4a", ".aac", ".flac", ".aif", ".aiff", ".wma")
+# A property of the header, which ELAN keeps: the first and last second that were predicted.
+_STRETCH = "hotpool stretch"
 _SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
 
 # An annotation's start and end in milliseconds. None is a time that the file does not give.
@@ -38,6 +40,7 @@ def read_elan(reading: Reading) -> list[Scoring]:
         Elan.parse_eaf(path.absolute(), eaf, suppress_version_warning=True)
         media, origin = _media(eaf, reading)
         marks = list(_marks(eaf, origin))
+        start, end = map(float, dict(eaf.properties).get(_STRETCH, "0 inf").split())
     except Exception as error:  # pympi raises a plain Exception for XML that is not well formed.
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error.__context__ or error
         raise InputError(f"{path}: is not an ELAN file ({cause})") from error
@@ -46,7 +49,8 @@ def read_elan(reading: Reading) -> list[Scoring]:
     if (units := eaf.header.get("TIME_UNITS", "milliseconds")) != "milliseconds":
         raise InputError(f"{path}: its times are {units}. Save it from ELAN, in milliseconds")
     # ELAN never shows what comes before the offset, so nobody has scored that.
-    watched = [Mark(origin / 1000, math.inf, {})] if origin > 0 else []
+    start = max(start, origin / 1000)
+    watched = [Mark(start, end, {})] if (start, end) != (0, math.inf) else []
     scoring = Scoring(path, "", "", media, marks, watched=watched)
     scoring.was_predicted = MODEL_LABELLED in str(eaf.properties)
     scoring.is_as_predicted = is_as_written(path)
@@ -171,5 +175,7 @@ def elan_text(recording: Predicted, folder: Path) -> str:
         start, end = round(bout.start_seconds * 1000), round(bout.end_seconds * 1000)
         eaf.add_annotation(bout.label, start, max(end, start + INSTANT_MILLISECONDS), bout.label)
     eaf.properties = [("lastUsedAnnotationId", eaf.maxaid), ("hotpool", UNSEALED)]
+    if recording.stretch:
+        eaf.add_property(_STRETCH, " ".join(map(str, recording.stretch)))
     document = ElementTree.tostring(Elan.to_adocument(eaf), encoding="unicode")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}'
