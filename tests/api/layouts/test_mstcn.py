@@ -4,6 +4,7 @@ import numpy as np
 
 from hotpool.api.layouts.mstcn import frame_labels
 from hotpool.datasets.bouts import Bout
+from tests.api.layouts.conftest import write_lamp
 from tests.running import hotpool
 
 
@@ -32,6 +33,13 @@ def test_a_bout_in_a_video_of_30_frames_a_second_lands_on_its_columns(extracted,
         lit = first + np.flatnonzero(features[0] > 0.5)
         # Half of a stride, which is 4.8 of the file's frames.
         np.testing.assert_allclose([lit[0], lit[-1] + 1], [270, 330], atol=3)
+
+
+def test_uneven_frames_are_warned_of(extracted, export, tmp_path):
+    times = np.r_[np.arange(0, 6, 0.2), np.arange(6, 14, 0.04)]
+    write_lamp(tmp_path / "a.mkv", times, milliseconds=(1000 * times).round().astype(int).tolist())
+    _, printed = export(extracted("a.mkv,lamp,9,11,train"), "mstcn")
+    assert "a.mkv (by up to 4.2 s): the frames are unevenly spaced" in printed
 
 
 def test_each_fold_has_its_bundles(extracted, export):

@@ -14,7 +14,14 @@ import numpy as np
 import yaml
 
 from hotpool.api.file_names import file_names
-from hotpool.api.layouts.source import FEATURES, Source, lines, write_features, write_listing
+from hotpool.api.layouts.source import (
+    FEATURES,
+    Source,
+    drift_seconds,
+    lines,
+    write_features,
+    write_listing,
+)
 from hotpool.datasets.catalog import Video
 from hotpool.store.files import write_text
 from hotpool.video.clip import Clip
@@ -113,8 +120,7 @@ def _on_the_features_clock(
 ) -> np.ndarray:
     """On that clock, frame n of the clip begins at n / fps."""
     even = np.arange(len(clip) + 1) / clip.fps
-    drift = np.abs(clip.edges - clip.edges[0] - even).max()
-    if drift <= 1 / clip.fps:
+    if not (drift := drift_seconds(clip)):
         return np.clip(seconds - clip.edges[0], 0, even[-1])
     source.warn(
         f"{video.id}: its frames are unevenly spaced, so its exported seconds are up to "

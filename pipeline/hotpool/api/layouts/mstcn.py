@@ -10,7 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from hotpool.api.file_names import file_names
-from hotpool.api.layouts.source import FEATURES, Source, lines, write_features, write_listing
+from hotpool.api.layouts.source import (
+    FEATURES,
+    Source,
+    drift_seconds,
+    lines,
+    write_features,
+    write_listing,
+)
 from hotpool.datasets.bouts import Bout, frames_of
 from hotpool.datasets.catalog import first_few
 from hotpool.store.files import write_text
@@ -23,9 +30,12 @@ def write_mstcn(source: Source, scratch: Path) -> None:
     # It splits `mapping.txt` at white space, and cuts a video's name at its first dot.
     labels = source.spelled(lambda name: "_".join(name.split()))
     names = file_names(list(source.run.by_id), also_unsafe=".")
-    overlapping = []
+    overlapping, uneven = [], []
     for video in source.videos:
-        edges, steps = source.clip(video, native=True).edges, source.steps(video)
+        clip, steps = source.clip(video, native=True), source.steps(video)
+        edges = clip.edges
+        if drift := drift_seconds(clip):
+            uneven.append(f"{video.id} (by up to {drift:.2g} s)")
         middles = (edges[:-1] + edges[1:]) / 2
         nearest = steps.edges[1:-1].searchsorted(middles, side="right")
         name = names[video.id]
@@ -35,6 +45,11 @@ def write_mstcn(source: Source, scratch: Path) -> None:
             text = lines(labels.get(label, BACKGROUND) for label in of_frames)
             write_text(scratch / "groundTruth" / f"{name}.txt", text)
             overlapping += [video.id] * overlaps
+    if uneven:
+        source.warn(
+            f"{first_few(uneven)}: the frames are unevenly spaced, so the listed fps turns their "
+            "numbers into wrong seconds. Each frame still has its own label."
+        )
     if overlapping:
         source.warn(
             f"{first_few(overlapping)}: behaviours overlap, and MS-TCN has one label for a frame. "

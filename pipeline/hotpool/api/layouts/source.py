@@ -110,6 +110,12 @@ def write_features(
     flush(path)
 
 
+def drift_seconds(clip: Clip) -> float:
+    """How far frame n may lie from n / fps. It is 0 if that is within a frame."""
+    drift = np.abs(clip.edges - clip.edges[0] - np.arange(len(clip) + 1) / clip.fps).max()
+    return float(drift) if drift > 1 / clip.fps else 0
+
+
 def write_listing(folder: Path, rows: Iterable[tuple[str, Video, Clip]]) -> None:
     """What it takes to turn a tool's predictions back into a player's seconds."""
     listed = [(name, v.id, round(float(c.edges[0]), 6), round(c.fps, 6)) for name, v, c in rows]
