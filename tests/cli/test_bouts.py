@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import signal
+from dataclasses import replace
 from datetime import datetime
 from unittest.mock import Mock
 
@@ -63,6 +64,21 @@ def test_a_given_rate_sets_the_times_and_a_players_file_warns_of_it(model):
     last_seconds = max(map(int, re.findall(r'TIME_VALUE="(\d+)"', done.stdout))) / 1000
     assert last_seconds == pytest.approx(SECONDS / 2, abs=1)
     assert f"the given fps of {2 * FPS}" in done.stderr
+
+
+@pytest.mark.parametrize("style", ["boris", "activitynet"])
+def test_the_other_files_that_cannot_hold_a_given_rate_warn_too(model, style):
+    said = hotpool("predict", model, "cage3.mp4", "--fps", 2 * FPS, "--format", style)
+    assert f"the given fps of {2 * FPS}" in said
+
+
+def test_only_a_file_outside_the_run_may_need_the_rate_that_others_were_given(model):
+    predictor = Predictor(model, warn=Mock())
+    predictor.model = replace(predictor.model, had_fps=True)
+    own = replace(predictor.find("cage3.mp4"), label=None)
+    assert not list(predictor.doubts_about(own))
+    [doubt] = predictor.doubts_about(predictor.find("new/day1/cage.mp4"))
+    assert doubt.endswith("add --fps")
 
 
 def test_a_given_rate_comes_back_with_the_bouts_in_csv(model, tmp_path):

@@ -300,3 +300,10 @@ def test_whole_minutes_alone_are_named_as_times_that_may_be_stretched(load):
     [warning] = load("video,start,end\na,0:02:00,0:05:00\n").warnings
     assert "0:05:00 in line 2 is read as 0 h 5 min" in warning
     assert load("video,start,end\na,0:02:10,0:05:00\nb,2:00,70:00\n").warnings == []
+
+
+def test_bouts_say_that_they_take_no_ids(tmp_path):
+    (path := tmp_path / "m.csv").write_text("video,label,start,end,ID\na.mp4,dig,1,2,mouse")
+    [warning] = manifest.read_manifest(path, bouts=True).warnings
+    assert "ignored the column 'ID'" in warning
+    assert not manifest.read_manifest(path).warnings

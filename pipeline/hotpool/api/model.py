@@ -84,11 +84,11 @@ class Model:
     def lacks_boxes(self, video: Video) -> bool:
         return self.had_boxes and not (video.boxes or self.settings.boxes.enabled)
 
-    def doubts_about(self, video: Video) -> Iterator[str]:
+    def doubts_about(self, video: Video, has_true_rate: bool = False) -> Iterator[str]:
         """What the run's videos were given and this one is not, without its name."""
         if self.lacks_boxes(video):
             yield "has no --boxes, unlike the training videos"
-        if self.had_fps and not video.fps and video.label is None:
+        if self.had_fps and not (video.fps or has_true_rate) and video.label is None:
             yield (
                 "is read at its own rate, though some of the run's videos needed another. If that "
                 "is wrong here too, add --fps"

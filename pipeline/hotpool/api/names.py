@@ -76,6 +76,12 @@ def find_video(run: Run, text: str, warn: Callable[[str], None] = warnings.warn)
     names = (Path(text).name, Path(video.path).name)
     named = (v for v in run.videos if v.path.endswith(names))
     own = [v for v in named if str(Path(v.path).resolve()) == video.path]
+    namesake = run.by_id.get(text)
+    if namesake and str(Path(namesake.path).resolve()) != video.path:
+        warn(
+            f"{text}: is taken for the file {video.path}, and not for the run's video with this "
+            f"id, which is {namesake.path}"
+        )
     if whole := [v for v in own if not is_part(v)]:
         chosen = next((v for v in whole if v.id == text), whole[0])
         if chosen.id != text and len({(v.boxes, v.fps) for v in whole}) > 1:

@@ -106,6 +106,12 @@ class Predictor:
         """Whether the model was trained with person boxes, and would see none in this video."""
         return self.model.lacks_boxes(video)
 
+    def doubts_about(self, video: Video) -> Iterator[str]:
+        """A file that the run lists with no `fps` is known to need none."""
+        listed = self._run.videos if self._run and self.model.had_fps else []
+        rates = {other.fps for other in listed if other.path == video.path}
+        return self.model.doubts_about(video, has_true_rate=rates == {None})
+
     def whole(self, video: Video) -> Prediction:
         with self._chain.of_video(video, warn=self._warn_of(video)) as results:
             self._check_reading(video, results)

@@ -91,7 +91,8 @@ class Reader:
         results = [self._run.result(name, found) for name in self._backbones]
         for name, result in zip(self._backbones, results, strict=True):
             if array not in result:
-                raise InputError(f"{name} has no array {array!r} (it has {', '.join(result)})")
+                cause = f"{name} has no array {array!r} (it has {', '.join(result)})"
+                raise InputError(cause + ". `features` gives each backbone's" * (len(results) > 1))
         return np.concatenate([result[array] for result in results], axis=-1, dtype=np.float32)
 
     def descriptor(self, video: str, fold: str | None = None) -> np.ndarray:

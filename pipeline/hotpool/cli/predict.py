@@ -142,7 +142,7 @@ def predict(
             name = names[number]
             video = own.get(name) or predictor.find(name, boxes[number] if boxes else None)
             video = replace(video, fps=rate) if rate else video
-            for doubt in predictor.model.doubts_about(video):
+            for doubt in predictor.doubts_about(video):
                 printing.warn(f"{name}: {doubt}")
             yield from answers(name, video)
 
@@ -155,7 +155,7 @@ def predict(
             if out:
                 # Standard output goes into that file while rows are written.
                 click.echo(f"Scoring {name} ({names.index(name) + 1} of {len(names)})", err=True)
-            if video.fps and style in ("boris", "elan"):
+            if video.fps and style in ("boris", "elan", "activitynet"):
                 cause = f"its times are at the given fps of {video.fps:g}"
                 advice = "To learn from corrections, make them in CSV, which can hold the rate"
                 printing.warn(f"{name}: {cause}, and a player may show others. {advice}")

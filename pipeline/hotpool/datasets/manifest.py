@@ -93,6 +93,9 @@ def catalog_of(
             f"took the point in {first_few(points)} to mark decimals, though other times have "
             "decimal commas. If it marks thousands, remove it"
         )
+    if bouts and "id" in columns.places and any(_filled(body, columns.places["id"])):
+        name = header[columns.places["id"]]
+        doubts.append(f"ignored the column {name!r}, since a recording's id is its path")
     if totals:
         doubts.append(f"ignored line {totals}, which holds totals")
     used = {fold: roles for fold, roles in folds.items() if roles}
