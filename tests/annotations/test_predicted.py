@@ -89,6 +89,22 @@ def test_a_predicted_stretch_reads_back_as_all_that_was_watched(lab, tool):
     assert list(part.summary_rows())[-1] == ("a", "rear", 1, 2, 2, 0.5)
 
 
+@pytest.mark.parametrize("tool", OUTS)
+def test_a_bout_that_is_added_outside_the_predicted_stretch_is_warned_of(lab, tool):
+    lab.video("a.mp4")
+    bouts, video = (BOUTS[1], ("dig", 12, 13)), lab.folder / "videos/a.mp4"
+    part = predicted("a", bouts, path=video, stretch=(0.5, 9))
+    AnnotationFiles(tool, lab.folder / OUTS[tool], ["a"]).write([part], Places())
+    assert "left out 1 bout(s) outside" in lab.command(tool, *(lab.folder / "out").iterdir())
+
+
+def test_a_table_of_predictions_names_a_stretch_by_its_id(lab):
+    lab.video("a.mp4")
+    path = lab.file("p.csv", "video,label,start,end,probability\na.mp4@0.5-9,rear,1,3,0.9")
+    assert lab.read("table", path) == [("a.mp4", None, 0.5, 9), ("a.mp4", "rear", 1, 3)]
+    assert keys_of(["a.mp4@0.5-9"]) == {"a.mp4@0.5-9": "a"}
+
+
 def test_every_behaviour_has_a_count_a_total_a_mean_and_a_latency():
     assert [row[1:] for row in predicted("a").summary_rows()] == [
         (GROOM, 2, 3.5, 1.75, 0.5),

@@ -59,7 +59,7 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
     for id_, entry in entries.items():
         segments = entry.annotations or []
         marks = [Mark(*s.segment, {"label": str(s.label).strip()}) for s in segments]
-        role, stretch = roles.get(entry.subset), file.hotpool_stretches.get(id_)
+        role = roles.get(entry.subset)
         # Published test sets keep their segments secret, and bare copies do not say which they are.
         may_be_secret = not role and (bool(entry.subset) or file.is_bare)
         scorings.append(
@@ -69,7 +69,6 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
                 media=[id_, f"v_{id_}", id_.removeprefix("v_")],
                 marks=marks,
                 fields={"subset": entry.subset, "video": id_},
-                watched=[Mark(*stretch, {})] if stretch else [],
                 is_finished=entry.annotations is not None and not may_be_secret,
                 roles={"split": role} if role else {},
                 seconds=entry.duration,
@@ -77,6 +76,8 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
                 is_as_predicted=is_as_predicted,
             )
         )
+        if stretch := file.hotpool_stretches.get(id_):
+            reading.keep_within(scorings[-1], *stretch, f"the predicted stretch of {id_}")
     return scorings
 
 

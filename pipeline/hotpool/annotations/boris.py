@@ -19,7 +19,7 @@ from hotpool.annotations import boris_events
 from hotpool.annotations.boris_events import Event, Part
 from hotpool.annotations.boris_exports import read_export
 from hotpool.annotations.fields import own_fields
-from hotpool.annotations.marks import Mark, Reading, Scoring
+from hotpool.annotations.marks import Reading, Scoring
 from hotpool.annotations.predicted import Predicted
 from hotpool.annotations.seals import MODEL_LABELLED, UNSEALED, events_seal
 from hotpool.csv_text import MAX_BYTES
@@ -126,18 +126,9 @@ def _scorings(
     if any(observation.interval):
         # The interval is in the player's time, and an end of 0 is none.
         start, end = (_on_the_clock(time, played, parts) for time in observation.interval)
-        whole.watched = [Mark(start, end if observation.interval[1] else math.inf, {})]
-        whole.marks = [mark for mark in marks if _is_in(mark, whole.watched[0])]
-        if outside := len(marks) - len(whole.marks):
-            reading.warn(f"left out {outside:,} bout(s) outside the time interval of {name!r}")
+        end = end if observation.interval[1] else math.inf
+        reading.keep_within(whole, start, end, f"the time interval of {name!r}")
     return boris_events.scorings_of(whole, sorted(parts, key=lambda part: part.begins))
-
-
-def _is_in(mark: Mark, interval: Mark) -> bool:
-    """An instant at either end is, and a bout that only touches an end is not."""
-    if mark.start == mark.end:
-        return interval.start <= mark.start <= interval.end
-    return mark.start < interval.end and mark.end > interval.start
 
 
 def _on_the_clock(time: float, played: Sequence[Part], parts: Sequence[Part]) -> float:

@@ -48,10 +48,10 @@ def read_elan(reading: Reading) -> list[Scoring]:
         raise InputError(f"{path}: is not an ELAN file (it has no header and no tier)")
     if (units := eaf.header.get("TIME_UNITS", "milliseconds")) != "milliseconds":
         raise InputError(f"{path}: its times are {units}. Save it from ELAN, in milliseconds")
+    scoring = Scoring(path, "", "", media, marks)
     # ELAN never shows what comes before the offset, so nobody has scored that.
-    start = max(start, origin / 1000)
-    watched = [Mark(start, end, {})] if (start, end) != (0, math.inf) else []
-    scoring = Scoring(path, "", "", media, marks, watched=watched)
+    if (start := max(start, origin / 1000)) > 0 or end < math.inf:
+        reading.keep_within(scoring, start, end, f"the predicted {start:g} to {end:g} s")
     scoring.was_predicted = MODEL_LABELLED in str(eaf.properties)
     scoring.is_as_predicted = is_as_written(path)
     return [scoring]

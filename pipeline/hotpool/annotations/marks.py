@@ -88,6 +88,20 @@ class Reading:
     def warn(self, doubt: str) -> None:
         self.warnings.append(f"{self.path}: {doubt}.")
 
+    def keep_within(self, scoring: Scoring, start: float, end: float, what: str) -> None:
+        """Make this stretch, which `what` names, all that was watched."""
+
+        def is_in(mark: Mark) -> bool:
+            """An instant at either end is, and a bout that only touches an end is not."""
+            if mark.start == mark.end:
+                return start <= mark.start <= end
+            return mark.start < end and mark.end > start
+
+        kept = list(filter(is_in, scoring.marks))
+        if outside := len(scoring.marks) - len(kept):
+            self.warn(f"left out {outside:,} bout(s) outside {what}")
+        scoring.watched, scoring.marks = [Mark(start, end, {})], kept
+
     def find(self, media: Sequence[str]) -> Video | None:
         """Raises `ValueError` if the best name that matches anything matches two videos."""
         found = (self.finder.find_moved(name, self.path.parent) for name in media)

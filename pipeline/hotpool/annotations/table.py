@@ -15,7 +15,7 @@ from hotpool.annotations.predicted import BOUT_COLUMNS as PREDICTED_COLUMNS
 from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.columns import BOUT_COLUMNS
 from hotpool.datasets.lists import Finder, ListOptions
-from hotpool.datasets.manifest import catalog_of
+from hotpool.datasets.manifest import STRETCH_ID, catalog_of
 from hotpool.datasets.sheets import Rows, read_table
 from hotpool.datasets.split_names import role_in_name, roles_by_name
 from hotpool.datasets.table import list_videos
@@ -75,8 +75,9 @@ def _read_bouts(
         is_unchanged = is_as_written(reading.path, "predictions") or None
         by_video = defaultdict(list)
         find = partial(reading.finder.find_moved, beside=reading.path.parent)
-        videos = {name: _video_id(find, name) for name in {row.path for row in rows.videos}}
-        for row in rows.videos:
+        listed = _with_stretches(rows.videos) if reading.path in predicted else rows.videos
+        videos = {name: _video_id(find, name) for name in {row.path for row in listed}}
+        for row in listed:
             by_video[videos[row.path]].append(row)
         for same in by_video.values():
             for own in _apart(reading.path, same):
@@ -94,6 +95,19 @@ def _read_bouts(
                     yield scoring
 
     return read_annotations(reader, videos, list(tables), options)
+
+
+def _with_stretches(rows: Sequence[Video]) -> list[Video]:
+    """Predictions name a stretch by its id. That becomes its file, and a row with no label."""
+    bouts, watched = [], {}
+    for row in rows:
+        if not (match := STRETCH_ID.fullmatch(row.path)):
+            bouts.append(row)
+            continue
+        bouts.append(bout := replace(row, path=match["file"]))
+        start, end = float(match["start"]), float(match["end"]) if match["end"] else None
+        watched[row.path] = replace(bout, label=None, start_seconds=start, end_seconds=end)
+    return [*watched.values(), *bouts]
 
 
 def _apart(path: Path, rows: list[Video]) -> Iterator[list[Video]]:

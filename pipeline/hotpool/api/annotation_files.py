@@ -10,6 +10,7 @@ from hotpool.annotations.elan import elan_text, links_another_video
 from hotpool.annotations.predicted import Predicted
 from hotpool.annotations.seals import check_replaceable, is_as_written, is_replaceable, sealed
 from hotpool.api.file_names import file_names, hashed_name
+from hotpool.datasets.manifest import STRETCH_ID
 from hotpool.errors import InputError
 from hotpool.store.files import write_text
 from hotpool.store.places import Places
@@ -17,8 +18,9 @@ from hotpool.store.places import Places
 
 def keys_of(names: Sequence[str]) -> dict[str, str]:
     """What a file calls each video: its stem, or its whole name if another has that stem."""
-    stems = Counter(Path(name).stem.casefold() for name in names)
-    return {n: Path(n).stem if stems[Path(n).stem.casefold()] == 1 else n for n in names}
+    files = {n: Path(match["file"] if (match := STRETCH_ID.fullmatch(n)) else n) for n in names}
+    stems = Counter(files[name].stem.casefold() for name in names)
+    return {n: file.stem if stems[file.stem.casefold()] == 1 else n for n, file in files.items()}
 
 
 class AnnotationFiles:

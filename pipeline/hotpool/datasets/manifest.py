@@ -1,6 +1,7 @@
 """The manifest: a table with one row for each video."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -19,6 +20,9 @@ from hotpool.errors import InputError
 Row = dict[str, str]
 # From a `video` cell to the id and the path of the whole video.
 Locate = Callable[[str], tuple[str, str]]
+
+# What `segment_id` makes of seconds.
+STRETCH_ID = re.compile(r"(?P<file>.+)@(?P<start>\d+(\.\d+)?)-(?P<end>\d+(\.\d+)?)?")
 
 
 def read_manifest(
