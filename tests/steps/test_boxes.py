@@ -149,12 +149,32 @@ def test_a_file_that_lists_every_tenth_frame_warns(tmp_path, numbers):
     path = write_video(tmp_path / "a.avi", numbered_frames(40))
     [warning] = from_file(tmp_path, path, numbers)[1]
     assert "at most one frame in 10" in warning
+    assert from_file(tmp_path, path, numbers, end_frame=5)[1] == [warning]
+
+
+@pytest.mark.parametrize(
+    ("box", "aspect", "words"),
+    [
+        ("30 20 70 55", None, ""),
+        ("30 20 130 90", None, "mainly outside the 64x48 frame"),
+        ("30 20 40 40", 2, "taken to be measured on 128x48"),
+    ],
+)
+def test_boxes_that_may_be_of_another_size_warn(tmp_path, box, aspect, words):
+    path = write_video(tmp_path / "a.mp4", numbered_frames(2), pixel_aspect=aspect)
+    (file := tmp_path / "a.bb").write_text(f"0 {box} 1\n1 {box} 1")
+    video, step = Video("a", str(path), boxes=str(file)), Boxes(Settings())
+    found = step.warnings(
+        video, step.load({}, Machine())(video, {"decode": probe(path).to_arrays()})
+    )
+    assert len(found) == bool(words) and words in "".join(found)
 
 
 @pytest.mark.parametrize("start", [{"start_seconds": 1.0}, {"start_frame": 25}])
-def test_a_file_that_counts_from_the_start_of_its_segment_warns(tmp_path, start):
+@pytest.mark.parametrize("count", [15, 25])
+def test_a_file_that_counts_from_the_start_of_its_segment_warns(tmp_path, start, count):
     path = write_video(tmp_path / "a.avi", numbered_frames(40))
-    [warning] = from_file(tmp_path, path, range(15), **start)[1]
+    [warning] = from_file(tmp_path, path, range(count), **start)[1]
     assert "no person in this segment" in warning
     assert not from_file(tmp_path, path, range(25, 40), **start)[1]
 

@@ -1,10 +1,10 @@
 """Person boxes for each video: from its file if it has one, or else from a detector.
 
 The result is `boxes` (K, 4), as fractions of the frame, and `spans` (K, 2), the first source
-frame that each box holds for and the one after its last.
+frame that each box holds for and the one after its last. A file also gives `doubts`, as texts.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,13 @@ from hotpool.settings import Settings
 from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
 from hotpool.steps.decode import clip_identity, open_clip
 from hotpool.store.result import Arrays, Result
-from hotpool.video.boxes import read_boxes
+from hotpool.video.boxes import BoxFile, read_boxes
 from hotpool.video.clip import Clip
 from hotpool.video.people import People
 from hotpool.video.timing import numbered_seconds
 
+# Pixels that are this close to square move no box by much.
+SQUARE_SLACK = 0.02
 # Detectors see no more than this, so larger frames need not leave the decoder.
 DETECTOR_SHORT_SIDE = 800
 
@@ -79,7 +81,8 @@ class Boxes(VideoStep):
 
         def compute(video: Video, inputs: Inputs) -> Arrays:
             if video.boxes:
-                return _from_file(video.boxes, open_clip(video, inputs, self.settings, native=True))
+                clip = open_clip(video, inputs, self.settings, native=True)
+                return _from_file(video, video.boxes, clip)
             if detector is not None:
                 clip = open_clip(video, inputs, self.settings, native=True)
                 return _detected(detector, clip, boxes.every_seconds)
@@ -90,19 +93,11 @@ class Boxes(VideoStep):
     def warnings(self, video: Video, result: Result) -> list[str]:
         if not video.boxes:
             return []
-        frames = np.unique(result["spans"][:, 0])
-        if not len(frames) and (video.start_seconds or video.start_frame):
-            return [
-                "its box file has no person in this segment; frames count from the start of the "
-                "video, not of the segment"
-            ]
-        # A detector misses some frames, and one that looks every half second steps unevenly.
-        if len(frames) > 2 and (step := np.diff(frames).min()) > 1:
-            return [
-                f"at most one frame in {step} has a row in its box file, so the others count as "
-                "having no person; give each frame its rows"
-            ]
-        return []
+        if "doubts" in result:
+            return result["doubts"].tolist()
+        # An older result shows only what its own rows do.
+        frames = result["spans"][:, 0]
+        return list(_about_frames(video, frames, is_empty=not len(frames)))
 
 
 def steps(settings: Settings) -> list[Step]:
@@ -113,7 +108,7 @@ def clip_boxes(clip: Clip, inputs: Inputs) -> People:
     return People(inputs["boxes"]["boxes"], inputs["boxes"]["spans"], clip.source_frames)
 
 
-def _from_file(path: str, clip: Clip) -> Arrays:
+def _from_file(video: Video, path: str, clip: Clip) -> Arrays:
     # The number of each frame that was read. Images keep theirs when others are lost.
     numbered = numbered_seconds(clip.record)
     numbers = np.arange(len(clip.record))
@@ -125,10 +120,46 @@ def _from_file(path: str, clip: Clip) -> Arrays:
     except InputError as error:
         raise VideoError(str(error)) from None
     frames = numbers.searchsorted(file.frames)
+    first, last = clip.source_frames[[0, -1]]
     # At another frame rate, the segment may reach one frame further at either end.
-    kept = (frames >= clip.source_frames[0] - 1) & (frames <= clip.source_frames[-1] + 1)
-    kept &= np.isin(file.frames, numbers)
-    return _result(boxes[kept], frames[kept, None] + [0, 1])
+    kept = (frames >= first - 1) & (frames <= last + 1) & np.isin(file.frames, numbers)
+    own = np.unique(file.frames[kept & (frames >= first) & (frames <= last)])
+    # A short segment has too few rows to show how often the file lists a frame.
+    listed = own if len(own) > 2 else file.frames
+    doubts = [*_about_frames(video, listed, not len(own)), *_about_pixels(file, boxes, clip)]
+    return _result(boxes[kept], frames[kept, None] + [0, 1]) | {"doubts": np.array(doubts, str)}
+
+
+def _about_frames(video: Video, frames: np.ndarray, is_empty: bool) -> Iterator[str]:
+    """`frames` have a row in the box file. If it `is_empty`, none is in the segment."""
+    if is_empty and (video.start_seconds or video.start_frame):
+        yield (
+            "its box file has no person in this segment; frames count from the start of the "
+            "video, not of the segment"
+        )
+    # A detector misses some frames, and one that looks every half second steps unevenly.
+    elif len(listed := np.unique(frames)) > 2 and (step := np.diff(listed).min()) > 1:
+        yield (
+            f"at most one frame in {step} has a row in its box file, so the others count as "
+            "having no person; give each frame its rows"
+        )
+
+
+def _about_pixels(file: BoxFile, fractions: np.ndarray, clip: Clip) -> Iterator[str]:
+    """Signs that the boxes were measured on a picture of another size."""
+    width, height = clip.size
+    inside = (fractions[:, 2:] - fractions[:, :2]).prod(axis=1) * width * height
+    is_cut = 2 * inside < (file.boxes[:, 2:] - file.boxes[:, :2]).prod(axis=1)
+    if 2 * is_cut.sum() > len(is_cut):
+        yield (
+            f"most of its boxes lie mainly outside the {width}x{height} frame; they may have "
+            "been measured on a larger picture"
+        )
+    elif len(is_cut) and abs(clip.record.pixel_aspect - 1) > SQUARE_SLACK:
+        yield (
+            "its pixels are not square, so tools give it different sizes; its boxes are taken "
+            f"to be measured on {width}x{height}"
+        )
 
 
 def _detected(
