@@ -30,11 +30,13 @@ COLOUR_AT = """(canvas, [share, y]) =>
     [...canvas.getContext("2d").getImageData(share * canvas.width, y, 1, 1).data]"""
 
 
-def write_run(root, fps=None):
+def write_run(root, fps=None, **writing):
     """It tests `a #1.mp4` and b.mp4, in which nothing happens. Gives the page and those files."""
     names = ["a #1.mp4", "b.mp4", "trained.mp4"]
     paths = [
-        write_video(root / name, numbered_frames(FPS * SECONDS, first=2000 * n), FPS, "libx264")
+        write_video(
+            root / name, numbered_frames(FPS * SECONDS, first=2000 * n), FPS, "libx264", **writing
+        )
         for n, name in enumerate(names)
     ]
     labels = map(label_of, (TRUE, [], TRUE))
@@ -117,6 +119,14 @@ def test_true_and_predicted_bouts_share_an_axis_and_a_click_plays_that_frame(rep
         assert page.is_hidden("#playhead")
         click_axis(page, 0.1)
         assert first_frame_played(page) == pytest.approx(2100, abs=2)
+
+
+def test_a_click_plays_its_frame_where_a_given_rate_evens_out_the_files(tmp_path):
+    gaps = np.repeat([85, 115], FPS * SECONDS // 2)
+    with visit(*write_run(tmp_path, FPS, milliseconds=(gaps.cumsum() - 85).tolist())) as page:
+        note_seeks(page)
+        click_axis(page, 0.35)
+        assert first_frame_played(page) == pytest.approx(350, abs=2)
 
 
 def test_totals_count_overlaps_once_and_instants_as_events(report):

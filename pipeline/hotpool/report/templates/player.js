@@ -24,7 +24,14 @@ const player = (() => {
   let source, from, to;
   let isSeeking = false;
 
-  const onFileClock = (second) => source.clock_start + second * source.pace;
+  // The places of the two clocks in each pair of `source.clocks`.
+  const [RUN, FILE] = [0, 1];
+  function converted(second, own, other) {
+    const next = source.clocks.findIndex((pair, n) => n > 0 && pair[own] > second);
+    const [a, b] = next < 0 ? source.clocks.slice(-2) : source.clocks.slice(next - 1, next + 1);
+    return a[other] + ((second - a[own]) * (b[other] - a[other])) / (b[own] - a[own]);
+  }
+  const onFileClock = (second) => source.clock_start + converted(second, RUN, FILE);
   const tell = () => listeners.forEach((listener) => listener());
 
   function say(problem, { canPlay = false, canChoose = true } = {}) {
@@ -125,7 +132,7 @@ const player = (() => {
     // The run's second that is showing, or null if this video is not.
     secondOf: (id) =>
       source?.id === id && !box.hidden && !video.hidden && video.readyState > 0
-        ? (video.currentTime - source.clock_start) / source.pace
+        ? converted(video.currentTime - source.clock_start, FILE, RUN)
         : null,
   };
 })();
