@@ -5,9 +5,10 @@ import pytest
 
 from hotpool.api.exporting import export_hdf5
 from hotpool.datasets.catalog import Video
+from hotpool.errors import InputError
 from hotpool.inspection.drawing import draw_tracks, flow_colours
 from hotpool.inspection.strips import strips_of_file, strips_of_run
-from hotpool.inspection.video import video_in_run
+from hotpool.inspection.video import id_of_file, video_in_run
 from hotpool.runs.run import Run
 from hotpool.settings import Settings
 from hotpool.steps.base import Machine
@@ -52,6 +53,18 @@ def test_a_video_is_found_by_its_path(run, named_classes, tmp_path):
     assert inspect_json(run.folder, video.path) == inspect_json(run.folder, video.id)
     (stranger := tmp_path / "stranger.mp4").touch()
     assert "no video has the id" in inspect(run.folder, stranger, status=2)
+
+
+def test_a_path_stands_for_its_only_segment_and_lists_several(tmp_path):
+    (path := tmp_path / "a.mp4").touch()
+    parts = [Video(name, str(path), end_seconds=1) for name in ("left", "right")]
+
+    def run_of(videos):
+        return Run(tmp_path, "", "laptop", Settings(), videos, {}, {str(path): "1"})
+
+    assert id_of_file(run_of(parts[:1]), str(path)) == "left"
+    with pytest.raises(InputError, match="Name one: left, right"):
+        id_of_file(run_of(parts), str(path))
 
 
 def test_an_exported_file_gives_the_same_windows_as_its_run(run, named_classes, tmp_path):

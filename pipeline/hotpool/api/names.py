@@ -54,6 +54,13 @@ def with_boxes(video: Video, boxes: Path | None) -> Video:
     return replace(video, boxes=str(boxes.resolve()))
 
 
+def videos_of_file(run: Run, path: str) -> list[Video]:
+    real = Path(path).resolve()
+    # Either path may lead through a link. Resolving every one of the run's would be slow.
+    names = (Path(path).name, real.name)
+    return [v for v in run.videos if v.path.endswith(names) and Path(v.path).resolve() == real]
+
+
 def find_video(run: Run, text: str, warn: Callable[[str], None] = warnings.warn) -> Video:
     """The file at this path, or else the run's video with this id.
 
@@ -71,11 +78,7 @@ def find_video(run: Run, text: str, warn: Callable[[str], None] = warnings.warn)
         and text in run.by_id
     ):
         return run.by_id[text]
-    video = video_at(text)
-    # Either path may lead through a link. Resolving every one of the run's would be slow.
-    names = (Path(text).name, Path(video.path).name)
-    named = (v for v in run.videos if v.path.endswith(names))
-    own = [v for v in named if str(Path(v.path).resolve()) == video.path]
+    video, own = video_at(text), videos_of_file(run, text)
     namesake = run.by_id.get(text)
     if namesake and str(Path(namesake.path).resolve()) != video.path:
         warn(

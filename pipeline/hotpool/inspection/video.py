@@ -11,8 +11,9 @@ import h5py
 import numpy as np
 from scipy.special import softmax
 
-from hotpool.api.names import find_video
+from hotpool.api.names import find_video, videos_of_file
 from hotpool.backbones.weights import class_names
+from hotpool.datasets.catalog import first_few
 from hotpool.errors import InputError
 from hotpool.inspection.contents import Contents, Unreadable, check_id, open_contents
 from hotpool.inspection.survey import FileSurvey, datasets_of, survey_file
@@ -76,10 +77,21 @@ def video_in_file(contents: Contents, name: str, everything: bool = False) -> Fi
     return Findings(VideoSurvey(name, files, *_windows(results)), results)
 
 
+def id_of_file(run: Run, name: str) -> str:
+    """Of the run's video at this path, or of its only segment there."""
+    found = find_video(run, name)
+    if found.id in run.by_id:
+        return found.id
+    parts = [video.id for video in videos_of_file(run, name)]
+    if len(parts) > 1:
+        raise InputError(f"{run.folder}: has {name} in parts. Name one: {first_few(parts)}")
+    return parts[0] if parts else name
+
+
 def video_in_run(run: Run, name: str, fold: str | None, everything: bool = False) -> Findings:
     """Without a `fold`, the first that tests the video, or else the first that has it."""
     if name not in run.by_id and Path(name).exists():
-        name = find_video(run, name).id
+        name = id_of_file(run, name)
     check_id(name, run.by_id, run.folder)
     video, fold = run.by_id[name], _choose_fold(run, name, fold)
     files = []

@@ -100,17 +100,20 @@ def _about_clock(record: Record) -> Iterator[str]:
     if record.missing_frames:
         yield (
             f"its numbering skips {record.missing_frames:,} frames; the others keep their times, "
-            "and the frame before each gap is held"
+            "and at a fixed video.fps the frame before each gap is held"
         )
     elif len(gaps) and gaps.max() > max(PAUSE_SECONDS, 10 * typical_gap(record.seconds)):
         start, end = record.seconds[gaps.argmax() :][:2]
-        yield f"it has no frame between {start:.2f} s and {end:.2f} s, where the last one is held"
+        yield (
+            f"it has no frame between {start:.2f} s and {end:.2f} s, where a fixed video.fps "
+            "holds the last one"
+        )
     # An AVI has a gap only where its writer asked for a frame to be shown again.
     elif left_out.sum() > record.damaged_frames and record.container != "avi":
         yield (
             f"its steady rate skips frames ({left_out.sum():,}), first after "
             f"{record.seconds[left_out.nonzero()[0][0]]:.2f} s; the others keep their times, "
-            "and the frame before each gap is held"
+            "and at a fixed video.fps the frame before each gap is held"
         )
 
 
