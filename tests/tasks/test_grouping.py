@@ -79,18 +79,29 @@ def test_a_class_that_one_training_group_has_is_still_predicted(tmp_path, solver
     assert metrics(tmp_path / "r")["folds"]["split"]["classes"]["run"]["f1"] > 0.8
 
 
+def prepared(folder, *lines):
+    (folder / "r").mkdir(exist_ok=True)
+    for name in "ab":
+        (folder / f"{name}.mp4").write_text(name)
+    (folder / "m.csv").write_text("\n".join(lines))
+    paths = {"input": folder / "m.csv", "out": folder / "r"}
+    run, _ = prepare(Request(loading.from_mapping(paths, "test"), until=["decode"]))
+    run.save()
+    return run
+
+
 def test_a_head_is_fitted_again_when_its_fold_no_longer_divides_a_recording(tmp_path):
     def key_after(*rows):
         lines = ["video,label,start,end,split", "a.mp4,x,0,1,train", "a.mp4,y,1,2,train", *rows]
-        (tmp_path / "m.csv").write_text("\n".join([*lines, "b.mp4,x,0,1,test"]))
-        paths = {"input": tmp_path / "m.csv", "out": tmp_path / "r"}
-        run, _ = prepare(Request(loading.from_mapping(paths, "test"), until=["decode"]))
-        run.save()
-        return run.fit_key("head", "split")
+        return prepared(tmp_path, *lines, "b.mp4,x,0,1,test").fit_key("head", "split")
 
-    (tmp_path / "r").mkdir()
-    for name in "ab":
-        (tmp_path / f"{name}.mp4").write_text(name)
     divided = key_after("a.mp4,x,2,3,test")
     assert key_after() != divided
     assert key_after("a.mp4,y,3,4,test") == divided
+
+
+def test_folds_that_train_alike_share_no_head_if_one_divides_a_recording(tmp_path):
+    rows = ["a.mp4,x,0,1,train,train", "a.mp4,y,1,2,train,train"]
+    rows += ["a.mp4,x,2,3,test,", "b.mp4,x,0,1,,test"]
+    run = prepared(tmp_path, "video,label,start,end,split1,split2", *rows)
+    assert run.fit_key("head", "split1") != run.fit_key("head", "split2")

@@ -158,9 +158,10 @@ class Run(State):
             ]
             fits = [self.fit_key(fit, fold) for fit in lineage.fits]
             parts = [lineage.settings_hash, fits, examples]
-            # The groups to validate by follow `is_divided`, which released keys lack.
-            if fold in self.first_divided and self.steps[name].supervised:
-                parts += ["regrouped"] * (self.is_divided(fold) != self.first_divided[fold])
+            # The groups to validate by follow `is_divided`. Released keys lack it, so only a
+            # fold that is unlike the folder's first is marked.
+            if fold and self.was_divided is not None and self.steps[name].supervised:
+                parts += ["regrouped"] * (self.is_divided(fold) != self.was_divided)
             self._fit_keys[name, fold] = digest(parts)
         return self._fit_keys[name, fold]
 

@@ -89,8 +89,8 @@ class State:
     planned_in: str | None = None
     # When it began to read `input`, in seconds since 1970.
     listed_at: float = 0
-    # By fold, whether it divided a recording when this folder first had it.
-    first_divided: dict[str, bool] = field(default_factory=dict)
+    # Whether some fold divided a recording in the first run that noted it.
+    was_divided: bool | None = None
 
     @classmethod
     def load(cls, folder: Path, needs_features: bool = True) -> Self:

@@ -127,7 +127,7 @@ def _from_file(video: Video, path: str, clip: Clip) -> Arrays:
     # A short segment has too few rows to show how often the file lists a frame.
     listed = own if len(own) > 2 else file.frames
     doubts = [*_about_frames(video, listed, not len(own)), *_about_pixels(file, boxes, clip)]
-    return _result(boxes[kept], frames[kept, None] + [0, 1]) | {"doubts": np.array(doubts, str)}
+    return {**_result(boxes[kept], frames[kept, None] + [0, 1]), "doubts": np.array(doubts, str)}
 
 
 def _about_frames(video: Video, frames: np.ndarray, is_empty: bool) -> Iterator[str]:
