@@ -1,12 +1,14 @@
 """Backbones, poolings, heads and steps by name: our own, and those of installed packages."""
 
 import errno
+import sys
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from typing import Any, Literal
 
 from hotpool.errors import DamagedFile, InputError, VideoError
@@ -77,15 +79,23 @@ class Plugin:
         loaded = self.load()
         if not callable(loaded):
             raise self.fault(f"must be a class or function, and is {type(loaded).__name__}")
-        if self.kind != "backbone":
-            return self.package()
         version, frames = (getattr(loaded, name, None) for name in ("version", "frames"))
+        if self.kind != "backbone":
+            return self.package() + f", version {version}" * (type(version) in (int, str))
         if not (type(version) in (int, str) and type(frames) is int and frames > 0):
             raise self.fault(
                 "must be a class with `version` (a whole number or text) and `frames` (a whole"
                 f" number above 0), and has {version!r} and {frames!r}"
             )
         return f"{self.package()}, version {version}, {frames} frames"
+
+    def source_files(self) -> list[Path]:
+        """Its module, or every module of the package that holds that."""
+        self.load()
+        top = sys.modules[self._entry().module.partition(".")[0]]
+        if folders := getattr(top, "__path__", None):
+            return sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
+        return [Path(file)] if (file := getattr(top, "__file__", None)) else []
 
     def load(self) -> Any:
         entry = self._entry()

@@ -121,6 +121,9 @@ def test_forcing_again_resumes_until_the_forced_run_has_finished(run_copy):
     assert generation() == 1
     hotpool(*command)
     assert generation() == 2
+    # As format version 1 noted it.
+    (run_copy / "work/forcing.json").write_text('{"format_version": 1, "stages": ["train"]}')
+    assert generation() == 2
 
 
 def test_cropping_to_people_needs_boxes(run_copy):

@@ -92,11 +92,19 @@ def compare(
             warn(note)
             notes.append(note)
         table = _table(run, grid, metric, variants) | {"notes": notes}
+        table["row_plugins"] = _row_plugins(run, variants)
         finished = (run.folder / outputs.METRICS).exists()
         comparison.write(run.folder, table)
         if finished:
             run_step(run, REPORT, None, [], Machine())
         return table
+
+
+def _row_plugins(run: Run, variants: Variants) -> list[tuple[str, str, str]]:
+    """The kind, name and stamp of each that the run itself does not have."""
+    steps = (s for row in variants for seeds in row for s in seeds[0].steps.values())
+    found = {plugin for step in steps for plugin in step.plugins() if plugin.id not in run.plugins}
+    return sorted((plugin.kind, plugin.name, plugin.stamp()) for plugin in found)
 
 
 def _metric(task: Task, name: str | None) -> Metric:

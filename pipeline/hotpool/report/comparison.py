@@ -1,10 +1,13 @@
 """The tables of `hotpool compare`, as JSON, CSV and a chart under DIR/compare."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from hotpool.csv_text import write_csv
+from hotpool.errors import InputError
+from hotpool.plugins import Kind, Plugin
 from hotpool.report.source import ReportedRun
 from hotpool.settings import Settings
 from hotpool.settings.in_keys import chosen_values
@@ -25,6 +28,7 @@ def current_tables(run: ReportedRun) -> list[Table]:
         if table["run_digest"] == fingerprint
         # Format version 1 does not have these.
         and all(table.get(key, value) == value for key, value in inherited(run.settings).items())
+        and not any(_is_upgraded(*plugin) for plugin in table.get("row_plugins", ()))
     ]
 
 
@@ -32,6 +36,13 @@ def inherited(settings: Settings) -> dict[str, Any]:
     """What a table's rows take from a run, though the run itself may have no use for it."""
     share = settings.split.validation_fraction
     return {"validation_fraction": share, "run_settings": chosen_values(settings)}
+
+
+def _is_upgraded(kind: Kind, name: str, stamp: str) -> bool:
+    """The scores of a plug-in that is no longer installed still stand."""
+    with suppress(InputError):
+        return Plugin(kind, name).stamp() != stamp
+    return False
 
 
 def outdated_tables(run: ReportedRun) -> list[str]:

@@ -3,22 +3,44 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from hotpool.runs.run import Run
 from hotpool.store.files import read_json, write_json
+from hotpool.store.hashing import digest
 
 NOTE = Path("work", "forcing.json")
 
 
-def unfinished(folder: Path) -> set[str]:
-    return set(read_json(folder / NOTE)["stages"]) if (folder / NOTE).exists() else set()
+def unfinished(folder: Path) -> dict[str, str]:
+    """By stage, its `_code` when it was forced."""
+    note = read_json(folder / NOTE) if (folder / NOTE).exists() else {}
+    # Format version 1 lists the stages alone, and had no plug-ins.
+    return note.get("code") or dict.fromkeys(note.get("stages", ()), digest([]))
 
 
-def begin(folder: Path, stages: Collection[str]) -> None:
-    if stages:
-        write_json(folder / NOTE, {"stages": sorted(unfinished(folder) | set(stages))})
+def resumable(run: Run, stages: Collection[str]) -> set[str]:
+    """Not a stage whose plug-ins have been edited since, as after one of them failed."""
+    begun = unfinished(run.folder)
+    return {stage for stage in stages if stage in begun and begun[stage] == _code(run, stage)}
+
+
+def begin(run: Run, stages: Collection[str]) -> None:
+    _note(run.folder, unfinished(run.folder) | {stage: _code(run, stage) for stage in stages})
 
 
 def finish(folder: Path, pending: Collection[str]) -> None:
     """A run has ended, though perhaps before the `pending` stages."""
-    left = unfinished(folder) & set(pending)
-    (folder / NOTE).unlink(missing_ok=True)
-    begin(folder, left)
+    _note(folder, {stage: code for stage, code in unfinished(folder).items() if stage in pending})
+
+
+def _note(folder: Path, code: dict[str, str]) -> None:
+    if code:
+        write_json(folder / NOTE, {"code": code})
+    else:
+        (folder / NOTE).unlink(missing_ok=True)
+
+
+def _code(run: Run, stage: str) -> str:
+    plugins = (p for step in run.steps.values() if step.stage == stage for p in step.plugins())
+    # A package that is imported from an archive has no such files.
+    files = (file for plugin in plugins for file in plugin.source_files() if file.is_file())
+    return digest([file.read_bytes().hex() for file in files])

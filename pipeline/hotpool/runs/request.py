@@ -119,8 +119,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
         planned_in=str(folder),
         listed_at=listed_at,
     )
-    divided = {fold: run.is_divided(fold) for fold in run.folds}
-    run.first_divided = divided | earlier.get("first_divided", {})
+    run.was_divided = earlier.get("was_divided", any(map(run.is_divided, run.folds)))
     circumstances = Circumstances(
         source,
         labelled=any(video.label is not None for video in catalog.videos),
@@ -142,7 +141,9 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     # Weights that are out of reach keep their last checksums too.
     for name in (run.steps.keys() - models.keys()) & earlier.get("models", {}).keys():
         run.models[name] = earlier["models"][name]
-    for stage in _known(run, request.force) - forcing.unfinished(folder):
+    if resumed := forcing.resumable(run, _known(run, request.force)):
+        console.print(f"Resuming the unfinished --force of {', '.join(sorted(resumed))}.")
+    for stage in set(request.force) - resumed:
         # In a shared cache, another run may have used the next number.
         fresh = time.time_ns() // 1000 if run.shared_cache else 0
         run.generations[stage] = max(run.generations.get(stage, 0) + 1, fresh)

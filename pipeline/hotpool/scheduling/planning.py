@@ -97,7 +97,7 @@ def _settle_folder(run: Run, request: Request) -> None:
     damage.discard_orphans([run])
     run.save()
     write_configuration(request, run)
-    forcing.begin(run.folder, request.force)
+    forcing.begin(run, request.force)
     cleaning.tidy(run)
 
 
