@@ -45,16 +45,19 @@ def test_a_renamed_video_keeps_its_side_and_an_untrained_class_is_named(features
     assert "has no training video of 'new', which is never predicted" in run(features)
 
 
-def test_files_that_are_numbered_again_keep_their_sides_in_every_saved_split(features):
+@pytest.mark.parametrize(
+    ("flag", "status"),
+    [("--set=split.folds=3", 0), ("--force=typo", 2), ("--set=classify=false", 0)],
+)
+def test_files_that_are_numbered_again_keep_their_sides_whatever_runs_next(features, flag, status):
     def tested_arrays():
         return sorted((features / name).read_bytes() for name in with_role(features, "test"))
 
     run(features)
     before = tested_arrays()
-    run(features, "--set=split.folds=3")
     for clip in reversed(range(8)):
         (features / f"a/{clip}.npy").rename(features / f"a/{clip + 1}.npy")
-    run(features, "--set=split.folds=3")
+    run(features, flag, status=status)
     run(features)
     assert tested_arrays() == before
 

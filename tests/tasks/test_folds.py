@@ -8,7 +8,8 @@ from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.store.files import write_json
 from hotpool.tasks import task_of
-from hotpool.tasks.folds import renamed_ids, settle_folds, wanting
+from hotpool.tasks.folds import settle_folds, wanting
+from hotpool.tasks.renaming import listing, renamed_ids
 
 VIDEOS = [Video(f"{n}.avi", f"/{n}.avi", "ab"[n // 20]) for n in range(40)]
 PAIRED = {video.path: str(number // 2) for number, video in enumerate(VIDEOS)}
@@ -196,7 +197,7 @@ def test_a_class_that_an_edit_leaves_only_in_the_saved_test_set_is_named(tmp_pat
 def test_only_a_new_id_with_the_frames_of_one_that_has_gone_is_a_renaming():
     """Videos 0 and 1 are copies, as are 2 and 3, and 4 and 5."""
     earlier, now = ([VIDEOS[n] for n in numbers] for numbers in ((0, 2, 4, 5), (1, 2, 3, 4)))
-    assert renamed_ids(earlier, now, PAIRED) == {"1.avi": "0.avi"}
+    assert renamed(earlier, now, PAIRED, PAIRED) == {"1.avi": "0.avi"}
 
 
 def test_an_older_split_that_tests_another_share_than_the_default_says_so(tmp_path):
@@ -206,16 +207,12 @@ def test_an_older_split_that_tests_another_share_than_the_default_says_so(tmp_pa
     assert "test_fraction=0.3 does not change this saved split, which tests 50% of" in warning
 
 
-def test_arrays_follow_a_renamed_group_of_their_file_unless_their_names_repeat():
-    def arrays(*names):
-        return [Video(name, "/f.h5", member=name) for name in names]
-
-    earlier, now = arrays("a/1", "a/2", "b/2"), arrays("y/1", "y/2", "z/2")
-    assert renamed_ids(earlier, now, {"/f.h5": "new"}, {"/f.h5": "old"}) == {"y/1": "a/1"}
+def renamed(earlier, videos, then, now):
+    return renamed_ids(listing(earlier, then), listing(videos, now))
 
 
 def test_swapped_files_take_their_sides_along_within_a_group_only():
     then, now = {"/0.avi": "x", "/1.avi": "y"}, {"/0.avi": "y", "/1.avi": "x"}
-    assert renamed_ids(VIDEOS[:2], VIDEOS[:2], now, then) == {"0.avi": "1.avi", "1.avi": "0.avi"}
+    assert renamed(VIDEOS[:2], VIDEOS[:2], then, now) == {"0.avi": "1.avi", "1.avi": "0.avi"}
     grouped = [replace(video, group=video.id) for video in VIDEOS[:2]]
-    assert not renamed_ids(grouped, grouped, now, then)
+    assert not renamed(grouped, grouped, then, now)

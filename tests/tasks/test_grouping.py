@@ -79,11 +79,14 @@ def test_a_class_that_one_training_group_has_is_still_predicted(tmp_path, solver
     assert metrics(tmp_path / "r")["folds"]["split"]["classes"]["run"]["f1"] > 0.8
 
 
-def prepared(folder, *lines):
+def prepared(folder, files, *tested):
+    """A run whose folds, split1 and split2, both train on two segments of each of the files."""
     (folder / "r").mkdir(exist_ok=True)
-    for name in "ab":
-        (folder / f"{name}.mp4").write_text(name)
-    (folder / "m.csv").write_text("\n".join(lines))
+    lines = ["video,label,start,end,split1,split2", *tested]
+    for name in *range(files), "new":
+        (folder / f"{name}.mp4").write_text(f"video {name}")
+    lines += [f"{n}.mp4,{at},{at},{at + 1},train,train" for n in range(files) for at in (0, 1)]
+    (folder / "m.csv").write_text("\n".join([*lines, "new.mp4,0,0,1,test,test"]))
     paths = {"input": folder / "m.csv", "out": folder / "r"}
     run, _ = prepare(Request(loading.from_mapping(paths, "test"), until=["decode"]))
     run.save()
@@ -91,17 +94,16 @@ def prepared(folder, *lines):
 
 
 def test_a_head_is_fitted_again_when_its_fold_no_longer_divides_a_recording(tmp_path):
-    def key_after(*rows):
-        lines = ["video,label,start,end,split", "a.mp4,x,0,1,train", "a.mp4,y,1,2,train", *rows]
-        return prepared(tmp_path, *lines, "b.mp4,x,0,1,test").fit_key("head", "split")
+    def key_after(*tested):
+        return prepared(tmp_path, 10, *tested).fit_key("head", "split1")
 
-    divided = key_after("a.mp4,x,2,3,test")
+    divided = key_after("0.mp4,0,2,3,test,test")
     assert key_after() != divided
-    assert key_after("a.mp4,y,3,4,test") == divided
+    assert key_after("1.mp4,1,3,4,test,test") == divided
 
 
-def test_folds_that_train_alike_share_no_head_if_one_divides_a_recording(tmp_path):
-    rows = ["a.mp4,x,0,1,train,train", "a.mp4,y,1,2,train,train"]
-    rows += ["a.mp4,x,2,3,test,", "b.mp4,x,0,1,,test"]
-    run = prepared(tmp_path, "video,label,start,end,split1,split2", *rows)
-    assert run.fit_key("head", "split1") != run.fit_key("head", "split2")
+@pytest.mark.parametrize(("files", "heads"), [(10, 2), (9, 1)])
+def test_folds_that_train_alike_share_a_head_only_if_they_validate_alike(tmp_path, files, heads):
+    run = prepared(tmp_path, files, "0.mp4,0,2,3,test,")
+    counts = [len({run.fit_key(fit, fold) for fold in run.folds}) for fit in ("adapter", "head")]
+    assert counts == [1, heads]

@@ -26,7 +26,8 @@ from hotpool.steps.graph import all_steps, steps_until
 from hotpool.store.files import read_json
 from hotpool.store.hashing import FileHashes
 from hotpool.tasks import task_of
-from hotpool.tasks.folds import renamed_ids, settle_folds
+from hotpool.tasks.folds import settle_folds
+from hotpool.tasks.renaming import listing
 from hotpool.video.boxes import read_boxes
 
 
@@ -94,14 +95,14 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     # A file that is out of reach keeps its last checksum, so that `clean` spares its results.
     known = earlier.get("checksums", {}) | hashes.checksums
     checksums = {path: known[path] for path in paths if path in known}
-    renamed = renamed_ids(earlier_videos, catalog.videos, known, earlier.get("checksums"))
+    listed = listing(earlier_videos, earlier.get("checksums", {}))
     run = Run(
         folder,
         str(source),
         preset,
         settings,
         catalog.videos,
-        settle_folds(catalog, checksums, settings, folder, not request.dry_run, renamed),
+        settle_folds(catalog, checksums, settings, folder, not request.dry_run, listed),
         checksums,
         unopened=catalog.unusable
         | {

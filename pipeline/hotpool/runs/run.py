@@ -157,13 +157,25 @@ class Run(State):
                 for role, video in self.examples(name, fold)
             ]
             fits = [self.fit_key(fit, fold) for fit in lineage.fits]
-            parts = [lineage.settings_hash, fits, examples]
-            # The groups to validate by follow `is_divided`. Released keys lack it, so only a
-            # fold that is unlike the folder's first is marked.
-            if fold and self.was_divided is not None and self.steps[name].supervised:
-                parts += ["regrouped"] * (self.is_divided(fold) != self.was_divided)
-            self._fit_keys[name, fold] = digest(parts)
+            mark = ["regrouped"] if fold and self._is_regrouped(name, fold) else []
+            self._fit_keys[name, fold] = digest([lineage.settings_hash, fits, examples, *mark])
         return self._fit_keys[name, fold]
+
+    def _is_regrouped(self, name: str, fold: str) -> bool:
+        """Whether the fit validates by other groups than it would in the folder's first run.
+
+        They follow the test videos, which are in no key. Released keys must go unmarked.
+        """
+        reads_groups = name == HEAD or self.steps[name].plugins()
+        if not reads_groups or self.was_divided in (None, self.is_divided(fold)):
+            return False
+        return self._groups(name, fold, True) != self._groups(name, fold, False)
+
+    def _groups(self, name: str, fold: str, is_divided: bool) -> list[str | None]:
+        trained = [video for _, video in self.examples(name, fold)]
+        if not self.steps[name].supervised:
+            return [None] * len(trained)
+        return validation_groups(trained, is_divided, self.checksums, task_of(self.settings))
 
     def is_divided(self, fold: str) -> bool:
         return divides_a_recording(self.videos, self.folds[fold], self.checksums)
@@ -274,13 +286,9 @@ class Run(State):
 
     def examples_by_role(self, name: str, fold: str | None) -> dict[str, list[Example]]:
         roles: dict[str, list[Example]] = {"train": [], "val": []}
-        examples = self.examples(name, fold)
-        groups: list[str | None] = [None] * len(examples)
-        if fold and self.steps[name].supervised:
-            trained = [video for _, video in examples]
-            task = task_of(self.settings)
-            groups = validation_groups(trained, self.is_divided(fold), self.checksums, task)
-        for (role, video), group in zip(examples, groups, strict=True):
+        assert fold is not None
+        groups = self._groups(name, fold, self.is_divided(fold))
+        for (role, video), group in zip(self.examples(name, fold), groups, strict=True):
             roles[role].append(Example(video.label or "", group, self.inputs(name, video, fold)))
         return roles
 

@@ -15,6 +15,7 @@ from hotpool.store.files import read_json, write_json
 from hotpool.tasks import task_of
 from hotpool.tasks.base import Task
 from hotpool.tasks.grouping import by_content
+from hotpool.tasks.renaming import Listing, listing, renamed_ids
 
 # Adding videos to a split moves its share of test videos by about this much.
 SHARE_DRIFT = 0.05
@@ -27,11 +28,11 @@ def settle_folds(
     settings: Settings,
     folder: Path,
     save: bool,
-    renamed: Mapping[str, str] = MappingProxyType({}),
+    earlier: Listing = MappingProxyType({}),
 ) -> Folds:
     """What the user should know of the folds is added to `catalog.warnings`.
 
-    `renamed` is from `renamed_ids`.
+    `earlier` lists the last run's videos, for a split that was saved without its own listing.
     """
     task = task_of(settings)
     videos = by_content(catalog.videos, checksums, task.splits_copies)
@@ -42,7 +43,8 @@ def settle_folds(
         paths = {video.id: video.path for video in catalog.videos}
         path = folder / "splits.json"
         was_saved = path.exists()
-        folds, warnings = _made(task.strata(videos), paths, settings, path, save, renamed)
+        now = listing(catalog.videos, checksums)
+        folds, warnings = _made(task.strata(videos), paths, settings, path, save, earlier, now)
         if was_saved and not task.rows_are_bouts:
             remedy = "The input may have changed since the split was drawn"
             warnings += [
@@ -104,53 +106,20 @@ def wanting(
             yield f"{fold} has no training video of {names}, which is never predicted"
 
 
-def renamed_ids(
-    earlier: Sequence[Video],
-    videos: Sequence[Video],
-    checksums: Mapping[str, str],
-    earlier_checksums: Mapping[str, str] | None = None,
-) -> dict[str, str]:
-    """For each id with new frames, the one that had them and no longer does.
-
-    That is what renaming a folder, or numbering its files again, leaves behind.
-    """
-    before = earlier_checksums or checksums
-    unchanged = {before.get(v.path) for v in earlier} & {checksums.get(v.path) for v in videos}
-
-    def frames(video: Video, of: Mapping[str, str]) -> tuple[object, ...]:
-        # Renaming a group of an HDF5 file changes the file's checksum.
-        if video.member and of.get(video.path) not in unchanged:
-            return video.path, video.member.rpartition("/")[2], video.span
-        return of.get(video.path, video.path), video.member, video.span
-
-    then = {video.id: frames(video, before) for video in earlier}
-    now = {video.id: frames(video, checksums) for video in videos}
-    given_up = defaultdict(list)
-    for video in earlier:
-        if now.get(video.id) != then[video.id]:
-            given_up[then[video.id]].append(video)
-    renamed = {}
-    for video in videos:
-        found = given_up[now[video.id]] if then.get(video.id) != now[video.id] else []
-        # Arrays of one name may differ. And an id that was there before stays with its group.
-        is_sure = len(found) == 1 or not video.member
-        if found and is_sure and (video.id not in then or video.group == found[-1].group):
-            renamed[video.id] = found[-1].id
-    return renamed
-
-
 def _made(
     videos: list[Video],
     paths: Mapping[str, str],
     settings: Settings,
     path: Path,
     save: bool,
-    renamed: Mapping[str, str],
+    earlier: Listing,
+    now: Listing,
 ) -> tuple[Folds, list[str]]:
     """The folds and their warnings. Each number of folds keeps its own saved assignment."""
     stored = read_json(path) if path.exists() else {}
     saved, drawn_with = stored.get("splits", {}), stored.get("drawn_with", {})
     count = str(settings.split.folds)
+    renamed = renamed_ids(stored.get("listing", earlier), now)
     for roles in (roles for of_count in saved.values() for roles in of_count.values()):
         roles |= {new: roles[old] for new, old in renamed.items() if old in roles}
     before = _with_recut(saved.get(count, {}), videos)
@@ -184,7 +153,7 @@ def _made(
     if save:
         # A video that is taken out and put back returns to its side.
         saved[count] = {name: before.get(name, {}) | new for name, new in folds.items()}
-        write_json(path, {"splits": saved, "drawn_with": drawn_with})
+        write_json(path, {"splits": saved, "drawn_with": drawn_with, "listing": now})
     return folds, [f"{path}: {warning}." for warning in warnings]
 
 
