@@ -100,9 +100,23 @@ def test_a_bout_that_is_added_outside_the_predicted_stretch_is_warned_of(lab, to
 
 def test_a_table_of_predictions_names_a_stretch_by_its_id(lab):
     lab.video("a.mp4")
-    path = lab.file("p.csv", "video,label,start,end,probability\na.mp4@0.5-9,rear,1,3,0.9")
+    rows = "a.mp4@0.5-9,rear,1,3,0.9\na.mp4@0.5-9,dig,12,13,"
+    path = lab.file("p.csv", f"video,label,start,end,probability\n{rows}")
+    assert "left out line 3, whose bout is outside" in lab.command("table", path)
     assert lab.read("table", path) == [("a.mp4", None, 0.5, 9), ("a.mp4", "rear", 1, 3)]
     assert keys_of(["a.mp4@0.5-9"]) == {"a.mp4@0.5-9": "a"}
+
+
+@pytest.mark.parametrize("tool", OUTS)
+def test_stretches_of_namesakes_read_back(lab, tool):
+    files = ["1/a.mp4", "2/a.mp4"]
+    keys, parts = keys_of([f"{file}@0.5-9" for file in files]), []
+    for file, (name, key) in zip(files, keys.items(), strict=True):
+        lab.video(file)
+        parts.append(predicted(name, BOUTS[1:2], key, lab.folder / "videos" / file, (0.5, 9)))
+    AnnotationFiles(tool, lab.folder / OUTS[tool], list(keys)).write(parts, Places())
+    rows = lab.read(tool, *sorted((lab.folder / "out").iterdir()))
+    assert [row for row in rows if not row[1]] == [(file, None, 0.5, 9) for file in files]
 
 
 def test_every_behaviour_has_a_count_a_total_a_mean_and_a_latency():

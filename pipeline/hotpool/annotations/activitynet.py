@@ -11,6 +11,7 @@ from hotpool.annotations.predicted import Predicted
 from hotpool.annotations.seals import UNSEALED, is_as_written
 from hotpool.datasets.catalog import Role, first_few
 from hotpool.datasets.cells import ROLE_WORDS
+from hotpool.datasets.manifest import STRETCH_ID
 from hotpool.datasets.split_names import role_in_name
 from hotpool.errors import InputError
 
@@ -62,11 +63,14 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
         role = roles.get(entry.subset)
         # Published test sets keep their segments secret, and bare copies do not say which they are.
         may_be_secret = not role and (bool(entry.subset) or file.is_bare)
+        # The dataset's files have `v_` before their YouTube id.
+        media = [id_, f"v_{id_}", id_.removeprefix("v_")]
+        if (stretch := file.hotpool_stretches.get(id_)) and (match := STRETCH_ID.fullmatch(id_)):
+            media = [match["file"]]
         scorings.append(
             Scoring(
                 *(reading.path, "video", id_),
-                # The dataset's files have `v_` before their YouTube id.
-                media=[id_, f"v_{id_}", id_.removeprefix("v_")],
+                media=media,
                 marks=marks,
                 fields={"subset": entry.subset, "video": id_},
                 is_finished=entry.annotations is not None and not may_be_secret,
@@ -76,7 +80,7 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
                 is_as_predicted=is_as_predicted,
             )
         )
-        if stretch := file.hotpool_stretches.get(id_):
+        if stretch:
             reading.keep_within(scorings[-1], *stretch, f"the predicted stretch of {id_}")
     return scorings
 

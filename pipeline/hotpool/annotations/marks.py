@@ -35,6 +35,12 @@ class Mark:
     # The fields by which the options do not judge it, as `corrections.py` explains.
     exempt: frozenset[str] = frozenset()
 
+    def is_in(self, start: float, end: float) -> bool:
+        """An instant at either end is, and a bout that only touches an end is not."""
+        if self.start == self.end:
+            return start <= self.start <= end
+        return self.start < end and self.end > start
+
 
 @dataclass
 class Scoring:
@@ -90,14 +96,7 @@ class Reading:
 
     def keep_within(self, scoring: Scoring, start: float, end: float, what: str) -> None:
         """Make this stretch, which `what` names, all that was watched."""
-
-        def is_in(mark: Mark) -> bool:
-            """An instant at either end is, and a bout that only touches an end is not."""
-            if mark.start == mark.end:
-                return start <= mark.start <= end
-            return mark.start < end and mark.end > start
-
-        kept = list(filter(is_in, scoring.marks))
+        kept = [mark for mark in scoring.marks if mark.is_in(start, end)]
         if outside := len(scoring.marks) - len(kept):
             self.warn(f"left out {outside:,} bout(s) outside {what}")
         scoring.watched, scoring.marks = [Mark(start, end, {})], kept

@@ -75,7 +75,9 @@ def _read_bouts(
         is_unchanged = is_as_written(reading.path, "predictions") or None
         by_video = defaultdict(list)
         find = partial(reading.finder.find_moved, beside=reading.path.parent)
-        listed = _with_stretches(rows.videos) if reading.path in predicted else rows.videos
+        listed = rows.videos
+        if reading.path in predicted:
+            listed = _with_stretches(listed, reading)
         videos = {name: _video_id(find, name) for name in {row.path for row in listed}}
         for row in listed:
             by_video[videos[row.path]].append(row)
@@ -97,16 +99,20 @@ def _read_bouts(
     return read_annotations(reader, videos, list(tables), options)
 
 
-def _with_stretches(rows: Sequence[Video]) -> list[Video]:
+def _with_stretches(rows: Sequence[Video], reading: Reading) -> list[Video]:
     """Predictions name a stretch by its id. That becomes its file, and a row with no label."""
     bouts, watched = [], {}
     for row in rows:
         if not (match := STRETCH_ID.fullmatch(row.path)):
             bouts.append(row)
             continue
-        bouts.append(bout := replace(row, path=match["file"]))
+        bout = replace(row, path=match["file"])
         start, end = float(match["start"]), float(match["end"]) if match["end"] else None
         watched[row.path] = replace(bout, label=None, start_seconds=start, end_seconds=end)
+        if not is_bout(row) or _mark(row).is_in(*watched[row.path].span):
+            bouts.append(bout)
+        else:
+            reading.warn(f"left out line {row.line}, whose bout is outside {row.path}")
     return [*watched.values(), *bouts]
 
 
