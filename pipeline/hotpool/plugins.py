@@ -81,7 +81,7 @@ class Plugin:
             raise self.fault(f"must be a class or function, and is {type(loaded).__name__}")
         version, frames = (getattr(loaded, name, None) for name in ("version", "frames"))
         if self.kind != "backbone":
-            return self.package() + f", version {version}" * (type(version) in (int, str))
+            return self.package() + f", version {version}" * isinstance(version, int | float | str)
         if not (type(version) in (int, str) and type(frames) is int and frames > 0):
             raise self.fault(
                 "must be a class with `version` (a whole number or text) and `frames` (a whole"

@@ -44,6 +44,6 @@ def test_a_new_version_of_a_head_outdates_its_fits_and_a_comparison(install, fea
     hotpool("compare", compared, "--vary=head.solver=ridge,bayes", "--seeds=1")
     assert "Everything is cached" in run(features, own, "head.solver=bayes", until=None)
     assert "The tables varied" not in run(features, compared, until=None)
-    install_version(2)
+    install_version(1.1)
     assert "Everything is cached" not in run(features, own, "head.solver=bayes", until=None)
     assert "The tables varied" in run(features, compared, until=None)

@@ -118,7 +118,8 @@ def test_copies_of_a_file_stay_together_though_their_numbers_differ(tmp_path):
 
 def test_a_common_code_for_a_missing_value_is_named(tmp_path):
     _, [warning] = labels(tmp_path, "regress", *range(5, 25), *[-999] * 12)
-    assert "values lie between 6 and 22, far from that of 20.avi (-999)" in warning
+    assert "values lie between 7 and 21, far from that of 20.avi (-999)" in warning
+    assert "(999)" in labels(tmp_path, "regress", *[1, 2, 3, 4, 999] * 8)[1][0]
     assert not labels(tmp_path, "regress", *range(5, 25), *[0] * 12)[1]
 
 

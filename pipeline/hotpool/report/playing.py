@@ -53,6 +53,8 @@ def _clocks(in_run: Record, in_file: Record) -> list[list[float]]:
     import cv2
 
     edges = [np.append(own.seconds, own.duration_seconds) for own in (in_run, in_file)]
-    curve = np.column_stack(edges).astype(np.float32)
+    # At one scale, the slack is in the file's seconds whatever the given rate.
+    scale = np.array([in_file.duration_seconds / in_run.duration_seconds, 1])
+    curve = (np.column_stack(edges) * scale).astype(np.float32)
     corners = cv2.approxPolyDP(curve, CLOCK_SLACK_SECONDS, closed=False)
-    return corners[:, 0].astype(float).round(4).tolist()
+    return (corners[:, 0] / scale).round(6).tolist()

@@ -39,6 +39,8 @@ LISTED_ERRORS = 20
 RANGES_IN_THE_MAP = 5
 # A label is extreme this many times the usual labels' range beyond it.
 EXTREME_RANGES = 20
+# Among fewer labels, a repeated value is no sign of a code for a missing one.
+FEWEST_FOR_A_CODE = 20
 # Fewer test samples than these say too little to doubt a model by.
 FEWEST_TESTED = 5
 
@@ -229,8 +231,11 @@ def _extreme_labels(videos: Sequence[Video], origin: Path) -> Iterator[str]:
     """Squared errors let one slip, or a code for a missing value, outweigh all other labels."""
     labelled = [(video, float(video.label)) for video in videos if video.label]
     values = [value for _, value in labelled]
-    # A code may be too common to stand out among the labels, but it is one of their values.
-    for what, counted in ("labels", values), ("of the labels' values", list(set(values))):
+    # A code may be too common to stand out among the labels, but it is their first or last value.
+    inner = sorted(set(values))[1:-1]
+    if len(inner) < 3 or len(values) < FEWEST_FOR_A_CODE:
+        inner = []
+    for what, counted in ("labels", values), ("of the labels' values", inner):
         low, high = np.quantile(counted or [0], [0.1, 0.9], method="nearest")
         reach = EXTREME_RANGES * (high - low)
         far = [f"{v.id} ({v.label})" for v, x in labelled if not low - reach <= x <= high + reach]
