@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from hotpool.datasets.catalog import Video
-from hotpool.datasets.features import read_features
+from hotpool.datasets.features import check_widths, list_members, read_features
 from hotpool.datasets.loading import load_catalog
 from hotpool.errors import InputError, VideoError
 from tests.running import hotpool, invoke
@@ -212,3 +212,11 @@ def test_padding_and_a_batch_axis_are_warned_of_in_a_run_and_in_predictions(tmp_
     for name, doubt in (("a/0.npy", "rows of zeros"), ("batch.npy", "is spare"), ("b/1.npy", "")):
         said = invoke("predict", "run", name, cwd=tmp_path).stderr
         assert doubt in said and bool(said) == bool(doubt)
+
+
+def test_arrays_that_are_only_linked_are_warned_of(tmp_path):
+    with h5py.File(tmp_path / "part.h5", "w") as part, h5py.File(tmp_path / "all.h5", "w") as file:
+        part["x"] = file["own"] = np.ones((3, 8))
+        file["linked"] = h5py.ExternalLink("part.h5", "x")
+    [warning] = check_widths(list_members(tmp_path / "all.h5"), tmp_path)
+    assert "the values of linked lie in other files" in warning

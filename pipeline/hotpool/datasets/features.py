@@ -10,7 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from hotpool.datasets.catalog import MAX_VIDEOS, Video
+from hotpool.datasets.catalog import MAX_VIDEOS, Video, first_few
 from hotpool.datasets.exports import exported_features
 from hotpool.datasets.folder import VIDEO_SUFFIXES
 from hotpool.errors import InputError, VideoError
@@ -75,12 +75,14 @@ def stray_arrays(videos: Sequence[Video]) -> dict[str, str]:
 def check_widths(videos: Sequence[Video], origin: Path, layout: str = USUAL_LAYOUT) -> list[str]:
     """Refuse arrays that differ in d or in their crops, which is how another layout shows.
 
-    Returns a warning if their shape suggests that an axis is taken for another.
+    Warns if their shape suggests that an axis is taken for another, or if they are only linked.
     """
     examples: _Examples = defaultdict(dict)
+    linked: list[str] = []
     for video in videos:
         # The run names an unreadable array, and goes on.
         with suppress(VideoError), _opened(video) as arrays:
+            linked += [video.id] * bool(video.member and _lies_elsewhere(arrays[0], video.path))
             sizes = [dict(zip(_axes(a, layout), a.shape, strict=True)) for a in arrays]
             example = video.id, arrays[0].shape
             examples["d"].setdefault(sum(size["d"] for size in sizes), example)
@@ -98,7 +100,19 @@ def check_widths(videos: Sequence[Video], origin: Path, layout: str = USUAL_LAYO
                 f"{origin}: features are {_shapes(layout)} {rule}, but {first!r} is {shape} and "
                 f"{second!r} is {unlike}{hint * (layout != other and shape[0] == unlike[0])}"
             )
-    return [f"{origin}: {doubt}." for doubt in _misread_axes(examples, layout, len(videos))]
+    doubts = list(_misread_axes(examples, layout, len(videos)))
+    if linked:
+        doubts.append(
+            f"the values of {first_few(linked)} lie in other files, whose changes go unnoticed. "
+            "After one, add --force i3d, or list those files in a manifest instead"
+        )
+    return [f"{origin}: {doubt}." for doubt in doubts]
+
+
+def _lies_elsewhere(array: h5py.Dataset, path: str) -> bool:
+    """Hotpool's own files link to packs, which never change."""
+    is_linked = array.file.filename != path and "hotpool_version" not in array.file.attrs
+    return bool(is_linked or array.is_virtual or array.external)
 
 
 def _misread_axes(examples: _Examples, layout: str, count: int) -> Iterator[str]:
