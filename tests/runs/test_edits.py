@@ -8,7 +8,7 @@ import pytest
 
 from hotpool.datasets.manifest import read_manifest
 from hotpool.runs.run import Run
-from tests.running import hotpool, metrics
+from tests.running import carry_out, hotpool, metrics
 from tests.scheduling.test_running import rerun
 
 FAST = ("--set=head.solver=ridge", "--set=pooling.method=mean")
@@ -60,6 +60,15 @@ def test_files_that_are_numbered_again_keep_their_sides_whatever_runs_next(featu
     run(features, flag, status=status)
     run(features)
     assert tested_arrays() == before
+
+
+def test_a_file_that_changes_while_the_jobs_run_is_named_at_the_end(features, monkeypatch):
+    def and_then_edit(supervisor, request):
+        carry_out(supervisor, request)
+        np.save(features / "a/0.npy", np.ones((4, 6)))
+
+    monkeypatch.setattr("tests.running.carry_out", and_then_edit)
+    assert "a/0.npy: changed after" in run(features)
 
 
 def test_a_fold_that_has_lost_its_test_videos_says_so_and_is_not_counted(features):

@@ -91,7 +91,9 @@ def conclude(supervisor: Supervisor) -> int:
     run = Run.load(supervisor.plan.run_folder)
     if forcing.unfinished(run.folder):
         forcing.finish(run.folder, [name for name, s in stage_statuses(run).items() if s.pending])
-    warnings.show(run.result_warnings())
+    # Jobs may take hours, in which people go on labelling.
+    changes = run.changes() if supervisor.plan.stages else []
+    warnings.show([*(c for c in changes if c not in run.input_warnings), *run.result_warnings()])
     failed = failures.listing(run, failures.causes_in(run))
     for line in [*failed, *outputs.summary(run)]:
         console.print(line)
