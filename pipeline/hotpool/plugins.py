@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from hashlib import sha256
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, Literal
@@ -89,13 +90,17 @@ class Plugin:
             )
         return f"{self.package()}, version {version}, {frames} frames"
 
-    def source_files(self) -> list[Path]:
-        """Its module, or every module of the package that holds that."""
+    def code(self) -> str:
+        """A checksum of its package's modules, or of a single module's and those beside it.
+
+        No key holds it. It keeps unfinished work from being resumed with other code.
+        """
         self.load()
         top = sys.modules[self._entry().module.partition(".")[0]]
-        if folders := getattr(top, "__path__", None):
-            return sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
-        return [Path(file)] if (file := getattr(top, "__file__", None)) else []
+        files = [file for at in getattr(top, "__path__", ()) for file in Path(at).rglob("*.py")]
+        if not files and (module := getattr(top, "__file__", None)):
+            files = list(Path(module).parent.glob("*.py"))
+        return sha256(b"".join(f.read_bytes() for f in sorted(files) if f.is_file())).hexdigest()
 
     def load(self) -> Any:
         entry = self._entry()

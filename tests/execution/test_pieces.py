@@ -12,11 +12,16 @@ import numpy as np
 import pytest
 
 import hotpool as library
+from hotpool.datasets.catalog import Video
 from hotpool.errors import VideoError
+from hotpool.execution.chain import Chain
+from hotpool.runs.resolving import resolve_settings
 from hotpool.runs.run import Run
 from hotpool.scheduling.estimate import Estimator
 from hotpool.scheduling.plan import Plan
+from hotpool.settings import loading
 from hotpool.steps.decode import open_clip
+from hotpool.steps.graph import all_steps, with_inputs
 from hotpool.steps.i3d import I3D
 from hotpool.steps.pieces import starts_in
 from hotpool.steps.views import windows_of
@@ -196,6 +201,38 @@ def test_pieces_that_may_not_be_this_videos_are_not_resumed(extract, stand_in, t
         next(tmp_path.glob("hotpool-pieces-*")).chmod(0o777)
     extract(**({"video.flip": True} if changed == "settings" else {}))
     assert stand_in.computed == [*PIECES[:2], *PIECES]
+
+
+def test_a_video_that_is_replaced_while_it_is_read_is_warned_of(extract, stand_in, tmp_path):
+    other = write_recording(tmp_path / "other.mp4", 200, title="another")
+    os.utime(other, (1, 1))
+    stand_in.events[100] = lambda: other.replace(tmp_path / "long.mp4")
+    with pytest.warns(UserWarning, match="changed while it was read"):
+        extract()
+
+
+@pytest.mark.usefixtures("extract")
+def test_pieces_are_not_resumed_with_other_weights_than_made_them(stand_in, tmp_path, monkeypatch):
+    """The weights changed after they were loaded, and so before these pieces were begun."""
+    video, typed = tmp_path / "long.mp4", SMALL_PIECES | {"source": "videos"}
+    (weights := tmp_path / "weights").touch()
+    steps = all_steps(resolve_settings(loading.from_mapping(typed, "test"))[0], fitted=False)
+    monkeypatch.setattr(type(steps["i3d_rgb"]), "model_files", lambda *_, **__: [weights])
+
+    def read(chain):
+        with chain.of_video(Video("a", str(video))):
+            pass
+
+    def new_chain():
+        return Chain([steps[name] for name in with_inputs(steps, {"i3d_rgb"})], {}, "cpu")
+
+    read(chain := new_chain())
+    os.utime(weights, (1, 1))
+    stand_in.events[100] = Mock(side_effect=Killed)
+    with pytest.raises(Killed):
+        read(chain)
+    read(new_chain())
+    assert stand_in.computed == [*PIECES, *PIECES[:2], *PIECES]
 
 
 def test_two_that_extract_one_video_at_once_do_not_remove_each_others_pieces(extract, stand_in):

@@ -31,6 +31,8 @@ def test_forcing_again_resumes_only_until_the_code_is_edited(install, features, 
     module.write_text(pooling_of(":10"))
     del sys.modules[module.stem]
     assert force() == (False, 10)
+    module.with_name("beside.py").write_text("WIDTH = 3")
+    assert force() == (False, 10)
 
 
 def test_a_new_version_of_a_head_outdates_its_fits_and_a_comparison(install, features, tmp_path):

@@ -12,6 +12,7 @@ from hotpool.devices import with_number
 from hotpool.errors import VideoError
 from hotpool.execution import resuming
 from hotpool.execution.executor import Executor
+from hotpool.execution.unchanged import last_write
 from hotpool.steps.base import Compute, Inputs, Machine, Step, VideoStep
 from hotpool.steps.graph import with_inputs
 from hotpool.store.arrays import write_arrays
@@ -40,6 +41,8 @@ class Chain:
         self.fits, self.feature_size = fits, feature_size
         self._machine = Machine(with_number(device), allowed_threads())
         self._loaded: dict[str, Compute] = {}
+        # By step, the `last_write` of each of its weights' files before it was loaded.
+        self.weights_as_loaded: dict[str, list[int | None]] = {}
 
     def of_video(
         self, video: Video, shared: Inputs | None = None, warn: Warn | None = None
@@ -68,17 +71,24 @@ class Chain:
         self, names: set[str], video: Video, known: Inputs, warn: Warn | None
     ) -> Iterator[Inputs]:
         results = dict(known)
+        as_read = {path: last_write(path) for path in (video.path, video.boxes) if path}
         # The flow and trajectories of a long video do not fit in memory.
         with tempfile.TemporaryFile() as raw, h5py.File(raw, "w") as file, ExitStack() as held:
             executor = _FileExecutor(
-                self, results, file, held, machine=self._machine, loaded=self._loaded
+                self, results, file, held, as_read, machine=self._machine, loaded=self._loaded
             )
             for step in self.steps.values():
                 if step.name in names and isinstance(step, VideoStep):
+                    if step.name not in self._loaded:
+                        weights = map(str, step.model_files(download=False))
+                        self.weights_as_loaded[step.name] = list(map(last_write, weights))
                     executor.apply(step, [video])
                 if warn and step.name in results:
                     for cause in step.warnings(video, results[step.name]):
                         warn(cause)
+            for path, at_first in as_read.items():
+                if warn and last_write(path) != at_first:
+                    warn(f"{path} changed while it was read, so the result may mix old and new")
             yield results
 
 
@@ -90,6 +100,8 @@ class _FileExecutor(Executor):
     results: dict[str, Result]
     file: h5py.File
     held: ExitStack
+    # The `last_write` of the video and of its boxes, before the first step.
+    as_read: dict[str, int | None]
 
     def fits(self, step: Step) -> Inputs:
         return {name: self.chain.fits[name] for name in step.inputs() if name in self.chain.fits}
@@ -106,5 +118,6 @@ class _FileExecutor(Executor):
     def saved_pieces(self, step: Step, video: Video) -> StepCache:
         steps = self.chain.steps
         lineage = [steps[name] for name in with_inputs(steps, {step.name})]
-        key = resuming.key_of(lineage, video, "presumed" in self.results.get("decode", ()))
+        as_read = self.as_read, [self.chain.weights_as_loaded.get(s.name) for s in lineage]
+        key = resuming.key_of(lineage, video, as_read, "presumed" in self.results.get("decode", ()))
         return StepCache(self.held.enter_context(resuming.kept_if_interrupted(key)))

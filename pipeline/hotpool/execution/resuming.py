@@ -16,20 +16,21 @@ from hotpool.store.hashing import appearance, digest
 from hotpool.version import __version__
 
 
-def key_of(steps: Sequence[Step], video: Video, presumed: bool = False) -> str:
+def key_of(steps: Sequence[Step], video: Video, as_read: object, presumed: bool = False) -> str:
     """Of all that these steps' results for the video may depend on.
 
     Files count by their paths, sizes and times, so that hours of video need not be read for it.
+    `as_read` says how they stood when the earlier steps read them, and the weights were loaded.
     Only the pieces of a `presumed` record have confirmed their frames, so they are kept apart.
     """
     made_by = [
         [step.name, step.version, step.settings.model_dump(mode="json")]
-        + [plugin.stamp() for plugin in step.plugins()]
+        + [[plugin.stamp(), plugin.code()] for plugin in step.plugins()]
         for step in steps
     ]
     models = [str(file) for step in steps for file in step.model_files(download=False)]
     files = {path: appearance(path) for path in (video.path, video.boxes, *models) if path}
-    return digest([__version__, made_by, files, asdict(replace(video, id="")), presumed])
+    return digest([__version__, made_by, files, as_read, asdict(replace(video, id="")), presumed])
 
 
 @contextmanager

@@ -19,18 +19,18 @@ class WatchedFiles:
 
     def __init__(self, run: Run, planned: Mapping[str, str]) -> None:
         self._run, self._planned = run, planned
-        self._at_first = {path: _last_write(path) for path in planned}
+        self._at_first = {path: last_write(path) for path in planned}
 
     def changed(self) -> str | None:
         """A file that is not as planned, or that was written to since this watch began."""
         for path, checksum in self._planned.items():
-            was_written = _last_write(path) != self._at_first[path]
+            was_written = last_write(path) != self._at_first[path]
             if was_written or self._run.hashes.current(path) != checksum:
                 return path
         return None
 
 
-def _last_write(path: str) -> int | None:
+def last_write(path: str) -> int | None:
     try:
         return Path(path).stat().st_mtime_ns
     except OSError:

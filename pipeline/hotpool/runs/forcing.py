@@ -41,6 +41,4 @@ def _note(folder: Path, code: dict[str, str]) -> None:
 
 def _code(run: Run, stage: str) -> str:
     plugins = (p for step in run.steps.values() if step.stage == stage for p in step.plugins())
-    # A package that is imported from an archive has no such files.
-    files = (file for plugin in plugins for file in plugin.source_files() if file.is_file())
-    return digest([file.read_bytes().hex() for file in files])
+    return digest([plugin.code() for plugin in plugins])
