@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 
 import numpy as np
 import pytest
@@ -69,6 +70,14 @@ def test_a_file_that_changes_while_the_jobs_run_is_named_at_the_end(features, mo
 
     monkeypatch.setattr("tests.running.carry_out", and_then_edit)
     assert "a/0.npy: changed after" in run(features)
+
+
+def test_an_export_that_is_told_to_stop_leaves_nothing_behind(features, monkeypatch):
+    run(features)
+    (out := features.parent / "exports").mkdir()
+    monkeypatch.setattr("os.fsync", lambda _: signal.raise_signal(signal.SIGTERM))
+    hotpool("export", features.parent / "r", "--out", out / "e.h5", status=1)
+    assert not list(out.iterdir())
 
 
 def test_a_fold_that_has_lost_its_test_videos_says_so_and_is_not_counted(features):

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from hotpool.cli import options, printing
+from hotpool.cli.stop_signals import StopSignals
 
 
 @click.command()
@@ -63,6 +64,8 @@ def export(
     from hotpool.runs.failures import NAMED_FAILURES
     from hotpool.runs.run import Run
 
+    # Else a time limit would leave the unfinished copy behind, under its hidden name.
+    click.get_current_context().with_resource(StopSignals().at_once())
     run, left_out = Run.load(folder, needs_features=not model), {}
     for change in run.changes():
         printing.warn(change)

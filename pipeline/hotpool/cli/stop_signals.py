@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -24,6 +24,11 @@ class StopSignals:
                 if signal.getsignal(number) != signal.SIG_IGN:
                     undo.callback(signal.signal, number, signal.signal(number, self._ask))
             yield
+
+    def at_once(self) -> AbstractContextManager[None]:
+        """`handled`, for work that has nothing to save, but cleans up after itself."""
+        self._is_stoppable = True
+        return self.handled()
 
     def stoppable(self, work: Iterable[Item]) -> Iterator[Item]:
         """It may stop while an item is computed, but not while the caller has one."""
