@@ -6,7 +6,12 @@ from hotpool.runs.request import Request, prepare
 from hotpool.runs.run import Run
 from hotpool.settings import Settings, loading
 from hotpool.tasks import task_of
-from hotpool.tasks.grouping import divides_a_recording, groups_of, validation_groups
+from hotpool.tasks.grouping import (
+    divides_a_recording,
+    exported_groups,
+    groups_of,
+    validation_groups,
+)
 from tests.running import hotpool, metrics
 from tests.tasks.made_up import features
 
@@ -38,6 +43,15 @@ def test_validation_parts_files_that_are_few_or_tested_too(files, tested, groups
     is_divided = divides_a_recording([*trained, Video("t", tested, "1", 5, 6)], roles, {})
     found = validation_groups(trained, is_divided, {}, task)
     assert len(set(found)) == groups
+
+
+def test_an_export_groups_what_a_made_split_would_keep_together():
+    videos = [Video(f"walk{at}", "b", "walk", at, at + 2) for at in (0, 1, 5)]
+    videos += [Video("own", "a", "run", group="mouse"), Video("copy", "copy", "run")]
+    videos += [Video("alone", "c", "run")]
+    groups = exported_groups(videos, CHECKSUMS, task_of(Settings()))
+    shared = dict.fromkeys(["walk0", "walk1"], "frames of walk0")
+    assert groups == shared | {"own": "mouse", "copy": "mouse"}
 
 
 def test_a_videos_own_group_comes_before_its_file():

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,7 @@ from hotpool.store.edits import free_name
 from hotpool.store.files import flush, holds_other_kind, new_folder, refuse_other_kind, replacing
 from hotpool.store.result import Result
 from hotpool.tasks import task_of
-from hotpool.tasks.grouping import groups_of
+from hotpool.tasks.grouping import exported_groups
 
 RUNS_OWN = {"cache", "compare", "features", "folds", "logs", "work"}
 RUNS_OWN |= {STATE, METRICS, PAGE, "config.yaml", "splits.json"}
@@ -85,7 +85,7 @@ def export_hdf5(
     wanted = {video.id: names if video.id in members else shared for video in run.videos}
     left_out = _left_out(run, {video: list(of.values()) for video, of in wanted.items()}, fold)
     videos = [video for video in run.videos if wanted[video.id] and video.id not in left_out]
-    groups = _groups(run, videos)
+    groups = exported_groups(videos, run.checksums, task_of(run.settings))
     with replacing(path) as scratch, packs.create(scratch) as file:
         file.attrs["provenance"] = json.dumps(_provenance(run, names.values()))
         file.attrs[BACKBONES] = json.dumps([t for t in _backbones(run) if t in names])
@@ -118,7 +118,7 @@ def export_npy(run: Run, folder: Path, only: Collection[str] = ()) -> LeftOut:
             features = np.hstack([result["pooled"] for result in results], dtype=np.float32)
             _write_in_time_order(scratch, names[video.id], features, results[0])
         cell = task_of(run.settings).cell
-        groups = _groups(run, videos)
+        groups = exported_groups(videos, run.checksums, task_of(run.settings))
         columns = ("video", "id", "label", "group")[: 4 if groups else 3]
         listed = (
             (f"{names[v.id]}.npy", v.id, v.label and cell(v.label), groups.get(v.id))
@@ -188,14 +188,6 @@ def _refuse_damage(run: Run, names: Collection[str]) -> None:
         for path in cache.folder.glob(f"[!.]*{packs.DAMAGED}"):
             if any(find_missing(run, [name])):
                 raise DamagedFile(path)
-
-
-def _groups(run: Run, videos: Sequence[Video]) -> dict[str, str]:
-    """By id. Exported segments no longer show that they share a file, so that is a group too."""
-    labelled = [video for video in videos if video.label is not None]
-    found = zip(labelled, groups_of(labelled, run.checksums, task_of(run.settings)), strict=True)
-    own = {video.id: video.group for video in videos if video.group}
-    return own | {video.id: group for video, group in found if group}
 
 
 def _backbones(run: Run) -> dict[str, str]:

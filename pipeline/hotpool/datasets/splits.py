@@ -70,7 +70,7 @@ def _deal_recordings(
 ) -> dict[str, int]:
     """The part of each labelled video, with as many recordings whole as the classes allow."""
     labelled = [video for video in videos if video.label is not None]
-    units = _units(labelled, [])
+    units = linked_videos(labelled, [])
     loose = _deal(labelled, units, shares, settled, str(seed))
     # A new video follows its group first, and its recording only if it has no such tie.
     tied = [video for unit in units if any(v.id in settled for v in unit) for video in unit]
@@ -86,7 +86,7 @@ def _deal_recordings(
         if len({settled[video.id] for video in segments if video.id in settled}) < 2
     ]
     while whole:
-        units = _units(labelled, whole)
+        units = linked_videos(labelled, whole)
         # A class that lies in one unit cannot be both trained on and tested.
         spread = Counter(label for unit in units for label in {video.label for video in unit})
         lacking = {label for label in wanted if spread[label] == 1}
@@ -136,7 +136,7 @@ def _deal(
     return {video.id: parts[video.id] for video in labelled}
 
 
-def _units(videos: Sequence[Video], whole: Units) -> Units:
+def linked_videos(videos: Sequence[Video], whole: Units) -> Units:
     """The sets that stay together: videos linked by a group, shared frames or one of `whole`."""
     leaders: dict[str, str] = {}
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from hotpool.datasets.catalog import Video
+from hotpool.datasets.splits import linked_videos
 from hotpool.tasks.base import Task
 
 # With fewer to hold out, the penalty and the calibration would be left to chance.
@@ -46,6 +47,22 @@ def groups_of(
         spread = Counter(name for names in classes.values() for name in names)
         whole = {f for f in labels if len(labels[f]) > 1 and all(spread[c] > 1 for c in classes[f])}
     return [v.group or (f if f in whole else None) for v, f in zip(videos, files, strict=True)]
+
+
+def exported_groups(
+    videos: Sequence[Video], checksums: Mapping[str, str], task: Task
+) -> dict[str, str]:
+    """By id. An export no longer shows which videos share a file or frames, so its groups do."""
+    labelled = by_content(videos, checksums, splits_copies=False)
+    found = zip(labelled, groups_of(labelled, {}, task), strict=True)
+    own = {video.id: video.group for video in videos if video.group}
+    groups = dict(own)
+    for unit in linked_videos([replace(video, group=group) for video, group in found], []):
+        names = [own[v.id] for v in unit if v.id in own] or [v.group for v in unit if v.group]
+        if len(unit) > 1 or names:
+            name = names[0] if names else f"frames of {unit[0].id}"
+            groups |= {video.id: own.get(video.id, name) for video in unit}
+    return groups
 
 
 def divides_a_recording(
