@@ -116,11 +116,18 @@ def test_copies_of_a_file_stay_together_though_their_numbers_differ(tmp_path):
     assert set(Counter(int(video.id) % 20 for video in tested).values()) == {2}
 
 
-def test_a_common_code_for_a_missing_value_is_named(tmp_path):
-    _, [warning] = labels(tmp_path, "regress", *range(5, 25), *[-999] * 12)
-    assert "values lie between 7 and 21, far from that of 20.avi (-999)" in warning
-    assert "(999)" in labels(tmp_path, "regress", *[1, 2, 3, 4, 999] * 8)[1][0]
-    assert not labels(tmp_path, "regress", *range(5, 25), *[0] * 12)[1]
+@pytest.mark.parametrize(
+    ("values", "code"),
+    [
+        ([*range(5, 20), *[-999] * 4], "-999"),
+        ([1, 2, 3, 998, 999] * 8, "998, 999"),
+        ([0, 0.5, 1, 2, 48] * 8, None),
+        ([40, 60, 80, 99] * 8, None),
+    ],
+)
+def test_a_common_code_for_a_missing_value_is_named(tmp_path, values, code):
+    _, warnings = labels(tmp_path, "regress", *values)
+    assert [f"so {code} may be a code" in warning for warning in warnings] == [True] * bool(code)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from heapq import nlargest
@@ -39,8 +40,9 @@ LISTED_ERRORS = 20
 RANGES_IN_THE_MAP = 5
 # A label is extreme this many times the usual labels' range beyond it.
 EXTREME_RANGES = 20
-# Among fewer labels, a repeated value is no sign of a code for a missing one.
-FEWEST_FOR_A_CODE = 20
+# Such as 99, 998 and -9999, if they lie this many times the other labels' range beyond it.
+MISSING_CODE = re.compile(r"-?9{2,}|99+[78]")
+CODE_RANGES = 3
 # Fewer test samples than these say too little to doubt a model by.
 FEWEST_TESTED = 5
 
@@ -231,17 +233,22 @@ def _extreme_labels(videos: Sequence[Video], origin: Path) -> Iterator[str]:
     """Squared errors let one slip, or a code for a missing value, outweigh all other labels."""
     labelled = [(video, float(video.label)) for video in videos if video.label]
     values = [value for _, value in labelled]
-    # A code may be too common to stand out among the labels, but it is their first or last value.
-    inner = sorted(set(values))[1:-1]
-    if len(inner) < 3 or len(values) < FEWEST_FOR_A_CODE:
-        inner = []
-    for what, counted in ("labels", values), ("of the labels' values", inner):
-        low, high = np.quantile(counted or [0], [0.1, 0.9], method="nearest")
-        reach = EXTREME_RANGES * (high - low)
-        far = [f"{v.id} ({v.label})" for v, x in labelled if not low - reach <= x <= high + reach]
-        if far and reach:
+    low, high = np.quantile(values or [0], [0.1, 0.9], method="nearest")
+    reach = EXTREME_RANGES * (high - low)
+    far = [f"{v.id} ({v.label})" for v, x in labelled if not low - reach <= x <= high + reach]
+    if far and reach:
+        yield (
+            f"{origin}: most labels lie between {low:g} and {high:g}, far from that of "
+            f"{first_few(far)}, which may outweigh them all. Correct it, or learn logarithms."
+        )
+    # A code may be too common to stand out in that way.
+    elif usual := [x for v, x in labelled if not MISSING_CODE.fullmatch(v.label or "")]:
+        low, high = min(usual), max(usual)
+        reach = CODE_RANGES * (high - low)
+        codes = [v.label or "" for v, x in labelled if not low - reach <= x <= high + reach]
+        if codes and reach:
             yield (
-                f"{origin}: most {what} lie between {low:g} and {high:g}, far from that of "
-                f"{first_few(far)}, which may outweigh them all. Correct it, or learn logarithms."
+                f"{origin}: the other labels lie between {low:g} and {high:g}, so "
+                f"{first_few(dict.fromkeys(codes))} may be a code for a missing value. If so, "
+                "leave those cells empty."
             )
-            return
