@@ -10,6 +10,7 @@ from functools import cache
 from hashlib import sha256
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Literal
 
 from hotpool.errors import DamagedFile, InputError, VideoError
@@ -78,6 +79,8 @@ class Plugin:
     def stamp(self) -> str:
         """What a key holds of it. It is imported, so that a broken one stops a run early."""
         loaded = self.load()
+        # While its files are still as they were imported.
+        self.code()
         if not callable(loaded):
             raise self.fault(f"must be a class or function, and is {type(loaded).__name__}")
         version, frames = (getattr(loaded, name, None) for name in ("version", "frames"))
@@ -91,16 +94,9 @@ class Plugin:
         return f"{self.package()}, version {version}, {frames} frames"
 
     def code(self) -> str:
-        """A checksum of its package's modules, or of a single module's and those beside it.
-
-        No key holds it. It keeps unfinished work from being resumed with other code.
-        """
+        """A mark of its source files. No key holds it: it keeps other code from resuming work."""
         self.load()
-        top = sys.modules[self._entry().module.partition(".")[0]]
-        files = [file for at in getattr(top, "__path__", ()) for file in Path(at).rglob("*.py")]
-        if not files and (module := getattr(top, "__file__", None)):
-            files = list(Path(module).parent.glob("*.py"))
-        return sha256(b"".join(f.read_bytes() for f in sorted(files) if f.is_file())).hexdigest()
+        return _source_mark(sys.modules[self._entry().module.partition(".")[0]])
 
     def load(self) -> Any:
         entry = self._entry()
@@ -191,3 +187,22 @@ def _own_names(kind: Kind) -> list[str]:
 
 def _package_of(entry: EntryPoint) -> str:
     return f"{entry.dist.name} {entry.dist.version}" if entry.dist else "hotpool"
+
+
+@cache
+def _source_mark(top: ModuleType) -> str:
+    """Of a package's modules, or of a single one and those beside it, which it may import.
+
+    It is taken once, since a later edit does not change the code that this process runs.
+    """
+    import psutil
+
+    files = [file for at in getattr(top, "__path__", ()) for file in Path(at).rglob("*.py")]
+    if not files and (module := getattr(top, "__file__", None)):
+        files = list(Path(module).parent.glob("*.py"))
+    found = ((file.name, file.stat()) for file in sorted(files) if file.is_file())
+    marks = [(name, status.st_size, status.st_mtime_ns) for name, status in found]
+    # A notebook may have imported it before an edit, so then no other process gets this mark.
+    began = psutil.Process().create_time()
+    is_doubtful = any(written > began * 1e9 for *_, written in marks)
+    return sha256(ascii([marks, began * is_doubtful]).encode()).hexdigest()

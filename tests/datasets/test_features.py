@@ -219,4 +219,7 @@ def test_arrays_that_are_only_linked_are_warned_of(tmp_path):
         part["x"] = file["own"] = np.ones((3, 8))
         file["linked"] = h5py.ExternalLink("part.h5", "x")
     [warning] = check_widths(list_members(tmp_path / "all.h5"), tmp_path)
-    assert "the values of linked lie in other files" in warning
+    assert "the values of linked are only linked to" in warning
+    with h5py.File(tmp_path / "all.h5", "a") as file:
+        file.attrs["hotpool_version"] = "1"
+    assert not check_widths(list_members(tmp_path / "all.h5"), tmp_path)

@@ -32,6 +32,9 @@ def test_forcing_again_resumes_only_until_the_code_is_edited(install, features, 
     del sys.modules[module.stem]
     assert force() == (False, 10)
     module.with_name("beside.py").write_text("WIDTH = 3")
+    # This process still runs the code that it imported.
+    assert force() == (True, 10)
+    del sys.modules[module.stem]
     assert force() == (False, 10)
 
 

@@ -78,11 +78,11 @@ def check_widths(videos: Sequence[Video], origin: Path, layout: str = USUAL_LAYO
     Warns if their shape suggests that an axis is taken for another, or if they are only linked.
     """
     examples: _Examples = defaultdict(dict)
-    linked: list[str] = []
+    linked: list[Video] = []
     for video in videos:
         # The run names an unreadable array, and goes on.
         with suppress(VideoError), _opened(video) as arrays:
-            linked += [video.id] * bool(video.member and _lies_elsewhere(arrays[0], video.path))
+            linked += [video] * bool(video.member and _lies_elsewhere(arrays[0], video.path))
             sizes = [dict(zip(_axes(a, layout), a.shape, strict=True)) for a in arrays]
             example = video.id, arrays[0].shape
             examples["d"].setdefault(sum(size["d"] for size in sizes), example)
@@ -101,18 +101,25 @@ def check_widths(videos: Sequence[Video], origin: Path, layout: str = USUAL_LAYO
                 f"{second!r} is {unlike}{hint * (layout != other and shape[0] == unlike[0])}"
             )
     doubts = list(_misread_axes(examples, layout, len(videos)))
-    if linked:
+    # Hotpool's own files link to packs, which never change.
+    ours = {path for path in {video.path for video in linked} if _is_ours(path)}
+    if names := [video.id for video in linked if video.path not in ours]:
         doubts.append(
-            f"the values of {first_few(linked)} lie in other files, whose changes go unnoticed. "
-            "After one, add --force i3d, or list those files in a manifest instead"
+            f"the values of {first_few(names)} are only linked to, and a change in their own files "
+            "goes unnoticed. After one, repeat `hotpool run` with --force i3d"
         )
     return [f"{origin}: {doubt}." for doubt in doubts]
 
 
 def _lies_elsewhere(array: h5py.Dataset, path: str) -> bool:
-    """Hotpool's own files link to packs, which never change."""
-    is_linked = array.file.filename != path and "hotpool_version" not in array.file.attrs
-    return bool(is_linked or array.is_virtual or array.external)
+    sources = array.virtual_sources() if array.is_virtual else []
+    is_gathered = any(source.file_name != "." for source in sources)
+    return bool(array.file.filename != path or is_gathered or array.external)
+
+
+def _is_ours(path: str) -> bool:
+    with h5py.File(path, locking=False) as file:
+        return "hotpool_version" in file.attrs
 
 
 def _misread_axes(examples: _Examples, layout: str, count: int) -> Iterator[str]:

@@ -166,7 +166,8 @@ class Run(State):
 
         They follow the test videos, which are in no key. Released keys must go unmarked.
         """
-        reads_groups = name == HEAD or self.steps[name].plugins()
+        is_calibrated = name == HEAD and self.settings.head.solver != "adam"
+        reads_groups = is_calibrated or self.steps[name].plugins()
         if not reads_groups or self.was_divided in (None, self.is_divided(fold)):
             return False
         return self._groups(name, fold, True) != self._groups(name, fold, False)
