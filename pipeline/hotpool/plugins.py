@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from hashlib import sha256
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
@@ -205,4 +204,4 @@ def _source_mark(top: ModuleType) -> str:
     # A notebook may have imported it before an edit, so then no other process gets this mark.
     began = psutil.Process().create_time()
     is_doubtful = any(written > began * 1e9 for *_, written in marks)
-    return sha256(ascii([marks, began * is_doubtful]).encode()).hexdigest()
+    return ascii([marks, began * is_doubtful])

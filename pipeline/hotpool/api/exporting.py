@@ -3,7 +3,6 @@
 import json
 import warnings
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from hotpool.api.names import choose_fold, public_steps
 from hotpool.api.refitting import refit
 from hotpool.csv_text import write_csv
 from hotpool.datasets.catalog import Folds, Role, Video
-from hotpool.datasets.exports import BACKBONES
+from hotpool.datasets.exports import BACKBONES, is_hotpools
 from hotpool.datasets.features import HDF5_SUFFIXES
 from hotpool.errors import DamagedFile, InputError
 from hotpool.report.outputs import METRICS, PAGE
@@ -99,7 +98,7 @@ def export_hdf5(
             group.attrs.update({name: value for name, value in about.items() if value})
             for title, name in wanted[video.id].items():
                 _copy(run, name, video, fold, group, title)
-        if holds_other_kind(path, _is_export):
+        if holds_other_kind(path, is_hotpools):
             warn(f"{path} was not an export, and is kept as {path.rename(free_name(path))}")
     return left_out
 
@@ -172,12 +171,6 @@ def export_model(
     model = refit(run.folder, announce) if again else Model.of_run(run, fold)
     write_model(model, path)
     return model
-
-
-def _is_export(path: Path) -> bool:
-    with suppress(OSError), h5py.File(path) as file:
-        return "hotpool_version" in file.attrs
-    return False
 
 
 def _refuse_damage(run: Run, names: Collection[str]) -> None:

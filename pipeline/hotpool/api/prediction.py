@@ -107,10 +107,14 @@ class Predictor:
         return self.model.lacks_boxes(video)
 
     def doubts_about(self, video: Video) -> Iterator[str]:
+        has_true_rate = self.model.had_fps and video.path in self._files_with_true_rates
+        return self.model.doubts_about(video, has_true_rate)
+
+    @cached_property
+    def _files_with_true_rates(self) -> set[str]:
         """A file that the run lists with no `fps` is known to need none."""
-        listed = self._run.videos if self._run and self.model.had_fps else []
-        rates = {other.fps for other in listed if other.path == video.path}
-        return self.model.doubts_about(video, has_true_rate=rates == {None})
+        listed = self._run.videos if self._run else []
+        return {video.path for video in listed} - {video.path for video in listed if video.fps}
 
     def whole(self, video: Video) -> Prediction:
         with self._chain.of_video(video, warn=self._warn_of(video)) as results:

@@ -1,6 +1,7 @@
 """The HDF5 file of `hotpool export`, read back as a user's own features."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,13 @@ from hotpool.store.links import IDS
 # An attribute of the file: the names of its backbones in their order, as JSON.
 BACKBONES = "backbones"
 _I3D = ("i3d_rgb.pooled", "i3d_flow.pooled")
+
+
+def is_hotpools(path: Path) -> bool:
+    """Whether it is an HDF5 file that hotpool wrote."""
+    with suppress(OSError), h5py.File(path, locking=False) as file:
+        return "hotpool_version" in file.attrs
+    return False
 
 
 def read_export(path: Path) -> Catalog | None:

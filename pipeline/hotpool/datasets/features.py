@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from hotpool.datasets.catalog import MAX_VIDEOS, Video, first_few
-from hotpool.datasets.exports import exported_features
+from hotpool.datasets.exports import exported_features, is_hotpools
 from hotpool.datasets.folder import VIDEO_SUFFIXES
 from hotpool.errors import InputError, VideoError
 
@@ -102,7 +102,7 @@ def check_widths(videos: Sequence[Video], origin: Path, layout: str = USUAL_LAYO
             )
     doubts = list(_misread_axes(examples, layout, len(videos)))
     # Hotpool's own files link to packs, which never change.
-    ours = {path for path in {video.path for video in linked} if _is_ours(path)}
+    ours = {path for path in {video.path for video in linked} if is_hotpools(Path(path))}
     if names := [video.id for video in linked if video.path not in ours]:
         doubts.append(
             f"the values of {first_few(names)} are only linked to, and a change in their own files "
@@ -115,11 +115,6 @@ def _lies_elsewhere(array: h5py.Dataset, path: str) -> bool:
     sources = array.virtual_sources() if array.is_virtual else []
     is_gathered = any(source.file_name != "." for source in sources)
     return bool(array.file.filename != path or is_gathered or array.external)
-
-
-def _is_ours(path: str) -> bool:
-    with h5py.File(path, locking=False) as file:
-        return "hotpool_version" in file.attrs
 
 
 def _misread_axes(examples: _Examples, layout: str, count: int) -> Iterator[str]:

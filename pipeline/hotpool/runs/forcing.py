@@ -24,7 +24,8 @@ def resumable(run: Run, stages: Collection[str]) -> set[str]:
 
 
 def begin(run: Run, stages: Collection[str]) -> None:
-    _note(run.folder, unfinished(run.folder) | {stage: _code(run, stage) for stage in stages})
+    if stages:
+        _note(run.folder, unfinished(run.folder) | {stage: _code(run, stage) for stage in stages})
 
 
 def finish(folder: Path, pending: Collection[str]) -> None:

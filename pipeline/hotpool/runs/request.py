@@ -5,6 +5,7 @@ import unicodedata
 import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from rich.progress import track
@@ -95,7 +96,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     # A file that is out of reach keeps its last checksum, so that `clean` spares its results.
     known = earlier.get("checksums", {}) | hashes.checksums
     checksums = {path: known[path] for path in paths if path in known}
-    listed = listing(earlier_videos, earlier.get("checksums", {}))
+    listed = partial(listing, earlier_videos, earlier.get("checksums", {}))
     run = Run(
         folder,
         str(source),

@@ -24,6 +24,9 @@ from hotpool.tasks import task_of
 from hotpool.tasks.folds import wanting
 from hotpool.tasks.grouping import divides_a_recording, validation_groups
 
+# The role and the video of each that a fit sees.
+Examples = list[tuple[str, Video]]
+
 
 class Failure(NamedTuple):
     stage: str
@@ -135,7 +138,7 @@ class Run(State):
         fits = [self.fit_key(fit, fold) for fit in lineage.fits]
         return text_digest(" ".join([lineage.settings_hash, content, *fits]))
 
-    def examples(self, name: str, fold: str | None) -> list[tuple[str, Video]]:
+    def examples(self, name: str, fold: str | None) -> Examples:
         """The roles and videos that a fit sees, in an order that their names cannot change.
 
         A fit that is not supervised sees no labels or groups. Others see groups as numbers.
@@ -152,16 +155,16 @@ class Run(State):
     def fit_key(self, name: str, fold: str | None) -> str:
         if (name, fold) not in self._fit_keys:
             lineage = self.lineage[name]
+            seen = self.examples(name, fold)
             examples = [
-                (role, keys.content(self, video, lineage), video.label, video.group)
-                for role, video in self.examples(name, fold)
+                (role, keys.content(self, v, lineage), v.label, v.group) for role, v in seen
             ]
             fits = [self.fit_key(fit, fold) for fit in lineage.fits]
-            mark = ["regrouped"] if fold and self._is_regrouped(name, fold) else []
+            mark = ["regrouped"] if fold and self._is_regrouped(name, fold, seen) else []
             self._fit_keys[name, fold] = digest([lineage.settings_hash, fits, examples, *mark])
         return self._fit_keys[name, fold]
 
-    def _is_regrouped(self, name: str, fold: str) -> bool:
+    def _is_regrouped(self, name: str, fold: str, examples: Examples) -> bool:
         """Whether the fit validates by other groups than it would in the folder's first run.
 
         They follow the test videos, which are in no key. Released keys must go unmarked.
@@ -170,10 +173,10 @@ class Run(State):
         reads_groups = is_calibrated or self.steps[name].plugins()
         if not reads_groups or self.was_divided in (None, self.is_divided(fold)):
             return False
-        return self._groups(name, fold, True) != self._groups(name, fold, False)
+        return self._groups(name, examples, True) != self._groups(name, examples, False)
 
-    def _groups(self, name: str, fold: str, is_divided: bool) -> list[str | None]:
-        trained = [video for _, video in self.examples(name, fold)]
+    def _groups(self, name: str, examples: Examples, is_divided: bool) -> list[str | None]:
+        trained = [video for _, video in examples]
         if not self.steps[name].supervised:
             return [None] * len(trained)
         return validation_groups(trained, is_divided, self.checksums, task_of(self.settings))
@@ -288,8 +291,9 @@ class Run(State):
     def examples_by_role(self, name: str, fold: str | None) -> dict[str, list[Example]]:
         roles: dict[str, list[Example]] = {"train": [], "val": []}
         assert fold is not None
-        groups = self._groups(name, fold, self.is_divided(fold))
-        for (role, video), group in zip(self.examples(name, fold), groups, strict=True):
+        examples = self.examples(name, fold)
+        groups = self._groups(name, examples, self.is_divided(fold))
+        for (role, video), group in zip(examples, groups, strict=True):
             roles[role].append(Example(video.label or "", group, self.inputs(name, video, fold)))
         return roles
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hotpool.settings import Settings
+from hotpool.settings import Settings, loading
 
 # These change no stored result. With each, why not.
 HARMLESS = {
@@ -56,9 +56,9 @@ def chosen_values(settings: Settings) -> dict[str, Any]:
     """By key, those that may change a result and are not the default, whether used or not."""
     # Unused, these follow the machine.
     left_out = {*HARMLESS, "hub.precision", "hub.resample"}
-    chosen: dict[str, Any] = {}
-    for name, value in settings.model_dump(mode="json", exclude_defaults=True).items():
-        if name not in left_out:
-            is_section = isinstance(value, dict)
-            chosen |= {f"{name}.{k}": v for k, v in value.items()} if is_section else {name: value}
-    return {key: value for key, value in chosen.items() if key not in left_out}
+    chosen = loading.from_mapping(settings.model_dump(mode="json", exclude_defaults=True), "")
+    return {
+        key: typed.value
+        for key, typed in chosen.items()
+        if left_out.isdisjoint((key, key.partition(".")[0]))
+    }

@@ -1,10 +1,9 @@
 """A run's folds: the input's own, or made ones, which the run folder remembers."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from types import MappingProxyType
 
 from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.checks import files_with_several_videos, leaks
@@ -28,7 +27,7 @@ def settle_folds(
     settings: Settings,
     folder: Path,
     save: bool,
-    earlier: Listing = MappingProxyType({}),
+    earlier: Callable[[], Listing] = dict,
 ) -> Folds:
     """What the user should know of the folds is added to `catalog.warnings`.
 
@@ -112,14 +111,14 @@ def _made(
     settings: Settings,
     path: Path,
     save: bool,
-    earlier: Listing,
+    earlier: Callable[[], Listing],
     now: Listing,
 ) -> tuple[Folds, list[str]]:
     """The folds and their warnings. Each number of folds keeps its own saved assignment."""
     stored = read_json(path) if path.exists() else {}
     saved, drawn_with = stored.get("splits", {}), stored.get("drawn_with", {})
     count = str(settings.split.folds)
-    renamed = renamed_ids(stored.get("listing", earlier), now)
+    renamed = renamed_ids(stored["listing"] if "listing" in stored else earlier(), now)
     for roles in (roles for of_count in saved.values() for roles in of_count.values()):
         roles |= {new: roles[old] for new, old in renamed.items() if old in roles}
     before = _with_recut(saved.get(count, {}), videos)
