@@ -169,9 +169,7 @@ class Run(State):
 
         They follow the test videos, which are in no key. Released keys must go unmarked.
         """
-        is_calibrated = name == HEAD and self.settings.head.solver != "adam"
-        reads_groups = is_calibrated or self.steps[name].plugins()
-        if not reads_groups or self.was_divided in (None, self.is_divided(fold)):
+        if not self.steps[name].reads_groups() or self.was_divided in (None, self.is_divided(fold)):
             return False
         return self._groups(name, examples, True) != self._groups(name, examples, False)
 

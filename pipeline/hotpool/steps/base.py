@@ -196,6 +196,10 @@ class Step(ABC):
         """Other packages' entries that it runs. Their versions are part of its key."""
         return []
 
+    def reads_groups(self) -> bool:
+        """Whether a fit's result may follow its examples' groups, as any plug-in's may."""
+        return bool(self.plugins())
+
     def uses_gpu(self) -> bool:
         """Whether it is worth a GPU, where there is one."""
         return False

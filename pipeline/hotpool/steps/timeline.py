@@ -48,6 +48,9 @@ class FitTimeline(FitStep):
             return {"task": settings.task, "head": "logistic", "c": settings.head.c}
         return {"task": settings.task, "seed": settings.seed} | super().identity()
 
+    def reads_groups(self) -> bool:
+        return True
+
     def cost(self, video: Workload, device: str) -> Cost:
         return Cost(FIT_SECONDS * _step_count(video, self.settings), 3e6 / video.videos)
 

@@ -83,6 +83,9 @@ class FitHead(FitStep):
     def plugins(self) -> list[Plugin]:
         return head_plugins(self.settings)
 
+    def reads_groups(self) -> bool:
+        return self.settings.head.solver != "adam"
+
     def uses_gpu(self) -> bool:
         return not is_estimator(self.settings)
 
@@ -181,6 +184,9 @@ class FitParts(FitStep):
 
     def identity(self) -> dict[str, Any]:
         return parts_identity(self.settings) | pooled_task(self.settings).identity()
+
+    def reads_groups(self) -> bool:
+        return True
 
     def memory_mb(self) -> int:
         return 2000 + self.settings.head.memory_mb + parts_memory_mb(self.settings)
