@@ -216,3 +216,82 @@ def test_swapped_files_take_their_sides_along_within_a_group_only():
     assert renamed(VIDEOS[:2], VIDEOS[:2], then, now) == {"0.avi": "1.avi", "1.avi": "0.avi"}
     grouped = [replace(video, group=video.id) for video in VIDEOS[:2]]
     assert not renamed(grouped, grouped, then, now)
+
+
+def sides_by_content(videos, folder, missing=False):
+    """A video's path stands for its contents."""
+    checksums = {} if missing else {video.path: f"bytes of {video.path}" for video in videos}
+    catalog = Catalog(videos)
+    roles = settle_folds(catalog, checksums, Settings(), folder, save=True)["split"]
+    return {video.path: roles[video.id] for video in videos}, catalog.warnings
+
+
+def moved(videos, folder):
+    return [replace(video, id=f"{folder}/{video.id}") for video in videos]
+
+
+def test_files_keep_their_sides_after_a_run_that_could_not_find_them(tmp_path):
+    first = sides_by_content(VIDEOS, tmp_path)
+    mistyped = [replace(video, path=f"/mvoed{video.path}") for video in moved(VIDEOS, "mvoed")]
+    sides_by_content(mistyped, tmp_path, missing=True)
+    assert sides_by_content(moved(VIDEOS, "moved"), tmp_path) == first
+
+
+def test_files_that_come_back_under_other_names_keep_their_sides(tmp_path):
+    first = sides_by_content(VIDEOS, tmp_path)
+    sides_by_content(VIDEOS[::2], tmp_path)
+    assert sides_by_content([*VIDEOS[::2], *moved(VIDEOS[1::2], "back")], tmp_path) == first
+
+
+def stretches(first_number, ends):
+    """As a timeline lists twenty recordings."""
+    return [
+        Video(f"{name}@{end - 1}-{end}", f"/{n}.avi", "a", end - 1, end, group=name)
+        for n, name in enumerate(f"rec{first_number + n}" for n in range(20))
+        for end in ends
+    ]
+
+
+@pytest.mark.parametrize("first_number", [1, 100])
+@pytest.mark.parametrize("ends", [(2, 4), (3, 5)])
+def test_renumbered_recordings_keep_their_sides_however_they_are_cut(tmp_path, first_number, ends):
+    first = sides_by_content(stretches(0, (2, 4)), tmp_path)
+    assert sides_by_content(stretches(first_number, ends), tmp_path) == first
+
+
+GROUPED = [replace(video, group=f"g{n // 2}") for n, video in enumerate(VIDEOS)]
+
+
+def test_a_group_keeps_its_side_while_its_first_videos_are_out(tmp_path):
+    first, _ = sides_by_content(GROUPED[::2], tmp_path)
+    second, _ = sides_by_content(GROUPED[1::2], tmp_path)
+    assert list(second.values()) == list(first.values())
+    assert sides_by_content(GROUPED, tmp_path) == (first | second, [])
+
+
+def one_of_each_side(sides):
+    return [next(v for v in GROUPED if sides[v.path] == side) for side in ("train", "test")]
+
+
+def test_new_files_of_another_group_do_not_inherit_the_sides_of_reused_names(tmp_path):
+    first, _ = sides_by_content(GROUPED, tmp_path)
+    sides_by_content(kept := moved(GROUPED, "week1"), tmp_path)
+    new = [replace(v, path=f"/new{v.path}", group="new") for v in one_of_each_side(first)]
+    sides, _ = sides_by_content([*kept, *new], tmp_path)
+    assert sides.items() > first.items()
+    assert sides[new[0].path] == sides[new[1].path]
+
+
+def test_a_file_that_is_encoded_again_stays_with_its_kept_original(tmp_path):
+    first, _ = sides_by_content(VIDEOS, tmp_path)
+    encoded = [replace(video, path=f"/small{video.path}") for video in VIDEOS]
+    sides, _ = sides_by_content([*encoded, *moved(VIDEOS, "originals")], tmp_path)
+    assert list(sides.values()) == 2 * list(first.values())
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_new_copy_in_a_group_of_the_other_side_is_named(tmp_path, side):
+    pair = one_of_each_side(sides_by_content(GROUPED, tmp_path)[0])
+    copy = replace(pair[side], id="copy.avi", group=pair[1 - side].group)
+    _, [warning] = sides_by_content([*GROUPED, copy], tmp_path)
+    assert warning.startswith("Identical files are on both sides") and "copy.avi" in warning

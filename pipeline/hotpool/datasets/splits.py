@@ -117,8 +117,10 @@ def _deal(
     for unit in units:
         if earlier := [video.id for video in unit if video.id in settled]:
             followed = settled[min(earlier)]
+            # A new copy can link groups that lie on two sides. Each video then stays with its own.
+            of_group = {v.group: settled[v.id] for v in unit if v.group and v.id in settled}
             for video in unit:
-                parts[video.id] = settled.get(video.id, followed)
+                parts[video.id] = settled.get(video.id, of_group.get(video.group or "", followed))
                 balance.add(video, parts[video.id])
         else:
             free.append(unit)

@@ -1,6 +1,5 @@
 """A run's folds: the input's own, or made ones, which the run folder remembers."""
 
-from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +13,8 @@ from hotpool.store.files import read_json, write_json
 from hotpool.tasks import task_of
 from hotpool.tasks.base import Task
 from hotpool.tasks.grouping import by_content
-from hotpool.tasks.renaming import Listing, listing, renamed_ids
+from hotpool.tasks.inheriting import follow_files, with_heirs
+from hotpool.tasks.renaming import Listed, Listing, listing
 
 # Adding videos to a split moves its share of test videos by about this much.
 SHARE_DRIFT = 0.05
@@ -118,10 +118,13 @@ def _made(
     stored = read_json(path) if path.exists() else {}
     saved, drawn_with = stored.get("splits", {}), stored.get("drawn_with", {})
     count = str(settings.split.folds)
-    renamed = renamed_ids(stored["listing"] if "listing" in stored else earlier(), now)
-    for roles in (roles for of_count in saved.values() for roles in of_count.values()):
-        roles |= {new: roles[old] for new, old in renamed.items() if old in roles}
-    before = _with_recut(saved.get(count, {}), videos)
+    cast = {id_ for of_count in saved.values() for roles in of_count.values() for id_ in roles}
+    listed = stored["listing"] if "listing" in stored else earlier()
+    then = {id_: Listed(*entry) for id_, entry in listed.items() if id_ in cast}
+    follow_files(saved, then, now)
+    # Videos that have gone are remembered, in the order in which they went.
+    known = {id_: entry for id_, entry in then.items() if id_ not in now} | dict(now)
+    before = with_heirs(saved.get(count, {}), videos, known)
     folds = _draw(videos, before, settings)
     _check_groups(videos, folds, path)
 
@@ -152,40 +155,8 @@ def _made(
     if save:
         # A video that is taken out and put back returns to its side.
         saved[count] = {name: before.get(name, {}) | new for name, new in folds.items()}
-        write_json(path, {"splits": saved, "drawn_with": drawn_with, "listing": now})
+        write_json(path, {"splits": saved, "drawn_with": drawn_with, "listing": known})
     return folds, [f"{path}: {warning}." for warning in warnings]
-
-
-def _with_recut(saved: Folds, videos: list[Video]) -> Folds:
-    """A recording that is now cut at other times has other ids, and keeps its roles.
-
-    It does not if its earlier parts had different ones, or if a class would then go untrained.
-    """
-
-    def recording(video: Video) -> str:
-        """A segment's id is its file's, an `@` and its times."""
-        return video.id.rpartition("@")[0] if video.is_segment and "@" in video.id else video.id
-
-    saved_ids = {id_ for roles in saved.values() for id_ in roles}
-    if not saved_ids or all(video.id in saved_ids for video in videos):
-        return saved
-    # A saved id does not say whether it was a segment's, so it is filed under both readings.
-    roles_of = defaultdict(set)
-    for id_ in saved_ids:
-        for name in (id_, id_.rpartition("@")[0]):
-            roles_of[name].add(tuple(roles.get(id_, "train") for roles in saved.values()))
-    still_listed = {recording(video) for video in videos if video.id in saved_ids}
-    extended = {fold: dict(roles) for fold, roles in saved.items()}
-    for video in videos:
-        if recording(video) not in still_listed and len(earlier := roles_of[recording(video)]) == 1:
-            [in_each_fold] = earlier
-            for roles, role in zip(extended.values(), in_each_fold, strict=True):
-                roles[video.id] = role
-
-    def trained(folds: Folds) -> list[set[str | None]]:
-        return [{v.label for v in videos if of.get(v.id) != "test"} for of in folds.values()]
-
-    return extended if trained(extended) == trained(saved) else saved
 
 
 def _draw(videos: list[Video], before: Folds, settings: Settings) -> Folds:
@@ -197,12 +168,14 @@ def _draw(videos: list[Video], before: Folds, settings: Settings) -> Folds:
 
 def _check_groups(videos: list[Video], folds: Folds, path: Path) -> None:
     for roles in folds.values():
-        sides: dict[str, str] = {}
+        first_ids: dict[str, str] = {}
         for video in videos:
-            if video.group and sides.setdefault(video.group, roles[video.id]) != roles[video.id]:
+            first = first_ids.setdefault(video.group, video.id) if video.group else video.id
+            if roles[first] != roles[video.id]:
                 raise InputError(
                     f"{path}: this saved split has videos of the group {video.group!r} on both"
-                    " sides. Delete it to draw a split that keeps groups together"
+                    f" sides, such as {first} and {video.id}. Delete it to draw a split that keeps"
+                    " groups together"
                 )
 
 

@@ -1,33 +1,67 @@
 """Following videos to their new ids, so that a saved split keeps them on their sides."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from hotpool.datasets.catalog import Video
 from hotpool.store.hashing import text_digest
 
-# By id, a digest of which frames the video is, and its group.
-Listing = Mapping[str, Sequence[str]]
+
+class Listed(NamedTuple):
+    """What an id stood for. `frames` and `file` are digests of contents."""
+
+    frames: str
+    group: str
+    file: str = ""
+
+
+# By id.
+Listing = Mapping[str, Listed]
+
+
+def recording_id(video: Video) -> str:
+    """A segment's id is its file's, an `@` and its times."""
+    return video.id.rpartition("@")[0] if video.is_segment and "@" in video.id else video.id
 
 
 def listing(videos: Iterable[Video], checksums: Mapping[str, str]) -> Listing:
-    def frames(video: Video) -> str:
-        file = checksums.get(video.path, video.path)
-        return text_digest(f"{file!a} {video.member!a} {[*map(float, video.span)]}")[:16]
+    def listed(video: Video) -> Listed:
+        file = f"{checksums.get(video.path, video.path)!a} {video.member!a}"
+        frames = f"{file} {[*map(float, video.span)]}"
+        # A timeline's stretches have their recording for a group, which is renamed with it.
+        is_recording = video.is_segment and video.group == recording_id(video)
+        group = "" if is_recording else video.group or ""
+        return Listed(text_digest(frames)[:16], group, text_digest(file)[:16])
 
-    return {video.id: [frames(video), video.group or ""] for video in videos}
+    return {video.id: listed(video) for video in videos}
 
 
 def renamed_ids(then: Listing, now: Listing) -> dict[str, str]:
-    """For each id with new frames, the one that had them and no longer does.
+    """For each id with new frames, the last one in `then` that had them and no longer does.
 
     That is what renaming a folder, or numbering its files again, leaves behind.
     """
-    changed = {id_ for id_ in then if id_ not in now or now[id_][0] != then[id_][0]}
-    given_up = {frames: id_ for id_, (frames, _) in then.items() if id_ in changed}
+    changed = {id_ for id_ in then if id_ not in now or now[id_].frames != then[id_].frames}
+    given_up = {listed.frames: id_ for id_, listed in then.items() if id_ in changed}
     renamed = {}
-    for id_, (frames, group) in now.items():
+    for id_, (frames, group, _) in now.items():
         old = given_up.get(frames)
         # An id that was there before stays with its group.
-        if old is not None and (id_ not in then or (id_ in changed and group == then[old][1])):
+        if old is not None and (id_ not in then or (id_ in changed and group == then[old].group)):
             renamed[id_] = old
     return renamed
+
+
+def reused_ids(then: Listing, now: Listing) -> set[str]:
+    """Ids whose frames have moved on, and that now name a video of another group.
+
+    Within one group, the new file may be the same scene encoded again.
+    """
+    listed_frames = {listed.frames for listed in now.values()}
+    return {
+        id_
+        for id_ in then.keys() & now.keys()
+        if then[id_].frames in listed_frames
+        and now[id_].frames != then[id_].frames
+        and now[id_].group != then[id_].group
+    }
