@@ -24,6 +24,8 @@ def test_a_flag_that_runs_no_job_leaves_the_run_as_it_is(flag):
         (["--config", "seed=1"], "--config and --configfile are ignored"),
         (["--set-resources", "i3d:mem_mb=9"], "resources for i3d have no effect"),
         (["--set-resources", "i3d_shard:mem_mb=9"], ""),
+        (["--omit-from", "i3d"], "Omit i3d_shard instead"),
+        (["--omit-from", "i3d_shard"], ""),
         (["--list-rules"], "--list-rules works only with plain snakemake"),
         (["--report=a.html"], "--report works only with plain snakemake"),
         (["--dry-run"], ""),
@@ -60,3 +62,15 @@ def test_jobs_bound_the_cores_unless_they_are_a_clusters():
     for jobs, cores in ("2", 2), ("unlimited", 4), ("-1", 4):
         assert given("--cores=4", f"--jobs={jobs}").cores == cores
     assert given("--cores=4", "-j2", "--executor=slurm").cores == 4
+
+
+@pytest.mark.parametrize(
+    "extra", [["--forcerun", "i3d.done"], ["--forcerun", "i3d/2.done"], ["i3d.done", "--force"]]
+)
+def test_forcing_a_receipt_forces_its_stage(extra):
+    assert given(*extra).force == ("i3d",)
+
+
+def test_forcing_a_file_is_refused():
+    with pytest.raises(InputError, match=r"features/i3d_rgb\.h5: is no stage"):
+        given("--forcerun", "features/i3d_rgb.h5")

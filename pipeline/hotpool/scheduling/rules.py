@@ -93,7 +93,10 @@ def _plan_here(config: Mapping[str, Any]) -> Supervisor:
 def _typed(
     config: Mapping[str, Any], layers: list[tuple[str, Mapping[str, Any]]]
 ) -> loading.TypedSettings:
-    """Snakemake merges the layers, but keeps both a dotted key and its nested twin."""
+    """Snakemake merges the layers, but keeps both a dotted key and its nested twin.
+
+    The last layer is that of `--config`.
+    """
     source = ", ".join(name for name, values in layers if values) or "the configuration"
     each = [loading.from_mapping(values, name) for name, values in layers]
     typed: loading.TypedSettings = {}
@@ -102,6 +105,10 @@ def _typed(
         for twin in found.keys() & typed.keys():
             found[twin] = next((layer[twin] for layer in each[::-1] if twin in layer), found[twin])
         typed |= found
+    # Snakemake's --config leaves as text what YAML and --set read as no value.
+    for key, (value, place) in each[-1].items():
+        if value in ("null", "Null", "NULL"):
+            typed |= loading.from_mapping({key: None}, place)
     return typed
 
 
