@@ -21,3 +21,17 @@ def test_a_single_window_that_is_centred_warns(tmp_path):
     flags = "--set=task=multilabel", "--set=pooling.center=true"
     output = hotpool("run", manifest, "--out", tmp_path / "r", *flags)
     assert "Warning: 3.npy: its descriptor is zero" in output
+
+
+def test_descriptors_that_heat_diffusion_erases_are_warned_of(tmp_path):
+    command = "run", write_input(tmp_path, "multilabel", 20), "--out", tmp_path / "r"
+    flags = "--set=task=multilabel", "--set=pooling.operator=hdp"
+    assert "heat diffusion erases" not in hotpool(*command, *flags)
+    assert "heat diffusion erases" in hotpool(*command, *flags, "--set=pooling.strength=100")
+
+
+def test_a_row_whose_descriptors_are_erased_is_named(tmp_path):
+    flags = "--set=task=multilabel", "--set=pooling.operator=hdp"
+    hotpool("run", write_input(tmp_path, "multilabel", 20), "--out", tmp_path / "r", *flags)
+    said = hotpool("compare", tmp_path / "r", "--vary=pooling.strength=0.1,100", "--seeds=1")
+    assert "In 'pooling.strength=100', for some video, its descriptor is zero" in said

@@ -9,6 +9,7 @@ from hotpool.datasets.catalog import first_few
 from hotpool.runs.run import Run
 from hotpool.settings import Settings, loading
 from hotpool.settings.unused import effective_values
+from hotpool.steps.describe import Describe
 from hotpool.steps.graph import CLASSIFY, HEAD
 from hotpool.steps.parts import chooses_parts
 from hotpool.tasks import task_of
@@ -46,13 +47,15 @@ def uneven_failures(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
 
 
 def doubted_fits(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
-    """Once the jobs are done. A head that hardly learned says little about its row's settings."""
+    """Once the jobs are done. A row that erased its features, or hardly learned, shows little."""
     by_doubt: dict[str, dict[str, None]] = defaultdict(dict)
     for row, candidates in zip(rows, variants, strict=True):
         for run, *_ in candidates:
             for fold in run.folds:
                 for doubt in run.steps[HEAD].fit_warnings(run.fit(HEAD, fold)):
                     by_doubt[doubt][repr(row.name)] = None
+            for _, doubt in run.doubts(Describe.name) if Describe.name in run.needed() else ():
+                by_doubt[f"for some video, {doubt}"][repr(row.name)] = None
     yield from (f"In {first_few(names)}, {doubt}." for doubt, names in by_doubt.items())
 
 

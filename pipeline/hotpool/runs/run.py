@@ -210,15 +210,21 @@ class Run(State):
                             found.setdefault(video.id, failure)
         return found
 
-    def video_warnings(self) -> dict[str, list[str]]:
-        """By id, why a video may not have been read as its user expects."""
-        found: dict[str, list[str]] = {}
-        for name in (name for name, step in self.steps.items() if step.warns):
-            for fold, video in ((f, v) for f in self.folds_of(name) for v in self.members(f)):
+    def doubts(self, name: str) -> Iterator[tuple[Video, str]]:
+        """A step's warnings about the results that it has."""
+        for fold in self.folds_of(name) if self.steps[name].warns else ():
+            for video in self.members(fold):
                 place = self.locate(name, video, fold)
                 if place and self.cache_of(name).packed[place[1]].outcome.may_warn:
                     for cause in self.steps[name].warnings(video, self.result(name, video, fold)):
-                        found.setdefault(video.id, []).append(cause)
+                        yield video, cause
+
+    def video_warnings(self) -> dict[str, list[str]]:
+        """By id, why a video may not have been read as its user expects."""
+        found: dict[str, list[str]] = {}
+        for name in self.steps:
+            for video, cause in self.doubts(name):
+                found.setdefault(video.id, []).append(cause)
         # These depend on the labels, which a stored result knows nothing of.
         for video in self.videos if task_of(self.settings).rows_are_bouts else ():
             # A video that is not decoded yet, or cannot be, is named elsewhere.

@@ -30,12 +30,14 @@ class Describe(VideoStep):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.warns = settings.pooling.center
+        self._erasers = _erasers(settings)
+        self.warns = bool(self._erasers)
 
     def warnings(self, video: Video, result: Result) -> list[str]:
-        if not self.warns or result["descriptor"].any():
+        """Scaling brings every descriptor to unit length, but for one that has all but vanished."""
+        if not self.warns or np.linalg.norm(result["descriptor"].astype(np.float32)) > 0.99:
             return []
-        return ["its descriptor is zero, since pooling.center leaves nothing of a single window"]
+        return [f"its descriptor is zero or nearly so, since {', or '.join(self._erasers)}"]
 
     def inputs(self) -> tuple[str, ...]:
         adapted = ("adapter", "adapt") if self.settings.adapt.enabled else ()
@@ -78,6 +80,19 @@ class Describe(VideoStep):
             return result
 
         return compute
+
+
+def _erasers(settings: Settings) -> list[str]:
+    """How these settings can leave nothing of a video's features."""
+    pooling, causes = settings.pooling, []
+    if pooling.center:
+        few = "one or two windows" if pooling.order % 2 else "one window"
+        causes.append(f"pooling.center leaves nothing of {few}, or of windows that are all alike")
+    if (pooling.method, pooling.operator) == ("tensor", "hdp"):
+        causes.append("heat diffusion erases a spectrum far below pooling.strength; lower that")
+    if pooling_plugins(settings):
+        causes.append(f"the pooling {pooling.method} gave almost nothing")
+    return causes
 
 
 def backbone_names(settings: Settings) -> tuple[str, ...]:
