@@ -233,3 +233,5 @@ def test_namesakes_that_were_typed_alike_each_get_an_elan_file(lab):
 def test_a_behaviour_cannot_take_the_name_of_a_column_of_the_frame_table(capsys):
     give_bouts([], [], ["seconds", "dig"], "frames", None, False, Places())
     assert capsys.readouterr().out.strip() == "video,frame,seconds,seconds (behaviour),dig"
+    give_bouts([], [], ["frame", "frame (behaviour)"], "frames", None, False, Places())
+    assert len(set(capsys.readouterr().out.strip().split(","))) == 5

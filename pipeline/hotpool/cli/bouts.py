@@ -42,7 +42,7 @@ def give_bouts(
         _give_file(counted(), names, style, out, places)
     elif style == "frames":
         rows = (row for recording in counted() for row in recording.frame_rows())
-        named = (f"{name} (behaviour)" if name in FRAME_COLUMNS else name for name in behaviours)
+        named = (_column_name(name, behaviours) for name in behaviours)
         give_rows(out, "csv", (*FRAME_COLUMNS, *named), rows, places)
     elif summary:
         rows = (row for recording in recordings for row in recording.summary_rows())
@@ -79,3 +79,11 @@ def _give_file(
         files.write(predicted, places)
     else:
         click.echo(one_text(tool, predicted, Path()), nl=False)
+
+
+def _column_name(behaviour: str, behaviours: Sequence[str]) -> str:
+    """In the table of frames, whose first columns have names of their own."""
+    name = behaviour
+    while name in FRAME_COLUMNS or (name != behaviour and name in behaviours):
+        name += " (behaviour)"
+    return name
