@@ -26,7 +26,7 @@ from hotpool.steps.time_steps import TimeSteps
 from hotpool.steps.views import windows_of
 from hotpool.store.result import Arrays, Result
 from hotpool.tasks.timeline import Timeline, bouts_in
-from hotpool.tasks.timeline.rows import PAST_THE_END_SECONDS
+from hotpool.tasks.timeline.labels import PAST_THE_END_SECONDS, in_picture
 from hotpool.tasks.timeline.samples import LONGEST_STEP_SECONDS
 
 # For one time step on one core.
@@ -125,15 +125,26 @@ class FindBouts(VideoStep):
 
 
 def unseen_bouts(video: Video, decoded: Result, settings: Settings) -> list[str]:
-    """A warning of bouts after the last frame, which a header that states too much lets pass."""
-    last = max(bouts_in(video.label or "[]"), key=lambda bout: bout.end_seconds, default=None)
-    end = float(open_clip(video, {"decode": decoded}, settings).edges[-1])
-    if last is None or last.end_seconds <= end + PAST_THE_END_SECONDS:
+    """Warnings of bouts before the first frame or after the last, where there may be sound."""
+    if not (bouts := bouts_in(video.label or "[]")):
         return []
-    return [
-        f"{last.label!r} goes on until {last.end_seconds:g} s, but the picture ends at "
-        f"{end:.6g} s. What is marked after that is neither learned nor scored"
-    ]
+    start, end = open_clip(video, {"decode": decoded}, settings).edges[[0, -1]].tolist()
+    first, last = bouts[0], max(bouts, key=lambda bout: bout.end_seconds)
+    lost = [bout for bout in bouts if not in_picture([bout], start, end)]
+    found = []
+    if first.start_seconds < start - PAST_THE_END_SECONDS or (
+        lost and lost[0].end_seconds <= start
+    ):
+        found.append(
+            f"{first.label!r} is marked from {first.start_seconds:g} s, but the picture begins at "
+            f"{start:.6g} s. What is marked before that is neither learned nor scored"
+        )
+    if last.end_seconds > end + PAST_THE_END_SECONDS or (lost and lost[-1].start_seconds >= end):
+        found.append(
+            f"{last.label!r} goes on until {last.end_seconds:g} s, but the picture ends at "
+            f"{end:.6g} s. What is marked after that is neither learned nor scored"
+        )
+    return found
 
 
 def _time_steps(

@@ -235,6 +235,20 @@ def test_a_bout_after_the_picture_is_warned_of_whenever_it_is_marked(tmp_path, s
     assert not warnings(*rows)
     [cause] = warnings(*rows, f"a.{suffix},jump,12,13,")[f"a.{suffix}"]
     assert "'jump' goes on until 13 s, but the picture ends at 10 s" in cause
+    [cause] = warnings(*rows, f"a.{suffix},jump,10.1,10.3,")[f"a.{suffix}"]
+    assert "the picture ends at 10 s" in cause
+
+
+def test_a_bout_before_the_picture_is_warned_of(tmp_path):
+    for number, name in enumerate("ab"):
+        frames = np.full((20, 16, 64, 3), number, np.uint8)
+        write_video(tmp_path / f"{name}.mkv", frames, 2, first_stamp=6, sound_from=0)
+    rows = "video,label,start,end,split", "a.mkv,run,1,5,train", "b.mkv,run,2.8,5,test"
+    (tmp_path / "m.csv").write_text("\n".join(rows))
+    flags = "--preset=timeline", "--until=decode"
+    hotpool("run", tmp_path / "m.csv", "--out", tmp_path / "run", *flags)
+    [(name, [cause])] = Run.load(tmp_path / "run").video_warnings().items()
+    assert name == "a.mkv" and "is marked from 1 s, but the picture begins at 3" in cause
 
 
 @pytest.mark.parametrize("factor", [1, 2])

@@ -14,7 +14,7 @@ from hotpool.runs.resolving import resolve_settings
 from hotpool.settings import Settings, loading
 from hotpool.tasks import task_of
 from hotpool.tasks.folds import settle_folds, wanting
-from hotpool.tasks.timeline.labels import bouts_in, label_of, within
+from hotpool.tasks.timeline.labels import bouts_in, in_picture, label_of, within
 from hotpool.tasks.timeline.samples import divided
 from tests.video.writing import write_video
 
@@ -310,6 +310,18 @@ def test_bouts_of_two_subjects_that_are_scored_as_one_are_named(load, second, is
     rows = "a.mp4,run,1,10,m", "a.mp4,run,2,3,m", f"a.mp4,run,{second}", "b.mp4,run,1,2,f"
     said = "".join(load(*rows, header="video,label,start,end,subject").warnings)
     assert ("lines 2 and 4: two subjects show 'run' at once" in said) == is_named
+
+
+@pytest.mark.parametrize(("first", "second", "is_named"), [(5, 5, True), (0, 5, False)])
+def test_two_subjects_instants_are_named_if_they_coincide(load, first, second, is_named):
+    rows = f"a.mp4,hop,{first},{first},m", f"a.mp4,hop,{second},{second},f", "b.mp4,hop,1,1,f"
+    said = "".join(load(*rows, header="video,label,start,end,subject").warnings)
+    assert ("two subjects show 'hop' at once" in said) == is_named
+
+
+def test_an_instant_just_outside_the_picture_is_scored_at_its_edge():
+    marked = [Bout("hop", time, time) for time in (0, 0.9, 5, 10.001, 11)]
+    assert [bout.start_seconds for bout in in_picture(marked, 1, 10)] == [1, 5, 10]
 
 
 def test_one_bout_with_a_length_among_instants_is_named(load):

@@ -6,6 +6,9 @@ from dataclasses import replace
 
 from hotpool.datasets.bouts import Bout
 
+# Annotation tools round times, and the sound may outlast the picture.
+PAST_THE_END_SECONDS = 0.5
+
 
 def label_of(bouts: Iterable[Bout]) -> str:
     """The same text whatever their order and repeats. It is `[]` where nothing happens."""
@@ -30,6 +33,17 @@ def within(bouts: Iterable[Bout], start: float, end: float) -> list[Bout]:
         for bout, first, last in cut
         if first < last or (first == last and not bout.seconds)
     ]
+
+
+def in_picture(bouts: Iterable[Bout], start: float, end: float) -> list[Bout]:
+    """`within` a picture's times, where an instant that is just outside moves to the edge."""
+
+    def moved(instant: Bout) -> Bout:
+        time = min(max(instant.start_seconds, start), end)
+        is_near = abs(time - instant.start_seconds) <= PAST_THE_END_SECONDS
+        return replace(instant, start_seconds=time, end_seconds=time) if is_near else instant
+
+    return within((bout if bout.seconds else moved(bout) for bout in bouts), start, end)
 
 
 def bout_count(bouts: int) -> str:

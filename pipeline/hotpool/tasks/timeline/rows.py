@@ -23,13 +23,11 @@ from hotpool.datasets.checks import Problems, refuse
 from hotpool.learning.timeline.intervals import union
 from hotpool.settings import Settings
 from hotpool.tasks.multilabel import SEPARATOR
-from hotpool.tasks.timeline.labels import within
+from hotpool.tasks.timeline.labels import PAST_THE_END_SECONDS, within
 from hotpool.tasks.timeline.lengths import Length, frame_clock
 
 # The label of a recording in which nothing happens, as under `multilabel`.
 NOTHING = SEPARATOR
-# Annotation tools round times, and the sound may outlast the picture.
-PAST_THE_END_SECONDS = 0.5
 
 Stretch = tuple[float, float]
 

@@ -17,7 +17,7 @@ from hotpool.errors import InputError
 from hotpool.learning.timeline.intervals import covered_until
 from hotpool.settings import Settings
 from hotpool.tasks.timeline.labels import behaviours_in, bouts_in, label_of, within
-from hotpool.tasks.timeline.rows import Recording, Stretch, is_bout, read_recordings
+from hotpool.tasks.timeline.rows import Recording, Stretch, bout_of, is_bout, read_recordings
 
 # Between the parts of a single recording, unless that is more than `GAP_SHARE` of a part.
 GAP_SECONDS = 10.0
@@ -114,14 +114,17 @@ def _merged_subjects(recordings: Sequence[Recording], origin: Path) -> Iterator[
         latest: dict[str | None, Video] = {}
         for row in sorted(filter(is_bout, recording.rows), key=lambda row: row.span):
             before = latest.setdefault(row.label, row)
-            if before.subject != row.subject and row.span[0] < before.span[1]:
+            own, other = bout_of(row), bout_of(before)
+            if before.subject != row.subject and (
+                own.start_seconds < other.end_seconds or own == other
+            ):
                 yield (
                     f"{origin}, lines {before.line} and {row.line}: two subjects show "
                     f"{row.label!r} at once. Such bouts are learned, scored and totalled as one. "
                     "To tell them apart, use `hotpool manifest` with --column label=subject+label."
                 )
                 return
-            latest[row.label] = max(before, row, key=lambda row: row.span[1])
+            latest[row.label] = row if own.end_seconds > other.end_seconds else before
 
 
 def _mixed_kinds(recordings: Sequence[Recording], origin: Path) -> Iterator[str]:

@@ -14,7 +14,7 @@ from hotpool.learning.timeline.scores import F1_PERCENTS, Scored, score_bouts
 from hotpool.store.result import Arrays
 from hotpool.tasks.base import Metric, Panel, Predictions, Row, Scores, Task, Thumbnails, Tile
 from hotpool.tasks.strata import by_rarest_class
-from hotpool.tasks.timeline.labels import behaviours_in, bout_count, bouts_in, within
+from hotpool.tasks.timeline.labels import behaviours_in, bout_count, bouts_in, in_picture
 from hotpool.tasks.timeline.output import Timeline
 from hotpool.tasks.timeline.panel import panel
 from hotpool.tasks.timeline.rows import NOTHING
@@ -163,7 +163,7 @@ class Timelines(Task):
 
 
 def _scored(label: str, found: Timeline) -> Scored:
-    return Scored(within(bouts_in(label), found.start_seconds, found.end_seconds), found.bouts)
+    return Scored(in_picture(bouts_in(label), found.start_seconds, found.end_seconds), found.bouts)
 
 
 def _row(bout: Bout) -> Row:
