@@ -187,3 +187,12 @@ def test_near_neighbours_among_few_features_are_no_duplicates_but_an_exact_copy_
     features[199] = features[3]
     folds = {"split": {str(n): "test" if n >= 150 else "train" for n in range(200)}}
     assert pairs(review(MemoryRun(videos_with(labels), features, folds))) == [("199", "3", "split")]
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_one_or_two_features_name_only_an_exact_copy(width):
+    features = np.random.default_rng(0).normal(size=(90, width))
+    features[80] = features[3]
+    folds = {"split": {str(n): "train" if n < 60 else "test" for n in range(90)}}
+    run = MemoryRun(videos_with(["a", "b"] * 45), features, folds)
+    assert pairs(review(run)) == [("80", "3", "split")]

@@ -29,3 +29,11 @@ def test_backbones_weigh_the_same_whatever_their_scale_and_offset():
     run.stored |= {("small", str(n)): {"pooled": np.array([[0.1 * n]])} for n in range(2)}
     found = vectors.frozen_vectors(run, ["imported", "small"], run.videos)
     np.testing.assert_allclose(found, 0.5**0.5 * np.array([[1, -1], [-1, 1]]), atol=1e-5)
+
+
+def test_one_wild_video_leaves_the_others_apart():
+    windows = np.random.default_rng(0).normal(size=(90, 1, 16))
+    windows[4, 0, 3] = 3e38
+    run = MemoryRun(videos_with([None] * 90), windows)
+    others = np.delete(vectors.frozen_vectors(run, ["imported"], run.videos), 4, axis=0)
+    assert others.var(axis=0).sum() > 0.4

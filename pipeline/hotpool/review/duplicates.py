@@ -32,6 +32,8 @@ PATIENCE_PIXELS = 2e9
 PAIR_PIXELS = (1e7, 2e8)
 # Where there are no frames, a copy has a closeness that chance does not give, within these bounds.
 SAME_FEATURES = (0.4, 0.9)
+# With fewer features than this, chance alone makes some videos that close.
+FEWEST_FEATURES = 5
 # Two long recordings differ if their features vary less alike than this, over so many windows.
 LEAST_CORRELATION = 0.25
 CORRELATED_WINDOWS = 2000
@@ -99,6 +101,8 @@ def duplicates(
     run: ReviewedRun, videos: Sequence[Video], vectors: np.ndarray, most_seconds: float
 ) -> tuple[list[Finding], list[str]]:
     """The pairs, and a note if frames that should have been compared were not."""
+    if "decode" not in run.steps and vectors.shape[1] < FEWEST_FEATURES:
+        return _exact_copies(run.splits, videos, vectors), []
     if not (pairs := suspects(run.splits, videos, vectors)):
         return [], []
     # Few dimensions make near neighbours common. Chance hardly shrinks a distance five times over.
@@ -123,6 +127,13 @@ def duplicates(
     )
     note = f"Possible duplicates that were judged by their features alone, as {why}: {unseen:,}."
     return found, [note] if unseen else []
+
+
+def _exact_copies(folds: Folds, videos: Sequence[Video], vectors: np.ndarray) -> list[Finding]:
+    """Suspects go by direction, in which a constant column lets a vector's length count."""
+    by_id = {video.id: vector for video, vector in zip(videos, vectors, strict=True)}
+    pairs = suspects(folds, videos, np.pad(vectors, ((0, 0), (0, 1)), constant_values=1))
+    return [p.finding(1.0) for p in pairs if (by_id[p.held_out.id] == by_id[p.other.id]).all()]
 
 
 def _correlation(*pair: Result) -> float:

@@ -24,6 +24,8 @@ LANDMARKS = 2000
 FISHER_NUMBERS = 30_000_000
 # Their mean square length, beside a Gaussian kernel that is 1 for a video and itself.
 FISHER_WEIGHT = 0.5
+# No video counts as further from the middle than this many times the median distance.
+FURTHEST = 10
 
 _sketch_table = cache(sketch_table)
 
@@ -35,7 +37,7 @@ def frozen_vectors(
     parts = [np.stack([_mean(run.result(name, video)) for video in videos]) for name in backbones]
     power = run.settings.pooling.feature_power
     parts = [np.sign(part) * np.abs(part) ** power for part in parts]
-    return np.hstack([standardized(part) / len(parts) ** 0.5 for part in parts])
+    return np.hstack([standardized(_reined_in(part)) / len(parts) ** 0.5 for part in parts])
 
 
 def fisher_vectors(run: ReviewedRun, videos: Sequence[Video]) -> np.ndarray | None:
@@ -86,6 +88,17 @@ def gaussian_features(
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+
+
+def _reined_in(vectors: np.ndarray) -> np.ndarray:
+    """Beside one video with a wild value, all the others would look alike."""
+    middle = np.median(vectors[:: 1 + len(vectors) // BLOCK], axis=0)
+    offsets = vectors - middle
+    distances = np.sqrt(np.einsum("ij,ij->i", offsets, offsets, dtype=float))
+    if limit := FURTHEST * np.median(distances):
+        far = distances > limit
+        vectors[far] = middle + offsets[far] * (limit / distances[far, None])
+    return vectors
 
 
 def _mean(result: Result) -> np.ndarray:
