@@ -1,6 +1,7 @@
 """Settings under which a run finishes, and learns nothing."""
 
 import numpy as np
+import pytest
 
 from tests.running import hotpool
 from tests.tasks.made_up import write_input
@@ -35,3 +36,64 @@ def test_a_row_whose_descriptors_are_erased_is_named(tmp_path):
     hotpool("run", write_input(tmp_path, "multilabel", 20), "--out", tmp_path / "r", *flags)
     said = hotpool("compare", tmp_path / "r", "--vary=pooling.strength=0.1,100", "--seeds=1")
     assert "In 'pooling.strength=100', for some video, its descriptor is zero" in said
+
+
+def write_sizes(folder, labels):
+    """Features that differ only in size, which rows of unit length do not show."""
+    rows = []
+    for number in range(30):
+        np.save(folder / f"{number}.npy", np.full((4, 1), 5.0 + 3 * (number % 3) + number / 100))
+        rows.append(f"{number}.npy,{labels[number % 3]}")
+    (folder / "m.csv").write_text("\n".join(["video,label", *rows]))
+    return "run", folder / "m.csv", "--out", folder / "r", "--set=adapt.enabled=false"
+
+
+def test_a_head_of_parts_that_learns_nothing_warns(tmp_path):
+    command = *write_sizes(tmp_path, "abb"), "--set=head.solver=parts"
+    assert "training videos of 'a' mostly wrong" in hotpool(*command)
+    assert "mostly wrong" not in hotpool(*command, "--set=head.poolings=[mean,raw_mean]")
+
+
+@pytest.mark.parametrize("solver", ["ridge", "parts"])
+def test_a_head_that_gives_every_video_every_class_warns(tmp_path, solver):
+    command = *write_sizes(tmp_path, ["p", "q", "p;q"]), "--set=task=multilabel"
+    said = hotpool(*command, f"--set=head.solver={solver}")
+    assert "'p', 'q' mostly wrong, or those without it" in said
+
+
+def spoil(path, value):
+    features = np.load(path)
+    features[0, 0] = value
+    np.save(path, features)
+
+
+def test_a_fill_value_is_named_in_a_run_its_export_and_a_prediction(tmp_path):
+    manifest = write_input(tmp_path, "multilabel", 20)
+    spoil(tmp_path / "3.npy", -1e7)
+    warning = "3.npy: has a value over 10,000 times"
+    assert warning in hotpool("run", manifest, "--out", tmp_path / "r", "--set=task=multilabel")
+    assert "such as -1e+07" in hotpool("predict", tmp_path / "r", tmp_path / "3.npy")
+    hotpool("export", tmp_path / "r", "--out", tmp_path / "e.h5")
+    flags = "--set=task=multilabel", "--until=i3d"
+    assert warning in hotpool("run", tmp_path / "e.h5", "--out", tmp_path / "again", *flags)
+
+
+@pytest.mark.parametrize(("value", "sample"), [(1e22, 100), (1e22, 20), (1e12, 20)])
+def test_a_head_that_a_fill_value_would_make_nan_stops_the_run(tmp_path, value, sample):
+    manifest = write_input(tmp_path, "regress", 40)
+    for number in range(4):
+        spoil(tmp_path / f"{number}.npy", value)
+    flags = "--set=task=regress", "--set=head.poolings=[raw_mean]", f"--set=head.sample={sample}"
+    said = hotpool("run", manifest, "--out", tmp_path / "r", *flags, status=2)
+    assert "the head cannot be fitted" in said and "3.npy: has a value over" in said
+
+
+def test_features_that_overflow_the_head_give_no_prediction(tmp_path):
+    manifest = write_input(tmp_path, "regress", 20)
+    for path in tmp_path.glob("*.npy"):
+        np.save(path, 1e-6 * np.load(path))
+    flags = "--set=task=regress", "--set=head.poolings=[raw_mean]"
+    hotpool("run", manifest, "--out", tmp_path / "r", *flags)
+    spoil(tmp_path / "new.npy", 3e38)
+    said = hotpool("predict", tmp_path / "r", tmp_path / "new.npy", status=3)
+    assert "too large for the head" in said

@@ -6,6 +6,7 @@ from itertools import islice
 
 from hotpool.errors import DamagedFile, InputError
 from hotpool.runs.run import Run
+from hotpool.runs.warnings import PRINTED_WARNINGS, by_cause
 
 NAMED_FAILURES = 20
 
@@ -27,14 +28,17 @@ def listing(run: Run, causes: Mapping[str, str]) -> list[str]:
 
 @contextmanager
 def named_in_errors(run: Run, fold: str | None) -> Iterator[None]:
-    """A fit knows neither its input nor its fold, and may lack videos because others failed."""
+    """A fit knows neither its input nor its fold, nor which videos failed or are in doubt."""
     try:
         yield
     except DamagedFile:
         raise
     except InputError as error:
         place = f"{run.input}, fold {fold}: " if fold and run.input not in str(error) else ""
-        raise InputError("\n".join([f"{place}{error}", *listing(run, causes_in(run))])) from error
+        doubts = [f"Warning: {line}" for line in by_cause(run.video_warnings())[:PRINTED_WARNINGS]]
+        raise InputError(
+            "\n".join([f"{place}{error}", *listing(run, causes_in(run)), *doubts])
+        ) from error
 
 
 def stop_if_many(run: Run, causes: Mapping[str, str]) -> None:

@@ -11,6 +11,9 @@ from hotpool.settings import Settings
 from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
 from hotpool.store.result import Arrays, Result
 
+# Times the largest value of an ordinary row. Beyond it, a value is a code and no measurement.
+WILD = 1e4
+
 
 class Imported(VideoStep):
     name = "imported"
@@ -30,23 +33,44 @@ class Imported(VideoStep):
         return Cost(seconds=5e-4 + 8e-9 * values, bytes=4 * values + 24 * video.frames)
 
     def warnings(self, video: Video, result: Result) -> list[str]:
-        count = result.shape("pooled")[0]
-        if result.rows("pooled", count - 1, count).any():
-            return []
-        # Sparse features have such rows among the others too.
-        filled = np.flatnonzero(result["pooled"].any(axis=1))
-        if len(filled) and filled[-1] >= len(filled):
-            return []
-        return ["ends in rows of zeros, which count as windows. If they are padding, cut them off."]
+        found = []
+        if "wild" in result:
+            found.append(
+                f"has a value over {WILD:,.0f} times the size of those in its usual rows, such as "
+                f"{result['wild']:g}, which outweighs them. If it is a fill value, drop its rows."
+            )
+        if _is_padded(result):
+            found.append(
+                "ends in rows of zeros, which count as windows. If they are padding, cut them off."
+            )
+        return found
 
     def load(self, fits: Inputs, machine: Machine) -> Compute:
         def compute(video: Video, inputs: Inputs) -> Arrays:
             pooled = read_features(video, self.settings.reading.feature_layout)
             windows = np.ones((len(pooled), 3), np.int64)
             windows[:, 0] = np.arange(len(pooled))
-            return {"pooled": pooled, "windows": windows, **exported_times(video)}
+            return {"pooled": pooled, "windows": windows, **exported_times(video), **_wild(pooled)}
 
         return compute
+
+
+def _is_padded(result: Result) -> bool:
+    count = result.shape("pooled")[0]
+    if result.rows("pooled", count - 1, count).any():
+        return False
+    # Sparse features have such rows among the others too.
+    filled = np.flatnonzero(result["pooled"].any(axis=1))
+    return not (len(filled) and filled[-1] >= len(filled))
+
+
+def _wild(pooled: np.ndarray) -> Arrays:
+    """The value that is furthest from zero, if it dwarfs most rows that are not empty."""
+    sizes = np.maximum(pooled.max(1), -pooled.min(1))
+    filled = np.sort(sizes[sizes > 0])
+    if not len(filled) or float(filled[-1]) <= WILD * float(filled[(len(filled) - 1) // 2]):
+        return {}
+    return {"wild": np.array(max(pooled[sizes.argmax()], key=abs))}
 
 
 def steps(settings: Settings) -> list[Step]:

@@ -101,6 +101,7 @@ def fit_parts(settings: Settings, training: Training) -> Arrays:
 
     from hotpool.learning.cross_validation import CrossValidation
     from hotpool.learning.mixing import Mixer
+    from hotpool.learning.recall import training_recall
     from hotpool.learning.samples import balanced_weights
 
     task = pooled_task(settings)
@@ -125,16 +126,19 @@ def fit_parts(settings: Settings, training: Training) -> Arrays:
     fit |= {"figures": np.array(task.loss().figures), "held_out_videos": np.array(places)}
     results = [task.result(logits, fit) for logits in validated.logits]
     fit |= {f"held_out_{name}": np.stack([r[name] for r in results]) for name in results[0]}
+    exact = validate.fit(kernel, mix.penalty)
+    duals = validated.factors * exact.duals.float()
+    bias = validated.factors * exact.bias.float() + validated.shifts
+    if "classes" in fit:
+        fitted = kernel @ duals + bias
+        fit["training_recall"] = training_recall(fitted.__getitem__, labels, coding.outputs)
     read = parts_reader(settings, fit)
     if len(sample) < len(train):
         return fit | _fit_in_epochs(settings, training, read, class_weights, mix.penalty)
 
-    exact = validate.fit(kernel, mix.penalty)
-    duals = validated.factors * exact.duals.float()
     weight = torch.zeros(coding.outputs, len(read(sample[0].inputs)))
     for of_video, example in zip(duals, sample, strict=True):
         weight.addr_(of_video, read(example.inputs))
-    bias = validated.factors * exact.bias.float() + validated.shifts
     return fit | {"output.weight": weight.numpy(), "output.bias": bias.numpy()}
 
 

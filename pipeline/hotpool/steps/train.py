@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hotpool.datasets.catalog import Video, first_few
+from hotpool.datasets.catalog import Video
+from hotpool.errors import VideoError
 from hotpool.plugins import Plugin
 from hotpool.settings import Settings
 from hotpool.steps import timeline
@@ -26,6 +27,7 @@ from hotpool.steps.estimator import (
     is_estimator,
     load_plugin_head,
 )
+from hotpool.steps.head_checks import finite_head, remedies, unlearned_classes
 from hotpool.steps.head_input import (
     adam_identity,
     held_out_groups,
@@ -55,8 +57,6 @@ if TYPE_CHECKING:
 
 # From Adam's first epoch to its last.
 LEAST_FALL = 0.1
-# A head has not learned a class if it gets at most this share of its training videos right.
-LOW_RECALL = 0.2
 # Class sizes should help a head. Losing this many videos to them, and this share, is no chance.
 FEWEST_LOST, LEAST_LOST_SHARE = 4, 0.1
 
@@ -96,6 +96,8 @@ class FitHead(FitStep):
         return LearningCosts(self.settings, video, device).head()
 
     def fit(self, training: Training, machine: Machine) -> Arrays:
+        import torch
+
         from hotpool.learning.epochs import run_epochs
         from hotpool.learning.head import Head
         from hotpool.learning.progress import Progress, as_arrays
@@ -117,7 +119,12 @@ class FitHead(FitStep):
             if isinstance(solver, Ridge) and train.labels.ndim == 1:
                 fit["lost_to_shares"] = np.array([solver.lost_to_shares(), len(train)])
         if "classes" in fit and not self.plugins():
-            fit["training_recall"] = training_recall(Head.from_arrays(fit), train, coding.outputs)
+            model = Head.from_arrays(fit)
+            fit["training_recall"] = training_recall(
+                lambda places: model(torch.stack([train[place] for place in places])),
+                train.labels,
+                coding.outputs,
+            )
         return fit
 
     def fit_warnings(self, fit: Result) -> list[str]:
@@ -128,23 +135,14 @@ class FitHead(FitStep):
                 "learned little. Raise head.learning_rate, head.epochs or head.descriptor_weight, "
                 "or set head.solver=parts"
             ]
-        remedies = (
-            "Try "
-            + "head.balanced=true, " * (not self.settings.head.balanced)
-            + f"a higher {'head.epochs' if is_adam else 'head.c'} or head.solver=parts"
-        )
+        of_solver = [f"a higher {'head.epochs' if is_adam else 'head.c'}", "head.solver=parts"]
         lost, count = fit.get("lost_to_shares", (0, 1))
         if lost >= max(FEWEST_LOST, LEAST_LOST_SHARE * count):
             return [
                 f"the head favours the larger classes so much that it loses {lost:,} of {count:,} "
-                f"training videos in cross-validation. {remedies}"
+                f"training videos in cross-validation. {remedies(self.settings, of_solver)}"
             ]
-        if "training_recall" not in fit or not any(is_low := fit["training_recall"] <= LOW_RECALL):
-            return []
-        return [
-            "the head gets even its training videos of "
-            f"{first_few(map(repr, fit['classes'][is_low].tolist()))} mostly wrong. {remedies}"
-        ]
+        return unlearned_classes(fit, self.settings, of_solver)
 
     def _solver(
         self, train: "Samples[Tensor]", groups: list[str | None], class_weights: "Tensor"
@@ -195,7 +193,10 @@ class FitParts(FitStep):
         return LearningCosts(self.settings, video, device).parts()
 
     def fit(self, training: Training, machine: Machine) -> Arrays:
-        return fit_parts(self.settings, training)
+        return finite_head(lambda: fit_parts(self.settings, training))
+
+    def fit_warnings(self, fit: Result) -> list[str]:
+        return unlearned_classes(fit, self.settings, ["more videos of each class"])
 
 
 class Classify(VideoStep):
@@ -224,7 +225,9 @@ class Classify(VideoStep):
         task, model = pooled_task(self.settings), Head.from_arrays(fits["head"])
 
         def compute(video: Video, inputs: Inputs) -> Arrays:
-            return task.result(model(read(inputs)), fits["head"])
+            if not (logits := model(read(inputs))).isfinite().all():
+                raise VideoError("its features are too large for the head, which gives no number")
+            return task.result(logits, fits["head"])
 
         return compute
 

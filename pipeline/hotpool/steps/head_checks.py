@@ -1,0 +1,49 @@
+"""Whether a fitted head can be used, and whether it has learned its classes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hotpool.datasets.catalog import first_few
+from hotpool.errors import InputError
+from hotpool.settings import Settings
+from hotpool.store.result import Arrays, Result
+
+# A head has not learned a class if it gets at most this share of its training videos right.
+LOW_RECALL = 0.2
+
+
+def finite_head(fit_head: Callable[[], Arrays]) -> Arrays:
+    """A head of NaN would be stored, exported and used like any other."""
+    from torch.linalg import LinAlgError
+
+    cause = (
+        "the head cannot be fitted, since the features of some training videos are too large. "
+        "Look for a fill value or other units in them"
+    )
+    try:
+        fit = fit_head()
+    except LinAlgError as error:
+        raise InputError(cause) from error
+    if not all(np.isfinite(fit[name]).all() for name in fit if name.startswith("output.")):
+        raise InputError(cause)
+    return fit
+
+
+def remedies(settings: Settings, of_solver: list[str]) -> str:
+    """A sentence of what to try for a head that learned little."""
+    tries = ["head.balanced=true"] * (not settings.head.balanced) + of_solver
+    tries += ["features whose columns are standardised"] * (settings.source == "features")
+    *others, last = tries
+    return f"Try {', '.join(others)} or {last}" if others else f"Try {last}"
+
+
+def unlearned_classes(fit: Result, settings: Settings, of_solver: list[str]) -> list[str]:
+    if "training_recall" not in fit or not any(is_low := fit["training_recall"] <= LOW_RECALL):
+        return []
+    names = first_few(map(repr, fit["classes"][is_low].tolist()))
+    others = ", or those without it" * (settings.task == "multilabel")
+    return [
+        f"the head gets even its training videos of {names} mostly wrong{others}. "
+        + remedies(settings, of_solver)
+    ]
