@@ -118,7 +118,7 @@ def test_a_raw_stream_beside_its_conversion_is_no_second_video(tmp_path):
     touch(tmp_path, "a/0.h264", "a/0.mp4", "a/1.h264", "a/1.h264.mp4", "a/2.h264")
     catalog, _ = load_catalog(tmp_path)
     assert [video.id for video in catalog.videos] == ["a/0.mp4", "a/1.h264.mp4", "a/2.h264"]
-    assert "2 .h264" in catalog.warnings[-1]
+    assert "2 .h264 (the same footage as a video of that name)" in catalog.warnings[-1]
 
 
 def test_a_stack_of_masks_does_not_displace_the_frames_beside_it(tmp_path):

@@ -150,12 +150,15 @@ def _walk(
     suffixes = VIDEO_SUFFIXES if source == "videos" else ".npy"
     files = {entry.path: entry.name for entry in entries if entry.path not in subfolders}
     found = {path for path, name in files.items() if name.lower().endswith(suffixes)}
+    originals: set[str] = set()
     if source == "videos":
         stacks = _stacks([path for path in files if path.lower().endswith(TIFF_SUFFIXES)])
         if stacks and sum(map(_is_frame, files.keys() - stacks)) > MAX_THUMBNAILS * len(stacks):
             # It is a folder of frames, with something such as their masks.
             stacks = set()
-        found = _without_originals(found | stacks)
+        readable = found | stacks
+        found = _without_originals(readable)
+        originals = readable - found
     inner = (path for sub in subfolders for path in _walk(sub, source, above | {identity}, skipped))
     frames = set(filter(_is_frame, files.keys() - found)) if source == "videos" else set()
     # Without images there is nothing to decide, and the walk may stop at its limit.
@@ -173,7 +176,11 @@ def _walk(
             skipped[f"numbered images ({folder}, where {instead} is read instead)"] += len(frames)
             # So that they are not counted again by their type.
             found |= frames
-    skipped.update(_type_of(e) for e in entries if e.path in files and e.path not in found)
+    skipped.update(
+        _type_of(entry) + " (the same footage as a video of that name)" * (entry.path in originals)
+        for entry in entries
+        if entry.path in files and entry.path not in found
+    )
 
 
 def _are_by_products(videos: list[Path], folder: Path) -> bool:
