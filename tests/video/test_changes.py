@@ -63,6 +63,7 @@ CHANGED = {
     "missed seeks": lambda d: write_video(
         d / "a.avi", numbered_frames(40), 5, options={"g": "1"}, sound_from=0
     ),
+    "raw rate": lambda d: write_video(d / "a.h264", numbered_frames(40), 120, "libx264"),
     "narrow picture": lambda d: h264(d / "a.mp4", size=(48, 64)),
     "two tracks": lambda d: write_tracks(d / "a.mp4"),
     "new shape": lambda d: join(d / "a.h264", h264(d / "1.h264"), h264(d / "2.h264", 9, (48, 64))),

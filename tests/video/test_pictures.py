@@ -175,3 +175,22 @@ def test_grey_and_rgb_need_no_colour_matrix(tmp_path, pixels, warns, matrix):
     path = write_video(tmp_path / "a.mkv", numbered_frames(3), 25, "ffv1", pixels, options=options)
     reading = Reading(path)
     assert (reading.warns("colour matrix"), reading.numbers()) == (warns, [0, 1, 2])
+
+
+@pytest.mark.parametrize("flip", ["horizontal", "vertical"])
+def test_a_mirroring_tag_on_the_first_frame_holds_after_a_seek(tmp_path, flip):
+    picture = np.zeros((48, 64, 3), np.uint8)
+    picture[:16, :16] = 255
+    plain = write_video(tmp_path / "plain.mp4", [picture] * 30, 25, "libx264", options={"g": "10"})
+    with av.open(plain) as source, av.open(tmp_path / "a.mp4", "w") as target:
+        stream = target.add_stream_from_template(source.streams.video[0])
+        tag = f"h264_metadata=display_orientation=insert:flip={flip}"
+        tagging = av.bitstream.BitStreamFilterContext(tag, source.streams.video[0], stream)
+        for packet in source.demux():
+            for tagged in tagging.filter(packet if packet.size else None):
+                tagged.stream = stream
+                target.mux(tagged)
+    reading = Reading(tmp_path / "a.mp4")
+    expected = picture[:, ::-1] if flip == "horizontal" else picture[::-1]
+    for start in (0, 0.9):
+        assert np.abs(next(reading.clip(start).frames()) - expected.astype(int)).mean() < 5

@@ -86,6 +86,19 @@ def test_a_raw_stream_that_states_its_rate_is_believed(tmp_path, name, codec):
     assert (reading.record.duration_seconds, reading.warnings) == (0.5, [])
 
 
+@pytest.mark.parametrize(("name", "codec"), [("a.h264", "libx264"), ("a.hevc", "libx265")])
+@pytest.mark.parametrize("rate", [12, 120, 240])
+def test_a_raw_streams_rate_overrules_ffmpegs_guess(tmp_path, name, codec, rate):
+    reading = Reading(write_video(tmp_path / name, numbered_frames(60), rate, codec))
+    assert (reading.record.duration_seconds, reading.warnings) == (60 / rate, [])
+
+
+@pytest.mark.parametrize("unit", [600, 1000])
+def test_a_raw_stream_that_states_the_unit_of_its_clock_warns(tmp_path, unit):
+    path = write_video(tmp_path / "a.h264", numbered_frames(30), unit, "libx264")
+    assert Reading(path).warns("25 fps is a guess")
+
+
 def test_raw_streams_of_two_rates_warn_when_joined(tmp_path):
     parts = [
         write_video(tmp_path / f"{n}.h264", numbered_frames(9), n, "libx264") for n in (10, 30)

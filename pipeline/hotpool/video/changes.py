@@ -121,7 +121,7 @@ def _differs(old: Record, scan: Iterator[Record | None]) -> Generator[None, None
     assert new is not None
     # The old record of a raw stream gives the warning about its rate, and that of any file the
     # warning about damage. Skipping changes no frame.
-    told = {"reading", "plain", "cut_short", "can_skip", *ONLY_WARNED}
+    told = {"reading", "plain", "mirrored", "cut_short", "can_skip", *ONLY_WARNED}
     if old.container in RAW_STREAMS:
         told.add("clock")
     has_news = any(
@@ -192,7 +192,9 @@ def _is_suspect_folder(folder: Path) -> bool:
 
 def _has_suspect_clock(old: Record, container: InputContainer, stream: VideoStream) -> bool:
     if old.container in RAW_STREAMS:
-        return False
+        # FFmpeg's guess was taken for the rate, even where the stream stated another.
+        rate = stream.codec_context.framerate
+        return old.container in ("h264", "hevc") and rate not in (None, stream.guessed_rate)
     if not len(old.keyframes) or not stream.time_base or scanning.clock_start(container, stream):
         return True
     numbers, stamps = old.keyframes.T

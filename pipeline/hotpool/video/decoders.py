@@ -132,7 +132,8 @@ def _with_pyav(path: Path, record: Record, wanted: np.ndarray) -> Iterator[np.nd
         frames = _needed_frames(path, record, wanted)
     for number, frame in frames:
         if number == wanted[0]:
-            mirrored = is_mirrored(frame)
+            # A container's tag is on every frame, and a stream's own may be on the first alone.
+            mirrored = record.mirrored or is_mirrored(frame)
         if number not in keep:
             yield None
             continue

@@ -49,6 +49,8 @@ class Record:
 
     # The rest describe unusual videos, and are stored only where they differ from the default.
     reading: int = 1
+    # Whether the first frame is tagged as mirrored. Earlier records do not say.
+    mirrored: bool = False
     clock: Clock = "stated"
     # Times at which the file's clock restarted or jumped, and was joined up.
     clock_breaks: np.ndarray | None = None

@@ -34,6 +34,8 @@ from hotpool.video.truncation import missing_bytes
 
 # A rate this high is the unit of the timestamps, which FFmpeg offers for want of a true rate.
 IMPLAUSIBLE_FPS = 1000
+# A raw stream with uneven frames states that unit as its rate, and QuickTime's is 600.
+IMPLAUSIBLE_RAW_FPS = 600
 
 
 def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | None]:
@@ -104,6 +106,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
             width=width,
             height=height,
             rotation=rotation,
+            mirrored=mirrored,
             pixel_aspect=aspect,
             container=container_name(container),
             codec=stream.codec_context.codec.canonical_name,
@@ -222,7 +225,7 @@ def _timing(
     """The record's fields about time."""
     name = container_name(container)
     fps = float(stream.guessed_rate or DEFAULT_FPS)
-    if name in BROADCASTS and np.isnan(stamps).any():
+    if name in (*BROADCASTS, *RAW_STREAMS) and np.isnan(stamps).any():
         # FFmpeg guesses from the stamps, as if every frame had one.
         fps = float(stream.codec_context.framerate or fps)
     tick = float(stream.time_base or np.nan)
@@ -234,7 +237,7 @@ def _timing(
     if played is None:
         is_stated = bool(stream.codec_context.framerate) and len(frame_lengths) < 2
         is_stated |= name not in RAW_STREAMS and stream.average_rate == stream.guessed_rate
-        is_stated &= fps < IMPLAUSIBLE_FPS
+        is_stated &= fps < (IMPLAUSIBLE_RAW_FPS if name in RAW_STREAMS else IMPLAUSIBLE_FPS)
         fps = fps if is_stated else DEFAULT_FPS
         return {
             "seconds": places / fps,
