@@ -263,8 +263,9 @@ def test_a_head_that_predicts_the_largest_class_alone_is_warned_of(solver, c, wa
 
 
 @pytest.mark.parametrize(("c", "warned"), [(1e-3, True), (100, False)])
-def test_a_class_among_several_that_is_never_predicted_is_warned_of(c, warned):
+def test_classes_among_several_that_are_always_or_never_predicted_are_warned_of(c, warned):
     settings = head_only(task="multilabel", head__solver="logistic", head__c=c)
     videos = examples((12, 4))
     said = "".join(train.steps(settings)[0].fit_warnings(run(settings, videos)["head"]))
-    assert f"videos of {videos[-1].label!r} mostly wrong" in said if warned else not said
+    names = f"{videos[0].label!r}, {videos[-1].label!r}"
+    assert f"videos of {names} mostly wrong" in said if warned else not said
