@@ -190,8 +190,9 @@ def test_what_failed_videos_cost_a_fold_is_named(failed, causes):
 def test_a_class_that_an_edit_leaves_only_in_the_saved_test_set_is_named(tmp_path):
     roles, _ = settle(VIDEOS, tmp_path)
     edited = [replace(v, label="c") if roles[v.id] == "test" else v for v in VIDEOS]
-    _, [warning] = settle(edited, tmp_path)
-    assert "has no training video of 'c'" in warning
+    _, [untrained, untested] = settle(edited, tmp_path)
+    assert "has no training video of 'c'" in untrained
+    assert "no video of 'a', 'b' is tested" in untested
 
 
 def test_only_a_new_id_with_the_frames_of_one_that_has_gone_is_a_renaming():
@@ -295,3 +296,31 @@ def test_a_new_copy_in_a_group_of_the_other_side_is_named(tmp_path, side):
     copy = replace(pair[side], id="copy.avi", group=pair[1 - side].group)
     _, [warning] = sides_by_content([*GROUPED, copy], tmp_path)
     assert warning.startswith("Identical files are on both sides") and "copy.avi" in warning
+
+
+def test_a_new_class_that_lies_in_the_training_groups_alone_is_named(tmp_path):
+    first, _ = sides_by_content(GROUPED[::2], tmp_path)
+    trained = [video.group for video in GROUPED[::2] if first[video.path] == "train"]
+    later = [replace(v, label="c") if v.group in trained[:4] else v for v in GROUPED[1::2]]
+    _, [warning] = sides_by_content(later, tmp_path)
+    assert "no video of 'c' is tested" in warning
+
+
+def test_a_renumbered_recording_keeps_its_side_under_an_id_that_another_had(tmp_path):
+    def cut(first_number, end_of):
+        return [
+            Video(f"rec{first_number + n}@0-{end_of(n)}", f"/{n}.avi", "a", 0, end_of(n))
+            for n in range(20)
+        ]
+
+    first = sides_by_content(cut(0, lambda n: (300, 600)[n % 2]), tmp_path)
+    assert sides_by_content(cut(1, lambda n: 600), tmp_path) == first
+
+
+def test_a_file_whose_name_was_taken_while_it_was_out_returns_to_its_side(tmp_path):
+    def numbered(videos):
+        return [replace(video, id=f"{n}.avi") for n, video in enumerate(videos)]
+
+    first = sides_by_content(VIDEOS, tmp_path)
+    sides_by_content(numbered(VIDEOS[1::2]), tmp_path)
+    assert sides_by_content(numbered([*VIDEOS[1::2], *VIDEOS[::2]]), tmp_path) == first

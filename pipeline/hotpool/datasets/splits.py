@@ -120,7 +120,8 @@ def _deal(
             # A new copy can link groups that lie on two sides. Each video then stays with its own.
             of_group = {v.group: settled[v.id] for v in unit if v.group and v.id in settled}
             for video in unit:
-                parts[video.id] = settled.get(video.id, of_group.get(video.group or "", followed))
+                if_new = of_group.get(video.group, followed) if video.group else followed
+                parts[video.id] = settled.get(video.id, if_new)
                 balance.add(video, parts[video.id])
         else:
             free.append(unit)

@@ -46,9 +46,8 @@ def settle_folds(
         folds, warnings = _made(task.strata(videos), paths, settings, path, save, earlier, now)
         if was_saved and not task.rows_are_bouts:
             remedy = "The input may have changed since the split was drawn"
-            warnings += [
-                f"{path}: {w}. {remedy}. {DRAW_AGAIN}." for w in wanting(videos, folds, task)
-            ]
+            lacks = [*wanting(videos, folds, task), *_untested(videos, folds, task, settings)]
+            warnings += [f"{path}: {lack}. {remedy}. {DRAW_AGAIN}." for lack in lacks]
         catalog.warnings += warnings
     elif not task.rows_are_bouts:
         catalog.warnings += [
@@ -105,6 +104,20 @@ def wanting(
             yield f"{fold} has no training video of {names}, which is never predicted"
 
 
+def _untested(videos: list[Video], folds: Folds, task: Task, settings: Settings) -> Iterator[str]:
+    """Classes that a saved split never tests, although one that is drawn today would."""
+
+    def tested(folds: Folds) -> set[str]:
+        ids = {id_ for roles in folds.values() for id_, role in roles.items() if role == "test"}
+        return set(task.classes(video.label or "" for video in videos if video.id in ids))
+
+    own = tested(folds)
+    if own and own != set(task.classes(video.label or "" for video in videos)):
+        with suppress(InputError):
+            if lacking := sorted(tested(_draw(task.strata(videos), {}, settings)) - own):
+                yield f"no video of {first_few(map(repr, lacking))} is tested"
+
+
 def _made(
     videos: list[Video],
     paths: Mapping[str, str],
@@ -121,9 +134,7 @@ def _made(
     cast = {id_ for of_count in saved.values() for roles in of_count.values() for id_ in roles}
     listed = stored["listing"] if "listing" in stored else earlier()
     then = {id_: Listed(*entry) for id_, entry in listed.items() if id_ in cast}
-    follow_files(saved, then, now)
-    # Videos that have gone are remembered, in the order in which they went.
-    known = {id_: entry for id_, entry in then.items() if id_ not in now} | dict(now)
+    known = follow_files(saved, then, now)
     before = with_heirs(saved.get(count, {}), videos, known)
     folds = _draw(videos, before, settings)
     _check_groups(videos, folds, path)

@@ -53,15 +53,20 @@ def renamed_ids(then: Listing, now: Listing) -> dict[str, str]:
 
 
 def reused_ids(then: Listing, now: Listing) -> set[str]:
-    """Ids whose frames have moved on, and that now name a video of another group.
+    """Ids that now name a video to which their roles do not belong.
 
-    Within one group, the new file may be the same scene encoded again.
+    Otherwise an id with a new file keeps them, since that may be the same scene encoded again.
     """
     listed_frames = {listed.frames for listed in now.values()}
-    return {
-        id_
-        for id_ in then.keys() & now.keys()
-        if then[id_].frames in listed_frames
-        and now[id_].frames != then[id_].frames
-        and now[id_].group != then[id_].group
+    files_given_up = {
+        (old.file, old.group)
+        for id_, old in then.items()
+        if id_ not in now or now[id_].file != old.file
     }
+
+    def is_reused(old: Listed, new: Listed) -> bool:
+        is_of_another_group = old.frames in listed_frames and new.group != old.group
+        had_another_name = new.file != old.file and (new.file, new.group) in files_given_up
+        return new.frames != old.frames and (is_of_another_group or had_another_name)
+
+    return {id_ for id_ in then.keys() & now.keys() if is_reused(then[id_], now[id_])}
