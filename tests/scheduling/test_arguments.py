@@ -64,13 +64,12 @@ def test_jobs_bound_the_cores_unless_they_are_a_clusters():
     assert given("--cores=4", "-j2", "--executor=slurm").cores == 4
 
 
-@pytest.mark.parametrize(
-    "extra", [["--forcerun", "i3d.done"], ["--forcerun", "i3d/2.done"], ["i3d.done", "--force"]]
-)
+@pytest.mark.parametrize("extra", [["--forcerun", "i3d.done"], ["i3d.done", "--force"]])
 def test_forcing_a_receipt_forces_its_stage(extra):
     assert given(*extra).force == ("i3d",)
 
 
-def test_forcing_a_file_is_refused():
-    with pytest.raises(InputError, match=r"features/i3d_rgb\.h5: is no stage"):
-        given("--forcerun", "features/i3d_rgb.h5")
+@pytest.mark.parametrize("name", ["features/i3d_rgb.h5", "i3d/2.done"])
+def test_forcing_a_file_or_one_shard_is_refused(name):
+    with pytest.raises(InputError, match=f"{name}: is no stage"):
+        given("--forcerun", name)

@@ -190,7 +190,7 @@ def test_snakemakes_config_changes_a_setting_of_a_runs_own_configuration(clips, 
     hotpool("run", clips, "--out", out, *flags)
     snakemake(out / "config.yaml", "decode", "--config", "pooling={size: 64}")
     assert Run.load(out).settings.pooling.size == 64
-    nulls = "pooling={size: null}", "cluster={gpu_partition: null}"
+    nulls = "pooling={size: null}", "cluster={gpu_partition: ~}"
     snakemake(out / "config.yaml", "decode", "--config", *nulls)
     settings = Run.load(out).settings
     assert (settings.pooling.size, settings.cluster.gpu_partition) == (None, None)

@@ -78,16 +78,16 @@ def amended(request: Request, flags: Namespace) -> Request:
     for rule in {*flags.set_resources, *flags.set_threads}:
         if not rule.endswith("_shard"):
             warn(f"resources for {rule} have no effect. A stage's jobs are the rule STAGE_shard.")
-    for stage in _stages([rule for rule in flags.omit_from or () if not rule.endswith("_shard")]):
+    for stage in (rule for rule in flags.omit_from or () if rule in STAGES):
         warn(f"--omit-from {stage} still runs that stage's jobs. Omit {stage}_shard instead.")
     executor = ExecutorPluginRegistry().get_plugin(flags.executor or "local").common_settings
     on_cluster, cores = executor.non_local_exec, flags.cores or request.cores
     forced = [*(flags.forcerun or ()), *(flags.targets if flags.force else ())]
-    # A receipt stands for its stage.
-    forced = [re.sub(r"(/\d+)?\.done$", "", name) for name in forced]
     for name in forced:
-        if not name.isidentifier():
+        if not name.removesuffix(".done").isidentifier():
             raise InputError(f"{name}: is no stage, and only a whole stage can be forced")
+    # A stage's receipt stands for it.
+    forced = [name.removesuffix(".done") for name in forced]
     has_no_jobs = bool(_without_jobs(flags))
     return replace(
         request,

@@ -107,7 +107,8 @@ def _typed(
         typed |= found
     # Snakemake's --config leaves as text what YAML and --set read as no value.
     for key, (value, place) in each[-1].items():
-        if value in ("null", "Null", "NULL"):
+        # Outside a section, `~` is the home folder.
+        if value in ("null", "Null", "NULL") or ("." in key and value in ("~", "")):
             typed |= loading.from_mapping({key: None}, place)
     return typed
 
