@@ -70,9 +70,9 @@ def spoil(path, value):
 def test_a_fill_value_is_named_in_a_run_its_export_and_a_prediction(tmp_path):
     manifest = write_input(tmp_path, "multilabel", 20)
     spoil(tmp_path / "3.npy", -1e7)
-    warning = "3.npy: has a value over 10,000 times"
+    warning = "3.npy: has a value over 1,000 times"
     assert warning in hotpool("run", manifest, "--out", tmp_path / "r", "--set=task=multilabel")
-    assert "such as -1e+07" in hotpool("predict", tmp_path / "r", tmp_path / "3.npy")
+    assert warning in hotpool("predict", tmp_path / "r", tmp_path / "3.npy")
     hotpool("export", tmp_path / "r", "--out", tmp_path / "e.h5")
     flags = "--set=task=multilabel", "--until=i3d"
     assert warning in hotpool("run", tmp_path / "e.h5", "--out", tmp_path / "again", *flags)
@@ -97,3 +97,11 @@ def test_features_that_overflow_the_head_give_no_prediction(tmp_path):
     spoil(tmp_path / "new.npy", 3e38)
     said = hotpool("predict", tmp_path / "r", tmp_path / "new.npy", status=3)
     assert "too large for the head" in said
+
+
+def test_features_that_are_near_zero_between_bursts_are_no_fill_values(tmp_path):
+    manifest = write_input(tmp_path, "multilabel", 20)
+    np.save(tmp_path / "3.npy", 1e-6 * np.load(tmp_path / "3.npy"))
+    spoil(tmp_path / "3.npy", 12)
+    flags = "--set=task=multilabel", "--until=i3d"
+    assert "fill value" not in hotpool("run", manifest, "--out", tmp_path / "r", *flags)

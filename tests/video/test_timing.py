@@ -93,7 +93,7 @@ def test_a_raw_streams_rate_overrules_ffmpegs_guess(tmp_path, name, codec, rate)
     assert (reading.record.duration_seconds, reading.warnings) == (60 / rate, [])
 
 
-@pytest.mark.parametrize("unit", [600, 1000])
+@pytest.mark.parametrize("unit", [300, 1000])
 def test_a_raw_stream_that_states_the_unit_of_its_clock_warns(tmp_path, unit):
     path = write_video(tmp_path / "a.h264", numbered_frames(30), unit, "libx264")
     assert Reading(path).warns("25 fps is a guess")

@@ -177,7 +177,9 @@ def _walk(
             # So that they are not counted again by their type.
             found |= frames
     skipped.update(
-        _type_of(entry) + " (the same footage as a video of that name)" * (entry.path in originals)
+        f"{_type_of(entry)} (the same footage as a video of that name)"
+        if entry.path in originals
+        else _type_of(entry)
         for entry in entries
         if entry.path in files and entry.path not in found
     )

@@ -32,8 +32,9 @@ def finite_head(fit_head: Callable[[], Arrays]) -> Arrays:
 
 def remedies(settings: Settings, of_solver: list[str]) -> str:
     """A sentence of what to try for a head that learned little."""
-    tries = ["head.balanced=true"] * (not settings.head.balanced) + of_solver
-    tries += ["features whose columns are standardised"] * (settings.source == "features")
+    tries = [*of_solver] if settings.head.balanced else ["head.balanced=true", *of_solver]
+    if settings.source == "features":
+        tries.append("features whose columns are standardised")
     *others, last = tries
     return f"Try {', '.join(others)} or {last}" if others else f"Try {last}"
 
@@ -42,7 +43,7 @@ def unlearned_classes(fit: Result, settings: Settings, of_solver: list[str]) -> 
     if "training_recall" not in fit or not any(is_low := fit["training_recall"] <= LOW_RECALL):
         return []
     names = first_few(map(repr, fit["classes"][is_low].tolist()))
-    others = ", or those without it" * (settings.task == "multilabel")
+    others = ", or those without it" if settings.task == "multilabel" else ""
     return [
         f"the head gets even its training videos of {names} mostly wrong{others}. "
         + remedies(settings, of_solver)

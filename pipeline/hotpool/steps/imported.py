@@ -11,8 +11,8 @@ from hotpool.settings import Settings
 from hotpool.steps.base import Compute, Cost, Inputs, Machine, Step, VideoStep, Workload
 from hotpool.store.result import Arrays, Result
 
-# Times the largest value of an ordinary row. Beyond it, a value is a code and no measurement.
-WILD = 1e4
+# A value is taken for a fill value if it is this large, and this many times a usual row's largest.
+LEAST_FILL, TIMES_USUAL = 9999, 1000
 
 
 class Imported(VideoStep):
@@ -36,8 +36,8 @@ class Imported(VideoStep):
         found = []
         if "wild" in result:
             found.append(
-                f"has a value over {WILD:,.0f} times the size of those in its usual rows, such as "
-                f"{result['wild']:g}, which outweighs them. If it is a fill value, drop its rows."
+                f"has a value over {TIMES_USUAL:,} times the size of those in its usual rows. If "
+                "it is a fill value, drop its rows."
             )
         if _is_padded(result):
             found.append(
@@ -68,7 +68,7 @@ def _wild(pooled: np.ndarray) -> Arrays:
     """The value that is furthest from zero, if it dwarfs most rows that are not empty."""
     sizes = np.maximum(pooled.max(1), -pooled.min(1))
     filled = np.sort(sizes[sizes > 0])
-    if not len(filled) or float(filled[-1]) <= WILD * float(filled[(len(filled) - 1) // 2]):
+    if sizes.max() < LEAST_FILL or sizes.max() / TIMES_USUAL <= filled[(len(filled) - 1) // 2]:
         return {}
     return {"wild": np.array(max(pooled[sizes.argmax()], key=abs))}
 

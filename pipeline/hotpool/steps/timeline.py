@@ -129,17 +129,20 @@ def unseen_bouts(video: Video, decoded: Result, settings: Settings) -> list[str]
     if not (bouts := bouts_in(video.label or "[]")):
         return []
     start, end = open_clip(video, {"decode": decoded}, settings).edges[[0, -1]].tolist()
-    first, last = bouts[0], max(bouts, key=lambda bout: bout.end_seconds)
-    lost = [bout for bout in bouts if not in_picture([bout], start, end)]
+    # A bout may overstep the picture a little, if some of it is seen.
+    unseen = [
+        bout
+        for bout in bouts
+        if max(start - bout.start_seconds, bout.end_seconds - end) > PAST_THE_END_SECONDS
+        or not in_picture([bout], start, end)
+    ]
     found = []
-    if first.start_seconds < start - PAST_THE_END_SECONDS or (
-        lost and lost[0].end_seconds <= start
-    ):
+    if unseen and (first := unseen[0]).start_seconds < start:
         found.append(
             f"{first.label!r} is marked from {first.start_seconds:g} s, but the picture begins at "
             f"{start:.6g} s. What is marked before that is neither learned nor scored"
         )
-    if last.end_seconds > end + PAST_THE_END_SECONDS or (lost and lost[-1].start_seconds >= end):
+    if unseen and (last := max(unseen, key=lambda bout: bout.end_seconds)).end_seconds > end:
         found.append(
             f"{last.label!r} goes on until {last.end_seconds:g} s, but the picture ends at "
             f"{end:.6g} s. What is marked after that is neither learned nor scored"

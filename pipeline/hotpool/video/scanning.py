@@ -34,8 +34,8 @@ from hotpool.video.truncation import missing_bytes
 
 # A rate this high is the unit of the timestamps, which FFmpeg offers for want of a true rate.
 IMPLAUSIBLE_FPS = 1000
-# A raw stream with uneven frames states that unit as its rate, and QuickTime's is 600.
-IMPLAUSIBLE_RAW_FPS = 600
+# A raw stream may state that unit as its rate. Few cameras film at over 240 a second.
+IMPLAUSIBLE_RAW_FPS = 250
 
 
 def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | None]:
