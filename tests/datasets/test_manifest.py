@@ -307,3 +307,41 @@ def test_bouts_say_that_they_take_no_ids(tmp_path):
     [warning] = manifest.read_manifest(path, bouts=True).warnings
     assert "ignored the column 'ID'" in warning
     assert not manifest.read_manifest(path).warnings
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("video,group\na,Zo\u00e9\nb,Zoe\u0301", "count as separate groups"),
+        ("video,group\na,Anna\nb,anna", "the groups 'Anna' and 'anna' differ"),
+        (
+            "video;start;end\na;700;900\nb;1.100;1.363\nc;2.050;",
+            "1.100, 2.050, 1.363 to mark decimals",
+        ),
+        ("video;label;group\na;run;\nb;run;jump;", "line 3 has more cells than the header"),
+        ("video,start,end\na,0,1.157e-05\nb,1.157e-05,2.315e-05", "most rows last under 0.01 s"),
+        ("label,video\nrun,a\nTotal,1", "ignored line 3, which holds totals"),
+    ],
+)
+def test_a_table_that_may_mean_something_else_says_so(load, text, words):
+    [warning] = load(text).warnings
+    assert words in warning
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "video,start,end\na,0,1.363\nb,0,2.050\nc,0,12.480",
+        "video,start,end\na,7,9.25\nb,1.100,1.363\nc,2.050,",
+        "video,start,end\na,0,600\nb,1.100,1.363\nc,2.050,3.500\nd,4.250,5.125",
+        "video,label\na,run,\nb,jump,",
+        "video,label\na,video\nVideo,Label\nb,label",
+    ],
+)
+def test_a_sound_table_that_is_like_those_gets_no_warning(load, text):
+    assert load(text).warnings == []
+
+
+def test_a_second_header_in_another_order_is_refused(load):
+    with pytest.raises(InputError, match="line 3: is a second header"):
+        load("video,label,group\na,run,g\nvideo,group,label\nb,g,run")

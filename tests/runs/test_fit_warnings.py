@@ -105,3 +105,13 @@ def test_features_that_are_near_zero_between_bursts_are_no_fill_values(tmp_path)
     spoil(tmp_path / "3.npy", 12)
     flags = "--set=task=multilabel", "--until=i3d"
     assert "fill value" not in hotpool("run", manifest, "--out", tmp_path / "r", *flags)
+
+
+def test_labels_whose_points_may_mark_thousands_are_named(tmp_path):
+    labels = ["700", "1.363", "2.050", "1.200"]
+    for number in range(4):
+        np.save(tmp_path / f"{number}.npy", np.full((9, 8), 1.0 + number))
+    rows = (f"{number}.npy;{label}" for number, label in enumerate(labels))
+    (tmp_path / "m.csv").write_text("\n".join(["video;label", *rows]))
+    flags = "--out", tmp_path / "r", "--set=task=regress", "--dry-run"
+    assert "If it marks thousands" in hotpool("run", tmp_path / "m.csv", *flags)

@@ -132,3 +132,14 @@ def test_a_video_that_lacks_the_boxes_to_crop_it_by_is_named(tmp_path):
     (tmp_path / "m.csv").write_text("video,boxes\na.mp4,boxes.csv\nb.mp4,\n")
     flags = "--out", "run", "--set", "video.region=person", "--dry-run"
     assert "but b.mp4 has no boxes" in hotpool("run", "m.csv", *flags)
+
+
+def test_the_paths_of_a_windows_computer_are_named_as_such(tmp_path):
+    (tmp_path / "m.csv").write_text("video\nvideos/a/0.npy\nC:\\Users\\me\\1.npy")
+    assert "another computer's paths" in run("m.csv", "run", "--dry-run")
+
+
+def test_predict_says_that_it_takes_no_manifest(tmp_path):
+    run("videos", "run")
+    (tmp_path / "m.csv").write_text("video\nvideos/a/0.npy")
+    assert "is for `hotpool run`" in hotpool("predict", "run", "m.csv", status=3)

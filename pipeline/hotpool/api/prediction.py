@@ -92,6 +92,8 @@ class Predictor:
 
     def names_in(self, text: str) -> list[str]:
         """The videos in a folder. Anything else, and a folder of frames, is one video."""
+        if text.lower().endswith((".csv", ".tsv", ".xlsx")):
+            self._warn(f"{text}: a list of videos is for `hotpool run`. Give the videos themselves")
         if not (text and Path(text).is_dir()):
             return [text]
         source: Source = "features" if self.model.settings.source == "features" else "videos"

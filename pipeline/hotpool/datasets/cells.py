@@ -3,17 +3,21 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 from fractions import Fraction
 
-from hotpool.datasets.catalog import ROLES, Role
+from hotpool.datasets.catalog import ROLES, Role, first_few
 
 # Kinetics-700 says `validate`.
 ROLE_WORDS: dict[str, Role] = {**ROLES, "validate": "val"}
 MAX_FRAME = 10**12
 # Its square is still finite.
 MAX_NUMBER = 1e100
+# Fewer numbers may all have three decimals by chance.
+FEWEST_POINTS = 3
+# A few whole numbers may have been typed among a tool's times to the millisecond.
+LEAST_WHOLE_SHARE = 0.2
 
 # Not 1,500: its comma could mark thousands as well as decimals.
 _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(?!\d{3}$)\d+")
@@ -86,6 +90,18 @@ def doubtful_points(texts: Collection[str]) -> list[str]:
     """Those such as 1.200, if other numbers have decimal commas: the point may mark thousands."""
     found = [text for text in texts if _DOUBTFUL_POINT.fullmatch(text)]
     return found if found and any(map(_ENDS_IN_DECIMAL_COMMA.search, texts)) else []
+
+
+def points_among_whole_numbers(texts: Collection[str]) -> Iterator[str]:
+    """A doubt about numbers such as 700, 1.363 and 2.050, none of which must have decimals."""
+    pointed = [text for text in texts if "." in text]
+    whole = [text for text in texts if re.fullmatch(r"[-+−]?[1-9]\d?\d?", text)]
+    are_many = len(pointed) >= FEWEST_POINTS and len(whole) >= LEAST_WHOLE_SHARE * len(pointed)
+    if are_many and all(map(_DOUBTFUL_POINT.fullmatch, pointed)):
+        yield (
+            f"took the point in {first_few(pointed)} to mark decimals, though the other numbers "
+            "are whole. If it marks thousands, remove it"
+        )
 
 
 def with_point(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Warnings about labels that are taken as typed, but were probably meant otherwise."""
+"""Warnings about labels and groups that are taken as typed, but were probably meant otherwise."""
 
 import re
 import unicodedata
@@ -76,14 +76,19 @@ def _side_by_side(twins: list[str]) -> str:
     return " and ".join(map(repr if len(looks) == len(twins) else ascii, twins))
 
 
-def _twins(labels: list[str]) -> Iterator[str]:
+def twin_groups(videos: Iterable[Video]) -> Iterator[str]:
+    """A split would part them."""
+    return _twins(sorted({video.group for video in videos if video.group}), "groups", "groups")
+
+
+def _twins(labels: list[str], typed: str = "labels", meant: str = "classes") -> Iterator[str]:
     spellings = defaultdict(list)
     for label in labels:
         spellings[_folded(label)].append(label)
     if twins := [_side_by_side(same) for same in spellings.values() if len(same) > 1]:
         yield (
-            f"the labels {first_few(twins, '; ')} differ only in case, spacing or Unicode form, "
-            "and count as separate classes. Spell them alike if they are one"
+            f"the {typed} {first_few(twins, '; ')} differ only in case, spacing or Unicode form, "
+            f"and count as separate {meant}. Spell them alike if they are one"
         )
 
 

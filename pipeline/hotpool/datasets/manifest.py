@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,8 +10,9 @@ from pathlib import Path
 from hotpool.csv_text import UTF8, write_csv
 from hotpool.datasets import cells
 from hotpool.datasets.catalog import ROLES as ROLES  # Programs import it from here.
-from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
+from hotpool.datasets.catalog import Catalog, Folds, Video
 from hotpool.datasets.columns import TIME_COLUMNS, Columns, find_columns
+from hotpool.datasets.manifest_doubts import doubts_about, standing_in, time_texts
 from hotpool.datasets.sheets import Chosen, Rows, read_table
 from hotpool.datasets.workbooks import Unusable
 from hotpool.errors import InputError
@@ -54,21 +55,25 @@ def catalog_of(
     """`read_manifest`, for a table whose cells have been read."""
     (line, header), *body = rows
     # Tables that were joined repeat their header.
-    body = [(number, texts) for number, texts in body if texts != header]
+    names = _folded(header)
+    body = [(number, texts) for number, texts in body if _folded(texts) != names]
     base = str(path.parent.resolve())
     locate = locate or partial(_relative, base=base)
     videos, guesses = [], list[str]()
     try:
         columns = find_columns(header, [texts for _, texts in body], chosen, bouts, basic)
-        guesses += _standing_in(header, columns) if chosen is None and not bouts else ()
+        guesses += standing_in(header, columns) if chosen is None and not bouts else ()
         folds: Folds = {name: {} for name in columns.folds}
         totals = body.pop()[0] if body and _is_total(body[-1][1], columns, base) else None
-        times = {name: columns.places[name] for name in TIME_COLUMNS if name in columns.places}
-        time_texts = [text for at in times.values() for _, text in _filled(body, at)]
-        has_commas = cells.have_decimal_commas(time_texts)
+        has_commas = cells.have_decimal_commas(time_texts(body, columns))
         for line, texts in body:
+            shared = set(filter(None, names)).intersection(_folded(texts))
+            if len(shared) > 1 and names[columns.places["video"]] in shared:
+                raise ValueError(
+                    "is a second header, unlike the first. Give joined tables the same columns"
+                )
             row = _row(texts, len(header), columns)
-            for name in times.keys() & row.keys() if has_commas else ():
+            for name in row.keys() & TIME_COLUMNS if has_commas else ():
                 row[name] = cells.with_point(row[name])
             video = _video(row, columns, locate, base, line)
             _check_order(video, bouts)
@@ -83,23 +88,7 @@ def catalog_of(
         raise InputError(f"{path}, line {line}: {cause}") from error
     if not videos:
         raise InputError(f"{path}: lists no videos")
-    doubts = [
-        *_ignored(header, body, columns, videos, basic),
-        *_hours_for_minutes(body, columns),
-        *_missing_units(header, body, columns),
-        *_unread_rates(body, columns),
-        # A timeline takes one row's rate for the whole recording, and refuses a second rate.
-        *(() if bouts else _two_rates(videos)),
-        *guesses,
-    ]
-    if points := cells.doubtful_points(time_texts):
-        doubts.append(
-            f"took the point in {first_few(points)} to mark decimals, though other times have "
-            "decimal commas. If it marks thousands, remove it"
-        )
-    if bouts and "id" in columns.places and any(_filled(body, columns.places["id"])):
-        name = header[columns.places["id"]]
-        doubts.append(f"ignored the column {name!r}, since a recording's id is its path")
+    doubts = [*doubts_about(header, body, columns, videos, bouts, basic), *guesses]
     if totals:
         doubts.append(f"ignored line {totals}, which holds totals")
     used = {fold: roles for fold, roles in folds.items() if roles}
@@ -139,10 +128,17 @@ def segment_id(name: str, start: float | None, end: float | None, unit: str = ""
     return f"{name}@{start or 0:.15g}{unit}-" + ("" if end is None else f"{end:.15g}{unit}")
 
 
+def _folded(texts: list[str]) -> list[str]:
+    return [text.lower() for text in texts]
+
+
 def _is_total(texts: list[str], columns: Columns, base: str) -> bool:
     """Whether this is the row of sums that a spreadsheet puts under a table."""
-    name = dict(enumerate(texts)).get(columns.places["video"]) or texts[0]
-    return name.lower() in ("total", "totals", "sum") and not os.path.lexists(f"{base}/{name}")
+    video = dict(enumerate(texts)).get(columns.places["video"], "")
+    # Under the videos there may be their count.
+    name = texts[0] if not video or video.isdecimal() else video
+    is_named = name.lower() in ("total", "totals", "sum")
+    return is_named and not os.path.lexists(f"{base}/{video or name}")
 
 
 def _row(texts: list[str], width: int, columns: Columns) -> Row:
@@ -236,92 +232,3 @@ def _slashed(name: str, base: str) -> str:
 def _absolute(name: str, base: str) -> str:
     # By text alone: asking a network file system about each row would take minutes.
     return os.path.normpath(name if name.startswith("/") else f"{base.rstrip('/')}/{name}")
-
-
-def _filled(body: Rows, at: int) -> Iterator[tuple[int, str]]:
-    """The line and the text of each cell of a column that is not empty."""
-    return ((line, texts[at]) for line, texts in body if at < len(texts) and texts[at])
-
-
-def _ignored(
-    header: list[str], body: Rows, columns: Columns, videos: Sequence[Video], basic: bool
-) -> Iterator[str]:
-    if unread := [
-        repr(name) if name else f"number {at + 1} (it has no name)"
-        for at, name in enumerate(header)
-        if at not in columns.places.values() and (name or any(_filled(body, at)))
-    ]:
-        used = ", ".join(
-            ours if header[at].lower() == ours else f"{header[at]!r} as {ours}"
-            for ours, at in columns.places.items()
-        )
-        why = ", since reading.columns is basic" if basic else ""
-        yield f"ignored the column(s) {first_few(unread, shown=50)}, and read only {used}{why}"
-    timed = {v.line for v in videos if v.start_seconds is not None or v.end_seconds is not None}
-    frames = [at for name, at in columns.places.items() if name in ("start_frame", "end_frame")]
-    if unread := [repr(header[at]) for at in frames if timed & dict(_filled(body, at)).keys()]:
-        yield f"ignored the column(s) {first_few(unread)} in the rows that also give seconds"
-
-
-def _standing_in(header: list[str], columns: Columns) -> Iterator[str]:
-    """In a table with our name for the videos, an `onset` or a `phase` may be the user's own."""
-    places = columns.places
-    # What stands beside a start is its end.
-    edges = [name for name in ("start", "start_frame", "end", "end_frame") if name in places][:1]
-    guessed = [
-        f"{header[places[ours]]!r} as {ours}"
-        for ours in (*edges, *columns.folds)
-        if not any(word in header[places[ours]].lower() for word in ("start", "end", "split"))
-    ]
-    if guessed and header[places["video"]].lower() == "video":
-        yield f"read {', '.join(guessed)}. If that is not meant, set reading.columns=basic"
-
-
-def _hours_for_minutes(body: Rows, columns: Columns) -> Iterator[str]:
-    """A spreadsheet may turn a typed 1:05 into 1:05:00, which only its lack of seconds betrays."""
-    clocks = [
-        (cells.seconds(text, name), line, text)
-        for name in columns.places.keys() & TIME_COLUMNS
-        for line, text in _filled(body, columns.places[name])
-        if text.count(":") == 2
-    ]
-    latest, line, text = max(clocks, default=(0, 0, ""))
-    if latest and latest % 60 == 0 and (latest >= 3600 or all(c[0] % 60 == 0 for c in clocks)):
-        hours, minutes = divmod(int(latest) // 60, 60)
-        yield (
-            f"the time {text} in line {line} is read as {hours} h {minutes} min. A spreadsheet "
-            f"makes that of a typed {hours}:{minutes:02}; if you meant minutes and seconds, write "
-            "the times as numbers of seconds"
-        )
-
-
-def _missing_units(header: list[str], body: Rows, columns: Columns) -> Iterator[str]:
-    """A `duration` beside `start_ms` may well be in milliseconds too."""
-    times = {name: at for name, at in columns.places.items() if name in TIME_COLUMNS}
-    unlike = [header[at] for name, at in times.items() if columns.unit_seconds(name) != 1]
-    for name, at in times.items():
-        if unlike and name not in columns.units and any(":" not in t for _, t in _filled(body, at)):
-            yield (
-                f"read {header[at]!r} in seconds, unlike {unlike[0]!r}. Name its unit, as in "
-                f"{name}_s, {name}_ms or {name}_min"
-            )
-
-
-def _unread_rates(body: Rows, columns: Columns) -> Iterator[str]:
-    filled = _filled(body, columns.places["fps"]) if "fps" in columns.places else ()
-    if unread := [f"{text!r} in line {line}" for line, text in filled if not cells.fps(text)]:
-        yield (
-            f"ignored the fps {first_few(unread)}, so the file's own rate counts. Write frames "
-            "per second, such as 25 or 30000/1001"
-        )
-
-
-def _two_rates(videos: Sequence[Video]) -> Iterator[str]:
-    first_of_file: dict[str, Video] = {}
-    for video in videos:
-        if (first := first_of_file.setdefault(video.path, video)).fps != video.fps:
-            yield (
-                f"lines {first.line} and {video.line} differ in the fps of one file, and each is "
-                "read at its own. Give every row of a file the same fps"
-            )
-            return

@@ -1,5 +1,6 @@
 """From what the user typed to a `Run`: the input read, and its files hashed."""
 
+import re
 import time
 import unicodedata
 import uuid
@@ -218,6 +219,8 @@ def _why_unopened(video: Video, error: OSError, source: Path) -> str:
     place = f"{source.name}, line {video.line}: " if video.line else ""
     if isinstance(error, FileNotFoundError):
         hint = " (paths are relative to the manifest)" if video.line else ""
+        if video.line and re.search(r"/[A-Za-z]:/", video.path):
+            hint = " (for another computer's paths, use `hotpool manifest table`)"
         spellings = (unicodedata.normalize(form, video.path) for form in ("NFC", "NFD"))
         if any(Path(path).exists() for path in spellings):
             hint = " (its name there has the accents in another Unicode form, as macOS saves them)"

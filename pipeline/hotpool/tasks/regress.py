@@ -77,7 +77,8 @@ class Regression(PooledTask):
 
     def samples(self, rows: Catalog, origin: Path) -> Catalog:
         videos, problems = [], []
-        doubtful = set(cells.doubtful_points([video.label for video in rows.videos if video.label]))
+        typed = [video.label for video in rows.videos if video.label]
+        doubtful = set(cells.doubtful_points(typed))
         for video in rows.videos:
             try:
                 if video.label in doubtful:
@@ -97,6 +98,7 @@ class Regression(PooledTask):
                 f"{origin}: every label is {labels.pop()}, so there is nothing to learn"
             )
         catalog.warnings += _extreme_labels(videos, origin)
+        catalog.warnings += [f"{origin}: {w}." for w in cells.points_among_whole_numbers(typed)]
         return catalog
 
     def strata(self, videos: Sequence[Video]) -> list[Video]:
