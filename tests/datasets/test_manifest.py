@@ -315,8 +315,8 @@ def test_bouts_say_that_they_take_no_ids(tmp_path):
         ("video,group\na,Zo\u00e9\nb,Zoe\u0301", "count as separate groups"),
         ("video,group\na,Anna\nb,anna", "the groups 'Anna' and 'anna' differ"),
         (
-            "video;start;end\na;700;900\nb;1.100;1.363\nc;2.050;",
-            "1.100, 2.050, 1.363 to mark decimals",
+            "video;start;end\na;700;900\nb;1.100;1.363\nc;2.050;\nd;3.000;",
+            "1.100, 2.050, 3.000 to mark decimals",
         ),
         ("video;label;group\na;run;\nb;run;jump;", "line 3 has more cells than the header"),
         ("video,start,end\na,0,1.157e-05\nb,1.157e-05,2.315e-05", "most rows last under 0.01 s"),
@@ -333,7 +333,10 @@ def test_a_table_that_may_mean_something_else_says_so(load, text, words):
     [
         "video,start,end\na,0,1.363\nb,0,2.050\nc,0,12.480",
         "video,start,end\na,7,9.25\nb,1.100,1.363\nc,2.050,",
-        "video,start,end\na,0,600\nb,1.100,1.363\nc,2.050,3.500\nd,4.250,5.125",
+        "video,start,end\na,0,600" + "".join(f"\nb,{n}.100,{n}.363" for n in range(1, 7)),
+        "video,start,end\na,5,7.341\nb,10,12.875\nc,5,6.127",
+        "video,label,group\na,group,video\nb,run,g",
+        "video,label,\na,run,\nvideo,label\nb,jump",
         "video,label\na,run,\nb,jump,",
         "video,label\na,video\nVideo,Label\nb,label",
     ],

@@ -55,8 +55,8 @@ def catalog_of(
     """`read_manifest`, for a table whose cells have been read."""
     (line, header), *body = rows
     # Tables that were joined repeat their header.
-    names = _folded(header)
-    body = [(number, texts) for number, texts in body if _folded(texts) != names]
+    names = _as_names(header)
+    body = [(number, texts) for number, texts in body if _as_names(texts) != names]
     base = str(path.parent.resolve())
     locate = locate or partial(_relative, base=base)
     videos, guesses = [], list[str]()
@@ -67,8 +67,7 @@ def catalog_of(
         totals = body.pop()[0] if body and _is_total(body[-1][1], columns, base) else None
         has_commas = cells.have_decimal_commas(time_texts(body, columns))
         for line, texts in body:
-            shared = set(filter(None, names)).intersection(_folded(texts))
-            if len(shared) > 1 and names[columns.places["video"]] in shared:
+            if _is_header(_as_names(texts), names, columns):
                 raise ValueError(
                     "is a second header, unlike the first. Give joined tables the same columns"
                 )
@@ -128,8 +127,15 @@ def segment_id(name: str, start: float | None, end: float | None, unit: str = ""
     return f"{name}@{start or 0:.15g}{unit}-" + ("" if end is None else f"{end:.15g}{unit}")
 
 
-def _folded(texts: list[str]) -> list[str]:
-    return [text.lower() for text in texts]
+def _as_names(texts: list[str]) -> dict[int, str]:
+    """The cells that are not empty, in lower case, by their places."""
+    return {at: text.lower() for at, text in enumerate(texts) if text}
+
+
+def _is_header(row: dict[int, str], header: dict[int, str], columns: Columns) -> bool:
+    """Whether it has several of the header's names, with one in place of a video."""
+    shared = set(row.values()) & set(header.values())
+    return len(shared) > 1 and row.get(columns.places["video"]) in shared
 
 
 def _is_total(texts: list[str], columns: Columns, base: str) -> bool:

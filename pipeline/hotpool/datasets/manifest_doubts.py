@@ -25,7 +25,7 @@ def doubts_about(
     yield from _shifted_cells(header, body)
     yield from _hours_for_minutes(body, columns)
     yield from _missing_units(header, body, columns)
-    yield from _thousands(time_texts(body, columns))
+    yield from _thousands(body, columns)
     yield from _brief_segments(videos)
     yield from _unread_rates(body, columns)
     yield from twin_groups(videos)
@@ -142,14 +142,16 @@ def _shifted_cells(header: list[str], body: Rows) -> Iterator[str]:
         )
 
 
-def _thousands(times: list[str]) -> Iterator[str]:
-    if points := cells.doubtful_points(times):
+def _thousands(body: Rows, columns: Columns) -> Iterator[str]:
+    if points := cells.doubtful_points(time_texts(body, columns)):
         yield (
             f"took the point in {first_few(points)} to mark decimals, though other times have "
             "decimal commas. If it marks thousands, remove it"
         )
-    else:
-        yield from cells.points_among_whole_numbers(times)
+        return
+    # Each by itself, since trials may start at whole seconds and end at any millisecond.
+    for at in (columns.places[name] for name in TIME_COLUMNS if name in columns.places):
+        yield from cells.points_among_whole_numbers([text for _, text in filled(body, at)])
 
 
 def _brief_segments(videos: Sequence[Video]) -> Iterator[str]:
