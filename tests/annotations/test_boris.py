@@ -277,3 +277,9 @@ def test_a_semicolon_in_a_videos_name_does_not_part_two_files(lab):
     rows = [f"a;1.mp4;b.mp4,20;20,,bite,POINT,{end}" for end in ("2,a;1.mp4", "23,b.mp4")]
     read = lab.read("boris", lab.file("e.csv", "\n".join([header, *rows])))
     assert read == [("a;1.mp4", "bite", 2, 2), ("b.mp4", "bite", 3, 3)]
+
+
+def test_two_files_of_an_observation_cannot_be_one_video(lab):
+    lab.video("a.mp4")
+    path = one(lab, ["D:/card1/a.mp4", "D:/card2/a.mp4"], [(1, "bite"), (25, "bite")], (20, 20))
+    assert "would both be the video a.mp4" in lab.refusal("boris", path)

@@ -108,3 +108,10 @@ def test_an_empty_annotation_on_another_adds_no_bout_and_takes_none_away(lab):
     note = tier("note", referring(2, 1, ""), about='PARENT_REF="nod"')
     path = eaf(lab, [1000, 2000], tier("nod", aligned(1, 0, 1)), note)
     assert lab.read("elan", path) == [("day 1.mp4", "nod", 1, 2)]
+
+
+def test_the_offset_of_a_sound_that_is_linked_alone_is_named(lab):
+    lab.video("a.mp4")
+    sound = '<MEDIA_DESCRIPTOR MEDIA_URL="file:///a.wav" MIME_TYPE="audio/x-wav" TIME_ORIGIN="9"/>'
+    lab.read("elan", eaf(lab, [0, 1000], tier("nod", aligned(1, 0, 1)), media=sound))
+    assert "the offset of its sound is not applied" in lab.said

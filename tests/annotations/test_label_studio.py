@@ -166,3 +166,18 @@ def test_the_rounded_times_of_an_early_box_do_not_set_the_rate_of_late_marks(lab
         11,
     )
     assert "the task's `fps` is taken" in lab.said
+
+
+@pytest.mark.parametrize("address", ["s3://b/cage#2.mp4", "cage#2.mp4", "/x/?d=cage#2.mp4"])
+def test_a_hash_sign_in_a_name_begins_no_fragment(lab, address):
+    lab.video("cage.mp4")
+    lab.video("cage#2.mp4")
+    path = lab.file("e.json", [task(RANGE, video=address)])
+    assert lab.read("label-studio", path, columns=["video"]) == [("cage#2.mp4",)]
+
+
+def test_a_date_before_a_name_is_no_uploads_prefix(lab):
+    lab.video("a.mp4")
+    path = lab.file("e.json", [task(RANGE, video="/data/local-files/?d=20240102-a.mp4")])
+    assert "20240102-a.mp4 is not in" in lab.refusal("label-studio", path)
+    assert read(lab, task(RANGE, video="/data/upload/3/20240102-a.mp4")) == [("rear", 1, 3)]

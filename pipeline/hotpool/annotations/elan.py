@@ -78,6 +78,8 @@ def _media(eaf: Elan.Eaf, reading: Reading) -> tuple[list[str], int]:
     ]
     if not videos:
         reading.warn("links no video, so one is looked for under the file's own name")
+        if any(int(linked.get("TIME_ORIGIN", 0)) for linked in eaf.media_descriptors):
+            reading.warn("the offset of its sound is not applied. Link the video, with its offset")
         return [reading.path.stem], 0
     urls = filter(None, map(videos[0].get, ("RELATIVE_MEDIA_URL", "MEDIA_URL")))
     paths = [re.sub(r"^file:(//)?", "", url) for url in urls] or [reading.path.stem]

@@ -101,6 +101,8 @@ def _locate(
                 "there, or leave such videos out with --skip-missing"
             )
     _refuse(faults)
+    for id_, of_video in by_video.items():
+        _refuse_namesakes(of_video, id_, readings)
     for path, names in missing.items():
         readings[path].warn(
             f"left out {len(names):,} video(s) not found: {first_few(sorted(names))}"
@@ -108,6 +110,16 @@ def _locate(
     for path, pairs in moved.items():
         readings[path].warn(f"by its name alone, took {first_few(sorted(pairs), '; ', shown=3)}")
     return found, by_video
+
+
+def _refuse_namesakes(scorings: Sequence[Scoring], id_: str, readings: dict[Path, Reading]) -> None:
+    """Two observers may have one video under two paths, but one observation does not."""
+    paths = defaultdict(list)
+    for scoring in scorings:
+        if scoring.kind == "observation":
+            paths[scoring.origin, scoring.name].append(scoring.media[0])
+    for (origin, _), names in paths.items():
+        readings[origin].finder.check_one_video(origin, names, id_)
 
 
 def _with_instants(by_video: dict[str, list[Scoring]]) -> dict[str, list[Scoring]]:

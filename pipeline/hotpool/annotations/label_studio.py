@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import PurePosixPath
 from typing import Annotated, Any
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, FiniteFloat
 
@@ -171,14 +171,21 @@ def _media(data: dict[str, Any]) -> list[str]:
     ]
     if not videos:
         return []
+    # Elsewhere, eight digits are more likely a date.
+    if re.search(r"(^|/)\d{8}-[^/]+$", videos[0]) and "upload" not in videos[0]:
+        return [videos[0]]
     return [videos[0], re.sub(r"(^|/)[0-9a-f]{8}-(?=[^/]+$)", r"\1", videos[0])]
 
 
 def _path(text: str) -> str:
     """The older templates hold the address inside HTML. Local storage has it as `?d=`."""
     inside = re.search(r"""src=["']?([^"'>]+)""", text)
+    link = inside[1] if inside else text
+    if link.lower().endswith(VIDEO_SUFFIXES):
+        # Cloud storage leaves such signs in a file's name as they are.
+        link = re.sub("#" if "=" in link else "[#?]", lambda sign: quote(sign[0]), link)
     try:
-        address = urlsplit(inside[1] if inside else text)
+        address = urlsplit(link)
     except ValueError:
         return text
     return parse_qs(address.query).get("d", [unquote(address.path)])[0]
