@@ -145,6 +145,13 @@ def test_forcing_computes_again_although_another_run_has_forced_too(lab):
         assert len(cached(lab)) == total
 
 
+def test_runs_that_were_forced_apart_keep_their_own_results_in_one_cache(lab):
+    for out, total in (("first", 8), ("second", 16)):
+        run("videos", out, *FEATURES_ONLY, "--force", "i3d")
+        fill("videos", out)
+        assert len(cached(lab)) == total
+
+
 def move_and_link(path, to):
     Path(path).symlink_to(Path(path).rename(to).absolute())
 

@@ -116,14 +116,14 @@ def test_forcing_again_resumes_until_the_forced_run_has_finished(run_copy):
 
     config = run_copy.parent / "tiny.yaml"
     command = "run", run_copy.parent / "clips", "--out", run_copy, "--config", config
-    assert (generation(), generation()) == (1, 1)
+    assert generation() == (first := generation())
     hotpool(*command, "--until", "idt")
-    assert generation() == 1
+    assert generation() == first
     hotpool(*command)
-    assert generation() == 2
+    assert (second := generation()) > first
     # As format version 1 noted it.
     (run_copy / "work/forcing.json").write_text('{"format_version": 1, "stages": ["train"]}')
-    assert generation() == 2
+    assert generation() == second
 
 
 def test_cropping_to_people_needs_boxes(run_copy):

@@ -147,9 +147,8 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     if resumed := forcing.resumable(run, _known(run, request.force)):
         console.print(f"Resuming the unfinished --force of {', '.join(sorted(resumed))}.")
     for stage in set(request.force) - resumed:
-        # In a shared cache, another run may have used the next number.
-        fresh = time.time_ns() // 1000 if run.shared_cache else 0
-        run.generations[stage] = max(run.generations.get(stage, 0) + 1, fresh)
+        # Another run may use the next number, in a cache that this one shares now or later.
+        run.generations[stage] = max(run.generations.get(stage, 0) + 1, time.time_ns() // 1000)
     rereading.note_outdated(run)
     return run, hashes.sizes
 
