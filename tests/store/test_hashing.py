@@ -92,3 +92,18 @@ def test_a_quick_look_at_a_copied_project_reads_the_file_that_was_touched_last(
     monkeypatch.setattr("hotpool.store.hashing.checksum", lambda p: read.append(p) or checksum(p))
     assert FileHashes(tmp_path / "hashes.json").seem_changed(known) == {str(paths[1])}
     assert read == [paths[1]]
+
+
+def test_a_quick_look_finds_the_file_that_was_written_last_after_all_were_touched(
+    tmp_path, monkeypatch
+):
+    paths = [tmp_path / name for name in "abc"]
+    for path in paths:
+        path.write_text("old")
+    known = {str(path): checksum(path) for path in paths}
+    paths[0].write_text("new")
+    while paths[2].stat().st_ctime <= paths[0].stat().st_ctime:
+        for path in paths[1:]:
+            os.utime(path, (1, 1))
+    monkeypatch.setattr("hotpool.store.hashing.QUICK_FILES", 1)
+    assert FileHashes(tmp_path / "hashes.json").seem_changed(known) == {str(paths[0])}

@@ -18,7 +18,7 @@ from hotpool.store.files import read_json, write_json
 LENGTH = 32
 READERS = 8
 SAVE_EVERY_SECONDS = 60
-# A quick look reads at most this many files, and none larger than this: about half a second.
+# A quick look reads this many files by each of two clocks, and none larger: a second at most.
 QUICK_FILES = 50
 QUICK_BYTES = 16 << 20
 
@@ -94,7 +94,7 @@ class FileHashes:
     def seem_changed(self, known: Mapping[str, str]) -> set[str]:
         """The files that lack their known checksum, as far as that is quick to tell.
 
-        Of those that were touched, the small ones that were touched last are read, and the rest go
+        Of those that were touched, the small ones touched or written last are read. The rest go
         by their size. A folder, and a file that is gone, count as unchanged.
         """
         changed, touched = set(), []
@@ -108,7 +108,9 @@ class FileHashes:
                 changed.add(path)
             elif size <= QUICK_BYTES:
                 touched.append(path)
-        latest = heapq.nlargest(QUICK_FILES, touched, key=os.path.getctime)
+        # A copy or a chmod touches every file, but keeps the times at which they were written.
+        clocks = os.path.getctime, os.path.getmtime
+        latest = {path for clock in clocks for path in heapq.nlargest(QUICK_FILES, touched, clock)}
         return changed | {path for path in latest if self.current(path) not in (None, known[path])}
 
     @cached_property
