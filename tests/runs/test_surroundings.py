@@ -143,3 +143,9 @@ def test_predict_says_that_it_takes_no_manifest(tmp_path):
     run("videos", "run")
     (tmp_path / "m.csv").write_text("video\nvideos/a/0.npy")
     assert "is for `hotpool run`" in hotpool("predict", "run", "m.csv", status=3)
+
+
+def test_a_comparison_gives_its_table_though_the_runs_own_head_is_lost(tmp_path):
+    run("videos", "run")
+    shutil.rmtree(tmp_path / "run/cache/train")
+    assert "head.c=2" in hotpool("compare", "run", "--vary", "head.c=1,2", "--seeds", "1")

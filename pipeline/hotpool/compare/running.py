@@ -21,6 +21,7 @@ from hotpool.runs import damage, locks, shared_cache
 from hotpool.runs.request import Request
 from hotpool.runs.resolving import resolve_device
 from hotpool.runs.run import Run
+from hotpool.runs.status import stage_statuses
 from hotpool.scheduling import launch, planning
 from hotpool.scheduling.estimate import Estimator
 from hotpool.scheduling.shards import plan_stages
@@ -93,7 +94,8 @@ def compare(
             notes.append(note)
         table = _table(run, grid, metric, variants) | {"notes": notes}
         table["row_plugins"] = _row_plugins(run, variants)
-        finished = (run.folder / outputs.METRICS).exists()
+        pending = any(stage.pending for stage in stage_statuses(run).values())
+        finished = (run.folder / outputs.METRICS).exists() and not pending
         comparison.write(run.folder, table)
         if finished:
             run_step(run, REPORT, None, [], Machine())
