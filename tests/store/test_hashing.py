@@ -77,13 +77,17 @@ def test_a_quick_look_reads_no_large_file_even_after_a_move(tmp_path, monkeypatc
     assert hashes.seem_changed(files) == {str(moved)}
 
 
+def three_known_files(folder):
+    paths = [folder / name for name in "abc"]
+    for path in paths:
+        path.write_text("old")
+    return paths, {str(path): checksum(path) for path in paths}
+
+
 def test_a_quick_look_at_a_copied_project_reads_the_file_that_was_touched_last(
     tmp_path, monkeypatch
 ):
-    paths = [tmp_path / name for name in "abc"]
-    for path in paths:
-        path.write_text("old")
-    known = {str(path): checksum(path) for path in paths}
+    paths, known = three_known_files(tmp_path)
     # Until the file system's clock has moved on.
     while paths[1].stat().st_ctime <= paths[2].stat().st_ctime:
         paths[1].write_text("new")
@@ -97,10 +101,7 @@ def test_a_quick_look_at_a_copied_project_reads_the_file_that_was_touched_last(
 def test_a_quick_look_finds_the_file_that_was_written_last_after_all_were_touched(
     tmp_path, monkeypatch
 ):
-    paths = [tmp_path / name for name in "abc"]
-    for path in paths:
-        path.write_text("old")
-    known = {str(path): checksum(path) for path in paths}
+    paths, known = three_known_files(tmp_path)
     paths[0].write_text("new")
     while paths[2].stat().st_ctime <= paths[0].stat().st_ctime:
         for path in paths[1:]:

@@ -94,8 +94,8 @@ def compare(
             notes.append(note)
         table = _table(run, grid, metric, variants) | {"notes": notes}
         table["row_plugins"] = _row_plugins(run, variants)
-        pending = any(stage.pending for stage in stage_statuses(run).values())
-        finished = (run.folder / outputs.METRICS).exists() and not pending
+        has_scores = (run.folder / outputs.METRICS).exists()
+        finished = has_scores and not any(stage.pending for stage in stage_statuses(run).values())
         comparison.write(run.folder, table)
         if finished:
             run_step(run, REPORT, None, [], Machine())

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -67,7 +67,7 @@ def catalog_of(
         totals = body.pop()[0] if body and _is_total(body[-1][1], columns, base) else None
         has_commas = cells.have_decimal_commas(time_texts(body, columns))
         for line, texts in body:
-            if _is_header(_as_names(texts), names, columns):
+            if _is_header(texts, names.values(), columns):
                 raise ValueError(
                     "is a second header, unlike the first. Give joined tables the same columns"
                 )
@@ -132,10 +132,12 @@ def _as_names(texts: list[str]) -> dict[int, str]:
     return {at: text.lower() for at, text in enumerate(texts) if text}
 
 
-def _is_header(row: dict[int, str], header: dict[int, str], columns: Columns) -> bool:
+def _is_header(texts: list[str], names: Collection[str], columns: Columns) -> bool:
     """Whether it has several of the header's names, with one in place of a video."""
-    shared = set(row.values()) & set(header.values())
-    return len(shared) > 1 and row.get(columns.places["video"]) in shared
+    at = columns.places["video"]
+    if at >= len(texts) or texts[at].lower() not in names:
+        return False
+    return len({*_as_names(texts).values()}.intersection(names)) > 1
 
 
 def _is_total(texts: list[str], columns: Columns, base: str) -> bool:

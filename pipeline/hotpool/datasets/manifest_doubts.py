@@ -32,17 +32,21 @@ def doubts_about(
     if not bouts:
         # A timeline takes one row's rate for the whole recording, and refuses a second rate.
         yield from _two_rates(videos)
-    elif "id" in columns.places and any(filled(body, columns.places["id"])):
+    elif "id" in columns.places and any(_filled(body, columns.places["id"])):
         name = header[columns.places["id"]]
         yield f"ignored the column {name!r}, since a recording's id is its path"
 
 
 def time_texts(body: Rows, columns: Columns) -> list[str]:
+    return [text for column in _time_columns(body, columns) for text in column]
+
+
+def _time_columns(body: Rows, columns: Columns) -> list[list[str]]:
     places = (columns.places[name] for name in TIME_COLUMNS if name in columns.places)
-    return [text for at in places for _, text in filled(body, at)]
+    return [[text for _, text in _filled(body, at)] for at in places]
 
 
-def filled(body: Rows, at: int) -> Iterator[tuple[int, str]]:
+def _filled(body: Rows, at: int) -> Iterator[tuple[int, str]]:
     """The line and the text of each cell of a column that is not empty."""
     return ((line, texts[at]) for line, texts in body if at < len(texts) and texts[at])
 
@@ -53,7 +57,7 @@ def _ignored(
     if unread := [
         repr(name) if name else f"number {at + 1} (it has no name)"
         for at, name in enumerate(header)
-        if at not in columns.places.values() and (name or any(filled(body, at)))
+        if at not in columns.places.values() and (name or any(_filled(body, at)))
     ]:
         used = ", ".join(
             ours if header[at].lower() == ours else f"{header[at]!r} as {ours}"
@@ -63,7 +67,7 @@ def _ignored(
         yield f"ignored the column(s) {first_few(unread, shown=50)}, and read only {used}{why}"
     timed = {v.line for v in videos if v.start_seconds is not None or v.end_seconds is not None}
     frames = [at for name, at in columns.places.items() if name in ("start_frame", "end_frame")]
-    if unread := [repr(header[at]) for at in frames if timed & dict(filled(body, at)).keys()]:
+    if unread := [repr(header[at]) for at in frames if timed & dict(_filled(body, at)).keys()]:
         yield f"ignored the column(s) {first_few(unread)} in the rows that also give seconds"
 
 
@@ -86,7 +90,7 @@ def _hours_for_minutes(body: Rows, columns: Columns) -> Iterator[str]:
     clocks = [
         (cells.seconds(text, name), line, text)
         for name in columns.places.keys() & TIME_COLUMNS
-        for line, text in filled(body, columns.places[name])
+        for line, text in _filled(body, columns.places[name])
         if text.count(":") == 2
     ]
     latest, line, text = max(clocks, default=(0, 0, ""))
@@ -104,7 +108,7 @@ def _missing_units(header: list[str], body: Rows, columns: Columns) -> Iterator[
     times = {name: at for name, at in columns.places.items() if name in TIME_COLUMNS}
     unlike = [header[at] for name, at in times.items() if columns.unit_seconds(name) != 1]
     for name, at in times.items():
-        if unlike and name not in columns.units and any(":" not in t for _, t in filled(body, at)):
+        if unlike and name not in columns.units and any(":" not in t for _, t in _filled(body, at)):
             yield (
                 f"read {header[at]!r} in seconds, unlike {unlike[0]!r}. Name its unit, as in "
                 f"{name}_s, {name}_ms or {name}_min"
@@ -112,7 +116,7 @@ def _missing_units(header: list[str], body: Rows, columns: Columns) -> Iterator[
 
 
 def _unread_rates(body: Rows, columns: Columns) -> Iterator[str]:
-    rates = filled(body, columns.places["fps"]) if "fps" in columns.places else ()
+    rates = _filled(body, columns.places["fps"]) if "fps" in columns.places else ()
     if unread := [f"{text!r} in line {line}" for line, text in rates if not cells.fps(text)]:
         yield (
             f"ignored the fps {first_few(unread)}, so the file's own rate counts. Write frames "
@@ -143,15 +147,16 @@ def _shifted_cells(header: list[str], body: Rows) -> Iterator[str]:
 
 
 def _thousands(body: Rows, columns: Columns) -> Iterator[str]:
-    if points := cells.doubtful_points(time_texts(body, columns)):
+    times = _time_columns(body, columns)
+    if points := cells.doubtful_points([text for column in times for text in column]):
         yield (
             f"took the point in {first_few(points)} to mark decimals, though other times have "
             "decimal commas. If it marks thousands, remove it"
         )
         return
     # Each by itself, since trials may start at whole seconds and end at any millisecond.
-    for at in (columns.places[name] for name in TIME_COLUMNS if name in columns.places):
-        yield from cells.points_among_whole_numbers([text for _, text in filled(body, at)])
+    for column in times:
+        yield from cells.points_among_whole_numbers(column)
 
 
 def _brief_segments(videos: Sequence[Video]) -> Iterator[str]:

@@ -67,8 +67,9 @@ def _is_padded(result: Result) -> bool:
 def _wild(pooled: np.ndarray) -> Arrays:
     """The value that is furthest from zero, if it dwarfs most rows that are not empty."""
     sizes = np.maximum(pooled.max(1), -pooled.min(1))
-    filled = np.sort(sizes[sizes > 0])
-    if sizes.max() < LEAST_FILL or sizes.max() / TIMES_USUAL <= filled[(len(filled) - 1) // 2]:
+    if (largest := sizes.max()) < LEAST_FILL:
+        return {}
+    if largest / TIMES_USUAL <= np.quantile(sizes[sizes > 0], 0.5, method="lower"):
         return {}
     return {"wild": np.array(max(pooled[sizes.argmax()], key=abs))}
 

@@ -32,10 +32,12 @@ def with_heirs(saved: Folds, videos: list[Video], known: Listing) -> Folds:
     A recording that is cut at other times has other ids. Its contents are the surest sign of it,
     so they go first, then its name, and then its group. `known` has today's and earlier videos.
     """
+    ids = {id_ for roles in saved.values() for id_ in roles}
+    if not ids or all(video.id in ids for video in videos):
+        return saved
     files = {id_: listed.file for id_, listed in known.items()}
     saved = _inherit(saved, videos, files.items(), files)
     # A saved id does not say whether it was a segment's, so it is filed under both readings.
-    ids = {id_ for roles in saved.values() for id_ in roles}
     names = [(id_, name) for id_ in ids for name in (id_, id_.rpartition("@")[0])]
     saved = _inherit(saved, videos, names, {video.id: recording_id(video) for video in videos})
     groups = {id_: listed.group for id_, listed in known.items()}
@@ -51,8 +53,6 @@ def _inherit(
     empty name is no family.
     """
     saved_ids = {id_ for roles in saved.values() for id_ in roles}
-    if not saved_ids or all(video.id in saved_ids for video in videos):
-        return saved
     roles_of = defaultdict(set)
     for id_, name in members:
         if name and id_ in saved_ids:
