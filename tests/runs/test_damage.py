@@ -141,3 +141,20 @@ def test_two_damaged_fits_of_which_one_reads_the_other_are_both_made_again(home)
         cut_short(state.cache_of(name).find(state.fit_key(name, "split")), 100)
     assert run("videos", "run").count("is damaged") == 2
     hotpool("predict", "run", f"videos/{VIDEO}")
+
+
+def test_status_counts_nothing_as_done_that_used_a_deleted_fit(home):
+    shutil.rmtree(Run.load(home / "run").cache_of("adapter").folder)
+    stages = json.loads(hotpool("status", "run", "--json"))["stages"]
+    assert {name for name, stage in stages.items() if stage["done"]} == {"i3d"}
+    assert stages["describe"]["why_pending"] == ["a fit that it used is lost"]
+
+
+@pytest.mark.parametrize("name", ["report.html", "metrics.json", "folds/split/predictions.csv"])
+def test_verify_finds_a_result_file_that_a_copy_cut_short(home, name):
+    whole = (path := home / "run" / name).read_bytes()
+    cut_short(path, 50)
+    assert f"{name}: damaged" in hotpool("verify", "run", status=1)
+    run("videos", "run")
+    assert path.read_bytes()[-20:] == whole[-20:]
+    hotpool("verify", "run")

@@ -15,7 +15,7 @@ from hotpool.report.source import ReportedRun
 from hotpool.steps.graph import CLASSIFY
 from hotpool.store.edits import note_written, remove_with_note, set_aside_if_edited
 from hotpool.store.files import read_json, write_json
-from hotpool.store.hashing import digest
+from hotpool.store.hashing import checksum, digest
 from hotpool.tasks import task_of
 
 METRICS, PAGE, PREDICTIONS = "metrics.json", "report.html", "predictions.csv"
@@ -52,15 +52,25 @@ def write(run: ReportedRun, stages: Mapping[str, Any]) -> None:
     write_report(run.folder / PAGE, run, predicted, metrics, stages, warnings)
     made_from = _made_from(run)
     digests = {"digest": digest(made_from + warnings), "without_warnings": digest(made_from)}
-    write_json(run.folder / RECEIPT, digests | {"places": _places(run)})
+    checksums = {name: checksum(run.folder / name) for name in _files(run)}
+    write_json(run.folder / RECEIPT, digests | {"places": _places(run), "checksums": checksums})
+
+
+def _files(run: ReportedRun) -> list[str]:
+    scores = [METRICS] if run.folds else []
+    return [PAGE, *scores, *(f"folds/{fold}/{PREDICTIONS}" for fold in run.folds)]
 
 
 def are_current(run: ReportedRun) -> bool:
-    files: list[Path | str] = [RECEIPT, PAGE, *([METRICS] if run.folds else [])]
-    files += [Path("folds", fold, PREDICTIONS) for fold in run.folds]
-    if not all((run.folder / name).exists() for name in files):
+    if not all((run.folder / name).exists() for name in (str(RECEIPT), *_files(run))):
         return False
     return read_json(run.folder / RECEIPT)["digest"] == digest(_made_from(run) + run.warnings())
+
+
+def written(folder: Path) -> dict[Path, str]:
+    """The checksum that each file had then. An older receipt has none."""
+    noted = read_json(folder / RECEIPT).get("checksums", {}) if (folder / RECEIPT).exists() else {}
+    return {folder / name: value for name, value in noted.items() if (folder / name).exists()}
 
 
 def _have_current_scores(run: ReportedRun) -> bool:

@@ -12,7 +12,7 @@ from hotpool.runs.run import Run
 from hotpool.steps.graph import with_inputs
 from hotpool.store import links, packs
 from hotpool.store.files import read_json, remove
-from hotpool.store.hashing import digest
+from hotpool.store.hashing import checksum, digest
 from hotpool.store.step_cache import PROVENANCE
 
 
@@ -38,12 +38,15 @@ def verify(folder: Path) -> tuple[int, list[Path]]:
         damaged = [path for path in stored if path.exists() and not packs.is_intact(path)]
         public = [path for path in publishing.public_files(run) if path.exists()]
         broken = [path for path in public if not links.is_intact(path)]
+        reported = outputs.written(run.folder)
+        if altered := [path for path, value in reported.items() if checksum(path) != value]:
+            (run.folder / outputs.RECEIPT).unlink()
         _set_aside(run, damaged)
         for path in broken:
             path.unlink()
         if damaged:
             publishing.publish(run, run.scopes)
-        return len(stored) + len(public), damaged + broken
+        return len(stored) + len(public) + len(reported), damaged + broken + altered
 
 
 def _set_aside(run: Run, damaged: list[Path]) -> None:
@@ -61,7 +64,7 @@ def _set_aside(run: Run, damaged: list[Path]) -> None:
 
 def discard_orphans(variants: Sequence[Run]) -> None:
     """Remove results whose fit is gone, as when somebody has deleted its folder."""
-    lost = {run.cache_of(name).folder: (run, name) for run in variants for name in _lost_fits(run)}
+    lost = {run.cache_of(name).folder: (run, name) for run in variants for name in lost_fits(run)}
     for folder, (run, name) in lost.items():
         console.print(f"Warning: {folder} has lost a fit, so all that used it is computed again.")
         _discard_what_used(run, name)
@@ -70,7 +73,7 @@ def discard_orphans(variants: Sequence[Run]) -> None:
         cache.refresh()
 
 
-def _lost_fits(run: Run) -> Iterator[str]:
+def lost_fits(run: Run) -> Iterator[str]:
     """Those that are not cached, although a result that was computed with them is."""
     for name, step in run.steps.items():
         cache, fits = run.cache_of(name), run.lineage[name].fits

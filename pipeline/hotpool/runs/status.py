@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hotpool.errors import InputError
+from hotpool.runs.damage import lost_fits
 from hotpool.runs.request import Request, prepare
 from hotpool.runs.run import Run
 from hotpool.settings import loading
@@ -41,8 +42,11 @@ def refreshed(folder: Path) -> tuple[Run, str | None]:
 def stage_statuses(run: Run) -> dict[str, StageStatus]:
     """`seconds` adds up what the cached results took. `bytes` is of the packs that hold them."""
     stages: dict[str, StageStatus] = {}
+    lost = set(lost_fits(run))
     for name in run.steps:
         cache = run.cache_of(name)
+        # The next run discards what was computed with a fit that is gone.
+        is_orphan = not lost.isdisjoint(run.lineage[name].fits)
         if name not in run.needed() and not cache.packed:
             continue
         stage = stages.setdefault(run.steps[name].stage, StageStatus())
@@ -53,7 +57,7 @@ def stage_statuses(run: Run) -> dict[str, StageStatus]:
             usable = [video for video in members if not run.failure(video, name, fold)]
             keys = run.steps[name].keys(run, fold, usable)
             stage.failed += len(members) - len(usable)
-            done = [key for key in keys if key in cache.packed or key in cache.loose]
+            done = [] if is_orphan else [k for k in keys if k in cache.packed or k in cache.loose]
             stage.done += len(done)
             stage.pending += len(keys) - len(done)
             used.update(key for key in done if key in cache.packed)
@@ -61,13 +65,13 @@ def stage_statuses(run: Run) -> dict[str, StageStatus]:
         stage.seconds += sum(entry.outcome.seconds for entry in entries)
         stage.bytes += sum(pack.stat().st_size for pack in {entry.pack for entry in entries})
         if stage.pending > pending_before:
-            why = _why_pending(run, name, stages)
+            why = "a fit that it used is lost" if is_orphan else _why_pending(run, name, stages)
             stage.why_pending = list(dict.fromkeys([*stage.why_pending, why]))
     return stages
 
 
 def report_status(run: Run) -> StageStatus:
-    if run.steps[REPORT].missing(run, None, run.videos) is None:
+    if run.steps[REPORT].missing(run, None, run.videos) is None and not any(lost_fits(run)):
         return StageStatus(done=1)
     return StageStatus(pending=1, why_pending=["not written for the current results"])
 
