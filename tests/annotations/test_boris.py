@@ -246,6 +246,13 @@ def test_an_interval_runs_on_through_the_files_and_keeps_the_instants_at_its_end
     ]
 
 
+def test_an_instant_is_kept_where_the_interval_ends_with_a_file(lab):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    limits = {"observation time interval": [1, 20]}
+    path = one(lab, ["a.mp4", "b.mp4"], [(20, "bite")], (20, 20), **limits)
+    assert lab.read("boris", path) == [("a.mp4", None, 1, 20), ("a.mp4", "bite", 20, 20)]
+
+
 def test_an_interval_may_start_at_zero_and_a_category_may_be_the_label(lab):
     lab.video("a.mp4")
     content = project({"x": observation(["a.mp4"], GROOM, **{"observation time interval": [0, 9]})})

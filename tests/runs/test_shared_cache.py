@@ -332,3 +332,16 @@ def test_two_runs_fill_it_at_once_and_one_is_killed(lab):
     hotpool("clean", "killed")
     for out in ("killed", "survivor", "third"):
         assert_whole(out, "videos")
+
+
+def test_status_names_a_file_whose_pack_another_run_has_rebuilt(lab):
+    fill("videos", "first")
+    [pack] = lab.glob("cache/*/*/*.h5")
+    pack.write_bytes(pack.read_bytes()[:100])
+    shutil.copytree("videos", "more")
+    np.save("more/a/new.npy", 2 * np.load("videos/a/0.npy"))
+    fill("more", "second")
+    assert "imported.h5: some of its links are broken" in hotpool("status", "first")
+    fill("videos", "first")
+    assert "broken" not in hotpool("status", "first")
+    assert_whole("first", "videos")

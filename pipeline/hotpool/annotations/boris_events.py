@@ -101,6 +101,9 @@ def scorings_of(whole: Scoring, parts: Sequence[Part]) -> Iterator[Scoring]:
         last = min((p.begins for p in parts[number + 1 :]), default=math.inf)
         marks = list(_cut(whole.marks, part, first, last))
         watched = list(_cut(whole.watched, part, first, last))
+        # An instant at a join is the next file's, unless that was not watched.
+        if (join := round(last, DIGITS)) in (stretch.end for stretch in whole.watched):
+            marks += _cut((m for m in whole.marks if m.start == join), part, first, math.inf)
         if watched or not whole.watched:
             yield replace(
                 whole,

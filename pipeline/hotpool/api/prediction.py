@@ -20,6 +20,7 @@ from hotpool.api.names import choose_fold, find_video, is_unchanged, video_at, w
 from hotpool.datasets.catalog import Source, Video
 from hotpool.datasets.features import check_widths
 from hotpool.datasets.folder import find_files, skipped_warnings
+from hotpool.datasets.sheets import WORKBOOK_SUFFIXES
 from hotpool.errors import InputError, VideoError
 from hotpool.execution.chain import Chain, Warn
 from hotpool.runs.run import Run
@@ -92,7 +93,7 @@ class Predictor:
 
     def names_in(self, text: str) -> list[str]:
         """The videos in a folder. Anything else, and a folder of frames, is one video."""
-        if text.lower().endswith((".csv", ".tsv", ".xlsx")):
+        if text.lower().endswith((".csv", ".tsv", *WORKBOOK_SUFFIXES)):
             self._warn(f"{text}: a list of videos is for `hotpool run`. Give the videos themselves")
         if not (text and Path(text).is_dir()):
             return [text]

@@ -24,6 +24,7 @@ def status(folder: Path, as_json: bool) -> None:
     from rich.filesize import decimal
 
     from hotpool.console import console, duration, print_table
+    from hotpool.runs.publishing import broken
     from hotpool.runs.status import refreshed, report_status, stage_statuses
 
     run, unreachable = refreshed(folder)
@@ -31,13 +32,15 @@ def status(folder: Path, as_json: bool) -> None:
     if unreachable:
         click.echo(f"Showing the input as the last run saw it, because {unreachable}", err=True)
     damaged = [str(path) for name in run.steps for path in run.cache_of(name).damaged()]
+    unlinked = [f"{p}: some of its links are broken. Repeat `hotpool run`." for p in broken(run)]
+    warnings = [*unlinked, *run.warnings()]
     if as_json:
         content = {
             "preset": run.preset,
             "videos": len(run.videos),
             "stages": {name: asdict(stage) for name, stage in stages.items()},
             "failures": {name: failure._asdict() for name, failure in failures.items()},
-            "warnings": run.warnings(),
+            "warnings": warnings,
             "video_warnings": run.video_warnings(),
             "damaged": damaged,
         }
@@ -54,7 +57,7 @@ def status(folder: Path, as_json: bool) -> None:
     )
     for name, failure in failures.items():
         console.print(f"{name} failed in {failure.stage}: {failure.cause}")
-    for warning in run.warnings():
+    for warning in warnings:
         console.print(f"Warning: {warning}")
     for path in damaged:
         console.print(str(DamagedFile(path)))

@@ -10,7 +10,7 @@ from hotpool.runs import locks, publishing
 from hotpool.runs.keys import identity, step_folders
 from hotpool.runs.run import Run
 from hotpool.steps.graph import with_inputs
-from hotpool.store import links, packs
+from hotpool.store import packs
 from hotpool.store.files import read_json, remove
 from hotpool.store.hashing import checksum, digest
 from hotpool.store.step_cache import PROVENANCE
@@ -37,7 +37,7 @@ def verify(folder: Path) -> tuple[int, list[Path]]:
             packs.read_index(path)
         damaged = [path for path in stored if path.exists() and not packs.is_intact(path)]
         public = [path for path in publishing.public_files(run) if path.exists()]
-        broken = [path for path in public if not links.is_intact(path)]
+        broken = publishing.broken(run)
         reported = outputs.written(run.folder)
         if altered := [path for path, value in reported.items() if checksum(path) != value]:
             (run.folder / outputs.RECEIPT).unlink()

@@ -18,6 +18,11 @@ def public_files(run: Run) -> dict[Path, tuple[str, str | None]]:
     }
 
 
+def broken(run: Run) -> list[Path]:
+    """Those that were altered, or link to a pack that is gone, as when another run rebuilt it."""
+    return [path for path in public_files(run) if path.exists() and not links.is_intact(path)]
+
+
 def publish(run: Run, stages: Collection[str]) -> None:
     for path, (name, fold) in public_files(run).items():
         if run.steps[name].stage in stages:
