@@ -80,6 +80,13 @@ def test_a_timeline_scores_each_segment_as_a_video_of_its_own(run, tmp_path):
     assert scores(found[3:]) == pytest.approx(cached_scores(run, second), abs=1e-5)
 
 
+def test_a_timeline_gives_each_warning_about_its_segments_once(run, tmp_path):
+    (boxes := tmp_path / "a.bb").write_text("".join(f"{n} 5 5 900 900 1\n" for n in range(28)))
+    flags = "--every", 0.5, "--boxes", boxes
+    said = invoke("predict", run.folder, run.videos[0].path, *flags).stderr
+    assert said.count("mainly outside") == 1 and "first from 0 to 0.5 s" in said
+
+
 def test_a_video_shorter_than_a_segment_is_one_segment(run):
     [row] = rows("predict", run.folder, run.videos[0].path, "--timeline")
     assert (row["start"], row["end"]) == (0, 1.12)

@@ -6,9 +6,11 @@ from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError, VideoError
 from hotpool.settings import Settings
 from hotpool.steps.base import Machine
-from hotpool.steps.boxes import Boxes, clip_boxes
+from hotpool.steps.boxes import Boxes, _looks, clip_boxes
 from hotpool.steps.decode import open_clip
+from hotpool.video.clip import Clip
 from hotpool.video.probe import probe
+from tests.video.reading import made_record
 from tests.video.writing import numbered_frames, write_named, write_video
 
 
@@ -185,3 +187,16 @@ def test_a_file_that_counts_from_the_start_of_its_segment_warns(tmp_path, start,
 def test_people_who_are_seldom_there_and_a_detectors_boxes_are_no_cause_to_warn(file, frames):
     spans = np.array(frames, int)[:, None] + [0, 1]
     assert not Boxes(Settings()).warnings(Video("a", "a.avi", boxes=file), {"spans": spans})
+
+
+@pytest.mark.parametrize(
+    ("seconds", "start", "end", "wanted"),
+    [
+        (np.r_[np.arange(500) / 25, 20:28, 28 + np.arange(500) / 25], 0, None, 80 + 8),
+        (np.r_[np.arange(500) / 25, 20:28, 28 + np.arange(500) / 25], 20, 28, 8),
+        (np.r_[0:60, 60 + np.arange(50) / 25, 62:182], 60, 62, 4),
+    ],
+)
+def test_the_detector_steps_by_time_where_the_pace_changes(seconds, start, end, wanted):
+    clip = Clip.cut("a", made_record(seconds), None, start, end)
+    assert len(_looks(clip, 0.5)) == wanted

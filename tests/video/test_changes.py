@@ -131,6 +131,22 @@ def test_an_edit_that_changes_the_speed_outdates_only_the_record(tmp_path):
     assert outdated(path, first_reading(path)) == "record"
 
 
+@pytest.mark.parametrize(("burst", "stale"), [(0, True), (10, "segments")])
+def test_brief_frames_outdate_what_had_dropped_them(tmp_path, burst, stale):
+    gaps = np.insert(np.full(20, 40), burst, [10] * 4)
+    times = np.append(0, gaps.cumsum()).tolist()
+    path = write_video(tmp_path / "a.mkv", numbered_frames(25), 25, "ffv1", milliseconds=times)
+    assert outdated(path, first_reading(path)) == stale
+
+
+def test_a_change_of_pace_outdates_what_the_detector_saw(tmp_path):
+    times = [*range(0, 4000, 40), *range(4000, 5000, 250)]
+    path = write_video(tmp_path / "a.mkv", numbered_frames(104), 25, "ffv1", milliseconds=times)
+    old, detecting = first_reading(path), Settings(boxes={"enabled": True, "every_seconds": 0.1})
+    assert is_outdated(Video("a", str(path)), old, detecting) is True
+    assert not outdated(path, old)
+
+
 def test_a_folder_that_starts_late_outdates_only_the_record(tmp_path):
     path = write_named(tmp_path, ["7.png", "8.png", "9.png"])
     assert outdated(path, first_reading(path)) == "record"

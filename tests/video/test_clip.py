@@ -279,3 +279,19 @@ def test_no_seek_is_trusted_where_stamps_repeat_or_the_clock_restarts():
     assert made_record([0, 1, 2], keyframes=keyframes[:2]).can_seek
     assert not made_record([0, 1, 2], keyframes=keyframes).can_seek
     assert not made_record([0, 1, 2], clock_breaks=np.array([1])).can_seek
+
+
+BURST = np.r_[0:60, 60 + np.arange(50) / 25, 62:182]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "start", "end", "wanted"),
+    [
+        (BURST, 60, 61, range(60, 85)),
+        (BURST, 60.4, 61.2, range(70, 90)),
+        (BURST, 58.9, 60.2, range(59, 65)),
+        (BURST[60:], None, None, range(170)),
+    ],
+)
+def test_a_burst_of_frames_is_whole_at_the_native_rate(seconds, start, end, wanted):
+    assert Clip.cut("a", made_record(seconds), None, start, end).source_frames.tolist() == [*wanted]

@@ -26,7 +26,7 @@ def test_one_bad_packet_costs_one_frame_and_moves_no_other(tmp_path, codec, bad,
     path = write_video(tmp_path / "a.mp4", grainy(60), 25, codec, pixels, options=options)
     reading = Reading(blank_packet(path, bad))
     assert (len(reading.record), reading.record.damaged_frames) == (59, 1)
-    assert reading.warns("damaged frames (1)")
+    assert reading.warns("damaged frames (1)") and reading.warns("frame numbers")
     assert reading.numbers(fps="native", decoder=decoder) == [n for n in range(60) if n != bad]
     assert reading.numbers(2.2, 2.4, decoder=decoder) == [*range(55, 60)]
 

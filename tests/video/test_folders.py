@@ -96,7 +96,7 @@ def test_one_bad_image_in_many_is_damage(tmp_path, bad):
     reading = Reading(tmp_path)
     assert reading.numbers(fps="native") == [n for n in range(25) if n != bad]
     assert reading.numbers(0.6, 0.68) == [15, 16]
-    assert reading.warns("damaged frames (1)")
+    assert reading.warns("damaged frames (1)") and not reading.warns("frame numbers")
 
 
 def test_numbers_that_jump_further_than_any_video_only_give_the_order(tmp_path):

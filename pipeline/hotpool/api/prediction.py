@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -162,13 +162,22 @@ class Predictor:
         """Each segment is scored as a run would score it if a manifest listed it."""
         if self.model.settings.source == "features":
             raise InputError("a timeline needs videos: your own features have no times")
-        with self._chain.of_file(video, self._warn_of(video)) as shared:
+        # A cause is given once, and not for every segment.
+        said: set[str] = set()
+
+        def warn(cause: str, where: str = "") -> None:
+            if cause not in said:
+                said.add(cause)
+                self._warn(f"{video.id}{where}: {cause}")
+
+        with self._chain.of_file(video, warn) as shared:
             self._check_reading(video, shared)
             for start, end in pairwise(self._cuts(video, shared, every_seconds)):
                 segment = replace(
                     video, start_seconds=start, end_seconds=end, start_frame=None, end_frame=None
                 )
-                with self._chain.of_video(segment, shared) as results:
+                warn_here = partial(warn, where=f", first from {start:g} to {end:g} s")
+                with self._chain.of_video(segment, shared, warn_here) as results:
                     output = self.task.output(results[CLASSIFY])
                 yield Prediction(output, (start, end))
 

@@ -79,7 +79,7 @@ def _is_affected(outdated: Outdated, video: Video, lineage: Lineage) -> bool:
     if outdated == "record":
         return lineage.video_steps == ("decode",)
     if outdated == "segments":
-        return lineage.per_segment and bool(video.start_seconds)
+        return lineage.per_segment and bool(video.start_seconds or video.end_seconds)
     return outdated
 
 

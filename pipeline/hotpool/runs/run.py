@@ -68,7 +68,8 @@ class Run(State):
         """A warning, if a quick look finds that some of their files or boxes have changed."""
         read = (p for video in videos for p in (video.path, video.boxes) if p in self.checksums)
         changed = self.hashes.seem_changed({path: self.checksums[path] for path in read if path})
-        ids = [video.id for video in videos if video.path in changed or video.boxes in changed]
+        ids = [video.id for video in videos if video.path in changed]
+        ids += dict.fromkeys(path for video in videos if (path := video.boxes) and path in changed)
         cause = f"changed after {self.folder} read it, so the results are of the old file"
         return [f"{first_few(ids)}: {cause}. Repeat `hotpool run`."] * bool(ids)
 

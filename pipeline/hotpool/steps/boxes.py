@@ -20,7 +20,7 @@ from hotpool.store.result import Arrays, Result
 from hotpool.video.boxes import BoxFile, read_boxes
 from hotpool.video.clip import Clip
 from hotpool.video.people import People
-from hotpool.video.timing import numbered_seconds
+from hotpool.video.timing import frame_numbers, keeps_pace, numbered_seconds
 
 # Pixels that are this close to square move no box by much.
 SQUARE_SLACK = 0.02
@@ -110,13 +110,10 @@ def clip_boxes(clip: Clip, inputs: Inputs) -> People:
 
 def _from_file(video: Video, path: str, clip: Clip) -> Arrays:
     # The number of each frame that was read. Images keep theirs when others are lost.
-    numbered = numbered_seconds(clip.record)
-    numbers = np.arange(len(clip.record))
-    if len(numbered) > len(numbers):
-        numbers = numbered.searchsorted(clip.record.seconds - 1e-6)
+    numbers = frame_numbers(clip.record)
     try:
         file = read_boxes(path)
-        boxes = file.fractions(clip.size, len(numbered))
+        boxes = file.fractions(clip.size, len(numbered_seconds(clip.record)))
     except InputError as error:
         raise VideoError(str(error)) from None
     frames = numbers.searchsorted(file.frames)
@@ -166,13 +163,23 @@ def _detected(
     detector: Callable[[np.ndarray], np.ndarray], clip: Clip, every_seconds: float
 ) -> Arrays:
     """Each frame takes the boxes of the nearest frame that the detector saw."""
-    step = min(max(round(every_seconds * clip.fps), 1), len(clip))
-    seen = clip.take(np.arange(step // 2, len(clip), step))
+    seen = clip.take(_looks(clip, every_seconds))
     size = clip.resized(min(*clip.size, DETECTOR_SHORT_SIDE))
     found = [detector(frame) for frame in seen.frames(size)]
     halfway = (seen.source_frames[:-1] + seen.source_frames[1:] + 1) // 2
     spans = np.column_stack([[0, *halfway], [*halfway, len(clip.record)]])
     return _result(np.concatenate(found), spans.repeat([len(boxes) for boxes in found], axis=0))
+
+
+def _looks(clip: Clip, every_seconds: float) -> np.ndarray:
+    """The frames that the detector sees: one in the middle of each stretch."""
+    start, end = clip.edges[[0, -1]]
+    step = min(max(round(every_seconds * clip.fps), 1), len(clip))
+    is_typical = 0.5 < clip.fps * (end - start) / len(clip) < 2
+    if is_typical and keeps_pace(clip.edges, every_seconds):
+        return np.arange(step // 2, len(clip), step)
+    times = np.arange(start + min(every_seconds, end - start) / 2, end, every_seconds)
+    return np.unique(clip.edges.searchsorted(times, side="right") - 1)
 
 
 def _result(boxes: np.ndarray, spans: np.ndarray) -> Arrays:

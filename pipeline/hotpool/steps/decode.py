@@ -15,7 +15,7 @@ from hotpool.video.doubts import doubts
 from hotpool.video.limits import check_duration
 from hotpool.video.probe import is_read_otherwise, probe
 from hotpool.video.record import READING, Outdated, Record
-from hotpool.video.timing import at_rate, numbered_seconds
+from hotpool.video.timing import at_rate, keeps_pace, numbered_seconds
 
 
 class Decode(VideoStep):
@@ -123,5 +123,9 @@ def is_outdated(video: Video, stored: Result | str, settings: Settings) -> Outda
     # decord used to be obeyed even where it shows hidden frames, or does not mirror them.
     was_obeyed = settings.video.decoder == "decord" and record.reading == 1
     if was_obeyed and record.container == "mov" and not record.regular:
+        return True
+    # The detector used to step by frames, whatever their times.
+    edges, boxes = np.append(record.seconds, record.duration_seconds), settings.boxes
+    if boxes.enabled and record.reading == 1 and not keeps_pace(edges, boxes.every_seconds):
         return True
     return is_read_otherwise(video.path, record, settings.video.timeout_seconds)

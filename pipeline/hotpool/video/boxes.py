@@ -43,7 +43,7 @@ class BoxFile:
         late = self.frames >= frame_count + SPARE_FRAMES
         outside = (boxes[:, 2:] <= boxes[:, :2]).any(axis=1)
         for wrong, cause in (
-            (late, f"the video has only {frame_count} frames"),
+            (late, f"the video has only {frame_count} frames that can be read"),
             (outside, f"the box lies outside the {size[0]}x{size[1]} frame"),
         ):
             if wrong.any():

@@ -30,6 +30,7 @@ from hotpool.video.tiff_pixels import odd_pixels
 from hotpool.video.timing import (
     ENCODER_DELAY_SECONDS,
     JUMP_SECONDS,
+    brief_frames,
     has_long_pauses,
     typical_gap,
 )
@@ -88,11 +89,14 @@ def record_is_outdated(path: Path, old: Record) -> Iterator[Outdated | None]:
             frames = list_frames(path)
             is_odd = folders.late_number(frames) or folders.jump_to(frames)
             yield "record" if is_odd or folders.odd_picture(frames.files[0]) else False
-        elif old.reading == 1 and _seeks_went_wrong(old):
-            yield "segments"
+        elif old.reading == 1:
+            has_news = _hides_recording(path, old) or _is_odd(path, old)
+            if _seeks_went_wrong(old) or brief_frames(old).any():
+                yield has_news or "segments"
+            else:
+                yield "record" if has_news else False
         else:
-            has_news = old.reading == 1 and (_hides_recording(path, old) or _is_odd(path, old))
-            yield "record" if has_news else False
+            yield False
     except VideoError as error:
         if error.transient:
             raise
@@ -101,7 +105,9 @@ def record_is_outdated(path: Path, old: Record) -> Iterator[Outdated | None]:
 
 def _first_rules_misread(path: Path, old: Record) -> Generator[None, None, bool]:
     # Its frames were picked with a slack that suited its mean rate.
-    if has_long_pauses(old) or _seeks_missed(path, old) or _was_scrambled(old):
+    if has_long_pauses(old) or brief_frames(old)[:2].any():
+        return True
+    if _seeks_missed(path, old) or _was_scrambled(old):
         return True
     if old.container == FOLDER:
         return _is_suspect_folder(path) and (yield from _differs(old, folders.scan(path)))

@@ -9,7 +9,7 @@ import numpy as np
 from hotpool.errors import VideoError
 from hotpool.video.isolation import isolated
 from hotpool.video.record import Record
-from hotpool.video.timing import has_long_pauses, typical_gap
+from hotpool.video.timing import frames_within, has_long_pauses, typical_gap
 
 Cut = Callable[[np.ndarray], np.ndarray]
 
@@ -55,6 +55,9 @@ class Clip:
         if fps is None:
             first = np.searchsorted(record.seconds, start + slack, side="right") - 1
             stop = max(np.searchsorted(record.seconds, end - slack), first + 1)
+            # Where frames come faster than usual, that slack spans several.
+            if inside := frames_within(record, start, end):
+                first, stop = min(first, inside.start), max(stop, inside.stop)
             numbers = np.arange(first, len(record) if end == record.duration_seconds else stop)
             times = record.seconds[numbers]
         else:

@@ -9,6 +9,7 @@ from hotpool.video.record import RAW_STREAMS, STACK, Record
 from hotpool.video.timing import DEFAULT_FPS, RATE_TOLERANCE, at_rate, frames_left_out, typical_gap
 
 GIVE_RATE = "give the true rate in the manifest's `fps` column, or as `predict --fps`"
+UNCOUNTED = "; frame numbers, as in a box file, do not count those that are lost"
 MOVED_SECONDS = 0.25
 # A frame that is held for this long, and for ten times as long as most, is worth a word.
 PAUSE_SECONDS = 1
@@ -101,6 +102,8 @@ def _about_clock(record: Record) -> Iterator[str]:
         yield (
             f"its numbering skips {record.missing_frames:,} frames; the others keep their times, "
             "and at a fixed video.fps the frame before each gap is held"
+            + UNCOUNTED
+            * (record.clock == "names")
         )
     elif len(gaps) and gaps.max() > max(PAUSE_SECONDS, 10 * typical_gap(record.seconds)):
         start, end = record.seconds[gaps.argmax() :][:2]
@@ -121,7 +124,10 @@ def _about_picture(record: Record) -> Iterator[str]:
     if record.cut_short:
         yield f"it is cut short; frames that are lost or damaged: {record.damaged_frames:,}"
     elif record.damaged_frames:
-        yield f"it has damaged frames ({record.damaged_frames:,}), which are concealed or left out"
+        yield (
+            f"it has damaged frames ({record.damaged_frames:,}), which are concealed or left out"
+            + UNCOUNTED * (record.unreadable_images is None)
+        )
     # The warning of counted damage covers a flaw, unless frames may have moved.
     may_move = record.container in WITHOUT_TIMES and not record.cut_short
     if record.flaw and (may_move or not record.damaged_frames):

@@ -192,3 +192,24 @@ def has_long_pauses(record: Record) -> bool:
     """Whether pauses bring its mean rate far below the rate at which its frames come."""
     mean_gap = (record.duration_seconds - record.seconds[0]) / len(record)
     return bool(mean_gap > 1.5 * typical_gap(record.seconds))
+
+
+def frames_within(record: Record, start: float, end: float) -> range:
+    """Those that are shown between these times for over three quarters of their length."""
+    quarters = np.diff(record.seconds, append=record.duration_seconds) / 4
+    first = np.searchsorted(record.seconds + quarters, start, side="right")
+    return range(first, np.searchsorted(record.seconds + 3 * quarters, end))
+
+
+def brief_frames(record: Record) -> np.ndarray:
+    """Whether each is so short that three quarters of it fit into half a mean frame."""
+    gaps = np.diff(record.seconds, append=record.duration_seconds)
+    return (gaps > 0) & (gaps < 2 / 3 * gaps.mean())
+
+
+def keeps_pace(edges: np.ndarray, seconds: float) -> bool:
+    """Whether the frames that last this long on average always do, within a factor of two."""
+    gap = (edges[-1] - edges[0]) / (len(edges) - 1)
+    step = max(round(seconds / gap), 1)
+    paces = np.diff(edges[::step]) / (step * gap)
+    return bool(np.all((paces > 0.5) & (paces < 2)))
