@@ -190,6 +190,14 @@ def test_a_video_outside_a_run_is_cut_and_resumes_too(extract, stand_in, tmp_pat
     assert not list(tmp_path.glob("hotpool-pieces-*/*"))
 
 
+def test_a_decoder_that_crashes_outside_a_run_costs_only_its_own_piece(extract, stand_in):
+    stand_in.events[100] = Mock(side_effect=VideoError("the decoder crashed", transient=True))
+    with pytest.raises(VideoError, match="crashed"):
+        extract()
+    assert extract() == list(range(0, 200, 8))
+    assert sorted(stand_in.computed, key=PIECES.index) == PIECES
+
+
 @pytest.mark.parametrize("changed", ["settings", "video", "permissions"])
 def test_pieces_that_may_not_be_this_videos_are_not_resumed(extract, stand_in, tmp_path, changed):
     stand_in.events[100] = Mock(side_effect=Killed)

@@ -1,10 +1,12 @@
 """How many failed videos stop a run, and what they leave to a fit."""
 
 from contextlib import nullcontext
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 
-from hotpool.errors import InputError
+from hotpool.errors import InputError, VideoError
 from hotpool.execution.cached import run_step
 from hotpool.runs import failures
 from hotpool.runs.status import stage_statuses
@@ -43,3 +45,13 @@ def test_a_video_that_fails_is_counted_and_leaves_the_fit_of_a_run_without_it(tm
     assert len(keys) == 1
     stage = stage_statuses(run)["i3d"]
     assert (stage.done, stage.failed, stage.pending) == (7, 1, 0)
+
+
+def test_a_failure_that_a_killed_job_left_unpacked_is_not_counted_as_done(tmp_path):
+    write_features(tmp_path / "videos")
+    run = planned(tmp_path)
+    works = Mock(side_effect=VideoError("crashed", transient=True)), lambda: {"a": np.ones(1)}
+    for video, work in zip(run.videos, works, strict=False):
+        run.cache_of("imported").compute(run.key("imported", video), work, ())
+    stage = stage_statuses(run)["i3d"]
+    assert (stage.done, stage.pending) == (1, 7)

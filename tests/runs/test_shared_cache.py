@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import yaml
 
-from hotpool.errors import InputError
+from hotpool.errors import InputError, VideoError
 from hotpool.store.step_cache import StepCache
 from tests.processes import assert_same_features, starting
 from tests.running import COMMAND, cached, hotpool
@@ -344,4 +344,24 @@ def test_status_names_a_file_whose_pack_another_run_has_rebuilt(lab):
     assert "imported.h5: some of its links are broken" in hotpool("status", "first")
     fill("videos", "first")
     assert "broken" not in hotpool("status", "first")
+    assert_whole("first", "videos")
+
+
+def test_a_model_outlasts_another_runs_luck_with_a_video_that_it_failed_on(lab, monkeypatch):
+    def read(video, layout):
+        if video.id == "a/0.npy":
+            raise VideoError("the server is away", transient=True)
+        return np.load(video.path)
+
+    rows = [f"{c}/{n}.npy,{c},{'train' if n < 3 else 'test'}" for c in "ab" for n in range(4)]
+    Path("videos/m.csv").write_text("\n".join(["video,label,split", *rows]))
+    with monkeypatch.context() as patched:
+        patched.setattr("hotpool.steps.imported.read_features", read)
+        run("videos/m.csv", "first", "--cache", "cache", status=3)
+    before = hotpool("predict", "first", "videos/b/3.npy")
+    fill("videos", "second")
+    hotpool("clean", "first")
+    hotpool("clean", "second")
+    assert hotpool("predict", "first", "videos/b/3.npy") == before
+    run("videos/m.csv", "first")
     assert_whole("first", "videos")

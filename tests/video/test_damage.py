@@ -1,11 +1,13 @@
 import os
 import re
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from hotpool.errors import VideoError
 from hotpool.video.probe import probe
+from hotpool.video.scanning import scan
 from tests.video.reading import Reading
 from tests.video.writing import blank_packet, numbered_frames, packet_spans, write_video
 
@@ -138,3 +140,11 @@ def test_a_frame_after_a_multipart_streams_closing_line_is_not_lost_unnoticed(mu
     before, boundary, last = multipart.read_bytes().rpartition(b"--ffmpeg\r\nContent-type")
     multipart.write_bytes(before + b"--ffmpeg--\r\n" + boundary + last)
     assert Reading(multipart).warns("it is cut short")
+
+
+def test_an_error_while_memory_is_short_is_not_taken_for_damage(tmp_path, monkeypatch):
+    path = write_video(tmp_path / "a.mp4", grainy(60), 25, "libx264", options=NO_REORDERING)
+    blank_packet(path, 39)
+    monkeypatch.setattr("hotpool.video.packets.np", Mock(empty=Mock(side_effect=MemoryError)))
+    with pytest.raises(MemoryError):
+        list(scan(path))

@@ -43,8 +43,9 @@ def kept_if_interrupted(key: str) -> Iterator[Path]:
             return
         try:
             yield root / key
-        except VideoError:
-            shutil.rmtree(root / key, ignore_errors=True)
+        except VideoError as error:
+            if not error.transient:
+                shutil.rmtree(root / key, ignore_errors=True)
             raise
         shutil.rmtree(root / key, ignore_errors=True)
 

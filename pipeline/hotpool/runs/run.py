@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from hotpool.datasets.catalog import Folds, Video, first_few
 from hotpool.errors import DamagedFile, InputError, VideoError
 from hotpool.report.metrics import score_warnings
-from hotpool.runs import keys, warnings
+from hotpool.runs import given_up, keys, warnings
 from hotpool.runs.state import HASHES, State
 from hotpool.settings import Settings
 from hotpool.steps.base import Example, Step, UnstoredFit
@@ -130,7 +130,10 @@ class Run(State):
         for name in self.steps:
             shared = self.shared_cache if self.scope(name) == "video" else None
             folder = Path(shared or self.folder / "cache", self.place(name))
-            found[name] = self._caches.setdefault(folder, StepCache(folder, bool(shared)))
+            if folder not in self._caches:
+                lost = given_up.keys(self, name) if shared else ()
+                self._caches[folder] = StepCache(folder, bool(shared), lost)
+            found[name] = self._caches[folder]
         return found
 
     def key(self, name: str, video: Video, fold: str | None = None) -> str:

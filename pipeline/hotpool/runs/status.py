@@ -57,7 +57,7 @@ def stage_statuses(run: Run) -> dict[str, StageStatus]:
             usable = [video for video in members if not run.failure(video, name, fold)]
             keys = run.steps[name].keys(run, fold, usable)
             stage.failed += len(members) - len(usable)
-            done = [] if is_orphan else [k for k in keys if k in cache.packed or k in cache.loose]
+            done = [] if is_orphan else list(filter(cache.has_arrays, keys))
             stage.done += len(done)
             stage.pending += len(keys) - len(done)
             used.update(key for key in done if key in cache.packed)

@@ -12,7 +12,7 @@ from pathlib import Path
 from hotpool import devices
 from hotpool.errors import DamagedFile, InputError
 from hotpool.execution.cached import run_step
-from hotpool.runs import failures, locks, publishing
+from hotpool.runs import failures, given_up, locks, publishing
 from hotpool.runs.run import Run
 from hotpool.scheduling import progress
 from hotpool.scheduling.plan import Plan
@@ -68,6 +68,8 @@ def run_shard(plan: Plan, stage: str, shard: int, threads: int) -> None:
 def publish(plan: Plan, stage: str) -> None:
     with _stopping_on_bad_input(plan):
         run = Run.load(plan.run_folder)
+        for name in (n for n in run.steps if run.steps[n].stage == stage and run.shared_cache):
+            given_up.note(run, name, run.cache_of(name).failures)
         publishing.publish(run, [stage])
         failures.stop_if_many(run, failures.causes_in(run))
 

@@ -159,7 +159,7 @@ class Supervisor:
                 cause += f": {self._errors.get(str(logs[0])) or _last_error(log) or guess}"
         if (stage, cause) not in self._shown:
             console.print(f"{stage}: a job {cause}" + ("" if refusal else f" (log: {log})"))
-            if "OutOfMemoryError" in cause:
+            if "torch.OutOfMemoryError" in cause:
                 console.print(FULL_CARD)
             if not self._shown:
                 console.print("Each job gets three tries.")

@@ -32,12 +32,13 @@ class StepCache:
     """Each result is first saved loose, as a pack of one, so that a killed job loses no other.
 
     The folder is read once, and after that only this object's own writes are seen. In a `shared`
-    folder, other runs may be saving and packing the same results.
+    folder, other runs may be saving and packing the same results. For the keys that are `given_up`,
+    a transient failure stands even if one of those runs has had more luck.
     """
 
-    def __init__(self, folder: Path, shared: bool = False) -> None:
+    def __init__(self, folder: Path, shared: bool = False, given_up: Collection[str] = ()) -> None:
         self.folder = folder
-        self._shared = shared
+        self._shared, self._given_up = shared, given_up
         self.loose_folder = folder / "loose"
 
     @cached_property
@@ -61,10 +62,21 @@ class StepCache:
 
     def _entries(self, without: Collection[Path] = ()) -> dict[str, Entry]:
         entries: dict[str, Entry] = {}
+        standing: dict[str, Entry] = {}
         for pack in sorted(self.folder.glob(packs.PATTERN)):
             if pack not in without:
-                _admit(entries, pack, packs.read_index(pack) or {})
-        return entries
+                _admit(entries, pack, index := packs.read_index(pack) or {})
+                tried = (key for key in self._given_up if key in index)
+                standing |= {key: Entry(pack, index[key]) for key in tried if index[key].transient}
+        return entries | standing
+
+    def has_arrays(self, key: str) -> bool:
+        """Packed or loose. Unlike `holds` it changes nothing, and so is safe beside a run."""
+        if self.find(key) or key not in self.loose:
+            return bool(self.find(key))
+        outcome = (packs.read_index(self.loose[key]) or {}).get(key)
+        # One that is gone has just been packed.
+        return outcome is None or outcome.error is None
 
     def packs_of(self, keys: Collection[str]) -> dict[Path, list[str]]:
         found: dict[Path, list[str]] = {}

@@ -7,10 +7,12 @@ import math
 from collections.abc import Iterable, Iterator
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.video import VideoFrame, VideoStream
 
 from hotpool.video.containers import container_name, is_systems_fault
+from hotpool.video.limits import MAX_PIXELS
 from hotpool.video.record import MULTIPART
 
 # The pixel format whose values are places in a palette.
@@ -57,6 +59,7 @@ class Decoding:
             except av.FFmpegError as error:
                 if is_systems_fault(error):
                     raise
+                self._require_memory()
                 frames, is_failing = [], True
             if frames:
                 has_begun, is_failing = True, False
@@ -68,6 +71,11 @@ class Decoding:
     def numbered(self, frames: Iterable[VideoFrame], first: int) -> Numbered:
         """`frames` are what is left of its own, from frame number `first` on."""
         return enumerate(frames, first)
+
+    def _require_memory(self) -> None:
+        """Raise `MemoryError` if a few frames do not fit, which H.264 reports as bad data."""
+        codec = self._stream.codec_context
+        np.empty(8 * min(codec.width * codec.height, MAX_PIXELS), np.uint8)
 
     def _packets(self) -> Iterator[av.Packet | None]:
         try:

@@ -118,7 +118,7 @@ def serve(memory: int) -> None:
                     break
         except VideoError as error:
             line.send(error)
-        except (OSError, MemoryError) as error:
+        except (OSError, MemoryError, ImportError) as error:
             line.send(VideoError(f"cannot be read: {error}", transient=True))
         except Exception:
             line.send(RuntimeError(f"in the decoder process:\n{traceback.format_exc()}"))
