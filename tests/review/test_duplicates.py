@@ -11,6 +11,7 @@ from hotpool.settings import Settings
 from hotpool.video.clip import Clip
 from hotpool.video.probe import probe
 from tests.review.made_up import MemoryRun, arena_frames, clusters, videos_with, write_clip
+from tests.video.writing import write_video
 
 COPIES = {
     "smaller": lambda frames: {"frames": frames, "size": (80, 60)},
@@ -58,6 +59,17 @@ def test_a_long_recording_is_compared_at_a_few_moments(originals, tmp_path, monk
     copy = seen(write_clip(tmp_path / "a.mp4", arena_frames(1), (80, 60), "libx264"))
     assert len(copy.frames) == footage.MOMENTS
     assert likeness(seen(originals[0]), copy) > SAME_FRAMES > likeness(seen(originals[1]), copy)
+
+
+@pytest.mark.parametrize("most_frames", [20, 60])
+def test_a_steady_copy_of_a_long_uneven_recording_is_found(tmp_path, monkeypatch, most_frames):
+    monkeypatch.setattr(footage, "MOST_FRAMES", most_frames)
+    frames = np.array(arena_frames(1))[:32]
+    held = np.r_[[1] * 16, [20] * 12, [1] * 4]
+    times = (40 * (held.cumsum() - held)).tolist()
+    uneven = write_video(tmp_path / "a.mkv", frames, 25, "ffv1", milliseconds=times)
+    steady = write_video(tmp_path / "b.mkv", frames.repeat(held, axis=0), 25, "ffv1")
+    assert likeness(seen(uneven), seen(steady)) > SAME_FRAMES
 
 
 def test_frames_overrule_features_until_the_files_are_gone(originals, tmp_path):

@@ -295,3 +295,8 @@ BURST = np.r_[0:60, 60 + np.arange(50) / 25, 62:182]
 )
 def test_a_burst_of_frames_is_whole_at_the_native_rate(seconds, start, end, wanted):
     assert Clip.cut("a", made_record(seconds), None, start, end).source_frames.tolist() == [*wanted]
+
+
+def test_a_segment_that_starts_in_a_pause_does_not_reach_back_to_its_beginning():
+    clip = Clip.cut("a", made_record(np.r_[0:250, 1750:2000] / 25), None, 60, 78)
+    assert (clip.source_frames[0], *clip.edges[[0, 1, -1]]) == (249, 60, 70, 78)

@@ -77,6 +77,35 @@ def test_frames_that_are_cut_off_count_against_the_limit(tmp_path, name):
         probe(path)
 
 
+@pytest.mark.parametrize("name", ["a.mkv", "a.flv"])
+def test_uneven_frames_that_are_cut_off_are_counted_at_their_own_pace(tmp_path, name):
+    times = [1000 * second + 40 * n for second in range(20) for n in range(5)]
+    path = write_video(
+        tmp_path / name, grainy(100), 25, "libx264", options=NO_REORDERING, milliseconds=times
+    )
+    os.truncate(path, packet_spans(path)[98][0] + 9)
+    assert Reading(path).warns("cut short")
+    os.truncate(path, packet_spans(path)[80][0] + 9)
+    with pytest.raises(VideoError, match=r"truncated: it ends after 8\d of (9|10)\d frames"):
+        probe(path)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.flv", "libx264"), ("a.wmv", "wmv2")])
+def test_a_download_that_ends_between_frames_is_refused(tmp_path, name, codec):
+    path = write_video(tmp_path / name, grainy(200), 25, codec, sound_from=0)
+    assert not Reading(path).warnings
+    starts = np.array([start for start, _ in packet_spans(path)])
+    os.truncate(path, starts[starts > 0.7 * path.stat().st_size][0] + 3)
+    with pytest.raises(VideoError, match=r"truncated: it ends after 1\d\d of [12]\d\d frames"):
+        probe(path)
+
+
+def test_an_flv_that_an_editor_has_shortened_is_whole(tmp_path):
+    path = write_video(tmp_path / "a.flv", grainy(60), 25, "libx264", options=NO_REORDERING)
+    os.truncate(path, packet_spans(path)[40][0])
+    assert len(probe(path)) == 40
+
+
 def overwritten(path, packet, offset, new):
     content = bytearray(path.read_bytes())
     start = packet_spans(path)[packet][0] + offset

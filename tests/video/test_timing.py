@@ -9,6 +9,7 @@ from hotpool.video.doubts import doubts
 from hotpool.video.probe import keeps_beat
 from hotpool.video.timing import (
     at_rate,
+    duration,
     frame_numbers,
     frame_places,
     is_even,
@@ -276,3 +277,7 @@ def test_a_record_has_its_one_warning_or_none(seconds, fields, fps, words):
 
 def test_counted_damage_does_not_hide_that_an_avis_frames_may_have_moved():
     assert "may come early" in doubts(made_record(STEADY, "avi", flaw="x", damaged_frames=1))[1]
+
+
+def test_a_time_lapse_that_ends_in_a_burst_ends_with_it():
+    assert duration(np.r_[0:1000:10, 1000 + np.arange(75) / 25], 25) == pytest.approx(1003)

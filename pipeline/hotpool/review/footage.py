@@ -7,6 +7,7 @@ import numpy as np
 
 from hotpool.video.clip import Clip
 from hotpool.video.skimming import frames_at, spread
+from hotpool.video.timing import is_even
 
 # Frames of this side keep little of a codec's noise, and nothing of a file's size or shape.
 SIDE = 16
@@ -16,6 +17,8 @@ CELL = 4
 MOMENTS = 16
 # A longer clip is read at its moments alone, so a trimmed copy of it is not recognised.
 MOST_FRAMES = 750
+# The nearest frame stands for a moment, unless it comes this much later, as after a pause.
+EARLY_SECONDS = 0.1
 # The variance, in grey levels, that re-encoding alone gives such frames.
 NOISE = 0.25
 # Two pictures differ in a spot by this many grey levels, beyond this multiple of what is usual.
@@ -33,6 +36,8 @@ class Footage(NamedTuple):
     times: np.ndarray
     seconds: float
     is_whole: bool
+    # The times of `MOMENTS` frames whose numbers are evenly apart.
+    numbered: np.ndarray
     # The frames without the black bars round them, if there are any.
     inside_bars: np.ndarray | None = None
 
@@ -40,18 +45,24 @@ class Footage(NamedTuple):
     def of(cls, clip: Clip) -> "Footage":
         """Raises `VideoError` if the file cannot be read."""
         is_whole = len(clip) <= MOST_FRAMES
-        numbers = np.arange(len(clip)) if is_whole else spread(MOMENTS, len(clip))
+        edges, moments = clip.edges - clip.edges[0], spread(MOMENTS, len(clip))
+        times = edges[:-1] if is_whole else edges[moments]
+        if not (is_whole or is_even(edges[:-1])):
+            # A steady copy is read at even times, which here are other frames.
+            times = np.union1d(times, (np.arange(MOMENTS) + 0.5) / MOMENTS * edges[-1])
+        numbers = np.arange(len(clip)) if is_whole else edges.searchsorted(times, "right") - 1
         decoded = np.stack(list(frames_at(clip, numbers, (SIDE * CELL,) * 2, grey=True)))
         frames = decoded.reshape(-1, SIDE, CELL, SIDE, CELL).mean((2, 4), dtype=np.float32)
-        edges = clip.edges - clip.edges[0]
-        return cls(frames, edges[numbers], float(edges[-1]), is_whole, _inside_bars(decoded))
+        return cls(frames, times, float(edges[-1]), is_whole, edges[moments], _inside_bars(decoded))
 
     def without_bars(self) -> "Footage":
         return self if self.inside_bars is None else self._replace(frames=self.inside_bars)
 
     def at(self, times: np.ndarray) -> np.ndarray:
-        nearest = np.searchsorted((self.times[:-1] + self.times[1:]) / 2, times)
-        return self.frames[nearest]
+        changes = (self.times[:-1] + self.times[1:]) / 2
+        if self.is_whole:
+            changes = np.maximum(changes, self.times[1:] - EARLY_SECONDS)
+        return self.frames[np.searchsorted(changes, times)]
 
 
 def _inside_bars(decoded: np.ndarray) -> np.ndarray | None:
@@ -103,7 +114,7 @@ def _alignments(sparse: Footage, dense: Footage) -> Iterator[tuple[np.ndarray, n
     times = sparse.times[spread(MOMENTS, len(sparse.times))]
     yield times, times * dense.seconds / sparse.seconds
     # A copy may keep the frames and lose their uneven timestamps.
-    yield times, dense.times[spread(MOMENTS, len(dense.times))]
+    yield sparse.numbered, dense.numbered
     if sparse.is_whole and dense.is_whole:
         # Fewer frames will do if the other is shorter, but not so few that chance matches them.
         usual = SHARED * len(sparse.times)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from hotpool.datasets.catalog import Video, first_few
 from hotpool.errors import InputError
 from hotpool.learning.timeline.recordings import step_seconds
@@ -106,9 +108,17 @@ class FindBouts(VideoStep):
     def warnings(self, video: Video, result: Result) -> list[str]:
         found, seconds = [], step_seconds(result["edges"])
         # At a fixed rate, the run has said so before it began.
-        if self.settings.video.fps == "native" and round(seconds, 3) > LONGEST_STEP_SECONDS:
+        is_native = self.settings.video.fps == "native"
+        # The last step also has the frames that fill no window.
+        longest = np.diff(result["edges"])[:-1].max(initial=0)
+        if is_native and round(seconds, 3) > LONGEST_STEP_SECONDS:
             found.append(
                 f"at its own rate a time step lasts {seconds:.2g} s, so shorter bouts are missed"
+            )
+        elif is_native and longest > 3 * max(seconds, LONGEST_STEP_SECONDS / 2):
+            found.append(
+                f"its frames are uneven, so a time step lasts up to {longest:.3g} s, where bouts "
+                "are missed or run together; set video.fps to a number"
             )
         if len(edges := result["edges"]) == 2:
             found.append(

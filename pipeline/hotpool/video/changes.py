@@ -28,12 +28,15 @@ from hotpool.video.record import BROADCASTS, FOLDER, OPTIONAL, RAW_STREAMS, STAC
 from hotpool.video.shapes import Shapes
 from hotpool.video.tiff_pixels import odd_pixels
 from hotpool.video.timing import (
+    DEFAULT_FPS,
     ENCODER_DELAY_SECONDS,
     JUMP_SECONDS,
     brief_frames,
+    duration,
     has_long_pauses,
     typical_gap,
 )
+from hotpool.video.truncation import missing_bytes
 
 # Codecs whose frames have the size that the header gives.
 FIXED_SIZE = ("ffv1", "ffvhuff", "gif", "huffyuv", "rawvideo", "utvideo")
@@ -107,8 +110,15 @@ def _first_rules_misread(path: Path, old: Record) -> Generator[None, None, bool]
     # Its frames were picked with a slack that suited its mean rate.
     if has_long_pauses(old) or brief_frames(old)[:2].any():
         return True
+    # The last frame of a burst lasted as long as most frames.
+    if duration(old.seconds, DEFAULT_FPS) < old.seconds[-1] + typical_gap(old.seconds):
+        return True
     if _seeks_missed(path, old) or _was_scrambled(old):
         return True
+    if old.container in ("asf", "flv"):
+        with path.open("rb") as file:
+            if missing_bytes(file):
+                return True
     if old.container == FOLDER:
         return _is_suspect_folder(path) and (yield from _differs(old, folders.scan(path)))
     with open_video(path) as (container, stream):

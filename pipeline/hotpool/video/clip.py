@@ -53,13 +53,16 @@ class Clip:
         # Half a frame of slack absorbs rounded timestamps.
         slack = 0.499 / max(beat_fps, fps or 0)
         if fps is None:
-            first = np.searchsorted(record.seconds, start + slack, side="right") - 1
-            stop = max(np.searchsorted(record.seconds, end - slack), first + 1)
+            first = int(np.searchsorted(record.seconds, start + slack, side="right")) - 1
+            stop = max(int(np.searchsorted(record.seconds, end - slack)), first + 1)
             # Where frames come faster than usual, that slack spans several.
             if inside := frames_within(record, start, end):
                 first, stop = min(first, inside.start), max(stop, inside.stop)
             numbers = np.arange(first, len(record) if end == record.duration_seconds else stop)
             times = record.seconds[numbers]
+            # A frame that is held through a pause may have begun long before the segment.
+            if start - times[0] > 1 / beat_fps:
+                times[0] = start
         else:
             times = start + np.arange(max(round((end - start) * fps), 1)) / fps
             numbers = np.searchsorted(record.seconds, times + slack, side="right") - 1

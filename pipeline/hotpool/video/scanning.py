@@ -78,7 +78,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
                 depth.add(sixteen_bit_values(frame))
         count = len(stamps)
         log.read(container, stream, count)
-        cut_off = _frames_cut_off(path, container, stream, decoding)
+        cut_off = _frames_cut_off(path, container, stream, decoding, np.array(stamps))
         if not count:
             raise VideoError("no frame can be decoded")
         lost = min(decoding.lost, max(decoding.packets - count, 1))
@@ -134,7 +134,8 @@ def glance(path: Path) -> Iterator[tuple[float, int, int, int]]:
     with open_video(path) as (container, stream):
         if container.duration:
             seconds = container.duration / av.time_base
-            frames = round(seconds * (stream.guessed_rate or DEFAULT_FPS))
+            rate = stream.guessed_rate or IMPLAUSIBLE_FPS
+            frames = round(seconds * (rate if rate < IMPLAUSIBLE_FPS else DEFAULT_FPS))
             yield seconds, max(frames, 1), stream.codec_context.width, stream.codec_context.height
 
 
@@ -195,7 +196,11 @@ def _displayed(frame: VideoFrame, aspect: float, rotation: int) -> tuple[int, in
 
 
 def _frames_cut_off(
-    path: Path, container: InputContainer, stream: VideoStream, decoding: Decoding
+    path: Path,
+    container: InputContainer,
+    stream: VideoStream,
+    decoding: Decoding,
+    stamps: np.ndarray,
 ) -> int | None:
     """How many frames the file should have after its last packet, or None if it is whole."""
     with path.open("rb") as file:
@@ -203,15 +208,24 @@ def _frames_cut_off(
     if not (missing or decoding.ends_badly):
         return None
     name = container_name(container)
+    # For a WMV file that lacks much, FFmpeg makes up a length.
+    has_length = name in ("flv", "matroska", "mov") or (name == "asf" and not missing)
     # A recorder that was switched off has not filled in the header, which then says nothing.
     if stream.frames and (missing or name == "mov"):
         stated = float(stream.frames)
-    elif container.duration and stream.guessed_rate and name in ("asf", "flv", "matroska", "mov"):
+    elif container.duration and stream.guessed_rate and has_length:
         seconds = container.duration / av.time_base - track_delay(container, stream)
-        stated = seconds * stream.guessed_rate
+        stated = seconds * _pace(stamps * float(stream.time_base or 0), float(stream.guessed_rate))
     else:
         stated = decoding.packets * (path.stat().st_size + missing) / max(decoding.bytes_read, 1)
     return max(round(stated) - decoding.packets, 0)
+
+
+def _pace(seconds: np.ndarray, stated_fps: float) -> float:
+    """Frames a second: the stated rate, unless those that were read came far more slowly."""
+    span = np.ptp(seconds) if len(seconds) else 0
+    mean = (len(seconds) - 1) / span if span > 0 else stated_fps
+    return float(mean if mean < (1 - MAX_DAMAGED_SHARE) * stated_fps else stated_fps)
 
 
 def _timing(

@@ -30,7 +30,9 @@ def typical_gap(seconds: np.ndarray) -> float:
 
 def duration(seconds: np.ndarray, fps: float) -> float:
     """When the last frame ends. `fps` serves if there is only one."""
-    gap = typical_gap(seconds)
+    gap, at_the_end = typical_gap(seconds), typical_gap(seconds[-2 * END_FRAMES :])
+    # A time-lapse may end in a burst.
+    gap = at_the_end if at_the_end < gap / 2 else gap
     return float(seconds[-1] + (gap if gap > 0 else 1 / fps))
 
 

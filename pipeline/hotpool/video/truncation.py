@@ -4,6 +4,7 @@ Byte lengths tell a cut-off download from a header that only overstates its fram
 """
 
 import os
+import re
 import struct
 from typing import BinaryIO
 
@@ -11,6 +12,11 @@ from hotpool.video.mp4 import mp4_boxes
 
 MP4_BOXES = (b"ftyp", b"moov", b"moof", b"mdat", b"wide", b"free")
 MATROSKA_SEGMENT = 0x18538067
+# How the ids of the first two objects in a WMV file begin.
+ASF_HEADER, ASF_DATA = bytes.fromhex("3026b2758e66cf11"), bytes.fromhex("3626b2758e66cf11")
+ASF_FLAGS = re.compile(rb"\xa1\xdc\xab\x8c\x47\xa9\xcf\x11.{80}(.)", re.DOTALL)
+FLV_SIZE = re.compile(rb"\0\x08filesize\0(.{8})", re.DOTALL)
+FLV_TAG_HEADER_BYTES = 11
 
 
 def missing_bytes(file: BinaryIO) -> int:
@@ -23,6 +29,10 @@ def missing_bytes(file: BinaryIO) -> int:
         return _mp4_end(file, size) - size
     if head.startswith(b"\x1a\x45\xdf\xa3"):
         return _matroska_end(file, size) - size
+    if head.startswith(ASF_HEADER):
+        return _asf_end(file, size) - size
+    if head.startswith(b"FLV\1"):
+        return _flv_end(file, size) - size
     if head.startswith(b"GIF8"):
         is_whole = _read(file, max(size - 512, 0), 512).rstrip(b"\0\r\n").endswith(b";")
         # It is written in one go and states no length, so a cut one is taken to lack much.
@@ -60,6 +70,29 @@ def _mp4_end(file: BinaryIO, size: int) -> int:
         if end > size and name in MP4_BOXES:
             return end
     return size
+
+
+def _asf_end(file: BinaryIO, size: int) -> int:
+    """The frames follow the header. Each object has a 16-byte id, and then its length."""
+    start = min(int.from_bytes(_read(file, 16, 8), "little"), size)
+    data = _read(file, start, 24)
+    # The lowest of these flags marks a broadcast, whose stated lengths mean nothing.
+    flags = ASF_FLAGS.search(_read(file, 0, min(start, 1 << 20)))
+    if not (data.startswith(ASF_DATA) and flags) or flags[1][0] & 1:
+        return size
+    return max(start + int.from_bytes(data[16:], "little"), size)
+
+
+def _flv_end(file: BinaryIO, size: int) -> int:
+    """Editors may leave the stated size as it was, so it counts only if the last tag is cut."""
+    # Each tag has its data's length in its header, and is followed by its whole length.
+    whole = int.from_bytes(_read(file, size - 4, 4))
+    data = int.from_bytes(_read(file, size - 3 - whole, 3)) if whole < size - 4 else -1
+    stated = FLV_SIZE.search(_read(file, 0, 4096))
+    if data + FLV_TAG_HEADER_BYTES == whole or not stated:
+        return size
+    [end] = struct.unpack(">d", stated[1])
+    return int(end) if size < end < 2**63 else size
 
 
 def _matroska_end(file: BinaryIO, size: int) -> int:

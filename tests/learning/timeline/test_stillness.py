@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from hotpool.datasets.catalog import Video
 from hotpool.learning.timeline import recordings
@@ -33,3 +34,13 @@ def test_a_recording_of_one_step_is_warned_of():
     [warning] = step.warnings(video, {"edges": np.array([0, 0.1])})
     assert warning.startswith("it lasts only 0.1 s")
     assert not step.warnings(video, {"edges": np.array([0, 0.32, 0.64])})
+
+
+@pytest.mark.parametrize(
+    ("fps", "slow", "count"), [("native", 8, 1), ("native", 0.6, 0), (25, 8, 0)]
+)
+def test_a_few_long_steps_among_many_short_ones_are_warned_of(fps, slow, count):
+    step = FindBouts(Settings(task="timeline", video={"fps": fps}))
+    edges = np.cumsum([0, slow, slow, *[0.32] * 20])
+    found = step.warnings(Video("a", "/a"), {"edges": edges})
+    assert len(found) == "".join(found).count("lasts up to 8 s") == count

@@ -146,7 +146,8 @@ def _bad_times(recording: Recording) -> Problems:
     for row in recording.rows:
         event = f"{row.label!r} in {_file(row)}"
         if row.is_in_frames:
-            yield row, f"{_file(row)} is marked in frames. Add an `fps` column, or give seconds"
+            remedy = "or give seconds. `hotpool manifest table` finds those, even of uneven frames"
+            yield row, f"{_file(row)} is marked in frames. Add an `fps` column, {remedy}"
         elif not is_bout(row):
             if row.end_seconds is not None and row.end_seconds == (row.start_seconds or 0):
                 yield row, f"the instant at {row.end_seconds:g} s in {_file(row)} has no label"
