@@ -1,7 +1,7 @@
 """Open a file for reading with any version of PyAV. `video.containers` adds the checks."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -11,6 +11,9 @@ _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] 
 
 
 def open_container(
-    path: str | Path, format_name: str | None = None, options: dict[str, str] | None = None
+    source: str | Path | BinaryIO,
+    format_name: str | None = None,
+    options: dict[str, str] | None = None,
 ) -> InputContainer:
-    return av.open(f"file:{path}", "r", format=format_name, options=options, **_ANY_TAGS)
+    file = f"file:{source}" if isinstance(source, str | Path) else source
+    return av.open(file, "r", format=format_name, options=options, **_ANY_TAGS)

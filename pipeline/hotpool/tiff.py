@@ -3,6 +3,8 @@
 import logging
 from pathlib import Path
 
+from hotpool.watched_file import watched
+
 TIFF_SUFFIXES = (".tif", ".tiff")
 # In both byte orders, and the same for BigTIFF.
 TIFF_HEADS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -20,13 +22,17 @@ def is_stack(file: Path) -> bool:
     from tifffile import TiffFile
 
     try:
-        with TiffFile(file) as tiff:
+        with watched(file) as stream, TiffFile(stream) as tiff:
             if imagej := tiff.imagej_metadata:
                 return bool(imagej.get("images", 1) > min(imagej.get("channels", 1), MAX_CHANNELS))
             if tiff.pages.is_multipage:
                 return tiff.pages[1].shape == tiff.pages.first.shape
             # Some describe their other pages at the end of the file, which may be cut off.
             return tiff.is_shaped and tiff.series[0].size > tiff.pages.first.size
+    except PermissionError:
+        return False
+    except OSError:
+        raise
     # A damaged file fails in many ways. Reading its pixels will name it.
     except Exception:
         return False

@@ -223,3 +223,17 @@ def test_arrays_that_are_only_linked_are_warned_of(tmp_path):
     with h5py.File(tmp_path / "all.h5", "a") as file:
         file.attrs["hotpool_version"] = "1"
     assert not check_widths(list_members(tmp_path / "all.h5"), tmp_path)
+
+
+def test_an_array_whose_reading_fails_is_not_called_missing(tmp_path, monkeypatch):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file["a"] = ARRAY
+    [video] = list_members(path)
+
+    def fail(*_):
+        raise KeyError("Unable to open object (file read failed: time = now, errno = 5, error)")
+
+    monkeypatch.setattr(h5py.Group, "__getitem__", fail)
+    with pytest.raises(VideoError, match="Input/output") as raised:
+        read_features(video)
+    assert raised.value.transient

@@ -1,7 +1,9 @@
 """A damaged result is never served: `run` computes it again, and other commands name it."""
 
 import json
+import resource
 import shutil
+from functools import partial
 
 import h5py
 import numpy as np
@@ -11,7 +13,7 @@ import hotpool as library
 from hotpool.runs.run import Run
 from hotpool.store import checksums, packs
 from hotpool.store.step_cache import StepCache
-from tests.running import cached, hotpool
+from tests.running import cached, hotpool, hotpool_process
 from tests.runs.own_features import run, write_features
 
 VIDEO = "a/0.npy"
@@ -158,3 +160,24 @@ def test_verify_finds_a_result_file_that_a_copy_cut_short(home, name):
     run("videos", "run")
     assert path.read_bytes()[-20:] == whole[-20:]
     hotpool("verify", "run")
+
+
+@pytest.mark.parametrize("command", [("clean", "run"), ("export", "run", "--out", "all.h5")])
+def test_a_pack_whose_reading_fails_once_is_not_taken_for_empty(home, monkeypatch, command):
+    before, index_of = cached(home / "run"), packs.index_of
+
+    def flaky(pack):
+        if "/i3d/" in pack.filename:
+            raise KeyError("Unable to open object (file read failed: errno = 5)")
+        return index_of(pack)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(packs, "index_of", flaky)
+        assert "is whole, but a read of it failed" in hotpool(*command, status=1)
+    assert cached(home / "run") == before and not (home / "all.h5").exists()
+
+
+def test_an_array_that_finds_no_room_for_its_last_bytes_fails_the_export(home):
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (2600, 2600))
+    hotpool_process("export", "run", "--npy", "--out", "arrays", status=1, preexec_fn=limit)
+    assert not (home / "arrays").exists()

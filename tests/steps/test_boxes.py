@@ -1,3 +1,6 @@
+import errno
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
@@ -200,3 +203,13 @@ def test_people_who_are_seldom_there_and_a_detectors_boxes_are_no_cause_to_warn(
 def test_the_detector_steps_by_time_where_the_pace_changes(seconds, start, end, wanted):
     clip = Clip.cut("a", made_record(seconds), None, start, end)
     assert len(_looks(clip, 0.5)) == wanted
+
+
+def test_only_a_box_file_that_cannot_be_read_is_tried_again(people_in, monkeypatch):
+    with pytest.raises(VideoError) as malformed:
+        people_in("0 1 2")
+    stale = OSError(errno.ESTALE, "Stale file handle")
+    monkeypatch.setattr("hotpool.csv_text.is_text", Mock(side_effect=stale))
+    with pytest.raises(VideoError, match="Stale") as unread:
+        people_in("0 1 2 3 4 1")
+    assert unread.value.transient and not malformed.value.transient

@@ -1,5 +1,6 @@
 """Copies of a run's results that stand alone: HDF5, `.npy` files, a layout, or the model."""
 
+import io
 import json
 import warnings
 from collections.abc import Callable, Collection
@@ -267,7 +268,9 @@ def _copy(
 def _write_in_time_order(folder: Path, name: str, features: np.ndarray, times: Result) -> None:
     first, length, rate = times["windows"].T
     order = np.lexsort((length * rate, first))
-    np.save(folder / f"{name}.npy", features[order])
+    # Given a file, `np.save` does not notice that its last block found no room.
+    np.save(saved := io.BytesIO(), features[order])
+    (folder / f"{name}.npy").write_bytes(saved.getbuffer())
     flush(folder / f"{name}.npy")
     columns = {"first_frame": first, "length": length, "rate": rate}
     if "seconds" in times:

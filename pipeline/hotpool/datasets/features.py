@@ -1,5 +1,7 @@
 """A user's own features: one array for each video, in `.npy` files or in HDF5."""
 
+import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -38,7 +40,7 @@ def list_members(path: Path) -> list[Video]:
     try:
         with h5py.File(path, locking=False) as file:
             members = list(islice(_members(file, "", ()), MAX_VIDEOS + 1))
-    except OSError as error:
+    except (OSError, RuntimeError) as error:
         raise InputError(f"{path}: cannot be read as HDF5 ({error})") from error
     if len(members) > MAX_VIDEOS:
         raise InputError(f"{path}: holds more than the limit of {MAX_VIDEOS:,} videos")
@@ -145,17 +147,27 @@ def _opened(video: Video) -> Iterator[list[Any]]:
             yield [np.lib.format.open_memmap(video.path, mode="r")]
             return
         with h5py.File(video.path, locking=False) as file:
-            nodes = [file.get(video.member)]
+            nodes = [_node(file, video.member)]
             if isinstance(group := nodes[0], h5py.Group):
-                nodes = [group.get("pooled")] if "pooled" in group else exported_features(group)
+                nodes = [_node(group, "pooled")] if "pooled" in group else exported_features(group)
             if not (nodes and all(isinstance(node, h5py.Dataset) for node in nodes)):
                 raise VideoError(f"the HDF5 file has no array at {video.member!r}")
             yield nodes
-    except (OSError, ValueError) as error:
+    except (OSError, RuntimeError, ValueError) as error:
         kind = "a .npy array of numbers" if video.member is None else "HDF5"
         raise VideoError(
-            f"cannot be read as {kind} ({error})", isinstance(error, OSError)
+            f"cannot be read as {kind} ({error})", not isinstance(error, ValueError)
         ) from error
+
+
+def _node(group: h5py.Group, name: str) -> Any:
+    """None if there is none. For a read that failed, h5py has the system's error in words alone."""
+    try:
+        return group[name]
+    except KeyError as error:
+        if found := re.search(r"read failed.*errno = (\d+)", str(error)):
+            raise OSError(number := int(found[1]), os.strerror(number)) from error
+        return None
 
 
 def _members(group: h5py.Group, prefix: str, above: tuple[h5py.Group, ...]) -> Iterator[str]:
@@ -163,7 +175,7 @@ def _members(group: h5py.Group, prefix: str, above: tuple[h5py.Group, ...]) -> I
     for name in group:
         if isinstance(name, bytes):
             raise InputError(f"{group.file.filename}: the name {name!r} is not UTF-8. Rename it")
-        node = group.get(name)
+        node = _node(group, name)
         if isinstance(node, h5py.Group) and "pooled" not in node:
             if node != group and node not in above:
                 yield from _members(node, f"{prefix}{name}/", (*above, group))

@@ -115,7 +115,7 @@ def _from_file(video: Video, path: str, clip: Clip) -> Arrays:
         file = read_boxes(path)
         boxes = file.fractions(clip.size, len(numbered_seconds(clip.record)))
     except InputError as error:
-        raise VideoError(str(error)) from None
+        raise VideoError(str(error), transient=isinstance(error.__cause__, OSError)) from None
     frames = numbers.searchsorted(file.frames)
     first, last = clip.source_frames[[0, -1]]
     # At another frame rate, the segment may reach one frame further at either end.

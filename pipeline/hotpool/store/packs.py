@@ -73,7 +73,16 @@ def read_index(path: Path) -> dict[str, Outcome] | None:
         of_the_file = (None, errno.EINVAL, errno.EOVERFLOW, errno.ENOENT)
         if isinstance(error, OSError) and error.errno not in of_the_file:
             raise
+        with suppress(FileNotFoundError):
+            _blame_disk_if_intact(path, error)
         return None
+
+
+def _blame_disk_if_intact(path: Path, error: Exception) -> None:
+    """h5py gives the same errors for a read that failed as for a file that is damaged."""
+    if is_intact(path):
+        cause = "is whole, but a read of it failed. Repeat the command"
+        raise OSError(errno.EIO, cause, str(path)) from error
 
 
 def name_for(path: Path) -> str:
@@ -191,4 +200,5 @@ class PackedResult(Result):
         # HDF5's own complaints, as of a chunk that does not unpack, have no number.
         if getattr(error, "errno", None):
             raise error
+        _blame_disk_if_intact(self._pack, error)
         raise _found_damaged(self._pack) from error

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 from av.container import InputContainer
@@ -16,6 +17,7 @@ from hotpool.media_file import open_container
 from hotpool.tiff import TIFF_HEADS
 from hotpool.video.limits import MAX_PIXELS, check_size
 from hotpool.video.truncation import missing_bytes
+from hotpool.watched_file import watched
 
 # FFmpeg also plays text, playlists and file name patterns, which lead to other files or hosts.
 CONTAINERS = (
@@ -62,12 +64,19 @@ def is_mirrored(frame: VideoFrame) -> bool:
     return a * d < b * c
 
 
-def _open(path: Path, **options: str) -> InputContainer:
+@contextmanager
+def _open(path: Path, **options: str) -> Iterator[InputContainer]:
     head = checked_head(path)
+    # By itself, FFmpeg may tell of a failed read only at the file's end, after wrong frames.
+    with watched(path) as file, _container(file, path, head, options) as container:
+        yield container
+
+
+def _container(file: BinaryIO, path: Path, head: bytes, options: dict[str, str]) -> InputContainer:
     options |= {"format_whitelist": CONTAINERS, "max_pixels": str(MAX_PIXELS), "threads": "1"}
     is_mjpeg = path.suffix.lower() in MJPEG_SUFFIXES and head.startswith(JPEG_HEAD)
     try:
-        return open_container(path, "mjpeg" if is_mjpeg else None, options)
+        return open_container(file, "mjpeg" if is_mjpeg else None, options)
     except av.FFmpegError as error:
         if is_systems_fault(error):
             raise

@@ -69,7 +69,8 @@ def read_frames(folder: Path, record: Record, numbers: np.ndarray) -> Iterator[n
 
 def read_image(file: Path) -> np.ndarray | None:
     """BGR with 8 or 16 bits, or None if it is damaged."""
-    if not (content := np.fromfile(file, np.uint8)).size:
+    # `np.fromfile` would take a failed read for the file's end.
+    if not (content := np.frombuffer(file.read_bytes(), np.uint8)).size:
         return None
     try:
         return cv2.imdecode(content, AS_STORED)

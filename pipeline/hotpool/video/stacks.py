@@ -21,6 +21,7 @@ from hotpool.video.record import STACK, Clock, Record
 from hotpool.video.stack_times import page_seconds
 from hotpool.video.tiff_pixels import odd_pixels
 from hotpool.video.timing import DEFAULT_FPS, duration, is_even
+from hotpool.watched_file import watched
 
 # OpenCV walks from the first page at each call, so it is asked for many at once.
 BATCH_BYTES = 128 << 20
@@ -80,7 +81,7 @@ def read_frames(path: Path, record: Record, numbers: np.ndarray) -> Iterator[np.
 def _layout(path: Path) -> Layout:
     head = checked_head(path)
     try:
-        with tifffile.TiffFile(path) as tiff:
+        with watched(path) as file, tifffile.TiffFile(file) as tiff:
             layout = _stated_layout(tiff)
     except (OSError, VideoError):
         raise
@@ -148,7 +149,10 @@ def _block_page(path: Path, offset: int, page: np.dtype, place: int) -> np.ndarr
     start = offset + place * page.itemsize
     if start + page.itemsize > path.stat().st_size:
         return None
-    image = np.fromfile(path, page, 1, offset=start)[0].astype(page.base.newbyteorder("="))
+    with path.open("rb") as file:
+        file.seek(start)
+        stored = np.frombuffer(file.read(page.itemsize), page)[0]
+    image = stored.astype(page.base.newbyteorder("="))
     return np.dstack([image] * 3) if image.ndim == 2 else image[..., 2::-1].copy()
 
 
@@ -156,13 +160,18 @@ def _described_pages(path: Path, layout: Layout, places: np.ndarray) -> Iterator
     most = max(BATCH_BYTES // (6 * layout.width * layout.height), 1)
     start = 0
     batch: list[np.ndarray] = []
+    is_readable = False
     with path.open("rb") as file:
         # Given the file's own name, OpenCV would need it to be UTF-8.
         name = f"/dev/fd/{file.fileno()}"
         for place in places.tolist():
             if place >= start + len(batch):
-                start = place
-                batch = _read_batch(name, start, min(most, int(places[-1]) + 1 - start))
+                start, count = place, min(most, int(places[-1]) + 1 - place)
+                # OpenCV does not tell a damaged page from a disk that fails, as Python does.
+                if not (batch := _read_batch(name, start, count)):
+                    while not is_readable:
+                        is_readable = not file.read(1 << 20)
+                    batch = _read_batch(name, start, count)
             yield batch[place - start] if batch else None
 
 

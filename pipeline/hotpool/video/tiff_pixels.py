@@ -7,6 +7,7 @@ import numpy as np
 
 from hotpool.errors import VideoError
 from hotpool.tiff import MAX_CHANNELS, TIFF_SUFFIXES
+from hotpool.watched_file import watched
 
 # The values of the Orientation tag for which stored rows are read from their ends.
 MIRRORED_ORIENTATIONS = (2, 3, 6, 7)
@@ -22,10 +23,12 @@ def odd_pixels(image: Path, in_one_block: bool = False) -> str:
     from tifffile import EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFile
 
     try:
-        with TiffFile(image) as tiff:
+        with watched(image) as file, TiffFile(file) as tiff:
             page, imagej = tiff.pages.first, tiff.imagej_metadata or {}
             orientation = page.tags.valueof("Orientation")
             paged_channels = int(imagej.get("channels", 1)) if tiff.pages.is_multipage else 1
+    except OSError:
+        raise
     # A damaged file fails in many ways. Reading its pixels will name it.
     except Exception:
         return ""
