@@ -348,3 +348,9 @@ def test_a_sound_table_that_is_like_those_gets_no_warning(load, text):
 def test_a_second_header_in_another_order_is_refused(load):
     with pytest.raises(InputError, match="line 3: is a second header"):
         load("video,label,group\na,run,g\nvideo,group,label\nb,g,run")
+
+
+def test_a_split_under_a_name_that_is_not_read_is_named(load):
+    warnings = load(CLEAN.replace("split", "split_día")).warnings
+    assert "'split_día' looks like a split, and is not read" in warnings[1]
+    assert len(load(CLEAN.replace("split", "notes").replace("test", "late")).warnings) == 1

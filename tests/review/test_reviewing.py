@@ -131,3 +131,12 @@ def test_features_that_tell_nothing_give_finite_scores(task, value):
     found = review(MemoryRun(videos, np.full((10, 4), value), folds, task))
     assert len(found.findings["label"]) == 8
     assert np.isfinite([f.score for of in found.findings.values() for f in of]).all()
+
+
+def test_a_copy_does_not_vouch_for_a_wrong_label():
+    labels, features = clusters(40, width=64)
+    labels[0] = "eat"
+    found = review(MemoryRun(videos_with([*labels, "eat"]), np.vstack([features, features[:1]])))
+    first, second, *_ = found.findings["label"]
+    assert [(f.video.id, f.suggestion) for f in (first, second)] == [("0", "dig"), ("40", "dig")]
+    assert first.score == second.score

@@ -115,3 +115,9 @@ def test_labels_whose_points_may_mark_thousands_are_named(tmp_path):
     (tmp_path / "m.csv").write_text("\n".join(["video;label", *rows]))
     flags = "--out", tmp_path / "r", "--set=task=regress", "--dry-run"
     assert "If it marks thousands" in hotpool("run", tmp_path / "m.csv", *flags)
+
+
+def test_ridge_with_one_epoch_warns_of_its_probabilities(tmp_path):
+    command = "run", write_input(tmp_path, "multilabel", 20), "--out", tmp_path / "r"
+    flags = "--set=task=multilabel", "--set=head.solver=ridge", "--set=adapt.enabled=false"
+    assert "Raise head.epochs" in hotpool(*command, *flags, "--set=head.epochs=1")

@@ -171,7 +171,7 @@ def _stand_ins(
         if at in edges and _holds_words(rows, at):
             continue
         # A `fold` of numbers, or a `phase` of the experiment, is the user's own.
-        if _FOLD.fullmatch(ours) and (has_folds or not _holds_roles(rows, at)):
+        if _FOLD.fullmatch(ours) and (has_folds or not holds_roles(rows, at)):
             continue
         found[ours].append(at)
     return found
@@ -184,7 +184,7 @@ def _holds_words(rows: Sequence[Sequence[str]], at: int) -> bool:
     return bool(filled) and not has_time
 
 
-def _holds_roles(rows: Sequence[Sequence[str]], at: int) -> bool:
+def holds_roles(rows: Sequence[Sequence[str]], at: int) -> bool:
     """An experiment has phases such as `habituation`, `training` and `test`: they are no split."""
     return {ROLE_WORDS.get(row[at].lower(), "") for row in rows if row[at:] and row[at]} in (
         {"train", "test"},

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hotpool.datasets import cells
 from hotpool.datasets.catalog import Video, first_few
-from hotpool.datasets.columns import TIME_COLUMNS, Columns
+from hotpool.datasets.columns import TIME_COLUMNS, Columns, holds_roles
 from hotpool.datasets.labels import twin_groups
 from hotpool.datasets.sheets import Rows
 
@@ -65,6 +65,13 @@ def _ignored(
         )
         why = ", since reading.columns is basic" if basic else ""
         yield f"ignored the column(s) {first_few(unread, shown=50)}, and read only {used}{why}"
+    rows = [texts for _, texts in body]
+    unused = (at for at in range(len(header)) if at not in columns.places.values())
+    for at in [] if columns.folds or basic else [at for at in unused if holds_roles(rows, at)][:1]:
+        yield (
+            f"the column {header[at]!r} looks like a split, and is not read, so one is drawn at "
+            "random. To use yours, name it `split`"
+        )
     timed = {v.line for v in videos if v.start_seconds is not None or v.end_seconds is not None}
     frames = [at for name, at in columns.places.items() if name in ("start_frame", "end_frame")]
     if unread := [repr(header[at]) for at in frames if timed & dict(_filled(body, at)).keys()]:

@@ -63,10 +63,22 @@ def _teaches(run: ReviewedRun, videos: Sequence[Video]) -> np.ndarray:
     return np.array([v.label is not None and (v.id in learned or not folds) for v in videos])
 
 
+def _originals(videos: Sequence[Video], vectors: np.ndarray, teaches: np.ndarray) -> np.ndarray:
+    """For each video, the place of the first teacher with its label and features, or its own.
+
+    Copies are judged as one, since each would vouch for the other's label.
+    """
+    keys = [(v.label, hash(vector.tobytes())) for v, vector in zip(videos, vectors, strict=True)]
+    first = {keys[place]: place for place in np.flatnonzero(teaches)[::-1]}
+    return np.array([first.get(key, place) for place, key in enumerate(keys)])
+
+
 def _add_labels(
     found: Review, run: ReviewedRun, task: PooledTask, videos: Sequence[Video], vectors: np.ndarray
 ) -> Guesses:
     teaches = _teaches(run, videos)
+    originals = _originals(videos, vectors, teaches)
+    teaches &= originals == np.arange(len(videos))
     teachers = [video for video, does in zip(videos, teaches, strict=True) if does]
     if len(teachers) < FEWEST_LABELS or len({video.label for video in teachers}) < 2:
         if any(video.label is not None for video in videos):
@@ -86,7 +98,7 @@ def _add_labels(
     features = gaussian_features(vectors, teaches, fisher_vectors(run, videos))
     model = OutOfFold(teaches, partial(out_of_fold, features, teaches, groups))
     verdicts = task.verdicts([video.label for video in videos], model)
-    judged = list(zip(videos, verdicts, strict=True))
+    judged = [(video, verdicts[place]) for video, place in zip(videos, originals, strict=True)]
     found.findings["label"] = [
         Finding(video, doubt, video.label, prediction if disagrees else None)
         for video, (prediction, doubt, disagrees) in judged

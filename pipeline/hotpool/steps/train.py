@@ -135,6 +135,11 @@ class FitHead(FitStep):
                 "learned little. Raise head.learning_rate, head.epochs or head.descriptor_weight, "
                 "or set head.solver=parts"
             ]
+        if self.settings.head.solver == "ridge" and self.settings.head.epochs == 1:
+            return [
+                "ridge calibrates on what it has learned so far, so after one epoch the "
+                "probabilities and thresholds are poor. Raise head.epochs"
+            ]
         of_solver = [f"a higher {'head.epochs' if is_adam else 'head.c'}", "head.solver=parts"]
         lost, count = fit.get("lost_to_shares", (0, 1))
         if lost >= max(FEWEST_LOST, LEAST_LOST_SHARE * count):

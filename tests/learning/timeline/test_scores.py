@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -120,3 +121,11 @@ def test_the_scores_equal_their_definitions_on_one_label_a_frame(seed):
         for k in (0.3, 0.4, 0.5, 0.6, 0.7)
     ]
     assert scores["segment_map"] == pytest.approx(np.mean(precisions))
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_bouts_that_start_together_may_be_predicted_in_either_order(names):
+    true = [Bout(label=name, start_seconds=1, end_seconds=3) for name in names]
+    predicted = [replace(true[0], start_seconds=1.1), replace(true[1], start_seconds=0.9)]
+    assert score_bouts([Scored(true, predicted)])["edit"] == 1
+    assert score_bouts([Scored(predicted, true)])["edit"] == 1

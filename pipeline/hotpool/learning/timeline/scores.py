@@ -53,7 +53,10 @@ def score_bouts(recordings: Sequence[Scored], behaviours: Iterable[str] = ()) ->
     return {
         "frame_f1": _mean(scores["frame_f1"] for scores in classes.values()),
         **{f"f1_at_{percent}": _share(2 * count, bouts) for percent, count in hits.items()},
-        "edit": _mean(edit_score(*map(_names_in_order, recording)) for recording in recordings),
+        "edit": _mean(
+            edit_score(_names_in_order(true, predicted), _names_in_order(predicted, true))
+            for true, predicted in recordings
+        ),
         "segment_map": _mean(scores["ap"] for scores in classes.values()),
         "classes": classes,
     }
@@ -148,10 +151,15 @@ def _totals(recordings: Sequence[Scored], name: str) -> dict[str, float]:
     }
 
 
-def _names_in_order(bouts: Sequence[Bout]) -> list[str]:
-    names = {bout.label for bout in bouts}
-    starts = [(start, name) for name in names for start in intervals_of(bouts, name)[:, 0]]
-    return [name for _, name in sorted(starts)]
+def _names_in_order(bouts: Sequence[Bout], others: Sequence[Bout]) -> list[str]:
+    """Bouts that start together are put in the order of their nearest likes among the `others`."""
+    rows = []
+    for name in {bout.label for bout in bouts}:
+        starts = intervals_of(bouts, name)[:, 0]
+        theirs = np.append(intervals_of(others, name)[:, 0], np.inf)
+        nearest = theirs[np.searchsorted((theirs[:-1] + theirs[1:]) / 2, starts)]
+        rows += [(*times, name) for times in zip(starts, nearest, strict=True)]
+    return [name for *_, name in sorted(rows)]
 
 
 def _share(part: float, whole: float) -> float | None:
