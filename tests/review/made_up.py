@@ -41,7 +41,7 @@ class MemoryRun:
         return dict.fromkeys(self.failed)
 
     def locate(self, name, video, fold=None):
-        return (name, video.id) in self.stored
+        return (name, video.path) if (name, video.id) in self.stored else None
 
     def result(self, name, video, fold=None):
         return Result(self.stored[name, video.id])

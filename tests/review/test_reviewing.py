@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -136,7 +138,9 @@ def test_features_that_tell_nothing_give_finite_scores(task, value):
 def test_a_copy_does_not_vouch_for_a_wrong_label():
     labels, features = clusters(40, width=64)
     labels[0] = "eat"
-    found = review(MemoryRun(videos_with([*labels, "eat"]), np.vstack([features, features[:1]])))
+    videos = videos_with(labels)
+    videos.append(replace(videos[0], id="40"))
+    found = review(MemoryRun(videos, np.vstack([features, features[:1]])))
     first, second, *_ = found.findings["label"]
     assert [(f.video.id, f.suggestion) for f in (first, second)] == [("0", "dig"), ("40", "dig")]
     assert first.score == second.score

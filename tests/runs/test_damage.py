@@ -156,7 +156,8 @@ def test_status_counts_nothing_as_done_that_used_a_deleted_fit(home):
 def test_verify_finds_a_result_file_that_a_copy_cut_short(home, name):
     whole = (path := home / "run" / name).read_bytes()
     cut_short(path, 50)
-    assert f"{name}: damaged" in hotpool("verify", "run", status=1)
+    for _ in range(2):
+        assert f"{name}: damaged" in hotpool("verify", "run", status=1)
     run("videos", "run")
     assert path.read_bytes()[-20:] == whole[-20:]
     hotpool("verify", "run")

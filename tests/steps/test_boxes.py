@@ -198,6 +198,7 @@ def test_people_who_are_seldom_there_and_a_detectors_boxes_are_no_cause_to_warn(
         (np.r_[np.arange(500) / 25, 20:28, 28 + np.arange(500) / 25], 0, None, 80 + 8),
         (np.r_[np.arange(500) / 25, 20:28, 28 + np.arange(500) / 25], 20, 28, 8),
         (np.r_[0:60, 60 + np.arange(50) / 25, 62:182], 60, 62, 4),
+        (np.arange(50) / 25, 0.985, 1, 1),
     ],
 )
 def test_the_detector_steps_by_time_where_the_pace_changes(seconds, start, end, wanted):

@@ -1,6 +1,7 @@
 """A result stored by the first rules of reading is outdated only if the reading has changed."""
 
 import os
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -9,6 +10,7 @@ import tifffile
 
 from hotpool.datasets.catalog import Video
 from hotpool.errors import VideoError
+from hotpool.runs.run import Run
 from hotpool.settings import Settings
 from hotpool.steps.decode import is_outdated, open_clip, warnings
 from hotpool.store.result import Result
@@ -131,7 +133,7 @@ def test_an_edit_that_changes_the_speed_outdates_only_the_record(tmp_path):
     assert outdated(path, first_reading(path)) == "record"
 
 
-@pytest.mark.parametrize(("burst", "stale"), [(0, True), (10, "segments")])
+@pytest.mark.parametrize(("burst", "stale"), [(0, True), (1, "native"), (10, "native")])
 def test_brief_frames_outdate_what_had_dropped_them(tmp_path, burst, stale):
     gaps = np.insert(np.full(20, 40), burst, [10] * 4)
     times = np.append(0, gaps.cumsum()).tolist()
@@ -144,7 +146,7 @@ def test_a_change_of_pace_outdates_what_the_detector_saw(tmp_path):
     path = write_video(tmp_path / "a.mkv", numbered_frames(104), 25, "ffv1", milliseconds=times)
     old, detecting = first_reading(path), Settings(boxes={"enabled": True, "every_seconds": 0.1})
     assert is_outdated(Video("a", str(path)), old, detecting) is True
-    assert not outdated(path, old)
+    assert outdated(path, old) == "native"
 
 
 def test_a_folder_that_starts_late_outdates_only_the_record(tmp_path):
@@ -193,3 +195,20 @@ def test_a_refusal_by_todays_rules_is_never_outdated(tmp_path):
 def test_segments_of_a_video_with_a_palette_are_outdated(tmp_path):
     path = write_paletted(tmp_path / "a.avi", 10)
     assert outdated(path, first_reading(path)) == "segments"
+
+
+@pytest.mark.parametrize(
+    ("fps", "end", "steps"),
+    [
+        (25, 1, {"boxes", "idt"}),
+        ("native", 1, {"boxes", "idt", "i3d_rgb"}),
+        ("native", None, set()),
+    ],
+)
+def test_odd_gaps_outdate_only_what_reads_a_segment_at_its_own_rate(tmp_path, fps, end, steps):
+    video = Video("a", "/a.mp4", end_seconds=end)
+    settings = Settings(source="videos", video={"fps": fps}, i3d={"streams": ["rgb"]})
+    run = Run(tmp_path, "", "", settings, [video], {}, {"/a.mp4": "sum"})
+    marked = replace(run, reread={"sum": "native"})
+    names = "decode", "boxes", "idt", "i3d_rgb"
+    assert {name for name in names if run.key(name, video) != marked.key(name, video)} == steps

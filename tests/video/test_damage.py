@@ -100,6 +100,12 @@ def test_a_download_that_ends_between_frames_is_refused(tmp_path, name, codec):
         probe(path)
 
 
+def test_a_wmv_that_lacks_only_its_last_padding_keeps_its_frames(tmp_path):
+    path = write_video(tmp_path / "a.wmv", numbered_frames(60), 25, "wmv2", sound_from=0)
+    os.truncate(path, path.stat().st_size - 200)
+    assert len(probe(path)) == 60
+
+
 def test_an_flv_that_an_editor_has_shortened_is_whole(tmp_path):
     path = write_video(tmp_path / "a.flv", grainy(60), 25, "libx264", options=NO_REORDERING)
     os.truncate(path, packet_spans(path)[40][0])

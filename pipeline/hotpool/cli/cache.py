@@ -32,7 +32,10 @@ def status(folder: Path, as_json: bool) -> None:
     if unreachable:
         click.echo(f"Showing the input as the last run saw it, because {unreachable}", err=True)
     damaged = [str(path) for name in run.steps for path in run.cache_of(name).damaged()]
-    unlinked = [f"{p}: some of its links are broken. Repeat `hotpool run`." for p in broken(run)]
+    unlinked = [
+        f"{path}: some of its links are broken. Use `hotpool verify`, and repeat `hotpool run`."
+        for path in broken(run)
+    ]
     warnings = [*unlinked, *run.warnings()]
     if as_json:
         content = {

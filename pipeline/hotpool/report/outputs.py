@@ -73,6 +73,11 @@ def written(folder: Path) -> dict[Path, str]:
     return {folder / name: value for name, value in noted.items() if (folder / name).exists()}
 
 
+def outdate(folder: Path) -> None:
+    """Have the next run write the files again."""
+    write_json(folder / RECEIPT, read_json(folder / RECEIPT) | {"digest": ""})
+
+
 def _have_current_scores(run: ReportedRun) -> bool:
     """Whether they lack a warning at most. The digest of format version 1 holds no warnings."""
     if not (run.folder / RECEIPT).exists():

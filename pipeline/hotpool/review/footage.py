@@ -17,7 +17,8 @@ CELL = 4
 MOMENTS = 16
 # A longer clip is read at its moments alone, so a trimmed copy of it is not recognised.
 MOST_FRAMES = 750
-# The nearest frame stands for a moment, unless it comes this much later, as after a pause.
+# The nearest frame stands for a moment, unless it follows a pause: it then comes later by more than
+# this, and by more than the briefest frame lasts.
 EARLY_SECONDS = 0.1
 # The variance, in grey levels, that re-encoding alone gives such frames.
 NOISE = 0.25
@@ -61,7 +62,8 @@ class Footage(NamedTuple):
     def at(self, times: np.ndarray) -> np.ndarray:
         changes = (self.times[:-1] + self.times[1:]) / 2
         if self.is_whole:
-            changes = np.maximum(changes, self.times[1:] - EARLY_SECONDS)
+            early = max(EARLY_SECONDS, np.diff(self.times).min(initial=self.seconds))
+            changes = np.maximum(changes, self.times[1:] - early)
         return self.frames[np.searchsorted(changes, times)]
 
 

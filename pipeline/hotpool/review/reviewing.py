@@ -63,12 +63,13 @@ def _teaches(run: ReviewedRun, videos: Sequence[Video]) -> np.ndarray:
     return np.array([v.label is not None and (v.id in learned or not folds) for v in videos])
 
 
-def _originals(videos: Sequence[Video], vectors: np.ndarray, teaches: np.ndarray) -> np.ndarray:
-    """For each video, the place of the first teacher with its label and features, or its own.
+def _originals(run: ReviewedRun, videos: Sequence[Video], teaches: np.ndarray) -> np.ndarray:
+    """For each video, the place of the first teacher with its label and cached result, or its own.
 
     Copies are judged as one, since each would vouch for the other's label.
     """
-    keys = [(v.label, hash(vector.tobytes())) for v, vector in zip(videos, vectors, strict=True)]
+    backbone = backbone_steps(run.settings)[0].name
+    keys = [(video.label, run.locate(backbone, video) or video.id) for video in videos]
     first = {keys[place]: place for place in np.flatnonzero(teaches)[::-1]}
     return np.array([first.get(key, place) for place, key in enumerate(keys)])
 
@@ -77,7 +78,7 @@ def _add_labels(
     found: Review, run: ReviewedRun, task: PooledTask, videos: Sequence[Video], vectors: np.ndarray
 ) -> Guesses:
     teaches = _teaches(run, videos)
-    originals = _originals(videos, vectors, teaches)
+    originals = _originals(run, videos, teaches)
     teaches &= originals == np.arange(len(videos))
     teachers = [video for video, does in zip(videos, teaches, strict=True) if does]
     if len(teachers) < FEWEST_LABELS or len({video.label for video in teachers}) < 2:

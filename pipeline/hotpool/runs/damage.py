@@ -1,6 +1,6 @@
 """Finding the cached files that were cut, altered or lost, so that they are computed again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from hotpool.steps.graph import with_inputs
 from hotpool.store import packs
 from hotpool.store.files import read_json, remove
 from hotpool.store.hashing import checksum, digest
-from hotpool.store.step_cache import PROVENANCE
+from hotpool.store.step_cache import PROVENANCE, StepCache
 
 
 def set_aside_damage(run: Run) -> list[Path]:
@@ -40,7 +40,7 @@ def verify(folder: Path) -> tuple[int, list[Path]]:
         broken = publishing.broken(run)
         reported = outputs.written(run.folder)
         if altered := [path for path, value in reported.items() if checksum(path) != value]:
-            (run.folder / outputs.RECEIPT).unlink()
+            outputs.outdate(run.folder)
         _set_aside(run, damaged)
         for path in broken:
             path.unlink()
@@ -64,7 +64,11 @@ def _set_aside(run: Run, damaged: list[Path]) -> None:
 
 def discard_orphans(variants: Sequence[Run]) -> None:
     """Remove results whose fit is gone, as when somebody has deleted its folder."""
-    lost = {run.cache_of(name).folder: (run, name) for run in variants for name in lost_fits(run)}
+    lost = {
+        run.cache_of(name).folder: (run, name)
+        for run in variants
+        for name in lost_fits(run, StepCache.holds)
+    }
     for folder, (run, name) in lost.items():
         console.print(f"Warning: {folder} has lost a fit, so all that used it is computed again.")
         _discard_what_used(run, name)
@@ -73,14 +77,16 @@ def discard_orphans(variants: Sequence[Run]) -> None:
         cache.refresh()
 
 
-def lost_fits(run: Run) -> Iterator[str]:
+def lost_fits(
+    run: Run, holds: Callable[[StepCache, str], bool] = StepCache.has_arrays
+) -> Iterator[str]:
     """Those that are not cached, although a result that was computed with them is."""
     for name, step in run.steps.items():
         cache, fits = run.cache_of(name), run.lineage[name].fits
         for fold in run.folds if cache.packed or cache.loose else ():
-            if gone := [f for f in fits if not run.cache_of(f).holds(run.fit_key(f, fold))]:
+            if gone := [f for f in fits if not holds(run.cache_of(f), run.fit_key(f, fold))]:
                 videos = [video for video in run.members(fold) if video.id not in run.unopened]
-                if any(map(cache.holds, step.keys(run, fold, videos))):
+                if any(holds(cache, key) for key in step.keys(run, fold, videos)):
                     yield from gone
 
 

@@ -66,7 +66,7 @@ def content(state: State, video: Video, lineage: Lineage) -> str:
     """All that a step can tell of a video: never its id or its path."""
     checksum = state.checksums[video.path]
     text = f"{checksum}/{video.member or ''}"
-    if (outdated := state.reread.get(checksum)) and _is_affected(outdated, video, lineage):
+    if (outdated := state.reread.get(checksum)) and _is_affected(state, outdated, video, lineage):
         text += " reread"
     if lineage.per_segment:
         text += f"@{video.start_seconds or 0.0}-{video.end_seconds}{timing(video)}"
@@ -75,11 +75,17 @@ def content(state: State, video: Video, lineage: Lineage) -> str:
     return text
 
 
-def _is_affected(outdated: Outdated, video: Video, lineage: Lineage) -> bool:
+def _is_affected(state: State, outdated: Outdated, video: Video, lineage: Lineage) -> bool:
     if outdated == "record":
         return lineage.video_steps == ("decode",)
     if outdated == "segments":
-        return lineage.per_segment and bool(video.start_seconds or video.end_seconds)
+        return lineage.per_segment and bool(video.start_seconds)
+    if outdated == "native":
+        # Boxes and trajectories are found at the video's own rate, whatever the setting.
+        is_native = state.settings.video.fps == "native" or {"boxes", "idt"} & {
+            *lineage.video_steps
+        }
+        return lineage.per_segment and video.is_segment and bool(is_native)
     return outdated
 
 

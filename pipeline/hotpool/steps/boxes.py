@@ -176,7 +176,7 @@ def _looks(clip: Clip, every_seconds: float) -> np.ndarray:
     start, end = clip.edges[[0, -1]]
     step = min(max(round(every_seconds * clip.fps), 1), len(clip))
     is_typical = 0.5 < clip.fps * (end - start) / len(clip) < 2
-    if is_typical and keeps_pace(clip.edges, every_seconds):
+    if len(clip) == 1 or (is_typical and keeps_pace(clip.edges, every_seconds)):
         return np.arange(step // 2, len(clip), step)
     times = np.arange(start + min(every_seconds, end - start) / 2, end, every_seconds)
     return np.unique(clip.edges.searchsorted(times, side="right") - 1)

@@ -31,8 +31,8 @@ from hotpool.video.timing import (
     DEFAULT_FPS,
     ENCODER_DELAY_SECONDS,
     JUMP_SECONDS,
-    brief_frames,
     duration,
+    frames_within,
     has_long_pauses,
     typical_gap,
 )
@@ -94,10 +94,14 @@ def record_is_outdated(path: Path, old: Record) -> Iterator[Outdated | None]:
             yield "record" if is_odd or folders.odd_picture(frames.files[0]) else False
         elif old.reading == 1:
             has_news = _hides_recording(path, old) or _is_odd(path, old)
-            if _seeks_went_wrong(old) or brief_frames(old).any():
-                yield has_news or "segments"
-            else:
-                yield "record" if has_news else False
+            found: dict[Outdated, bool] = {
+                "record": has_news,
+                "segments": _seeks_went_wrong(old),
+                "native": _has_odd_gaps(old),
+            }
+            kinds = [kind for kind, applies in found.items() if applies]
+            # Only one kind can be noted, so several count as all.
+            yield kinds[0] if len(kinds) == 1 else bool(kinds)
         else:
             yield False
     except VideoError as error:
@@ -108,22 +112,19 @@ def record_is_outdated(path: Path, old: Record) -> Iterator[Outdated | None]:
 
 def _first_rules_misread(path: Path, old: Record) -> Generator[None, None, bool]:
     # Its frames were picked with a slack that suited its mean rate.
-    if has_long_pauses(old) or brief_frames(old)[:2].any():
+    if has_long_pauses(old) or _lost_first_frames(old):
         return True
     # The last frame of a burst lasted as long as most frames.
     if duration(old.seconds, DEFAULT_FPS) < old.seconds[-1] + typical_gap(old.seconds):
         return True
     if _seeks_missed(path, old) or _was_scrambled(old):
         return True
-    if old.container in ("asf", "flv"):
-        with path.open("rb") as file:
-            if missing_bytes(file):
-                return True
     if old.container == FOLDER:
         return _is_suspect_folder(path) and (yield from _differs(old, folders.scan(path)))
     with open_video(path) as (container, stream):
         is_suspect = (
             len(video_tracks(container)) > 1
+            or (old.container in ("asf", "flv") and _is_cut(path))
             or has_sixteen_bits(old.pixel_format)
             or _has_suspect_clock(old, container, stream)
             or (yield from _changes_midway(old, container, stream))
@@ -145,6 +146,25 @@ def _differs(old: Record, scan: Iterator[Record | None]) -> Generator[None, None
         for name in OPTIONAL.keys() - told
     )
     return has_news or len(old) != len(new) or not np.allclose(old.seconds, new.seconds, 0, 1e-6)
+
+
+def _lost_first_frames(old: Record) -> bool:
+    """At the native rate, reading began with the frame that was shown after half a mean frame."""
+    start, end = old.seconds[0], old.duration_seconds
+    first = np.searchsorted(old.seconds, start + 0.499 * (end - start) / len(old), "right") - 1
+    return bool(first > frames_within(old, start, end).start)
+
+
+def _has_odd_gaps(old: Record) -> bool:
+    """A brief frame was dropped at a segment's end, and a long one gave it too early a start."""
+    gaps = np.diff(old.seconds, append=old.duration_seconds)
+    shares = gaps[gaps > 0] / gaps.mean()
+    return bool(np.any((shares < 2 / 3) | (shares > 1.5)))
+
+
+def _is_cut(path: Path) -> bool:
+    with path.open("rb") as file:
+        return missing_bytes(file) > 0
 
 
 def _seeks_missed(path: Path, old: Record) -> bool:

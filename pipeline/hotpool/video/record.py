@@ -21,9 +21,9 @@ READING = 3
 # Where times come from: the file, a guessed rate, the images' names, only the images' order, or
 # the speed at which ImageJ plays a stack.
 Clock = Literal["stated", "guessed", "names", "order", "playback"]
-# Which of a file's earlier results today's rules change: none, all, those of its segments, or
-# only its record, which now has more to warn of.
-Outdated = bool | Literal["segments", "record"]
+# Which of a file's earlier results today's rules change: none, all, those of segments that start
+# late, those that read a segment at its own rate, or only its record, which has more to warn of.
+Outdated = bool | Literal["segments", "native", "record"]
 
 
 @dataclass(frozen=True, eq=False)

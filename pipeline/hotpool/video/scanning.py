@@ -208,12 +208,13 @@ def _frames_cut_off(
     if not (missing or decoding.ends_badly):
         return None
     name = container_name(container)
-    # For a WMV file that lacks much, FFmpeg makes up a length.
-    has_length = name in ("flv", "matroska", "mov") or (name == "asf" and not missing)
     # A recorder that was switched off has not filled in the header, which then says nothing.
     if stream.frames and (missing or name == "mov"):
         stated = float(stream.frames)
-    elif container.duration and stream.guessed_rate and has_length:
+    elif missing and name == "asf":
+        # If much of it is missing, FFmpeg makes up its length.
+        stated = decoding.packets * (1 + missing / path.stat().st_size)
+    elif container.duration and stream.guessed_rate and name in ("asf", "flv", "matroska", "mov"):
         seconds = container.duration / av.time_base - track_delay(container, stream)
         stated = seconds * _pace(stamps * float(stream.time_base or 0), float(stream.guessed_rate))
     else:

@@ -81,7 +81,8 @@ def read_frames(path: Path, record: Record, numbers: np.ndarray) -> Iterator[np.
 def _layout(path: Path) -> Layout:
     head = checked_head(path)
     try:
-        with watched(path) as file, tifffile.TiffFile(file) as tiff:
+        # An OME file's companions lie beside the file itself, and not beside a link to it.
+        with watched(path.resolve()) as file, tifffile.TiffFile(file) as tiff:
             layout = _stated_layout(tiff)
     except (OSError, VideoError):
         raise

@@ -197,16 +197,11 @@ def has_long_pauses(record: Record) -> bool:
 
 
 def frames_within(record: Record, start: float, end: float) -> range:
-    """Those that are shown between these times for over three quarters of their length."""
+    """From the first to the last that is shown between these times for over 3/4 of its length."""
     quarters = np.diff(record.seconds, append=record.duration_seconds) / 4
-    first = np.searchsorted(record.seconds + quarters, start, side="right")
-    return range(first, np.searchsorted(record.seconds + 3 * quarters, end))
-
-
-def brief_frames(record: Record) -> np.ndarray:
-    """Whether each is so short that three quarters of it fit into half a mean frame."""
-    gaps = np.diff(record.seconds, append=record.duration_seconds)
-    return (gaps > 0) & (gaps < 2 / 3 * gaps.mean())
+    is_within = (record.seconds + quarters > start) & (record.seconds + 3 * quarters < end)
+    found = np.flatnonzero(is_within & (quarters > 0))
+    return range(found[0], found[-1] + 1) if len(found) else range(0)
 
 
 def keeps_pace(edges: np.ndarray, seconds: float) -> bool:
