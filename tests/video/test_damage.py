@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 
 from hotpool.errors import VideoError
+from hotpool.video.containers import open_video
+from hotpool.video.packets import Decoding
 from hotpool.video.probe import probe
 from hotpool.video.scanning import scan
+from hotpool.video.timing import played_seconds
 from tests.video.reading import Reading
 from tests.video.writing import blank_packet, numbered_frames, packet_spans, write_video
 
@@ -183,3 +186,22 @@ def test_an_error_while_memory_is_short_is_not_taken_for_damage(tmp_path, monkey
     monkeypatch.setattr("hotpool.video.packets.np", Mock(empty=Mock(side_effect=MemoryError)))
     with pytest.raises(MemoryError):
         list(scan(path))
+
+
+def test_a_stream_that_ffmpeg_makes_of_zeros_does_not_stop_the_reading(tmp_path):
+    def demux(stream):
+        yield from opened.demux(stream)
+        # PyAV looks past the end of an array here, so a real file does this only at times.
+        raise IndexError
+
+    with open_video(write_video(tmp_path / "a.mkv", numbered_frames(20))) as (opened, stream):
+        assert len(list(Decoding(Mock(demux=demux), stream))) == 20
+
+
+@pytest.mark.parametrize("container", ["mpegts", "flv"])
+@pytest.mark.parametrize("late", [[61, 30], [61, 62, 29, 30], [61, 29, 62, 30]])
+def test_frames_that_come_late_after_a_hole_move_no_others(container, late):
+    numbers = np.array([*range(29), *late, *range(63, 100)])
+    seconds, breaks = played_seconds(numbers / 25, np.arange(len(numbers)), 25, container)
+    assert seconds == pytest.approx(np.sort(numbers) / 25)
+    assert not len(breaks)

@@ -21,9 +21,10 @@ from hotpool.video.colours import odd_colours
 from hotpool.video.containers import open_video, video_tracks
 from hotpool.video.decoders import decord_scrambles, may_miscount
 from hotpool.video.depth import has_sixteen_bits
+from hotpool.video.early_end import early_end
 from hotpool.video.frame_names import list_frames
 from hotpool.video.odd_times import odd_times
-from hotpool.video.packets import PALETTED
+from hotpool.video.packets import PALETTED, demuxed
 from hotpool.video.record import BROADCASTS, FOLDER, OPTIONAL, RAW_STREAMS, STACK, Outdated, Record
 from hotpool.video.shapes import Shapes
 from hotpool.video.tiff_pixels import odd_pixels
@@ -43,6 +44,7 @@ FIXED_SIZE = ("ffv1", "ffvhuff", "gif", "huffyuv", "rawvideo", "utvideo")
 # What today's record may add to an old one without changing a frame or a time.
 ONLY_WARNED = {
     "appended",
+    "early_end",
     "first_number",
     "flat",
     "flaw",
@@ -175,7 +177,7 @@ def _seeks_missed(path: Path, old: Record) -> bool:
     target = int(stamps[len(stamps) // 2])
     with open_video(path) as (container, stream):
         container.seek(target, stream=stream)
-        landed = next(container.demux(stream)).dts
+        landed = next(demuxed(container, stream)).dts
     return landed is not None and landed > target and landed in stamps
 
 
@@ -195,7 +197,7 @@ def _hides_recording(path: Path, old: Record) -> bool:
             # Its index says where they are, so the file is not read.
             ends = (entry.pos + entry.size for entry in stream.index_entries)
         else:
-            ends = ((packet.pos or 0) + packet.size for packet in container.demux(stream))
+            ends = ((packet.pos or 0) + packet.size for packet in demuxed(container, stream))
         try:
             return has_appended_recording(path, old.container, max(ends, default=0))
         except av.FFmpegError:
@@ -203,11 +205,13 @@ def _hides_recording(path: Path, old: Record) -> bool:
 
 
 def _is_odd(path: Path, old: Record) -> bool:
-    """Whether its header gives a warning about its colours or its times."""
+    """Whether its header or its end gives a warning about its colours or its times."""
+    seconds, size = old.duration_seconds, path.stat().st_size
     with open_video(path) as (container, stream):
         return bool(
             odd_colours(stream.codec_context)
-            or odd_times(path, container, stream, old.duration_seconds, len(old))
+            or odd_times(path, container, stream, seconds, len(old))
+            or early_end(path, container, stream, seconds, len(old), bytes_read=size)
         )
 
 
@@ -260,7 +264,7 @@ def _changes_midway(
     stream.codec_context.skip_frame = "NONKEY"
     shapes, frame_lengths = Shapes(stream), set()
     try:
-        for packet in container.demux(stream):
+        for packet in demuxed(container, stream):
             if packet.is_keyframe:
                 frame_lengths.add(packet.duration if old.container in RAW_STREAMS else 0)
                 # Emptying the decoder makes it give the frame now, and not after the next ones.

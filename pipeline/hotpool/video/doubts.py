@@ -128,6 +128,11 @@ def _about_picture(record: Record) -> Iterator[str]:
             f"it has damaged frames ({record.damaged_frames:,}), which are concealed or left out"
             + UNCOUNTED * (record.unreadable_images is None)
         )
+    if record.early_end:
+        yield (
+            f"its frames end at {record.duration_seconds:.2f} s, and later ones may be lost: "
+            f"{record.early_end}; if the recording was longer, copy it again"
+        )
     # The warning of counted damage covers a flaw, unless frames may have moved.
     may_move = record.container in WITHOUT_TIMES and not record.cut_short
     if record.flaw and (may_move or not record.damaged_frames):

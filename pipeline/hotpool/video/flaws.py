@@ -18,9 +18,10 @@ from hotpool.video.containers import container_name
 # Errors that sound files cause: a webcam's own JPEG fields, notes beside the pictures, and a cut
 # that was made without encoding again.
 HARMLESS = re.compile(r"APP fields|SEI|mmco: unref short")
-# These mark each frame's start with a few zeros, and so may have no more than that elsewhere.
-MARKED_BY_ZEROS = ("h264", "hevc", "m4v", "mpegvideo")
-ZEROED = re.compile(bytes(16) + rb"[\x02-\xff]")
+# More zeros than a sound file has. Raw streams mark each frame's start with a few, and so may have
+# no more than that elsewhere. A GIF has most in a black palette.
+ZEROED = dict.fromkeys(("h264", "hevc", "m4v", "mpegvideo"), bytes(16) + rb"[\x02-\xff]")
+ZEROED["gif"] = bytes(1024) + rb"[^\0]"
 
 
 class Log:
@@ -66,8 +67,8 @@ def flaw(
         return f"frames in its index are not found ({lost:,})", 0
     if log.error:
         return f'FFmpeg reports "{log.error}"', log.frames
-    if name in MARKED_BY_ZEROS:
+    if name in ZEROED:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            if ZEROED.search(data):
+            if re.search(ZEROED[name], data):
                 return "a stretch of its bytes is zeroed", 0
     return "", 0

@@ -16,3 +16,13 @@ def mp4_boxes(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int
             return
         yield name, start + min(header, length), start + length
         start += length
+
+
+def nested_boxes(
+    file: BinaryIO, start: int, end: int, names: tuple[bytes, ...]
+) -> Iterator[tuple[int, int]]:
+    """Where the content begins and ends, of each box that these names lead to."""
+    for name, first, stop in mp4_boxes(file, start, end):
+        if name == names[0]:
+            inside = first, min(stop, end)
+            yield from nested_boxes(file, *inside, names[1:]) if names[1:] else [inside]

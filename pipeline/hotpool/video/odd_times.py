@@ -10,7 +10,7 @@ from av.container import InputContainer
 from av.video import VideoStream
 
 from hotpool.video.containers import container_name
-from hotpool.video.mp4 import mp4_boxes
+from hotpool.video.mp4 import nested_boxes
 
 # A stated length may exceed that of the frames by this much, and by ten frames, without a word.
 SLACK_SECONDS, SLACK_FRAMES = 1, 10
@@ -32,12 +32,16 @@ def odd_times(
                     "`ffmpeg -ignore_editlist 1`"
                 )
     stated = _stated_seconds(container, stream)
-    if stated - seconds > max(SLACK_SECONDS, SLACK_FRAMES * seconds / frames):
+    if falls_short(stated, seconds, frames):
         return (
             f"it states a length of {stated:.2f} s, but its frames end at {seconds:.2f} s; if a "
             "player holds its first frame that much longer, and not its last, all times are early"
         )
     return ""
+
+
+def falls_short(stated_seconds: float, seconds: float, frames: int) -> bool:
+    return stated_seconds - seconds > max(SLACK_SECONDS, SLACK_FRAMES * seconds / frames)
 
 
 def _stated_seconds(container: InputContainer, stream: VideoStream) -> float:
@@ -52,7 +56,7 @@ def _stated_seconds(container: InputContainer, stream: VideoStream) -> float:
 
 def _speeds(file: BinaryIO, size: int) -> Iterator[int]:
     """Of the edits that show something, in every track. FFmpeg does not tell them."""
-    for start, end in _boxes(file, 0, size, (b"moov", b"trak", b"edts", b"elst")):
+    for start, end in nested_boxes(file, 0, size, (b"moov", b"trak", b"edts", b"elst")):
         file.seek(start)
         content = file.read(min(end - start, MOST_EDIT_BYTES))
         # After a version, flags and a count, each edit has a length, a start and a speed.
@@ -61,13 +65,3 @@ def _speeds(file: BinaryIO, size: int) -> Iterator[int]:
             length, first, speed = edit.unpack_from(content, offset)
             if length and first >= 0:
                 yield speed
-
-
-def _boxes(
-    file: BinaryIO, start: int, end: int, names: tuple[bytes, ...]
-) -> Iterator[tuple[int, int]]:
-    """Where the content begins and ends, of each box that these names lead to."""
-    for name, first, stop in mp4_boxes(file, start, end):
-        if name == names[0]:
-            inside = first, min(stop, end)
-            yield from _boxes(file, *inside, names[1:]) if names[1:] else [inside]

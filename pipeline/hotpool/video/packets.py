@@ -5,6 +5,7 @@ The check of a video and every later reading use this one loop, so they number f
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 import av
 import numpy as np
@@ -23,6 +24,14 @@ JPEG_END = b"\xff\xd9"
 
 # Frames, each after its number in the video.
 Numbered = Iterator[tuple[int, VideoFrame]]
+
+
+def demuxed(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
+    """The stream's packets, and then an empty one, which drains its decoder."""
+    # After those, PyAV may try to drain a stream that it does not know: one that began midway, or
+    # that FFmpeg made of damaged bytes.
+    with suppress(IndexError):
+        yield from container.demux(stream)
 
 
 def seek(container: InputContainer, stream: VideoStream, stamp: int) -> None:
@@ -79,7 +88,7 @@ class Decoding:
 
     def _packets(self) -> Iterator[av.Packet | None]:
         try:
-            yield from self._container.demux(self._stream)
+            yield from demuxed(self._container, self._stream)
         except av.FFmpegError as error:
             if is_systems_fault(error):
                 raise

@@ -71,6 +71,8 @@ class Record:
     frames_before_flaw: int = 0
     # Whether the file ends before its frames do.
     cut_short: bool = False
+    # A sign that the recording went on after its last frame.
+    early_end: str = ""
     # Whether another recording follows in the same file, and is not read.
     appended: bool = False
     # How many video tracks there are, and which is read, from 0.

@@ -16,10 +16,11 @@ from hotpool.video.appended import has_appended_recording
 from hotpool.video.colours import odd_colours
 from hotpool.video.containers import container_name, is_mirrored, open_video, video_tracks
 from hotpool.video.depth import Depth, has_sixteen_bits, sixteen_bit_values
+from hotpool.video.early_end import early_end
 from hotpool.video.flaws import flaw, logged
 from hotpool.video.limits import MAX_DAMAGED_SHARE, check_damage, check_duration, check_size
 from hotpool.video.odd_times import odd_times
-from hotpool.video.packets import Decoding
+from hotpool.video.packets import Decoding, demuxed
 from hotpool.video.record import BROADCASTS, RAW_STREAMS, READING, Record
 from hotpool.video.shapes import Shapes
 from hotpool.video.skipping import suits_skipping
@@ -100,6 +101,8 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
         can_skip &= suits_skipping(container, stream, np.array(stamps), decoding.packets)
         # A file that is cut short has a warning of its own.
         seconds, is_whole = timing["duration_seconds"], cut_off is None
+        ending = early_end(path, container, stream, seconds, count, decoding.bytes_read)
+        is_whole &= not ending
         yield Record(
             **timing,
             odd_times=odd_times(path, container, stream, seconds, count) if is_whole else "",
@@ -118,6 +121,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
             flaw=sign,
             frames_before_flaw=sound_frames,
             cut_short=cut_off is not None,
+            early_end=ending,
             appended=has_appended_recording(path, container_name(container), decoding.bytes_read),
             tracks=len(tracks),
             track=tracks.index(stream.index),
@@ -147,7 +151,7 @@ def count_packets(path: Path) -> Iterator[int | None]:
         if container_name(container) == "mov" and stream.frames:
             count = stream.frames
         else:
-            for packet in container.demux(stream):
+            for packet in demuxed(container, stream):
                 yield None
                 count += bool(packet.size) and not packet.is_discard
     yield count
@@ -158,7 +162,7 @@ def keeps_beat(path: Path) -> Iterator[bool | None]:
     stamps, first_key = array("q"), np.inf
     with open_video(path) as (container, stream):
         try:
-            for packet in container.demux(stream):
+            for packet in demuxed(container, stream):
                 yield None
                 stamp = packet.dts if container_name(container) == "avi" else packet.pts
                 if packet.size and stamp is not None and not packet.is_discard:

@@ -67,6 +67,7 @@ def _join(stamps: np.ndarray, even: np.ndarray, container: str) -> tuple[np.ndar
     gap = typical_gap(stamps)
     if np.isnan(gap) or _is_shuffled(stamps):
         return np.sort(stamps), np.empty(0)
+    stamps = _with_strays_sorted(stamps, gap)
     steps = np.diff(stamps)
     # FFmpeg may give a stamp in an MPEG program stream to a neighbour of its frame.
     error = MISPLACED_FRAMES * np.diff(even).min() if container == "mpeg" else 0
@@ -88,6 +89,20 @@ def _join(stamps: np.ndarray, even: np.ndarray, container: str) -> tuple[np.ndar
         )
     seconds = np.concatenate(stretches)
     return seconds, seconds[starts]
+
+
+def _with_strays_sorted(stamps: np.ndarray, gap: float) -> np.ndarray:
+    """Where frames are lost, the decoder may give the last ones before the hole after later ones.
+
+    Unlike a new clock, such a step back lands in the hole, and the old clock soon goes on.
+    """
+    stamps = stamps.copy()
+    for back in np.flatnonzero(np.diff(stamps) < -2 * gap):
+        near = stamps[max(back - MAX_REORDERING, 0) : back + MAX_REORDERING]
+        is_passing = near[0] < stamps[back + 1] < stamps[back] < near[-1]
+        if is_passing and np.diff(np.sort(near)).min() >= 0.75 * gap:
+            near.sort()
+    return stamps
 
 
 def _is_shuffled(stamps: np.ndarray) -> bool:
