@@ -72,6 +72,14 @@ def test_weights_that_are_cut_off_are_refused_at_planning(tmp_path):
         Hub(Settings(), str(tmp_path)).model_files(download=False)
 
 
+def test_weights_that_end_in_zeros_are_warned_of(tmp_path):
+    save_model(tmp_path, "ViT")
+    step, path = Hub(Settings(), str(tmp_path)), tmp_path / "model.safetensors"
+    assert step.model_warnings() == []
+    path.write_bytes(path.read_bytes()[:-35_000] + bytes(35_000))
+    assert f"{path}: has a long stretch of zeros" in step.model_warnings()[-1]
+
+
 @pytest.mark.parametrize("family", ["ViT", "VideoMAE", "ResNet"])
 @pytest.mark.parametrize("classifies", [False, True])
 def test_an_adapter_inside_a_layer_is_refused_and_an_own_head_is_not(tmp_path, family, classifies):

@@ -115,3 +115,13 @@ def test_there_is_one_step_for_each_stream_and_none_for_imported_features():
 def test_planning_does_not_load_torch():
     script = "import sys, hotpool.steps.i3d; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_weights_with_a_hole_in_them_are_warned_of(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOTPOOL_WEIGHTS", str(write_seeded_weights(tmp_path)))
+    step = I3D(settings(), "rgb")
+    assert step.model_warnings() == []
+    with (tmp_path / "rgb_imagenet.pt").open("r+b") as file:
+        file.seek(20_000_000)
+        file.write(bytes(300_000))
+    assert "rgb_imagenet.pt: has a long stretch of zeros" in step.model_warnings()[0]

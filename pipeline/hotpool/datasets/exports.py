@@ -37,7 +37,7 @@ def read_export(path: Path) -> Catalog | None:
                 return None
             check_format(path, file.attrs)
             return _catalog(path, file, ids)
-    except (OSError, KeyError) as error:
+    except (OSError, KeyError, RuntimeError) as error:
         raise InputError(f"{path}: cannot be read as HDF5 ({error})") from error
 
 

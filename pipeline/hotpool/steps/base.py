@@ -15,6 +15,7 @@ from hotpool.plugins import Plugin
 from hotpool.settings import Settings
 from hotpool.settings.in_keys import section_identity
 from hotpool.store.result import Arrays, Output, Result
+from hotpool.store.zeros import has_zeroed_stretch
 
 # Results of earlier steps, by step name.
 Inputs = Mapping[str, Result]
@@ -190,7 +191,12 @@ class Step(ABC):
 
     def model_warnings(self) -> list[str]:
         """Whole sentences about its pretrained files, which must be at hand."""
-        return []
+        return [
+            f"{path}: has a long stretch of zeros, as an unfinished copy may. Unless the model was"
+            " saved like that, fetch the file again"
+            for path in self.model_files(download=False)
+            if has_zeroed_stretch(Path(path))
+        ]
 
     def plugins(self) -> list[Plugin]:
         """Other packages' entries that it runs. Their versions are part of its key."""

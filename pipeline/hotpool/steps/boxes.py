@@ -55,7 +55,7 @@ class Boxes(VideoStep):
         if not boxes.enabled:
             return []
         doubts = hub_families.unused_shards(hub_files.locate(boxes.detector, download=False))
-        return [f"the detector {boxes.detector} {doubt}" for doubt in doubts]
+        return [f"the detector {boxes.detector} {d}" for d in doubts] + super().model_warnings()
 
     def uses_gpu(self) -> bool:
         return self.settings.boxes.enabled

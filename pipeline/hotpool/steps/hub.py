@@ -74,7 +74,7 @@ class Hub(WindowStep):
                 "runs at its full size, which is too slow on a CPU for more than a few clips."
                 " List it in hub.light too, or use a GPU"
             )
-        return [f"the model {self.model} {doubt}" for doubt in doubts]
+        return [f"the model {self.model} {doubt}" for doubt in doubts] + super().model_warnings()
 
     def memory_mb(self) -> int:
         # The float32 weights are held beside a rounded copy, and the file is mapped while loading.
