@@ -214,3 +214,12 @@ def test_only_a_box_file_that_cannot_be_read_is_tried_again(people_in, monkeypat
     with pytest.raises(VideoError, match="Stale") as unread:
         people_in("0 1 2 3 4 1")
     assert unread.value.transient and not malformed.value.transient
+
+
+@pytest.mark.parametrize(
+    ("region", "found", "warned"), [("person", 0, True), ("person", 1, False), ("center", 0, False)]
+)
+def test_a_detector_that_finds_nobody_to_crop_to_warns(region, found, warned):
+    step = Boxes(Settings(boxes={"enabled": True}, video={"region": region}))
+    warnings = step.warnings(Video("a", "a.avi"), {"spans": np.zeros((found, 2))})
+    assert ["found no person" in warning for warning in warnings] == [True] * warned

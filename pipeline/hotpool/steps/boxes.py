@@ -26,6 +26,7 @@ from hotpool.video.timing import frame_numbers, keeps_pace, numbered_seconds
 SQUARE_SLACK = 0.02
 # Detectors see no more than this, so larger frames need not leave the decoder.
 DETECTOR_SHORT_SIDE = 800
+NOBODY = "the detector found no person in it, so the networks see its centre"
 
 
 class Boxes(VideoStep):
@@ -92,7 +93,8 @@ class Boxes(VideoStep):
 
     def warnings(self, video: Video, result: Result) -> list[str]:
         if not video.boxes:
-            return []
+            is_needed = self.settings.boxes.enabled and self.settings.video.region == "person"
+            return [NOBODY] if is_needed and not len(result["spans"]) else []
         if "doubts" in result:
             return result["doubts"].tolist()
         # An older result shows only what its own rows do.
