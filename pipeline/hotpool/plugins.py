@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
+from hotpool import disk
 from hotpool.errors import DamagedFile, InputError, VideoError
 
 Kind = Literal["backbone", "pooling", "head", "steps"]
@@ -198,8 +199,8 @@ def _source_mark(top: ModuleType) -> str:
 
     files = [file for at in getattr(top, "__path__", ()) for file in Path(at).rglob("*.py")]
     if not files and (module := getattr(top, "__file__", None)):
-        files = list(Path(module).parent.glob("*.py"))
-    found = ((file.name, file.stat()) for file in sorted(files) if file.is_file())
+        files = disk.matching(Path(module).parent, "*.py")
+    found = ((file.name, file.stat()) for file in sorted(files) if disk.is_file(file))
     marks = [(name, status.st_size, status.st_mtime_ns) for name, status in found]
     # A notebook may have imported it before an edit, so then no other process gets this mark.
     began = psutil.Process().create_time()

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.watched_file import watched
 
 TIFF_SUFFIXES = (".tif", ".tiff")
@@ -15,9 +16,9 @@ MAX_CHANNELS = 8
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
-def is_stack(file: Path) -> bool:
+def is_stack(file: Path, if_forbidden: bool = False) -> bool:
     """Whether it has several pages of one size. A thumbnail or a colour channel is no page."""
-    if file.suffix.lower() not in TIFF_SUFFIXES or not file.is_file():
+    if file.suffix.lower() not in TIFF_SUFFIXES or not disk.is_file(file):
         return False
     from tifffile import TiffFile
 
@@ -30,7 +31,7 @@ def is_stack(file: Path) -> bool:
             # Some describe their other pages at the end of the file, which may be cut off.
             return tiff.is_shaped and tiff.series[0].size > tiff.pages.first.size
     except PermissionError:
-        return False
+        return if_forbidden
     except OSError:
         raise
     # A damaged file fails in many ways. Reading its pixels will name it.

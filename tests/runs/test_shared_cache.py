@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 import signal
@@ -17,6 +18,7 @@ from hotpool.store.step_cache import StepCache
 from tests.processes import assert_same_features, starting
 from tests.running import COMMAND, cached, hotpool
 from tests.runs.own_features import run, write_features
+from tests.test_disk import failing
 
 FEATURES_ONLY = ("--until", "i3d")
 
@@ -117,6 +119,23 @@ def test_clean_frees_only_what_no_run_needs(lab):
     assert cached(lab) == before
     hotpool("clean", "first", "--forget-missing")
     assert len(cached(lab)) == 8
+    assert_whole("first", "videos")
+
+
+def test_clean_frees_nothing_while_the_claims_cannot_be_listed(lab, monkeypatch):
+    fill(write_features(lab / "more", count=2, first=4), "second")
+    fill("videos", "first")
+    before = cached(lab)
+    monkeypatch.setattr(os, "listdir", failing(os.listdir, "/claims", errno.EACCES))
+    assert "claims: Permission denied" in hotpool("clean", "first", status=1)
+    assert cached(lab) == before
+
+
+def test_verify_keeps_a_public_file_that_could_not_be_opened(lab, monkeypatch):
+    fill("videos", "first")
+    with monkeypatch.context() as patch:
+        patch.setattr(h5py.h5f, "open", failing(h5py.h5f.open, "imported.h5"))
+        assert "Input/output error" in hotpool("verify", "first", status=1)
     assert_whole("first", "videos")
 
 

@@ -1,3 +1,4 @@
+import errno
 import os
 
 import cv2
@@ -5,10 +6,13 @@ import numpy as np
 import pytest
 import tifffile
 
+from hotpool.datasets.folder import find_files
 from hotpool.errors import VideoError
 from hotpool.tiff import is_stack
 from hotpool.video import stacks
 from hotpool.video.probe import glance, probe
+from hotpool.watched_file import watched
+from tests.test_disk import failing
 from tests.video.reading import Reading
 from tests.video.writing import frame_number, numbered_frames, write_video
 
@@ -105,6 +109,13 @@ def test_half_a_stack_that_states_its_length_is_refused(tmp_path, options):
     os.truncate(tmp_path / "a.tif", GREY.size // 2)
     with pytest.raises(VideoError, match=r"damaged|truncated"):
         probe(tmp_path / "a.tif")
+
+
+def test_a_stack_that_may_not_be_read_is_listed_with_the_others(tmp_path, monkeypatch):
+    for name in ("one.tif", "two.tif"):
+        tifffile.imwrite(tmp_path / name, GREY)
+    monkeypatch.setattr("hotpool.tiff.watched", failing(watched, "two.tif", errno.EACCES))
+    assert [video.id for video in find_files(tmp_path, "videos")] == ["one.tif", "two.tif"]
 
 
 def test_a_stack_that_has_lost_its_page_list_is_still_a_stack(tmp_path):

@@ -11,6 +11,7 @@ from statistics import median_low
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+from hotpool import disk
 from hotpool.annotations.marks import Reading, Scoring
 from hotpool.datasets.catalog import Video
 from hotpool.datasets.lists import in_other_folders
@@ -93,7 +94,7 @@ def _recording(reading: Reading, task: Scoring, folder: str, is_alone: bool) -> 
 def _frames_of(video: Video) -> Frames | None:
     # A folder that cannot be read is refused later, with the cause.
     with suppress(VideoError):
-        return list_frames(Path(video.path)) if Path(video.path).is_dir() else None
+        return list_frames(Path(video.path)) if disk.is_dir(video.path) else None
     return None
 
 

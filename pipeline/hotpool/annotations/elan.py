@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 from pympi import Elan
 
+from hotpool import disk
 from hotpool.annotations.marks import Mark, Reading, Scoring
 from hotpool.annotations.predicted import Predicted
 from hotpool.annotations.seals import MODEL_LABELLED, UNSEALED, is_as_written
@@ -64,7 +65,7 @@ def links_another_video(path: Path, video: str) -> bool:
     urls = (url for one in linked for url in map(one.get, ("RELATIVE_MEDIA_URL", "MEDIA_URL")))
     places = (path.parent / url.removeprefix("file://") for url in urls if url)
     # A link that leads nowhere is most likely to this video, before it was moved.
-    found = [place for place in places if place.exists()]
+    found = [place for place in places if disk.exists(place)]
     return bool(found) and not any(place.samefile(video) for place in found)
 
 
@@ -86,7 +87,7 @@ def _media(eaf: Elan.Eaf, reading: Reading) -> tuple[list[str], int]:
     if len(videos) > 1:
         reading.warn(f"links {len(videos)} videos, and only the first is used: {paths[0]}")
     # The longer path tells more videos apart, unless the relative one still leads to a file.
-    if not (reading.path.parent / paths[0]).exists():
+    if not disk.exists(reading.path.parent / paths[0]):
         paths.reverse()
     # ELAN writes a space as it is, and other tools as %20.
     names = [name for path in paths for name in (path, unquote(path))]

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from hotpool import disk
 from hotpool.errors import InputError
 from hotpool.store.hashing import digest, text_digest
 
@@ -29,12 +30,12 @@ def events_seal(events: Iterable[Sequence[Any]]) -> str:
 
 
 def is_as_written(path: Path) -> bool:
-    text = path.read_bytes().decode(errors="replace") if path.is_file() else ""
+    text = path.read_bytes().decode(errors="replace") if disk.is_file(path) else ""
     return bool(_SEAL.search(text)) and text == sealed(_SEAL.sub(UNSEALED, text, 1))
 
 
 def is_replaceable(path: Path) -> bool:
-    return not (path.exists() and path.stat().st_size) or is_as_written(path)
+    return not (disk.exists(path) and path.stat().st_size) or is_as_written(path)
 
 
 def check_replaceable(path: Path) -> None:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.annotations.activitynet import activitynet_text
 from hotpool.annotations.boris import boris_text
 from hotpool.annotations.elan import elan_text, links_another_video
@@ -34,7 +35,7 @@ class AnnotationFiles:
         self._paths = dict.fromkeys(names, out)
         self._in_folder = tool == "elan" and out.suffix.lower() != ".eaf"
         if self._in_folder:
-            if out.is_file():
+            if disk.is_file(out):
                 raise InputError(f"{out}: is a file. Give --out a folder, or a name ending in .eaf")
             self._paths = {name: out / f"{stem}.eaf" for name, stem in file_names(names).items()}
         elif tool == "elan" and len(names) > 1:

@@ -10,6 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from hotpool import disk
 from hotpool.api.file_names import LISTING, file_names
 from hotpool.api.layouts import WRITERS
 from hotpool.api.layouts.source import Source
@@ -50,13 +51,13 @@ def check_destination(run: Run, path: Path, is_folder: bool = False) -> None:
     if target == run.folder:
         raise InputError(f"{path}: is the run itself; export to another name")
     for folder in target.parents:
-        if (folder / STATE).is_file() and target.relative_to(folder).parts[0] in RUNS_OWN:
+        if disk.is_file(folder / STATE) and target.relative_to(folder).parts[0] in RUNS_OWN:
             raise InputError(f"{path}: belongs to the run {folder}; export to another name")
     if str(target) in run.checksums or target == Path(run.input).resolve():
         raise InputError(f"{path}: is an input of the run; export to another name")
-    if is_folder and target.exists() and (not target.is_dir() or any(target.iterdir())):
+    if is_folder and disk.exists(target) and (not disk.is_dir(target) or any(target.iterdir())):
         raise InputError(f"{path}: exists already; name a new or empty folder")
-    if not is_folder and target.exists() and not target.is_file():
+    if not is_folder and disk.exists(target) and not disk.is_file(target):
         raise InputError(f"{path}: is not a file; name the file to write")
 
 
@@ -179,7 +180,7 @@ def _refuse_damage(run: Run, names: Collection[str]) -> None:
     for name in with_inputs(run.steps, set(names)):
         cache = run.cache_of(name)
         cache.refuse_damage()
-        for path in cache.folder.glob(f"[!.]*{packs.DAMAGED}"):
+        for path in disk.matching(cache.folder, f"[!.]*{packs.DAMAGED}"):
             if any(find_missing(run, [name])):
                 raise DamagedFile(path)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.datasets.catalog import Video, id_hint
 from hotpool.errors import InputError, VideoError
 from hotpool.runs.run import Run
@@ -41,7 +42,7 @@ def video_by_id(run: Run, name: str) -> Video:
 
 def video_at(path: str) -> Video:
     """A video outside any run. Its id is the path as it was typed."""
-    if not (path and (Path(path).is_file() or Path(path).is_dir())):
+    if not (path and (disk.is_file(path) or disk.is_dir(path))):
         raise VideoError(f"no file at {Path(path).absolute()}")
     return Video(path, str(Path(path).resolve()))
 
@@ -67,7 +68,7 @@ def find_video(run: Run, text: str, warn: Callable[[str], None] = warnings.warn)
     A file that the run has whole is given as the run has it, with its id and its boxes. One that
     it has parts of keeps what they all say of the file.
     """
-    if not Path(text).exists():
+    if not disk.exists(text):
         if text not in run.by_id:
             raise VideoError(f"is neither a file nor an id in the run{id_hint(text, run.by_id)}")
         return run.by_id[text]

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hotpool import disk
 from hotpool.annotations.predicted import Predicted
 from hotpool.api.model import Model
 from hotpool.api.model_file import read_model
@@ -69,7 +70,7 @@ class Predictor:
         self, source: Path, fold: str | None = None, warn: Callable[[str], None] = warnings.warn
     ) -> None:
         self._source, self._warn = source, warn
-        self._run = Run.load(source, needs_features=False) if source.is_dir() else None
+        self._run = Run.load(source, needs_features=False) if disk.is_dir(source) else None
         if self._run:
             self.model = Model.of_run(self._run, choose_fold(self._run, fold))
             for change in self._run.input_changes:
@@ -95,7 +96,7 @@ class Predictor:
         """The videos in a folder. Anything else, and a folder of frames, is one video."""
         if text.lower().endswith((".csv", ".tsv", *WORKBOOK_SUFFIXES)):
             self._warn(f"{text}: a list of videos is for `hotpool run`. Give the videos themselves")
-        if not (text and Path(text).is_dir()):
+        if not (text and disk.is_dir(text)):
             return [text]
         source: Source = "features" if self.model.settings.source == "features" else "videos"
         found = find_files(Path(text), source, skipped := Counter[str]())

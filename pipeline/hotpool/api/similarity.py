@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hotpool import disk
 from hotpool.api.model import UNREAD_BOXES, Model, steps_for
 from hotpool.api.names import choose_fold, find_video, is_unchanged, with_boxes
 from hotpool.datasets.catalog import Video
@@ -62,7 +63,7 @@ def nearest(
     videos = [video for video in run.members(fold) if video.id not in failures]
     try:
         asked = find_video(run, text, warn)
-        is_same = is_unchanged(run, asked) if Path(text).exists() else not run.replaced([asked])
+        is_same = is_unchanged(run, asked) if disk.exists(text) else not run.replaced([asked])
         if asked in videos and not is_same:
             warn(f"{asked.id}: changed after {run.folder} read it. The list may hold its old self")
         if boxes or fps:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from hotpool import disk
 from hotpool.backbones.hub_files import SHARD_INDEX, processor_settings, read_config
 from hotpool.backbones.hub_weights import has_untrained_pooler
 
@@ -70,12 +71,14 @@ def doubts(folder: Path) -> list[str]:
 
 def unused_shards(folder: Path) -> list[str]:
     """The doubt, if any, that holds for a detector as much as for a backbone."""
-    in_shards = (folder / SHARD_INDEX).is_file() and any(folder.glob("model-*.safetensors"))
+    in_shards = disk.is_file(folder / SHARD_INDEX) and any(
+        disk.matching(folder, "model-*.safetensors")
+    )
     doubt = (
         "has both model.safetensors and shards, and the shards are not used. If they are the"
         " newer save, delete model.safetensors"
     )
-    return [doubt] if in_shards and (folder / "model.safetensors").is_file() else []
+    return [doubt] if in_shards and disk.is_file(folder / "model.safetensors") else []
 
 
 def was_misread(folder: Path) -> bool:
@@ -91,7 +94,9 @@ def was_misread(folder: Path) -> bool:
     if two_towers or projects(config) or has_no_classes(config):
         return True
     used = processor_settings(folder)
-    files = sorted(f for f in folder.glob("*preprocessor_config.json") if f.name[0] != ".")
+    files = sorted(
+        f for f in disk.matching(folder, "*preprocessor_config.json") if f.name[0] != "."
+    )
     read = read_config(files[0]) if files else {}
     if not used or not read:
         return bool(used)

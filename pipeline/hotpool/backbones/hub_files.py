@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from hotpool import disk
 from hotpool.errors import InputError
 
 # X-CLIP's patches, averaged over a window's frames, from which it adapts a text to that window.
@@ -32,10 +33,10 @@ def locate(name: str, download: bool) -> Path:
     """
     _require_extra(name)
     folder = Path(name).expanduser().absolute()
-    if not folder.is_dir():
+    if not disk.is_dir(folder):
         folder = _snapshot(name, download)
     lacking = _lacking(folder)
-    if (folder / _ADAPTER[0]).is_file() and (lacking or find_spec("peft") is None):
+    if disk.is_file(folder / _ADAPTER[0]) and (lacking or find_spec("peft") is None):
         raise InputError(
             f"{folder}: holds a LoRA adapter, which hotpool cannot apply here. Save the model's "
             "merge_and_unload() to a new folder, with its processor"
@@ -50,7 +51,7 @@ def locate_config(name: str) -> Path:
     _require_extra(name)
     from huggingface_hub import try_to_load_from_cache
 
-    if Path(name).expanduser().is_dir():
+    if disk.is_dir(Path(name).expanduser()):
         return locate(name, download=False)
     with _as_hub_name(name):
         cached = try_to_load_from_cache(name, "config.json")
@@ -59,7 +60,7 @@ def locate_config(name: str) -> Path:
 
 def model_files(folder: Path) -> list[Path]:
     """The files that decide a video's features. The tokenizer is not among them."""
-    files = {path for pattern in (*_PATTERNS, *_ADAPTER) for path in folder.glob(pattern)}
+    files = {path for pattern in (*_PATTERNS, *_ADAPTER) for path in disk.matching(folder, pattern)}
     if {"image_processor", "video_processor"} & _optional(folder / "processor_config.json").keys():
         files.add(folder / "processor_config.json")
     return sorted(files)
@@ -67,7 +68,7 @@ def model_files(folder: Path) -> list[Path]:
 
 def has_tokenizer(folder: Path) -> bool:
     names = ("tokenizer.json", "tokenizer.model", "vocab.json", "spiece.model")
-    return any((folder / name).is_file() for name in names)
+    return any(disk.is_file(folder / name) for name in names)
 
 
 def processor_settings(folder: Path) -> dict[str, Any]:
@@ -102,18 +103,18 @@ def _require_extra(name: str) -> None:
 
 
 def _optional(path: Path) -> dict[str, Any]:
-    return read_config(path) if path.is_file() else {}
+    return read_config(path) if disk.is_file(path) else {}
 
 
 def _lacking(folder: Path) -> str | None:
-    if not (folder / "config.json").is_file():
+    if not disk.is_file(folder / "config.json"):
         return "config.json"
-    if not any(folder.glob("model*.safetensors")):
+    if not any(disk.matching(folder, "model*.safetensors")):
         return "model.safetensors; other formats are not loaded, because they can run code"
-    if (folder / "model.safetensors").is_file():
+    if disk.is_file(folder / "model.safetensors"):
         return None
     shards = sorted(set(_optional(folder / SHARD_INDEX).get("weight_map", {}).values()))
-    return next((shard for shard in shards if not (folder / shard).is_file()), None)
+    return next((shard for shard in shards if not disk.is_file(folder / shard)), None)
 
 
 def _complete(name: str, cached: Path) -> None:

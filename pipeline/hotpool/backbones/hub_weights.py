@@ -7,6 +7,7 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
+from hotpool import disk
 from hotpool.errors import InputError
 
 
@@ -28,7 +29,7 @@ def _opened(path: Path, framework: str = "numpy") -> Iterator[Any]:
 def _weight_files(folder: Path) -> list[Path]:
     """Those that transformers loads."""
     single = folder / "model.safetensors"
-    return [single] if single.is_file() else sorted(folder.glob("model*.safetensors"))
+    return [single] if disk.is_file(single) else disk.matching(folder, "model*.safetensors")
 
 
 def shapes(folder: Path) -> dict[str, list[int]]:

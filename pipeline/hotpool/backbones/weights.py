@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from hotpool import disk
 from hotpool.backbones.i3d.architecture import CLASSES, MIXED
 from hotpool.errors import InputError
 
@@ -177,7 +178,7 @@ def _read_checkpoint(path: Path) -> Any:
 
 def _find(name: str, download: bool) -> Path:
     path = folder() / name
-    if path.is_file():
+    if disk.is_file(path):
         return path
     remedy = (
         f"Save {PUBLISHED[name].url} as {path}, or set HOTPOOL_WEIGHTS to a folder that holds it"

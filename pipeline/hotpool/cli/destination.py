@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.cli.printing import STYLES
 from hotpool.datasets.folder import VIDEO_SUFFIXES
 from hotpool.datasets.sheets import WORKBOOK_SUFFIXES
@@ -26,7 +27,7 @@ def style_for(out: Path | None, style: str | None) -> str:
     is_never_written = suffix in (*VIDEO_SUFFIXES, *WORKBOOK_SUFFIXES, ".safetensors", ".npy")
     if is_never_written or style not in STYLES_OF.get(suffix, (style,)):
         raise InputError(f"{out}: --format {style} is not written to a {suffix} file")
-    if out and out.is_dir() and style != "elan":
+    if out and disk.is_dir(out) and style != "elan":
         raise InputError(f"{out}: is a folder. Give --out the name of a file")
     return style
 

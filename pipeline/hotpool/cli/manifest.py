@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from hotpool import disk
 from hotpool.cli import printing
 from hotpool.cli.options import NumberRange, UserPath
 from hotpool.csv_text import UTF8, known_encoding
@@ -217,7 +218,7 @@ def _untrained(catalog: Catalog, out: Path) -> Iterator[str]:
 
 
 def _check_destination(out: Path, inputs: Sequence[Path]) -> None:
-    if out.exists() and any(map(out.samefile, inputs)):
+    if disk.exists(out) and any(map(out.samefile, inputs)):
         raise InputError(f"{out}: is one of the lists to read. Give --out another name")
     if out.suffix.lower() in (*VIDEO_SUFFIXES, *WORKBOOK_SUFFIXES, ".boris", ".eaf"):
         raise InputError(f"{out}: a manifest is written as CSV. Give --out a name ending in .csv")
@@ -263,7 +264,7 @@ def _report_bouts(catalog: Catalog, out: Path) -> None:
 def _report(catalog: Catalog, out: Path) -> None:
     for warning in (*catalog.warnings, *label_warnings(catalog.videos, out)):
         printing.warn(warning)
-    if missing := [video.id for video in catalog.videos if not Path(video.path).exists()]:
+    if missing := [video.id for video in catalog.videos if not disk.exists(video.path)]:
         click.echo(f"{len(missing):,} listed video(s) not found, such as {missing[0]}", err=True)
     classes = {video.label for video in catalog.videos} - {None}
     folds = ", ".join(catalog.folds) or "none, so a run makes its own"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from hotpool import disk
 from hotpool.cli import options, printing
 from hotpool.cli.destination import BOUT_STYLES, TABLE_STYLES, style_for
 from hotpool.cli.saved_tables import check_table_replaceable, give_rows
@@ -105,11 +106,11 @@ def predict(
     from hotpool.words.naming import Namer, read_labels
 
     style, rate = style_for(out, style), options.rate_of(fps)
-    if out and out.is_file() and out.samefile(model):
+    if out and disk.is_file(out) and out.samefile(model):
         raise InputError(f"{out}: is the model. Give --out another name")
     if out and style in TABLE_STYLES:
         check_table_replaceable(out)
-    if not videos and (labels is None or not model.is_dir()):
+    if not videos and (labels is None or not disk.is_dir(model)):
         raise click.UsageError("Name a VIDEO. Only --labels with a run folder needs none.")
     # The run's own videos, by id, when none is named.
     own: dict[str, Video] = {}

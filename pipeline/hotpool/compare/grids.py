@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 from pydantic import Field, TypeAdapter, ValidationError, field_validator
 
+from hotpool import disk
 from hotpool.bundled import GRIDS
 from hotpool.errors import InputError
 from hotpool.settings import loading
@@ -49,9 +50,9 @@ class Row(Section):
 
 def read_grid(grid: str, warn: Callable[[str], None] = warnings.warn) -> tuple[str, list[Row]]:
     """The name and rows of a named grid or a YAML file."""
-    named = {path.stem: path for path in sorted(GRIDS.glob("*.yaml"))}
+    named = {path.stem: path for path in disk.matching(GRIDS, "*.yaml")}
     path = named.get(grid.lower(), Path(os.path.expanduser(grid)))  # noqa: PTH111
-    if not path.is_file():
+    if not disk.is_file(path):
         raise InputError(f"{grid}: neither a file nor a named grid ({', '.join(named)})")
     root = loading.compose(path)
     if not isinstance(root, yaml.SequenceNode) or not root.value:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hotpool import disk
 from hotpool.compare.grids import Row
 from hotpool.compare.notes import Variants, doubted_fits, notes_on, uneven_failures
 from hotpool.datasets.catalog import Folds, Role, Video
@@ -94,7 +95,7 @@ def compare(
             notes.append(note)
         table = _table(run, grid, metric, variants) | {"notes": notes}
         table["row_plugins"] = _row_plugins(run, variants)
-        has_scores = (run.folder / outputs.METRICS).exists()
+        has_scores = disk.exists(run.folder / outputs.METRICS)
         finished = has_scores and not any(stage.pending for stage in stage_statuses(run).values())
         comparison.write(run.folder, table)
         if finished:

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Literal
 
+from hotpool import disk
 from hotpool.datasets.catalog import MAX_VIDEOS, ROLES, Catalog, Role, Source, Video
 from hotpool.datasets.labels import folder_warnings
 from hotpool.errors import InputError
@@ -76,7 +77,7 @@ def find_files(folder: Path, source: Source, skipped: Counter[str] | None = None
 
     The other files are counted in `skipped`, by extension.
     """
-    if not folder.is_dir():
+    if not disk.is_dir(folder):
         raise InputError(f"{folder}: no such folder")
     root = folder.resolve()
     skipped = Counter() if skipped is None else skipped
@@ -97,7 +98,7 @@ def refuse_broken_links(folder: Path, earlier: list[Video], videos: list[Video])
     """Else a run would go on without the `earlier` videos of a disk that is not mounted."""
     gone = {video.id for video in earlier} - {video.id for video in videos}
     for link in sorted({folder / at for id_ in map(Path, gone) for at in (id_, *id_.parents)}):
-        if os.path.islink(link) and not link.exists():  # noqa: PTH114 (an id may be too long)
+        if os.path.islink(link) and not disk.exists(link):  # noqa: PTH114 (an id may be too long)
             raise InputError(
                 f"{link}: links to {link.readlink()}, which is not there. Mount it, or delete the "
                 "link to go on without its videos"
@@ -187,7 +188,7 @@ def _walk(
 
 def _are_by_products(videos: list[Path], folder: Path) -> bool:
     """Whether each is a subfolder with a few plots, or has a mask or a flow for each frame."""
-    if not all(video.is_dir() for video in videos):
+    if not all(disk.is_dir(video) for video in videos):
         return False
     frames = frame_count(folder)
 
@@ -211,7 +212,7 @@ def _without_originals(videos: set[str]) -> set[str]:
 
 def _type_of(file: os.DirEntry[str]) -> str:
     """A broken link is named, since it may stand for a whole folder on a disk that is away."""
-    if file.is_symlink() and not Path(file).exists():
+    if file.is_symlink() and not disk.exists(Path(file)):
         return f"broken link ({file.path})"
     return Path(file.name).suffix.lower()
 
@@ -222,4 +223,5 @@ def _stacks(tiffs: list[str]) -> set[str]:
     likely = {*tiffs} - {*numbered[5:-5]}
     if not any(is_stack(Path(path)) for path in likely):
         return set()
-    return {path for path in tiffs if is_stack(Path(path))}
+    # Among stacks, one that may not be read is listed too, so that the run names it.
+    return {path for path in tiffs if is_stack(Path(path), if_forbidden=True)}

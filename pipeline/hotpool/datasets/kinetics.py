@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.datasets.catalog import Catalog, Folds, Role, Video, first_few
 from hotpool.datasets.folder import frame_count
 from hotpool.datasets.lists import Finder, ListOptions, join_lists
@@ -62,7 +63,7 @@ def _clip(row: Video, finder: Finder, role: Role | None) -> Video | None:
     if cut := finder.find(f"{_REPLACEMENTS}/{name}") or finder.find(name, role):
         return cut
     video = finder.find(row.path, role)
-    folder = Path(video.path) if video and Path(video.path).is_dir() else None
+    folder = Path(video.path) if video and disk.is_dir(video.path) else None
     if folder and (count := frame_count(folder)) > _TOP_FPS * (end - start + _SLACK):
         raise ValueError(
             f"{folder} has {count:,} frames, too many for a clip of {end - start:g} s. Keep only "

@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal
 
+from hotpool import disk
 from hotpool.csv_text import UTF8
 from hotpool.datasets.catalog import Catalog, Source, Video
 from hotpool.datasets.checks import check_catalog
@@ -57,9 +58,9 @@ def load_catalog(
     `rows_are_bouts`. The other keywords are the settings under `reading`.
     """
     path = Path(path)
-    if not (path.is_file() or path.is_dir()):
+    if not (disk.is_file(path) or disk.is_dir(path)):
         raise InputError(f"{path}: no such file or folder")
-    if path.is_dir():
+    if disk.is_dir(path):
         catalog, source = read_folder(path, source)
         if source == "features":
             catalog.warnings += name_warnings(catalog.videos, path)
@@ -95,7 +96,7 @@ def manifest_checksum(path: Path) -> str | None:
     It also changes if the same rows were written again for a recording that was replaced.
     """
     with suppress(OSError):
-        if path.is_file() and path.suffix.lower() not in HDF5_SUFFIXES:
+        if disk.is_file(path) and path.suffix.lower() not in HDF5_SUFFIXES:
             sizes = scored_sizes(path)
             return digest([checksum(path), sizes]) if sizes else checksum(path)
     return None
@@ -116,11 +117,13 @@ def lists_other_videos(
 
     def is_touched(place: Path) -> bool:
         # Unlike mtime, ctime also moves when a folder is renamed or copied.
-        return not place.exists() or place.stat().st_ctime > listed_seconds - CLOCK_SLACK_SECONDS
+        return (
+            not disk.exists(place) or place.stat().st_ctime > listed_seconds - CLOCK_SLACK_SECONDS
+        )
 
     labels = {video.id: video.label for video in videos}
     with suppress(OSError, InputError):
-        if path.is_dir():
+        if disk.is_dir(path):
             inner = [Path(folder) for folder in {name.rpartition("/")[0] for name in labels}]
             outer = {path, *(path / folder for one in inner for folder in one.parents)}
             # Those beside a known folder may have been empty.

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from hotpool import disk
 from hotpool.csv_text import read_lines
 from hotpool.datasets.catalog import Catalog, Video
 from hotpool.datasets.folder import VIDEO_SUFFIXES, frame_count
@@ -92,7 +93,7 @@ def _has_offsets(path: Path, entries: list[_Entry], videos: list[Video]) -> bool
     if any(entry.names_a_file or len(entry.numbers) != 3 for entry in entries):
         return False
     folders = [(e, Path(v.path)) for e, v in zip(entries, videos, strict=True)]
-    if not (folders := [(entry, folder) for entry, folder in folders if folder.is_dir()]):
+    if not (folders := [(entry, folder) for entry, folder in folders if disk.is_dir(folder)]):
         raise InputError(
             f"{path}: three numbers may be an offset, frames and a class, or frames and two "
             "classes. None of the listed folders of frames is there to tell which"

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.csv_text import read_rows
 from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.manifest import segment_id
@@ -24,14 +25,14 @@ def read_mpii(videos: Path, splits: Path) -> Catalog:
     frame_rate = cache(_frame_rate)
     segments: dict[str, Video] = {}
     missing = set()
-    [(path, _), *_] = find_lists(splits, ".+" if splits.is_file() else _TABLE, _TABLE)
+    [(path, _), *_] = find_lists(splits, ".+" if disk.is_file(splits) else _TABLE, _TABLE)
     for line, cells in read_rows(path, ","):
         where = f"{path}, line {line}"
         subject, name, first, last, activity, label = _row(cells, where)
         if activity == _BACKGROUND:
             continue
         video = listing.find(name, f"{name}.avi", where)
-        if not Path(video.path).exists():
+        if not disk.exists(video.path):
             missing.add(video.id)
             continue
         # Frames count from 1, and the last one belongs to the segment.

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.datasets.catalog import first_few
 from hotpool.datasets.folder import frame_count
 from hotpool.store.files import read_json, write_json
@@ -14,8 +15,10 @@ def note_origins(manifest: Path, lists: Iterable[Path], scored: Iterable[Path]) 
     """`scored` are the videos that its times hold for. Their sizes spare reading hours of them."""
     base = manifest.parent.resolve()
     origins = {
-        "lists": {os.path.relpath(p.resolve(), base): checksum(p) for p in lists if p.is_file()},
-        "videos": {os.path.relpath(p, base): _size(p) for p in scored if p.exists()},
+        "lists": {
+            os.path.relpath(p.resolve(), base): checksum(p) for p in lists if disk.is_file(p)
+        },
+        "videos": {os.path.relpath(p, base): _size(p) for p in scored if disk.exists(p)},
     }
     if origins["lists"]:
         write_json(_note(manifest), origins)
@@ -25,13 +28,13 @@ def note_origins(manifest: Path, lists: Iterable[Path], scored: Iterable[Path]) 
 
 def scored_sizes(manifest: Path) -> list[int]:
     """Of the videos that it was made for."""
-    has_note = _note(manifest).is_file()
+    has_note = disk.is_file(_note(manifest))
     return sorted(read_json(_note(manifest))["videos"].values()) if has_note else []
 
 
 def origin_warnings(manifest: Path) -> list[str]:
     """Files that are gone are not warned of, since a manifest is often copied without them."""
-    if not (_note(manifest).is_file() and (changed := list(_changed(manifest)))):
+    if not (disk.is_file(_note(manifest)) and (changed := list(_changed(manifest)))):
         return []
     return [
         f"{first_few(changed)} changed after {manifest} was made, so its labels may be out of "
@@ -51,7 +54,7 @@ def _changed(manifest: Path) -> Iterator[str]:
 
 def _size(video: Path) -> int:
     """Of a folder, the number of its frames, which needs no look at each of them."""
-    return frame_count(video) if video.is_dir() else video.stat().st_size
+    return frame_count(video) if disk.is_dir(video) else video.stat().st_size
 
 
 def _note(manifest: Path) -> Path:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.csv_text import read_lines
 from hotpool.datasets.catalog import Catalog, Folds, Role, Video, first_few
 from hotpool.datasets.folder import VIDEO_SUFFIXES, find_files, prefer_named
@@ -13,9 +14,13 @@ from hotpool.errors import InputError
 
 def find_lists(splits: Path, pattern: str, example: str) -> list[tuple[Path, re.Match[str]]]:
     """The files at, in or one folder below `splits` whose names match, each with its match."""
-    if not splits.exists():
+    if not disk.exists(splits):
         raise InputError(f"{splits}: no such file or folder")
-    paths = [splits] if splits.is_file() else [*splits.glob("*"), *splits.glob("[!.]*/*")]
+    paths = (
+        [splits]
+        if disk.is_file(splits)
+        else [*disk.matching(splits, "*"), *disk.matching(splits, "[!.]*/*")]
+    )
     found = [
         (path, match)
         for path in sorted(paths)
@@ -85,7 +90,7 @@ class Listing:
     def catalog(self) -> Catalog:
         """The videos that were assigned."""
         clips = [self._clips[id_] for id_ in sorted(self._clips)]
-        if not any(Path(clip.path).exists() for clip in clips):
+        if not any(disk.exists(clip.path) for clip in clips):
             raise InputError(
                 f"{self._folder}: holds none of the listed videos, such as {clips[0].id}"
             )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 
+from hotpool import disk
 from hotpool.datasets.catalog import Catalog, first_few
 from hotpool.datasets.lists import Finder, ListOptions, join_lists
 from hotpool.datasets.manifest import catalog_of
@@ -37,6 +38,6 @@ def list_videos(videos: Path, tables: Mapping[Path, Rows], options: ListOptions)
 
     lists = {path: read(path, are_moved=False) for path in tables}
     # Folders often name classes, so they may differ only if no video is found otherwise.
-    if not any(Path(video.path).exists() for rows in lists.values() for video in rows.videos):
+    if not any(disk.exists(video.path) for rows in lists.values() for video in rows.videos):
         lists = {path: read(path, are_moved=True) for path in tables}
     return join_lists(lists, videos)

@@ -6,6 +6,7 @@ from pathlib import Path
 import av
 import numpy as np
 
+from hotpool import disk
 from hotpool.demo.canvas import HEIGHT, WIDTH, Canvas
 from hotpool.demo.park import draw_park
 from hotpool.demo.person import Person, Pose
@@ -39,7 +40,7 @@ def write_clips(folder: Path, per_class: int = 12, frames: int = 64) -> None:
     for kind, motion in enumerate(MOTIONS):
         for number in range(per_class):
             path = folder / motion / f"{motion}_{number:02}.mp4"
-            if not path.exists():
+            if not disk.exists(path):
                 _write(path, _frames(motion, frames, np.random.default_rng([kind, number])))
 
 

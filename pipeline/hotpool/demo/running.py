@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hotpool import disk
 from hotpool.backbones import weights
 from hotpool.console import console
 from hotpool.demo.clips import MOTIONS, write_clips
@@ -27,8 +28,8 @@ SETTINGS = {
 def run_demo(out: Path, flags: Sequence[str], request: Request) -> int:
     typed = loading.from_flags(flags)
     clips = out / "clips"
-    is_taken = (out / STATE).exists() or any(clips.glob("[!.]*"))
-    if is_taken and not any((clips / name / f"{name}_00.mp4").exists() for name in MOTIONS):
+    is_taken = disk.exists(out / STATE) or any(disk.matching(clips, "[!.]*"))
+    if is_taken and not any(disk.exists(clips / name / f"{name}_00.mp4") for name in MOTIONS):
         raise InputError(f"{out}: holds another run, or clips of your own. Give --out a new folder")
     console.print(
         f"Writing clips of a drawn person in the classes {', '.join(MOTIONS)} to {clips}."

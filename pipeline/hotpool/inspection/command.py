@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.errors import InputError
 from hotpool.inspection.contents import open_contents
 from hotpool.inspection.survey import FileSurvey, RunSurvey, survey_file, survey_run
@@ -13,7 +14,7 @@ from hotpool.runs.run import Run
 
 
 def survey(place: Path, everything: bool = False) -> RunSurvey | FileSurvey:
-    if place.is_dir():
+    if disk.is_dir(place):
         return survey_run(Run.load(place), everything)
     with open_contents(place) as contents:
         return survey_file(contents, contents.ids, everything, alone=True)
@@ -31,7 +32,7 @@ def survey_video(
     if page and page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{page}: the page's name must end in .html, so that it replaces no data")
     with ExitStack() as stack:
-        if place.is_dir():
+        if disk.is_dir(place):
             findings = video_in_run(Run.load(place), name, fold, everything)
         elif fold:
             raise InputError(f"{place}: a file has no folds to choose from; give its run folder")

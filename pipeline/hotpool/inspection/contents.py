@@ -9,6 +9,7 @@ from typing import Any
 
 import h5py
 
+from hotpool import disk
 from hotpool.datasets.catalog import id_hint
 from hotpool.errors import InputError
 from hotpool.store import links, packs
@@ -68,4 +69,4 @@ def check_id(video: str, ids: Collection[str], place: Path) -> None:
 def _pack_provenance(pack: Path) -> dict[str, Any]:
     """It lies beside a merged pack, and one folder above a loose one."""
     notes = [folder / "step.json" for folder in pack.absolute().parents[:2]]
-    return next((read_json(note) for note in notes if note.exists()), {})
+    return next((read_json(note) for note in notes if disk.exists(note)), {})

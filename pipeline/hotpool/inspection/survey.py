@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import h5py
 
+from hotpool import disk
 from hotpool.datasets.exports import listed_backbones
 from hotpool.errors import DamagedFile
 from hotpool.inspection.checks import Checker
@@ -95,7 +96,7 @@ def survey_run(run: Run, everything: bool = False) -> RunSurvey:
     files, unread = [], [*run.changes(), *run.input_warnings]
     for path, (step, fold) in public_files(run).items():
         name = path.relative_to(run.folder)
-        if not path.exists():
+        if not disk.exists(path):
             if step in run.needed():
                 unread.append(f"{name} is not there yet; finish the run")
         elif published_digest(path) is None:

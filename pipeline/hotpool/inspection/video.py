@@ -4,13 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
 from scipy.special import softmax
 
+from hotpool import disk
 from hotpool.api.names import find_video, videos_of_file
 from hotpool.backbones.weights import class_names
 from hotpool.datasets.catalog import first_few
@@ -90,7 +90,7 @@ def id_of_file(run: Run, name: str) -> str:
 
 def video_in_run(run: Run, name: str, fold: str | None, everything: bool = False) -> Findings:
     """Without a `fold`, the first that tests the video, or else the first that has it."""
-    if name not in run.by_id and Path(name).exists():
+    if name not in run.by_id and disk.exists(name):
         name = id_of_file(run, name)
     check_id(name, run.by_id, run.folder)
     video, fold = run.by_id[name], _choose_fold(run, name, fold)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from hotpool import disk
 from hotpool.csv_text import write_csv
 from hotpool.errors import InputError
 from hotpool.plugins import Kind, Plugin
@@ -20,7 +21,7 @@ Table = dict[str, Any]
 
 def current_tables(run: ReportedRun) -> list[Table]:
     """Those that were made from the run's present videos and settings."""
-    tables = [read_json(path) for path in sorted(run.folder.glob("compare/[!.]*.json"))]
+    tables = [read_json(path) for path in disk.matching(run.folder, "compare/[!.]*.json")]
     fingerprint = run.fingerprint() if tables else None
     return [
         table
@@ -48,7 +49,7 @@ def _is_upgraded(kind: Kind, name: str, stamp: str) -> bool:
 def outdated_tables(run: ReportedRun) -> list[str]:
     """The names of the others. Their files stay, since they hold again if the change is undone."""
     current = {table["grid"] for table in current_tables(run)}
-    return sorted({path.stem for path in run.folder.glob("compare/[!.]*.json")} - current)
+    return sorted({path.stem for path in disk.matching(run.folder, "compare/[!.]*.json")} - current)
 
 
 def write(run_folder: Path, table: Table) -> None:

@@ -6,6 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from hotpool import disk
 from hotpool.console import console
 from hotpool.csv_text import write_csv
 from hotpool.datasets.catalog import first_few
@@ -62,15 +63,17 @@ def _files(run: ReportedRun) -> list[str]:
 
 
 def are_current(run: ReportedRun) -> bool:
-    if not all((run.folder / name).exists() for name in (str(RECEIPT), *_files(run))):
+    if not all(disk.exists(run.folder / name) for name in (str(RECEIPT), *_files(run))):
         return False
     return read_json(run.folder / RECEIPT)["digest"] == digest(_made_from(run) + run.warnings())
 
 
 def written(folder: Path) -> dict[Path, str]:
     """The checksum that each file had then. An older receipt has none."""
-    noted = read_json(folder / RECEIPT).get("checksums", {}) if (folder / RECEIPT).exists() else {}
-    return {folder / name: value for name, value in noted.items() if (folder / name).exists()}
+    noted = (
+        read_json(folder / RECEIPT).get("checksums", {}) if disk.exists(folder / RECEIPT) else {}
+    )
+    return {folder / name: value for name, value in noted.items() if disk.exists(folder / name)}
 
 
 def outdate(folder: Path) -> None:
@@ -80,7 +83,7 @@ def outdate(folder: Path) -> None:
 
 def _have_current_scores(run: ReportedRun) -> bool:
     """Whether they lack a warning at most. The digest of format version 1 holds no warnings."""
-    if not (run.folder / RECEIPT).exists():
+    if not disk.exists(run.folder / RECEIPT):
         return False
     receipt = read_json(run.folder / RECEIPT)
     return receipt.get("without_warnings", receipt.get("digest")) == digest(_made_from(run))
@@ -95,7 +98,11 @@ def finds_videos(run: ReportedRun) -> bool:
 def present(folder: Path) -> list[Path]:
     """The files there that have the names of this stage's."""
     paths = [folder / name for name in (RECEIPT, METRICS, PAGE)]
-    return [path for path in (*paths, *folder.glob(f"folds/*/{PREDICTIONS}")) if path.exists()]
+    return [
+        path
+        for path in (*paths, *disk.matching(folder, f"folds/*/{PREDICTIONS}"))
+        if disk.exists(path)
+    ]
 
 
 def withdraw(run: ReportedRun) -> None:
@@ -114,7 +121,7 @@ def _keep_edits(path: Path) -> None:
 
 def summary(run: ReportedRun) -> list[str]:
     lines = []
-    if (run.folder / METRICS).exists():
+    if disk.exists(run.folder / METRICS):
         metrics = read_json(run.folder / METRICS)
         headline = [m for m in task_of(run.settings).headline if metrics.get(m.name) is not None]
         if shown := ", ".join(f"{m.short} {m.show(metrics[m.name])}" for m in headline):
@@ -130,7 +137,7 @@ def summary(run: ReportedRun) -> list[str]:
             "settings. `hotpool compare` makes them again."
         )
     page = run.folder / PAGE
-    return [*lines, f"Report: {page}" if page.exists() else f"Results: {run.folder}"]
+    return [*lines, f"Report: {page}" if disk.exists(page) else f"Results: {run.folder}"]
 
 
 def _made_from(run: ReportedRun) -> list[Any]:

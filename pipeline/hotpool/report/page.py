@@ -7,6 +7,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from hotpool import disk
 from hotpool.report import comparison, plots
 from hotpool.report.combination import combinations
 from hotpool.report.descriptor_map import draw_map
@@ -80,7 +81,7 @@ def _curves(run: ReportedRun) -> dict[str, str]:
 def _comparison(run: ReportedRun, table: comparison.Table) -> dict[str, Any]:
     chart = run.folder / "compare" / f"{table['grid']}.svg"
     header, lines = comparison.printable(table)
-    image = svg_address(chart.read_bytes()) if chart.exists() else None
+    image = svg_address(chart.read_bytes()) if disk.exists(chart) else None
     metric = metric_named(table["metric"])
     return {**table, "metric": metric, "header": header, "lines": lines, "chart": image}
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.runs.run import Run
 from hotpool.runs.shared_cache import claim_file, needs_of
 from hotpool.runs.state import STATE
@@ -49,15 +50,15 @@ def _left_behind(run: Run) -> Iterator[tuple[str, StepCache, set[str]]]:
     for name in run.steps:
         place = run.place(name)
         for root in roots:
-            if needs.get(str(place)) and (root / place).is_dir():
+            if needs.get(str(place)) and disk.is_dir(root / place):
                 yield name, StepCache(root / place), needs[str(place)]
 
 
 def _cache_left(run: Run) -> Path | None:
     """The shared cache that was last saved, unless the run still uses it, under any path."""
     state = run.folder / STATE
-    earlier = read_json(state).get("shared_cache") if state.exists() else None
-    if not earlier or not Path(earlier).exists():
+    earlier = read_json(state).get("shared_cache") if disk.exists(state) else None
+    if not earlier or not disk.exists(earlier):
         return None
     now = Path(run.shared_cache or run.folder / "cache")
-    return None if now.exists() and now.samefile(earlier) else Path(earlier)
+    return None if disk.exists(now) and now.samefile(earlier) else Path(earlier)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from hotpool import disk
 from hotpool.runs import locks, publishing, shared_cache
 from hotpool.runs.keys import step_folders
 from hotpool.runs.pending import find_missing
@@ -31,8 +32,9 @@ def tidy(run: Run) -> None:
     for cache in run.caches.values():
         for key in [key for key in cache.loose if cache.is_settled(key)]:
             cache.loose.pop(key).unlink(missing_ok=True)
-        for path in [p for p in cache.folder.glob(f"{PIECES}/*") if cache.is_settled(p.name)]:
-            remove(path)
+        for path in disk.matching(cache.folder / PIECES, "*"):
+            if cache.is_settled(path.name):
+                remove(path)
 
 
 def clean(folder: Path, dry_run: bool, forget_missing: bool = False) -> Cleaned:
@@ -89,14 +91,14 @@ def _unused_files(cache: StepCache, live: set[str]) -> list[Path]:
     abandoned = [p for p in unfinished if _age_seconds(p) > ABANDONED_SECONDS]
     if not live:
         return [cache.folder]
-    packed = cache.folder.glob(packs.PATTERN)
+    packed = disk.matching(cache.folder, packs.PATTERN)
     return [
         # A result that two runs made at once is in two packs, and either may be linked to.
         *(p for p in packed if live.isdisjoint(packs.read_index(p) or ())),
         *cache.folder.rglob(f"*{packs.DAMAGED}"),
         *(path for key, path in cache.loose.items() if key not in live),
-        *(path for path in cache.folder.glob("checkpoints/*.h5") if path.stem not in live),
-        *(path for path in cache.folder.glob(f"{PIECES}/*") if path.name not in live),
+        *(p for p in disk.matching(cache.folder / "checkpoints", "*.h5") if p.stem not in live),
+        *(p for p in disk.matching(cache.folder / PIECES, "*") if p.name not in live),
         *abandoned,
     ]
 
@@ -122,5 +124,5 @@ def _size(path: Path) -> int:
     for file in (path, *path.rglob("*")):
         # Another run's job may be renaming it.
         with suppress(FileNotFoundError):
-            size += file.stat().st_size * file.is_file()
+            size += file.stat().st_size * disk.is_file(file)
     return size

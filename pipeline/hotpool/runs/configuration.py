@@ -5,6 +5,7 @@ from pathlib import Path
 
 import yaml
 
+from hotpool import disk
 from hotpool.console import console
 from hotpool.runs.request import Request
 from hotpool.runs.resolving import settings_for
@@ -19,7 +20,7 @@ HEADER = "# hotpool format version"
 def write_configuration(request: Request, run: Run) -> None:
     """The file with which plain Snakemake, or `--config`, repeats this run."""
     path = run.folder / "config.yaml"
-    if path.exists() and not path.read_bytes().startswith(HEADER.encode()):
+    if disk.exists(path) and not path.read_bytes().startswith(HEADER.encode()):
         return  # It is the user's own.
     values = {key: typed.value for key, typed in request.typed.items()}
     values |= {key: str(request.path(key)) for key in ("input", "cache") if key in values}

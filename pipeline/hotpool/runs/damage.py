@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.console import console
 from hotpool.report import outputs
 from hotpool.runs import locks, publishing
@@ -30,13 +31,16 @@ def verify(folder: Path) -> tuple[int, list[Path]]:
         run = Run.load(folder)
         folders = {*step_folders(run.folder / "cache"), *(c.folder for c in run.caches.values())}
         stored = sorted(
-            path for f in folders for at in (f, f / "loose") for path in at.glob(packs.PATTERN)
+            path
+            for f in folders
+            for at in (f, f / "loose")
+            for path in disk.matching(at, packs.PATTERN)
         )
         for path in stored:
             # Refuses a newer format, whose checksums may be made in another way.
             packs.read_index(path)
-        damaged = [path for path in stored if path.exists() and not packs.is_intact(path)]
-        public = [path for path in publishing.public_files(run) if path.exists()]
+        damaged = [path for path in stored if disk.exists(path) and not packs.is_intact(path)]
+        public = [path for path in publishing.public_files(run) if disk.exists(path)]
         broken = publishing.broken(run)
         reported = outputs.written(run.folder)
         if altered := [path for path, value in reported.items() if checksum(path) != value]:
@@ -99,7 +103,9 @@ def _discard_what_used(run: Run, fit: str) -> None:
     (run.folder / outputs.RECEIPT).unlink(missing_ok=True)
     ours = {n: digest(identity(run, run.steps[n])) for n in with_inputs(run.steps, {fit})}
     for folder in step_folders(run.folder / "cache"):
-        inputs = read_json(folder / PROVENANCE)["inputs"] if (folder / PROVENANCE).exists() else []
+        inputs = (
+            read_json(folder / PROVENANCE)["inputs"] if disk.exists(folder / PROVENANCE) else []
+        )
         theirs = {made["step"]: digest(made) for made in inputs}
         # Only one of them may list the flow, which is an input only while it is kept.
         if fit in theirs and all(theirs[n] == ours[n] for n in theirs.keys() & ours):

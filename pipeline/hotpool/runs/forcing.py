@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.runs.run import Run
 from hotpool.store.files import read_json, write_json
 from hotpool.store.hashing import digest
@@ -12,7 +13,7 @@ NOTE = Path("work", "forcing.json")
 
 def unfinished(folder: Path) -> dict[str, str]:
     """By stage, its `_code` when it was forced."""
-    note = read_json(folder / NOTE) if (folder / NOTE).exists() else {}
+    note = read_json(folder / NOTE) if disk.exists(folder / NOTE) else {}
     # Format version 1 lists the stages alone, and had no plug-ins.
     return note.get("code") or dict.fromkeys(note.get("stages", ()), digest([]))
 

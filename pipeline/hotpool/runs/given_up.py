@@ -7,6 +7,7 @@ run's model could no longer be found.
 from collections.abc import Mapping
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.runs.state import State
 from hotpool.store.files import read_json, write_json
 from hotpool.store.packs import Outcome
@@ -18,7 +19,7 @@ def note(run: State, step: str, failures: Mapping[str, Outcome]) -> None:
 
 
 def keys(run: State, step: str) -> list[str]:
-    noted = read_json(path) if (path := _path(run, step)).exists() else {}
+    noted = read_json(path) if disk.exists(path := _path(run, step)) else {}
     return noted["keys"] if noted.get("listed_at") == run.listed_at else []
 
 

@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 import psutil
 
+from hotpool import disk
 from hotpool.console import console
 from hotpool.errors import InputError
 from hotpool.store.files import write_text
@@ -57,7 +58,7 @@ def _owner(process: int) -> str:
 
 
 def _stop_survivors(work: Path) -> None:
-    interrupted = (work / CURRENT).exists()
+    interrupted = disk.exists(work / CURRENT)
     (work / CURRENT).unlink(missing_ok=True)
     with (work / "jobs.lock").open("a+b") as jobs:
         locked = _try_lock(jobs)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.runs.run import Run
 from hotpool.store import links
 
@@ -20,7 +21,7 @@ def public_files(run: Run) -> dict[Path, tuple[str, str | None]]:
 
 def broken(run: Run) -> list[Path]:
     """Those that were altered, or link to a pack that is gone, as when another run rebuilt it."""
-    return [path for path in public_files(run) if path.exists() and not links.is_intact(path)]
+    return [path for path in public_files(run) if disk.exists(path) and not links.is_intact(path)]
 
 
 def publish(run: Run, stages: Collection[str]) -> None:
@@ -35,9 +36,10 @@ def publish(run: Run, stages: Collection[str]) -> None:
 def withdraw_others(run: Run) -> None:
     """Remove the public files that earlier settings made. Their packs stay in the cache."""
     current = public_files(run)
-    for path in [*run.folder.glob("features/*.h5"), *run.folder.glob("folds/*/*.h5")]:
+    features, folds = run.folder / "features", run.folder / "folds"
+    for path in disk.matching(features, "*.h5") + disk.matching(folds, "*/*.h5"):
         if path not in current and links.published_digest(path):
             path.unlink()
-    for folder in run.folder.glob("folds/*"):
+    for folder in disk.matching(folds, "*"):
         with suppress(OSError):
             folder.rmdir()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rich.progress import track
 
+from hotpool import disk
 from hotpool.console import console
 from hotpool.datasets.catalog import Catalog, Video, first_few
 from hotpool.datasets.folder import refuse_broken_links
@@ -59,7 +60,7 @@ class Request:
 def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     """The run, not yet saved, and the size of each file. A dry run downloads and writes nothing."""
     folder, source = request.path("out").resolve(), request.path("input")
-    earlier = read_json(folder / STATE) if (folder / STATE).exists() else {}
+    earlier = read_json(folder / STATE) if disk.exists(folder / STATE) else {}
     how = unresolved_settings(request.typed, earlier.get("preset"))
     task, reading = task_of(how), how.reading.model_dump()
     before = saved_settings(earlier) if earlier else None
@@ -90,7 +91,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     paths = [path for video in catalog.videos for path in (video.path, video.boxes) if path]
     cache = request.path("cache") if "cache" in request.typed else None
     shared = shared_cache.choose(folder, cache, earlier.get("shared_cache"), not earlier)
-    has_cache = bool(earlier) or (shared is not None and Path(shared).is_dir())
+    has_cache = bool(earlier) or (shared is not None and disk.is_dir(shared))
     weights = [path for files in models.values() for path in files]
     _hash(hashes, catalog, [*paths, *weights], request, has_cache)
 
@@ -221,7 +222,7 @@ def _why_unopened(video: Video, error: OSError, source: Path) -> str:
         if video.line and re.search(r"/[A-Za-z]:/", video.path):
             hint = " (for another computer's paths, use `hotpool manifest table`)"
         spellings = (unicodedata.normalize(form, video.path) for form in ("NFC", "NFD"))
-        if any(Path(path).exists() for path in spellings):
+        if any(disk.exists(path) for path in spellings):
             hint = " (its name there has the accents in another Unicode form, as macOS saves them)"
         return f"{place}no file at {video.path}{hint}"
     return f"{place}cannot read {video.path}: {error.strerror}"

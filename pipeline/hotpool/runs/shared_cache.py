@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.errors import InputError
 from hotpool.runs.run import Run
 from hotpool.runs.state import HASHES, STATE, missing_cache, require_own_cache
@@ -31,20 +32,20 @@ def choose(folder: Path, typed: Path | None, earlier: str | None, is_new: bool) 
     refuse_link_to_shared(folder)
     if not named or (root := Path(named).expanduser().resolve()) == (folder / "cache").resolve():
         return None
-    in_a_run = any(place == folder or (place / STATE).exists() for place in (root, root.parent))
+    in_a_run = any(place == folder or disk.exists(place / STATE) for place in (root, root.parent))
     # A run's own cache may lie elsewhere, behind a link.
-    if in_a_run or ((root / HASHES.name).exists() and not (root / CLAIMS).exists()):
+    if in_a_run or (disk.exists(root / HASHES.name) and not disk.exists(root / CLAIMS)):
         raise InputError(f"{root}: belongs to a run; give a shared cache a folder of its own")
-    if root.exists() and not root.is_dir():
+    if disk.exists(root) and not disk.is_dir(root):
         raise InputError(f"{root}: is not a folder, so it cannot be a cache")
-    if earlier and root == Path(earlier).resolve() and not root.is_dir():
+    if earlier and root == Path(earlier).resolve() and not disk.is_dir(root):
         raise missing_cache(earlier, folder)
     return str(root)
 
 
 def refuse_link_to_shared(folder: Path) -> None:
     """What a run takes for its own has no claim, so each side's `clean` would free the other's."""
-    if (own := folder / "cache").is_symlink() and (own / CLAIMS).exists():
+    if (own := folder / "cache").is_symlink() and disk.exists(own / CLAIMS):
         raise InputError(
             f"{own}: leads to the shared cache {own.resolve()}. Remove the link, and name that "
             "folder with `hotpool run --cache`, which fits the model again"
@@ -115,7 +116,8 @@ def cleaning(run: Run, dry_run: bool, forget_missing: bool) -> Iterator[tuple[Ne
     if not dry_run:
         claim([run])
     with locked(Path(run.shared_cache)) if run.shared_cache else nullcontext():
-        for path in Path(run.shared_cache, CLAIMS).glob("[!.]*.json") if run.shared_cache else ():
+        claims = run.shared_cache and disk.matching(Path(run.shared_cache, CLAIMS), "[!.]*.json")
+        for path in claims or []:
             claimed = read_json(path)
             other = Path(claimed["run"])
             is_missing = not _may_exist(other, claimed.get("identifier", ""))
@@ -132,6 +134,6 @@ def cleaning(run: Run, dry_run: bool, forget_missing: bool) -> Iterator[tuple[Ne
 def _may_exist(folder: Path, identifier: str) -> bool:
     """Whether that run is still in its folder. A new run claims before it has saved its state."""
     try:
-        return folder.exists() and read_json(folder / STATE).get("identifier", "") == identifier
+        return disk.exists(folder) and read_json(folder / STATE).get("identifier", "") == identifier
     except (OSError, InputError):
         return True

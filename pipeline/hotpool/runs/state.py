@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from hotpool import disk
 from hotpool.datasets.catalog import Folds, Source, Video
 from hotpool.datasets.loading import lists_other_videos, manifest_checksum
 from hotpool.datasets.origins import origin_warnings
@@ -30,7 +31,7 @@ def missing_cache(root: str, folder: Path) -> InputError:
 
 
 def require_own_cache(folder: Path) -> None:
-    if (own := folder / "cache").is_symlink() and not own.exists():
+    if (own := folder / "cache").is_symlink() and not disk.exists(own):
         raise InputError(
             f"{own}: links to {own.readlink()}, which is not there. Mount it, or delete the link "
             "to compute everything again"
@@ -95,7 +96,7 @@ class State:
     @classmethod
     def load(cls, folder: Path, needs_features: bool = True) -> Self:
         """A trained model can be used without the features, and so without a shared cache."""
-        if not (folder / STATE).is_file():
+        if not disk.is_file(folder / STATE):
             raise InputError(f"{folder}: not a run folder (it has no {STATE})")
         require_own_cache(folder)
         state = read_json(folder / STATE)
@@ -133,7 +134,7 @@ class State:
         ]
 
     def require_cache(self) -> None:
-        if self.shared_cache and not Path(self.shared_cache).is_dir():
+        if self.shared_cache and not disk.is_dir(self.shared_cache):
             raise missing_cache(self.shared_cache, self.folder)
 
     @cached_property

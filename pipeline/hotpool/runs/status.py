@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.errors import InputError
 from hotpool.runs.damage import lost_fits
 from hotpool.runs.request import Request, prepare
@@ -83,12 +84,14 @@ def _why_pending(run: Run, name: str, stages: dict[str, StageStatus]) -> str:
         return f"waits for {', '.join(waiting)}"
     if cache.damaged():
         return "a cache file is damaged"
-    if any(cache.folder.glob("[!.]*.damaged")):
+    if any(disk.matching(cache.folder, "[!.]*.damaged")):
         return "a damaged cache file was set aside"
     if cache.packed or cache.loose:
         reread = "videos that an earlier version read otherwise, " * any(run.reread.values())
         return f"{reread}new or changed videos or labels, or an unfinished run"
-    described = sorted(cache.folder.parent.glob("*/step.json"), key=lambda p: p.stat().st_mtime)
+    described = sorted(
+        disk.matching(cache.folder.parent, "*/step.json"), key=lambda p: p.stat().st_mtime
+    )
     others = [read_json(path) for path in described if path.parent != cache.folder]
     if not (others := [other for other in others if other["step"] == name]):
         return "not computed yet"

@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from hotpool import speeds
+from hotpool import disk, speeds
 from hotpool.console import console, duration, print_table
 from hotpool.runs.request import Request
 from hotpool.runs.run import Run
@@ -88,6 +88,6 @@ def announce(run: Run, ahead: Mapping[str, Any], request: Request) -> None:
 
 def warn_of_full_disk(run: Run, size: int) -> None:
     cache = Path(run.shared_cache or run.folder)
-    free = shutil.disk_usage(next(p for p in (cache, *cache.parents) if p.exists())).free
+    free = shutil.disk_usage(next(p for p in (cache, *cache.parents) if disk.exists(p))).free
     if size > free:
         console.print(f"Warning: only {decimal(free)} is free on the disk of {cache}.")

@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 
-from hotpool import devices
+from hotpool import devices, disk
 from hotpool.errors import DamagedFile, InputError
 from hotpool.execution.cached import run_step
 from hotpool.runs import failures, given_up, locks, publishing
@@ -111,4 +111,4 @@ def _stopping_on_bad_input(plan: Plan) -> Iterator[None]:
 
 
 def is_stopped(plan: Plan) -> bool:
-    return (plan.folder / STOPPED).exists() or (plan.folder / DISK_FULL).is_symlink()
+    return disk.exists(plan.folder / STOPPED) or (plan.folder / DISK_FULL).is_symlink()

@@ -19,6 +19,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from hotpool import disk
 from hotpool.devices import TORCH_JIT_OFF
 from hotpool.threads import VARIABLES
 
@@ -36,7 +37,7 @@ class JobServer:
     def __init__(self, folder: Path, modules: Sequence[str]) -> None:
         self._command = [sys.executable, "-P", "-m", __name__, JOB_MODULE, *modules]
         # A compute node may not see the folder in which the command was typed.
-        self._folder = folder if folder.is_dir() else None
+        self._folder = folder if disk.is_dir(folder) else None
         self._process: subprocess.Popen[bytes] | None = None
         self._starting = threading.Lock()
 

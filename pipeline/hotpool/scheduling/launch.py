@@ -11,6 +11,7 @@ from tempfile import TemporaryFile
 import psutil
 from platformdirs import user_cache_path
 
+from hotpool import disk
 from hotpool.console import console
 from hotpool.errors import InputError
 from hotpool.report import outputs
@@ -32,7 +33,7 @@ def launch(request: Request, is_second_plan: bool = False) -> int:
         return 0
     with supervised(request) as supervisor:
         call_snakemake(supervisor, request)
-        if is_second_plan or not (supervisor.plan.folder / job.DAMAGED).exists():
+        if is_second_plan or not disk.exists(supervisor.plan.folder / job.DAMAGED):
             return conclude(supervisor)
     # A job met a damaged file, which the second plan sets aside and computes again.
     return launch(request, is_second_plan=True)

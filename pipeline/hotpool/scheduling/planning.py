@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
-from hotpool import devices
+from hotpool import devices, disk
 from hotpool.console import console
 from hotpool.errors import InputError
 from hotpool.report import outputs
@@ -103,9 +103,9 @@ def _settle_folder(run: Run, request: Request) -> None:
 
 def _refuse_foreign_files(run: Run) -> None:
     """A run replaces and removes its outputs by their names."""
-    if (run.folder / STATE).exists() or (run.folder / outputs.RECEIPT).exists():
+    if disk.exists(run.folder / STATE) or disk.exists(run.folder / outputs.RECEIPT):
         return
-    public = [p for p in publishing.public_files(run) if p.exists() and not published_digest(p)]
+    public = [p for p in publishing.public_files(run) if disk.exists(p) and not published_digest(p)]
     for path in (*outputs.present(run.folder), *public):
         raise InputError(
             f"{path}: is not of a run, and a run in {run.folder} would replace it. Move it, or "
@@ -122,7 +122,7 @@ def freeze(runs: Sequence[Run], stages: dict[str, StagePlan], request: Request) 
             f"{run.folder}: Snakemake cannot submit jobs from a path with {found[0]} in it;"
             " choose another run folder"
         )
-    for old in work.glob(f"plan-{'[0-9]' * 8}-{'[0-9]' * 6}-*"):
+    for old in disk.matching(work, f"plan-{'[0-9]' * 8}-{'[0-9]' * 6}-*"):
         shutil.rmtree(old, ignore_errors=True)
     uses_own_gpus = not request.on_cluster and any(stage.gpus for stage in stages.values())
     plan = Plan(

@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext, suppress
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+from hotpool import disk
 from hotpool.console import console, duration
 from hotpool.scheduling.plan import Plan
 
@@ -61,10 +62,10 @@ def showing(plan: Plan, bars: bool) -> Iterator[None]:
 def _refresh(plan: Plan, progress: Progress, is_due: bool) -> None:
     for bar in (bar for bar in progress.tasks if bar.stop_time is None):
         name, total = bar.description, plan.stage(bar.description).results
-        finished = (plan.folder / f"{name}.done").exists()
-        if not (counts := list(plan.folder.glob(f"{name}/*.progress"))) and not finished:
+        finished = disk.exists(plan.folder / f"{name}.done")
+        if not (counts := disk.matching(plan.folder, f"{name}/*.progress")) and not finished:
             continue
-        if not bar.fields.get("warned") and (warning := plan.folder / name / WARNING).exists():
+        if not bar.fields.get("warned") and disk.exists(warning := plan.folder / name / WARNING):
             console.print(warning.read_text())
             progress.update(bar.id, warned=True)
         progress.start_task(bar.id)

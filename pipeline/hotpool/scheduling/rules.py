@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from hotpool import disk
 from hotpool.errors import InputError
 from hotpool.runs.request import Request
 from hotpool.runs.state import STATE
@@ -115,11 +116,11 @@ def _typed(
 
 def _check_out(config: Path, request: Request) -> None:
     """The configuration in a copied or moved run still names the folder that it came from."""
-    if "out" not in request.typed or not (config.parent / STATE).is_file():
+    if "out" not in request.typed or not disk.is_file(config.parent / STATE):
         return
     here, out = config.parent.resolve(), request.path("out").resolve()
     state = read_json(here / STATE)
-    if not (out / STATE).is_file():
+    if not disk.is_file(out / STATE):
         if state.get("planned_in") == str(out):
             arguments.warn(
                 f"{config}: its run has moved from {out}, where a new one now begins. To go on "

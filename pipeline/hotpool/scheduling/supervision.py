@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import ClassVar, Self
 
+from hotpool import disk
 from hotpool.console import console
 from hotpool.devices import FULL_CARD
 from hotpool.errors import InputError
@@ -101,7 +102,7 @@ class Supervisor:
             raise JobFailed(f"see {log}")
 
     def unfinished(self) -> list[str]:
-        return [n for n in self.plan.stages if not (self.plan.folder / f"{n}.done").exists()]
+        return [n for n in self.plan.stages if not disk.exists(self.plan.folder / f"{n}.done")]
 
     def finish(self) -> bool:
         """Whether all that was asked for is done. If not, it says why, or raises the bad input."""
@@ -109,7 +110,7 @@ class Supervisor:
         self._stop()
         if not (left := self.unfinished()):
             return True
-        if (folder / job.STOPPED).exists():
+        if disk.exists(folder / job.STOPPED):
             raise InputError((folder / job.STOPPED).read_text())
         if self.snakemake_succeeded and not interrupted:
             console.print(f"Snakemake's arguments leave these unfinished: {', '.join(left)}.")
@@ -147,7 +148,7 @@ class Supervisor:
     def _show_failure(self, stage: str, record: logging.LogRecord) -> None:
         # The job's own log, or Slurm's if the job never began.
         logs = [Path(os.path.normpath(self.plan.folder / log)) for log in record.__dict__["log"]]
-        log = logs[0] if logs[0].exists() and logs[0].stat().st_size else logs[-1]
+        log = logs[0] if disk.exists(logs[0]) and logs[0].stat().st_size else logs[-1]
         message = record.__dict__["rule_msg"] or ""
         if refusal := _REFUSAL.search(message):
             cause = f"was not submitted: {' '.join((refusal[1] or refusal[2]).split())}"

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, PositiveInt, field_validator
 
+from hotpool import disk
 from hotpool.settings.section import Section
 
 # The other files in DIR/features.
@@ -72,7 +73,7 @@ class HubSettings(Section):
     @classmethod
     def _with_full_paths(cls, models: tuple[str, ...]) -> tuple[str, ...]:
         # Jobs and later commands run in other folders.
-        return tuple(str(Path(m).resolve()) if m and Path(m).is_dir() else m for m in models)
+        return tuple(str(Path(m).resolve()) if m and disk.is_dir(m) else m for m in models)
 
     @field_validator("models")
     @classmethod

@@ -10,6 +10,7 @@ import yaml
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
+from hotpool import disk
 from hotpool.bundled import PRESETS
 from hotpool.errors import InputError
 from hotpool.settings import Settings
@@ -157,7 +158,7 @@ def from_flags(assignments: Iterable[str]) -> TypedSettings:
 
 
 def preset_names() -> list[str]:
-    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+    return sorted(path.stem for path in disk.matching(PRESETS, "*.yaml"))
 
 
 def from_preset(name: str) -> TypedSettings:

@@ -8,6 +8,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from hotpool import disk
 from hotpool.plugins import EPOCH_SOLVERS, PARTS_SOLVER
 from hotpool.settings import Settings, loading
 from hotpool.settings.loading import TypedSettings
@@ -118,7 +119,9 @@ def _rules(settings: Settings, circumstances: Circumstances) -> Iterator[Rule]:
 def _input_rules(settings: Settings, circumstances: Circumstances) -> Iterator[Rule]:
     path, features = circumstances.input, settings.source == "features"
     is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-    is_text = not (is_workbook or path.is_dir() or path.suffix.lower() in (".h5", ".hdf5", ".hdf"))
+    is_text = not (
+        is_workbook or disk.is_dir(path) or path.suffix.lower() in (".h5", ".hdf5", ".hdf")
+    )
     yield not is_text, "reading.encoding", f"{path} is not a CSV file"
     yield not (is_text or is_workbook), "reading.columns", f"{path} is not a manifest"
     yield not is_workbook, "reading.sheet", f"{path} is not a workbook"

@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Literal
 
+from hotpool import disk
 from hotpool.store.files import holds_other_kind, write_text
 from hotpool.store.hashing import checksum
 
@@ -22,14 +23,17 @@ def note_written(path: Path, kind: Kind) -> None:
 
 
 def is_as_written(path: Path, kind: Kind) -> bool:
-    return _note(path).is_file() and _note(path).read_bytes() == f"{kind} {checksum(path)}".encode()
+    return (
+        disk.is_file(_note(path))
+        and _note(path).read_bytes() == f"{kind} {checksum(path)}".encode()
+    )
 
 
 def free_name(path: Path, pattern: str = "{name}.bak{number}") -> Path:
     """The first name beside `path` that no file has."""
     parts = {"name": path.name, "stem": path.stem, "suffix": path.suffix}
     names = (path.with_name(pattern.format(number=number, **parts)) for number in count(1))
-    return next(name for name in names if not name.exists())
+    return next(name for name in names if not disk.exists(name))
 
 
 def write_keeping_edits(path: Path, write: Callable[[], None]) -> Path | None:
@@ -49,7 +53,7 @@ def write_keeping_edits(path: Path, write: Callable[[], None]) -> Path | None:
 
 def set_aside_if_edited(path: Path) -> Path | None:
     """Before a run replaces or removes a file of its own. Gives an edited one's new name."""
-    is_edited = path.is_file() and _note(path).is_file() and not is_as_written(path, "run")
+    is_edited = disk.is_file(path) and disk.is_file(_note(path)) and not is_as_written(path, "run")
     if not is_edited:
         return None
     copy = path.rename(free_name(path))

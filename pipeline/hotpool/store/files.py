@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hotpool import disk
 from hotpool.errors import InputError
 from hotpool.version import __version__
 
@@ -50,7 +51,7 @@ def scratch_file(folder: Path) -> Iterator[Path]:
 
 
 def remove(path: Path) -> None:
-    if path.is_dir():
+    if disk.is_dir(path):
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
@@ -93,7 +94,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     """Leave the file alone if it holds this text already."""
     data = text.encode()
-    if not (path.is_file() and path.read_bytes() == data):
+    if not (disk.is_file(path) and path.read_bytes() == data):
         with replacing(path) as scratch:
             scratch.write_bytes(data)
 
@@ -113,7 +114,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def holds_other_kind(path: Path, is_of_kind: Callable[[Path], bool]) -> bool:
     """Whether an output of this kind would replace something else. An empty file is nothing."""
-    return path.is_file() and path.stat().st_size > 0 and not is_of_kind(path)
+    return disk.is_file(path) and path.stat().st_size > 0 and not is_of_kind(path)
 
 
 def refuse_other_kind(path: Path, kind: str, is_of_kind: Callable[[Path], bool]) -> None:

@@ -13,6 +13,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from hotpool import disk
 from hotpool.store.files import read_json, write_json
 
 LENGTH = 32
@@ -33,7 +34,7 @@ def digest(value: Any) -> str:
 
 def checksum(path: Path) -> str:
     """SHA-256 of a file, or a hash of the names and bytes of the files in a folder."""
-    if path.is_dir():
+    if disk.is_dir(path):
         return digest([(file.name, checksum(Path(file))) for file in _members(str(path))])
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -60,7 +61,9 @@ class FileHashes:
 
     def __init__(self, memory: Path) -> None:
         self._memory = memory
-        self._known: dict[str, list[Any]] = read_json(memory)["files"] if memory.exists() else {}
+        self._known: dict[str, list[Any]] = (
+            read_json(memory)["files"] if disk.exists(memory) else {}
+        )
         self.checksums: dict[str, str] = {}
         self.sizes: dict[str, int] = {}
         self.errors: dict[str, OSError] = {}

@@ -1,5 +1,6 @@
 """Public HDF5 files: a link into a pack for each video id."""
 
+import errno
 import json
 import os
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from hotpool import disk
 from hotpool.store import packs
 from hotpool.store.files import check_format, replacing
 from hotpool.store.hashing import digest
@@ -34,10 +36,16 @@ def is_intact(path: Path) -> bool:
     try:
         with h5py.File(path, "r") as file:
             found = [(name, file.get(name, getlink=True)) for name in file[IDS].asstr()[()]]
-            if not all((path.parent / pack).exists() for pack in {to.filename for _, to in found}):
+            if not all(
+                disk.exists(path.parent / pack) for pack in {to.filename for _, to in found}
+            ):
                 return False
-            return published_digest(path) == digest([(n, to.filename, to.path) for n, to in found])
-    except (OSError, KeyError, AttributeError, ValueError, RuntimeError):
+            published = str(file.attrs["links_digest"])
+            check_format(path, file.attrs)
+            return published == digest([(n, to.filename, to.path) for n, to in found])
+    except (OSError, KeyError, AttributeError, ValueError, RuntimeError) as error:
+        if getattr(error, "errno", None) in (errno.EACCES, errno.EIO, errno.ESTALE):
+            raise
         return False
 
 

@@ -5,13 +5,14 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.store.files import scratch_file
 
 
 def share(path: Path) -> None:
     """Give it the group and the permissions of the folder that it is in."""
     parent = path.parent.stat()
-    allowed = (stat.S_ISGID | 0o777) if path.is_dir() else 0o666
+    allowed = (stat.S_ISGID | 0o777) if disk.is_dir(path) else 0o666
     # Each is refused for another user's file, and on a file system without owners.
     with suppress(OSError):
         os.chown(path, -1, parent.st_gid)
@@ -21,7 +22,7 @@ def share(path: Path) -> None:
 
 def make_folder(folder: Path) -> None:
     """It appears by rename, so that no one meets it before it is shared."""
-    if folder.is_dir():
+    if disk.is_dir(folder):
         return
     make_folder(folder.parent)
     with scratch_file(folder.parent) as scratch:
@@ -32,5 +33,5 @@ def make_folder(folder: Path) -> None:
         try:
             scratch.rename(folder)
         except OSError:
-            if not folder.is_dir():
+            if not disk.is_dir(folder):
                 raise

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import h5py
 
+from hotpool import disk
 from hotpool.errors import DamagedFile, VideoError
 from hotpool.store import checksums, packs, sharing
 from hotpool.store.arrays import write_arrays
@@ -47,7 +48,10 @@ class StepCache:
 
     @cached_property
     def loose(self) -> dict[str, Path]:
-        return {path.name.partition(".")[0]: path for path in self.loose_folder.glob(packs.PATTERN)}
+        return {
+            path.name.partition(".")[0]: path
+            for path in disk.matching(self.loose_folder, packs.PATTERN)
+        }
 
     @cached_property
     def failures(self) -> dict[str, Outcome]:
@@ -63,7 +67,7 @@ class StepCache:
     def _entries(self, without: Collection[Path] = ()) -> dict[str, Entry]:
         entries: dict[str, Entry] = {}
         standing: dict[str, Entry] = {}
-        for pack in sorted(self.folder.glob(packs.PATTERN)):
+        for pack in disk.matching(self.folder, packs.PATTERN):
             if pack not in without:
                 _admit(entries, pack, index := packs.read_index(pack) or {})
                 tried = (key for key in self._given_up if key in index)
@@ -87,7 +91,7 @@ class StepCache:
 
     def damaged(self, remember: bool = False) -> list[Path]:
         found = []
-        for pack in sorted(self.folder.glob(packs.PATTERN)):
+        for pack in disk.matching(self.folder, packs.PATTERN):
             with suppress(FileNotFoundError):
                 if not packs.is_sound(pack, remember):
                     # Refuses a newer format, whose checksums may be made in another way.
@@ -127,7 +131,7 @@ class StepCache:
         """Call it before saving anything."""
         if self._shared:
             sharing.make_folder(self.loose_folder)
-        if not (self.folder / PROVENANCE).exists():
+        if not disk.exists(self.folder / PROVENANCE):
             write_json(self.folder / PROVENANCE, provenance, indent=2)
             self._share(self.folder / PROVENANCE)
 
@@ -205,7 +209,7 @@ class StepCache:
         """Take what an interrupted job left of these results: loose ones, and pieces."""
         for key in [key for key in source.loose if key in keys and not self.holds(key)]:
             self._copy_loose(key, source.loose[key])
-        for key in (folder.name for folder in source.folder.glob(f"{PIECES}/*")):
+        for key in (folder.name for folder in disk.matching(source.folder, f"{PIECES}/*")):
             if key in keys and not self.holds(key):
                 for piece, path in source.pieces_of(key).loose.items():
                     self.pieces_of(key)._copy_loose(piece, path)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from hotpool import disk
+
 # Trained weights have few zeros in a row: at most those of an unused token or two.
 STRETCH_BYTES = 1 << 15
 # Each run looks again, and a model may have gigabytes, so only a small file is read whole.
@@ -11,7 +13,7 @@ PLACES = 256
 def has_zeroed_stretch(path: Path) -> bool:
     """At its end, or at one of the places that are spread evenly before that."""
     # A plug-in's model may be a folder.
-    if not path.is_file():
+    if not disk.is_file(path):
         return False
     last = path.stat().st_size - STRETCH_BYTES
     with path.open("rb") as file:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hotpool import disk
 from hotpool.datasets.catalog import Video
 from hotpool.learning.timeline.intervals import total_seconds
 
@@ -39,7 +40,7 @@ def _covered_and_length(rows: Sequence[Video]) -> tuple[float, float]:
     from hotpool.video.probe import glance
 
     first = rows[0]
-    if not (Path(first.path).exists() and (header := glance(first.path))):
+    if not (disk.exists(first.path) and (header := glance(first.path))):
         return 0.0, 0.0
     seconds, frames, *_ = header
     seconds = frames / first.fps if first.fps else seconds

@@ -4,6 +4,7 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.checks import files_with_several_videos, leaks
 from hotpool.datasets.splits import make_folds, recordings
@@ -41,7 +42,7 @@ def settle_folds(
     if not folds:
         paths = {video.id: video.path for video in catalog.videos}
         path = folder / "splits.json"
-        was_saved = path.exists()
+        was_saved = disk.exists(path)
         now = listing(catalog.videos, checksums)
         folds, warnings = _made(task.strata(videos), paths, settings, path, save, earlier, now)
         if was_saved and not task.rows_are_bouts:
@@ -128,7 +129,7 @@ def _made(
     now: Listing,
 ) -> tuple[Folds, list[str]]:
     """The folds and their warnings. Each number of folds keeps its own saved assignment."""
-    stored = read_json(path) if path.exists() else {}
+    stored = read_json(path) if disk.exists(path) else {}
     saved, drawn_with = stored.get("splits", {}), stored.get("drawn_with", {})
     count = str(settings.split.folds)
     cast = {id_ for of_count in saved.values() for roles in of_count.values() for id_ in roles}

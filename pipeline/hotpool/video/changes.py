@@ -13,6 +13,7 @@ import numpy as np
 from av.container import InputContainer
 from av.video import VideoStream
 
+from hotpool import disk
 from hotpool.errors import VideoError
 from hotpool.tiff import TIFF_SUFFIXES, is_stack
 from hotpool.video import folders, scanning
@@ -69,7 +70,7 @@ def failure_is_outdated(path: Path, cause: str) -> Iterator[bool]:
         yield False
         return
     try:
-        if path.is_dir():
+        if disk.is_dir(path):
             list_frames(path)
         elif path.suffix.lower() not in TIFF_SUFFIXES:
             with open_video(path):

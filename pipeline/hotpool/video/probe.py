@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.errors import VideoError
 from hotpool.tiff import TIFF_SUFFIXES
 from hotpool.video.isolation import isolated
@@ -58,7 +59,7 @@ def is_read_otherwise(path: str | Path, old: Record | str, timeout_seconds: floa
 
 
 def _task(path: str | Path, name: str) -> str:
-    if Path(path).is_dir():
+    if disk.is_dir(path):
         return f"hotpool.video.folders:{name}"
     is_tiff = Path(path).suffix.lower() in TIFF_SUFFIXES
     return f"hotpool.video.{'stacks' if is_tiff else 'scanning'}:{name}"

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from hotpool import disk
 from hotpool.datasets.catalog import Video
 from hotpool.errors import DamagedFile
 from hotpool.runs.keys import SETTINGS_HASH_LENGTH
@@ -64,7 +65,7 @@ class WindowIndex:
         cache = self._cache
         with suppress(OSError):
             if afresh or not cache.find(self._key):
-                for outdated in cache.folder.glob("*.h5"):
+                for outdated in disk.matching(cache.folder, "*.h5"):
                     packs.delete(outdated)
                 cache.refresh()
                 cache.compute(self._key, self._gathered, compressed=())

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
+from hotpool import disk
 from hotpool.api.model import Model
 from hotpool.api.model_file import read_model
 from hotpool.api.names import is_unchanged
@@ -61,7 +62,9 @@ class Namer(Predictor):
         warn: Callable[[str], None] = warnings.warn,
     ) -> None:
         self._warn, self._labels = warn, np.array(labels)
-        stored = Run.load(source, needs_features=False) if source.is_dir() else read_model(source)
+        stored = (
+            Run.load(source, needs_features=False) if disk.is_dir(source) else read_model(source)
+        )
         steps = text_steps(source, stored.settings, backbone)
         self._run = stored if isinstance(stored, Run) else None
         for change in self._run.input_changes if self._run else ():
@@ -87,7 +90,7 @@ class Namer(Predictor):
     def find(self, text: str, boxes: Path | None = None) -> Video:
         video = super().find(text, boxes)
         run = self._run_of(video)
-        if run and Path(text).exists() and not is_unchanged(run, video):
+        if run and disk.exists(text) and not is_unchanged(run, video):
             # Under another id, it is not given the features that the run has.
             return replace(video, id=f"{text} (changed since the run)")
         return video

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from hotpool import disk
 from hotpool.datasets.catalog import Video
 from hotpool.errors import VideoError
 from hotpool.settings import Settings
@@ -27,7 +28,7 @@ class Length:
     @cached_property
     def stated(self) -> float | None:
         """By the file's header where it has one."""
-        if not Path(self.video.path).exists():
+        if not disk.exists(self.video.path):
             return None
         if self._header is None:
             return decoded_seconds(self.video, self.settings)
@@ -57,7 +58,7 @@ class Length:
 
 
 def _is_of_images(video: Video) -> bool:
-    return (path := Path(video.path)).is_dir() or path.suffix.lower() in TIFF_SUFFIXES
+    return disk.is_dir(path := Path(video.path)) or path.suffix.lower() in TIFF_SUFFIXES
 
 
 def _seconds_of_images(
@@ -69,12 +70,16 @@ def _seconds_of_images(
     from hotpool.video.timing import DEFAULT_FPS
 
     path, rate = Path(video.path), video.fps or _rate_of_images(settings) or DEFAULT_FPS
-    if path.is_dir() and not list_frames(path).timed:
+    if disk.is_dir(path) and not list_frames(path).timed:
         return round(seconds * DEFAULT_FPS) / rate
     if video.fps:
         return frames / video.fps if keeps_beat(path) else decoded_seconds(video, settings)
     # A stack that gives no rate looks like one that gives the default.
-    if not path.is_dir() and rate != DEFAULT_FPS and math.isclose(seconds * DEFAULT_FPS, frames):
+    if (
+        not disk.is_dir(path)
+        and rate != DEFAULT_FPS
+        and math.isclose(seconds * DEFAULT_FPS, frames)
+    ):
         return decoded_seconds(video, settings)
     return seconds
 
