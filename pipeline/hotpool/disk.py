@@ -26,6 +26,17 @@ def is_dir(path: str | Path) -> bool:
     return stat.S_ISDIR(_mode(path))
 
 
+def is_in_reach(path: str | Path) -> bool:
+    """As `exists`, for a path that another computer may have written, such as `/root/a.mp4`.
+
+    Here it may lead into a folder that is closed to this user, which says nothing of the file.
+    """
+    try:
+        return exists(path)
+    except PermissionError:
+        return False
+
+
 def matching(folder: Path, pattern: str) -> list[Path]:
     """As `Path.glob` without `**`, in the order of their names."""
     first, _, rest = pattern.partition("/")

@@ -1,3 +1,5 @@
+import errno
+import os
 from collections import Counter
 
 import pytest
@@ -9,6 +11,7 @@ from hotpool.datasets.ucf101 import read_ucf101
 from hotpool.datasets.yup import read_yup
 from hotpool.errors import InputError
 from tests.datasets.files import touch
+from tests.test_disk import failing
 from tests.video.writing import numbered_frames, write_video
 
 A, B = "big_hit_#_2_hit_f_cm_np1_fr_bad_0", "My film_hit_u_nm_np1_le_med_3"
@@ -161,3 +164,12 @@ def test_mpii_goes_on_without_a_missing_video(tmp_path):
     catalog = read_mpii(tmp_path, table)
     assert [video.group for video in catalog.videos] == ["s08"]
     assert catalog.warnings == [f"{table}: left out 1 video(s) not found in {tmp_path}: s10.avi."]
+
+
+def test_a_closed_folder_beside_the_lists_is_named_only_if_there_are_none(tmp_path, monkeypatch):
+    touch(tmp_path, "hit/a.avi", "lost+found/1")
+    monkeypatch.setattr(os, "listdir", failing(os.listdir, "/lost+found", errno.EACCES))
+    with pytest.raises(InputError, match=r"You may not read lost\+found"):
+        read_hmdb51(tmp_path, tmp_path)
+    (tmp_path / "hit_test_split1.txt").write_text("a.avi 1\n")
+    assert read_hmdb51(tmp_path, tmp_path).folds == {"split1": {"hit/a.avi": "train"}}

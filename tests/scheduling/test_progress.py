@@ -1,5 +1,8 @@
+import errno
+import threading
 import time
 
+from hotpool import disk
 from hotpool.scheduling import progress
 from hotpool.scheduling.plan import Plan, StagePlan
 
@@ -24,3 +27,21 @@ def test_the_jobs_counts_add_up_and_a_second_try_counts_afresh(tmp_path, monkeyp
     assert early.startswith("idt: 6/10, ")
     late = capsys.readouterr().out
     assert late.count("idt: done in") == 1 and "train" not in late
+
+
+def test_a_look_that_fails_does_not_end_the_progress(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "LOOK_SECONDS", 0.01)
+    plan = Plan(folder=tmp_path, rules=["idt"], stages={"idt": StagePlan(results=1)})
+    has_failed = threading.Event()
+
+    def stale_once(folder, pattern):
+        if has_failed.is_set():
+            return []
+        has_failed.set()
+        raise OSError(errno.ESTALE, "Stale file handle")
+
+    monkeypatch.setattr(disk, "matching", stale_once)
+    with progress.showing(plan, bars=False):
+        has_failed.wait()
+        (tmp_path / "idt.done").touch()
+    assert "idt: done in" in capsys.readouterr().out

@@ -87,7 +87,7 @@ def _media(eaf: Elan.Eaf, reading: Reading) -> tuple[list[str], int]:
     if len(videos) > 1:
         reading.warn(f"links {len(videos)} videos, and only the first is used: {paths[0]}")
     # The longer path tells more videos apart, unless the relative one still leads to a file.
-    if not disk.exists(reading.path.parent / paths[0]):
+    if not disk.is_in_reach(reading.path.parent / paths[0]):
         paths.reverse()
     # ELAN writes a space as it is, and other tools as %20.
     names = [name for path in paths for name in (path, unquote(path))]

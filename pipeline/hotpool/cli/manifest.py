@@ -264,7 +264,7 @@ def _report_bouts(catalog: Catalog, out: Path) -> None:
 def _report(catalog: Catalog, out: Path) -> None:
     for warning in (*catalog.warnings, *label_warnings(catalog.videos, out)):
         printing.warn(warning)
-    if missing := [video.id for video in catalog.videos if not disk.exists(video.path)]:
+    if missing := [video.id for video in catalog.videos if not disk.is_in_reach(video.path)]:
         click.echo(f"{len(missing):,} listed video(s) not found, such as {missing[0]}", err=True)
     classes = {video.label for video in catalog.videos} - {None}
     folds = ", ".join(catalog.folds) or "none, so a run makes its own"

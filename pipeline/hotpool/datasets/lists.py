@@ -47,7 +47,7 @@ class Finder:
         Among several, it is the one in a folder named after `role`. Raises `ValueError`.
         """
         name = _normal(name)
-        if disk.is_file(self.folder / name):
+        if disk.is_in_reach(self.folder / name) and disk.is_file(self.folder / name):
             return self.expected(name)
         tails = _tails(name)
         whole, by_tail = self._index
@@ -175,7 +175,7 @@ def join_lists(lists: Mapping[Path, Catalog], folder: Path) -> Catalog:
                     )
         if repeats := len(catalog.videos) - len({video.id for video in catalog.videos}):
             warnings.append(f"{path}: {repeats:,} line(s) repeat a video, which is listed once.")
-    if not any(disk.exists(video.path) for video, _ in videos.values()):
+    if not any(disk.is_in_reach(video.path) for video, _ in videos.values()):
         example = f", such as {next(iter(videos))}" if videos else ""
         raise InputError(f"{folder}: holds none of the listed videos{example}")
     files = first_few(map(str, lists))

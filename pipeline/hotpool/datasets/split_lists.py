@@ -16,18 +16,22 @@ def find_lists(splits: Path, pattern: str, example: str) -> list[tuple[Path, re.
     """The files at, in or one folder below `splits` whose names match, each with its match."""
     if not disk.exists(splits):
         raise InputError(f"{splits}: no such file or folder")
-    paths = (
-        [splits]
-        if disk.is_file(splits)
-        else [*disk.matching(splits, "*"), *disk.matching(splits, "[!.]*/*")]
-    )
+    paths = [splits] if disk.is_file(splits) else disk.matching(splits, "*")
+    closed = []
+    for folder in disk.matching(splits, "[!.]*"):
+        try:
+            paths += disk.matching(folder, "*")
+        except PermissionError:
+            # Such as a disk's `lost+found`. A `Listing` warns of the videos that no list names.
+            closed.append(folder.name)
     found = [
         (path, match)
         for path in sorted(paths)
         if not path.name.startswith(".") and (match := re.fullmatch(pattern, path.name, re.I))
     ]
     if not found:
-        raise InputError(f"{splits}: no file named like {example}. Give its folder as --splits")
+        hint = f"You may not read {first_few(closed)}" if closed else "Give its folder as --splits"
+        raise InputError(f"{splits}: no file named like {example}. {hint}")
     return found
 
 

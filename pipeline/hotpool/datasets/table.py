@@ -38,6 +38,6 @@ def list_videos(videos: Path, tables: Mapping[Path, Rows], options: ListOptions)
 
     lists = {path: read(path, are_moved=False) for path in tables}
     # Folders often name classes, so they may differ only if no video is found otherwise.
-    if not any(disk.exists(video.path) for rows in lists.values() for video in rows.videos):
+    if not any(disk.is_in_reach(video.path) for rows in lists.values() for video in rows.videos):
         lists = {path: read(path, are_moved=True) for path in tables}
     return join_lists(lists, videos)

@@ -46,7 +46,9 @@ def showing(plan: Plan, bars: bool) -> Iterator[None]:
         while not finished.wait(CLUSTER_LOOK_SECONDS if plan.on_cluster else LOOK_SECONDS):
             if is_due := time.monotonic() - logged_at > LOG_SECONDS:
                 logged_at = time.monotonic()
-            _refresh(plan, progress, is_due)
+            # A network disk may fail one look, and the next one makes up for it.
+            with suppress(OSError):
+                _refresh(plan, progress, is_due)
         _refresh(plan, progress, is_due=False)
 
     watcher = threading.Thread(target=watch, daemon=True)
