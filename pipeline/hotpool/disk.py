@@ -8,6 +8,7 @@ import errno
 import fnmatch
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
 # The errors which say that nothing has that name.
@@ -26,13 +27,13 @@ def is_dir(path: str | Path) -> bool:
     return stat.S_ISDIR(_mode(path))
 
 
-def is_in_reach(path: str | Path) -> bool:
-    """As `exists`, for a path that another computer may have written, such as `/root/a.mp4`.
+def is_in_reach(path: str | Path, look: Callable[[str | Path], bool] = exists) -> bool:
+    """As `look`, for a path that another computer may have written, such as `/root/a.mp4`.
 
     Here it may lead into a folder that is closed to this user, which says nothing of the file.
     """
     try:
-        return exists(path)
+        return look(path)
     except PermissionError:
         return False
 

@@ -47,7 +47,7 @@ class Finder:
         Among several, it is the one in a folder named after `role`. Raises `ValueError`.
         """
         name = _normal(name)
-        if disk.is_in_reach(self.folder / name) and disk.is_file(self.folder / name):
+        if disk.is_in_reach(self.folder / name, disk.is_file):
             return self.expected(name)
         tails = _tails(name)
         whole, by_tail = self._index

@@ -18,7 +18,7 @@ def find_lists(splits: Path, pattern: str, example: str) -> list[tuple[Path, re.
         raise InputError(f"{splits}: no such file or folder")
     paths = [splits] if disk.is_file(splits) else disk.matching(splits, "*")
     closed = []
-    for folder in disk.matching(splits, "[!.]*"):
+    for folder in [path for path in paths if not path.name.startswith(".")]:
         try:
             paths += disk.matching(folder, "*")
         except PermissionError:
