@@ -4,6 +4,7 @@ import json
 import resource
 import shutil
 from functools import partial
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
@@ -176,6 +177,20 @@ def test_a_pack_whose_reading_fails_once_is_not_taken_for_empty(home, monkeypatc
         patched.setattr(packs, "index_of", flaky)
         assert "is whole, but a read of it failed" in hotpool(*command, status=1)
     assert cached(home / "run") == before and not (home / "all.h5").exists()
+
+
+def test_a_read_that_fails_while_an_array_is_exported_names_its_pack(home, monkeypatch):
+    failure = RuntimeError("Unable to copy object (file read failed: errno = 5)")
+    monkeypatch.setattr(h5py.Group, "copy", Mock(side_effect=failure))
+    said = hotpool("export", "run", "--out", "all.h5", status=1)
+    assert ".h5: is whole, but a read of it failed" in said and not (home / "all.h5").exists()
+
+
+@pytest.mark.parametrize("room", [4000, 30000])
+def test_an_hdf5_export_that_finds_no_room_does_not_blame_a_pack(home, room):
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
+    said = hotpool_process("export", "run", "--out", "all.h5", status=1, preexec_fn=limit)
+    assert "File too large" in said and not (home / "all.h5").exists()
 
 
 def test_an_array_that_finds_no_room_for_its_last_bytes_fails_the_export(home):

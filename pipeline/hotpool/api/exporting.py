@@ -255,15 +255,13 @@ def _left_out(run: Run, wanted: dict[str, list[str]], fold: str | None) -> LeftO
 def _copy(
     run: Run, name: str, video: Video, fold: str | None, group: h5py.Group, title: str
 ) -> None:
-    """HDF5 copies chunk by chunk, so that a long video's flow is never in memory."""
     place = run.locate(name, video, fold)
     assert place is not None
     result = packs.PackedResult(*place)
-    for array, dataset in packs.opened(place[0])[place[1]].items():
+    for array in result:
         is_shared = run.steps[name].stage == "i3d" and array in SHARED_ARRAYS
         if (target := array if is_shared else f"{title}.{array}") not in group:
-            result.check(array)
-            group.copy(dataset, target)
+            result.copy(array, group, target)
 
 
 def _write_in_time_order(folder: Path, name: str, features: np.ndarray, times: Result) -> None:

@@ -196,6 +196,14 @@ class PackedResult(Result):
         for start in range(0, shape[0] if shape else 1, step):
             self.rows(name, start, start + step)
 
+    def copy(self, name: str, into: h5py.Group, new_name: str) -> None:
+        """HDF5 copies chunk by chunk, so that a long video's flow is never in memory."""
+        self.check(name)
+        try:
+            into.copy(h5py.Group(self._group)[name], new_name)
+        except SIGNS_OF_DAMAGE as error:
+            self._blame_pack(error)
+
     def _blame_pack(self, error: Exception) -> NoReturn:
         # HDF5's own complaints, as of a chunk that does not unpack, have no number.
         if getattr(error, "errno", None):
