@@ -64,9 +64,19 @@ def links_another_video(path: Path, video: str) -> bool:
     # The two may have moved together, or each alone.
     urls = (url for one in linked for url in map(one.get, ("RELATIVE_MEDIA_URL", "MEDIA_URL")))
     places = (path.parent / url.removeprefix("file://") for url in urls if url)
-    # A link that leads nowhere is most likely to this video, before it was moved.
-    found = [place for place in places if disk.exists(place)]
-    return bool(found) and not any(place.samefile(video) for place in found)
+    has_another = False
+    for place in places:
+        # A link that leads nowhere is most likely to this video, before it was moved.
+        try:
+            is_there = disk.exists(place)
+        except PermissionError:
+            # One into a closed folder is to somebody else's.
+            has_another = True
+            continue
+        if is_there and place.samefile(video):
+            return False
+        has_another |= is_there
+    return has_another
 
 
 def _media(eaf: Elan.Eaf, reading: Reading) -> tuple[list[str], int]:
