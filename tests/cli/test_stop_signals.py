@@ -35,3 +35,20 @@ def test_under_nohup_a_closed_terminal_stops_nothing(hang_ups):
     with (signals := StopSignals()).handled():
         signal.raise_signal(signal.SIGHUP)
         assert list(signals.stoppable([1])) == [1]
+
+
+def test_a_signal_while_a_row_is_printed_does_not_wait_for_the_videos_end(hang_ups):
+    printed = []
+    with (signals := StopSignals()).handled(), pytest.raises(KeyboardInterrupt):
+        for row in signals.stoppable(range(5)):
+            signal.raise_signal(signal.SIGHUP)
+            printed.append(row)
+    assert printed == [0]
+
+
+def test_a_video_whose_last_row_is_being_printed_counts_as_done(hang_ups):
+    with (signals := StopSignals()).handled():
+        rows = signals.stoppable([1])
+        next(rows)
+        signal.raise_signal(signal.SIGHUP)
+        assert list(rows) == []

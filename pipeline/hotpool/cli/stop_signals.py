@@ -37,6 +37,9 @@ class StopSignals:
             if self._is_asked:
                 raise KeyboardInterrupt
             for item in work:
+                # The signal came while the caller had the item before.
+                if self._is_asked:
+                    raise KeyboardInterrupt
                 self._is_stoppable = False
                 yield item
                 self._is_stoppable = True
