@@ -1,9 +1,12 @@
+import errno
 import hashlib
+import io
 import re
 import socket
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 import torch
@@ -165,3 +168,16 @@ def test_class_names_are_optional(folder):
     folder.mkdir()
     (folder / "label_map.txt").write_text("".join(f"class {n}\n" for n in range(400)))
     assert weights.class_names()[399] == "class 399"
+
+
+def test_a_read_that_fails_past_the_files_start_is_not_called_damage(tmp_path, monkeypatch):
+    class FailingDisk(io.FileIO):
+        def read(self, size=-1):
+            if not 0 <= size <= 512:
+                raise OSError(errno.EIO, "Input/output error")
+            return super().read(size)
+
+    torch.save(state_dict(), path := tmp_path / "rgb.pt")
+    monkeypatch.setattr(Path, "open", lambda path, *_, **__: FailingDisk(path))
+    with pytest.raises(InputError, match=r"rgb\.pt: Input/output error"):
+        weights.load(path, "rgb")

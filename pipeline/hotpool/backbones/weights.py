@@ -152,8 +152,8 @@ def _read_checkpoint(path: Path) -> Any:
 
     again = "Delete it and run `hotpool weights`"
     try:
-        with path.open("rb") as file:
-            head = file.read(512).lstrip(b"\xef\xbb\xbf \t\r\n")
+        # All of it is read, since torch would report a failed read as it does a damaged file.
+        head = path.read_bytes()[:512].lstrip(b"\xef\xbb\xbf \t\r\n")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     if head.startswith(b"<"):
