@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from hotpool.annotations.fields import label_fields, named_by, our_fields, value_of
+from hotpool.annotations.fields import JOINER, label_fields, named_by, our_fields, value_of
 from hotpool.annotations.filters import passes
-from hotpool.annotations.marks import Mark, Scoring
+from hotpool.annotations.marks import Fields, Mark, Scoring
 from hotpool.datasets.catalog import first_few
 from hotpool.datasets.lists import ListOptions
 
@@ -17,26 +17,61 @@ def with_exemptions(scorings: Sequence[Scoring], options: ListOptions) -> Iterat
     """A prediction whose label the options keep is judged only by what its corrector filled in.
 
     A model's label is what `--only` and `--column` made of a mark. The file of predictions has that
-    label alone, and not the category, subject or tier that it came from.
+    label alone, and not the category, subject or tier that it came from. The lab's own marks show
+    which of those a label implies.
     """
-    own = (s.fields | mark.fields for s in scorings if not s.was_predicted for mark in s.marks)
-    named = named_by(options)
+    own, named, parts = _own_marks(scorings), named_by(options), label_fields(options)
     kept = {our_fields(f, options)["label"] for f in own if passes(f, options, named)}
+    # A behaviour has one category.
+    implying = [*parts, "category"] if "label" in parts else parts
+    # Predictions that lost their seal look like the lab's own. The shortest label comes last.
+    implied = {
+        our_fields(fields, options)["label"]: {name: value_of(fields, name) for name in implying}
+        for fields in sorted(own, key=lambda fields: -len(fields["label"]))
+    }
 
     def exempted(mark: Mark, scoring: Scoring) -> Mark:
+        fields, label = mark.fields, mark.fields["label"]
+        if scoring.was_predicted or (len(parts) > 1 and JOINER in label):
+            mark = replace(mark, implied=implied.get(label, {}))
         if not scoring.was_predicted:
             return mark
-        fields = mark.fields
         # In ELAN, hotpool names a tier after each behaviour. Its text may have been corrected.
-        if fields.get("tier") in {fields["label"], *kept} and label_fields(options) != ["tier"]:
+        if fields.get("tier") in {label, *kept} and parts != ["tier"]:
             fields = fields | {"tier": "", "type": ""}
-        if fields["label"] not in kept:
+        if label not in kept:
             return replace(mark, fields=fields)
         empty = (name for name in OF_BOUTS if not value_of(scoring.fields | fields, name))
         return replace(mark, fields=fields, exempt=frozenset({"label", *empty}))
 
     for scoring in scorings:
         yield replace(scoring, marks=[exempted(mark, scoring) for mark in scoring.marks])
+
+
+def stray_labels(
+    read: Sequence[Scoring], used: Sequence[Scoring], options: ListOptions
+) -> Iterator[str]:
+    """Doubts about labels that the options treat in two ways. Only `used` has been through them."""
+    left = {(s.was_predicted, mark.fields["label"]) for s in used for mark in s.marks}
+    dropped = (fields for fields in _own_marks(read) if not passes(fields, options, OF_BOUTS))
+    for label in sorted({our_fields(fields, options)["label"] for fields in dropped}):
+        if (True, label) in left and (False, label) not in left:
+            yield (
+                f"the filters leave {label!r} out of your own marks, but not out of the "
+                "predictions, which lack that field. If it is unwanted, use --ignore label=NAME"
+            )
+    first, *rest = label_fields(options)
+    labels = {label for _, label in left}
+    for label in sorted(labels) if rest and first != "label" else ():
+        if (shorter := label.partition(JOINER)[2]) in labels:
+            yield (
+                f"{shorter!r} and {label!r} are learned as two behaviours. Either the first lacks "
+                f"its {first}, or --column has added that to a label which had it"
+            )
+
+
+def _own_marks(scorings: Sequence[Scoring]) -> list[Fields]:
+    return [s.fields | mark.fields for s in scorings if not s.was_predicted for mark in s.marks]
 
 
 def perhaps_unchecked(by_video: Mapping[str, list[Scoring]]) -> Iterator[str]:

@@ -5,11 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hotpool.annotations.fields import (
-    JOINER,
     OURS,
     field_name,
     fits,
-    label_fields,
     named_by,
     our_fields,
     value_of,
@@ -37,7 +35,7 @@ def apply_options(scorings: Sequence[Scoring], options: ListOptions) -> Iterator
     kinds = _kinds(scorings, options)
 
     def passing(marks: Iterable[Mark], names: set[str]) -> list[Mark]:
-        return [mark for mark in marks if passes(mark.fields, options, names - mark.exempt)]
+        return [mark for mark in marks if passes(_judged(mark), options, names - mark.exempt)]
 
     for observer, scoring in (own for whole in scorings for own in _by_observer(whole, options)):
         marks, wanted = scoring.marks, passing(scoring.marks, kinds.of_scorings)
@@ -56,18 +54,18 @@ def apply_options(scorings: Sequence[Scoring], options: ListOptions) -> Iterator
         )
 
 
+def _judged(mark: Mark) -> Fields:
+    """A model's label is taken apart again, and what a corrector filled in replaces a part."""
+    return mark.fields | {
+        name: part
+        for name, part in mark.implied.items()
+        if part and (name == "label" or not value_of(mark.fields, name))
+    }
+
+
 def _with_our_fields(mark: Mark, options: ListOptions) -> Mark:
-    fields = our_fields(mark.fields, options)
-    if "label" not in mark.exempt:
-        return replace(mark, fields=fields)
-    # A model's label has been through `--column` once. What a corrector filled in replaces a part.
-    names, parts = label_fields(options), mark.fields["label"].split(JOINER)
-    if len(names) == len(parts):
-        filled = ("" if name == "label" else value_of(mark.fields, name) for name in names)
-        fields["label"] = JOINER.join(own or part for own, part in zip(filled, parts, strict=True))
-    elif set(fields["label"].split(JOINER)) <= {"", *parts}:
-        fields["label"] = mark.fields["label"]
-    return replace(mark, fields=fields)
+    label = our_fields(_judged(mark), options)["label"]
+    return replace(mark, fields=our_fields(mark.fields, options) | {"label": label})
 
 
 def _kinds(scorings: Sequence[Scoring], options: ListOptions) -> _Kinds:
@@ -126,7 +124,7 @@ def unfilled_fields(scorings: Sequence[Scoring], options: ListOptions) -> Iterat
                 place += f", line {mark.line}"
             elif scoring.was_predicted:
                 place += f", {mark.fields['label']!r}"
-            has_value = bool(value_of(scoring.fields | mark.fields, name))
+            has_value = bool(value_of(scoring.fields | _judged(mark), name))
             filled[place] = filled.get(place) or has_value or field_name(name) in mark.exempt
         if lacking := [place for place in filled if not filled[place]]:
             yield (

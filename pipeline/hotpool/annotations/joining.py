@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from hotpool.annotations.completing import complete
-from hotpool.annotations.corrections import perhaps_unchecked, with_exemptions
+from hotpool.annotations.corrections import perhaps_unchecked, stray_labels, with_exemptions
 from hotpool.annotations.ethograms import disagreements
 from hotpool.annotations.fields import field_name, label_fields
 from hotpool.annotations.filters import apply_options, two_meanings, unfilled_fields
@@ -55,7 +55,9 @@ def read_annotations(
     if not any(is_bout(row) for _, rows in listed for row in rows):
         raise InputError("\n".join([f"{files}: no bout is marked in any video", *warnings]))
     warnings += (f"{files}: {doubt}." for doubt in two_meanings(read, options))
-    warnings += disagreements((scoring for scoring, _ in listed), options)
+    used = [scoring for scoring, _ in listed]
+    warnings += (f"{files}: {doubt}." for doubt in stray_labels(read, used, options))
+    warnings += disagreements(used, options)
     warnings += _check_with_videos(listed)
     warnings += _surplus_frames(listed, record_of)
     warnings += (f"{files}: {doubt}." for doubt in perhaps_unchecked(chosen))

@@ -34,6 +34,8 @@ class Mark:
     is_one_frame: bool = False
     # The fields by which the options do not judge it, as `corrections.py` explains.
     exempt: frozenset[str] = frozenset()
+    # The fields that `--column` joined into its label, where that is a model's.
+    implied: Fields = field(default_factory=dict)
 
     def is_in(self, start: float, end: float) -> bool:
         """An instant at either end is, and a bout that only touches an end is not."""
