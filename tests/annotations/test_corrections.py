@@ -78,3 +78,43 @@ def test_a_manifest_whose_labels_are_joined_again_is_named(lab):
     own = lab.file("own.csv", "video,label,start,end,subject\na.mp4,male: rear,1,2,male\n")
     new = lab.file("new.csv", "video,label,start,end,probability\nb.mp4,male: rear,1,2,0.9\n")
     assert "'male: rear' and 'male: male: rear' are" in lab.command("table", own, new, *JOINED)
+
+
+@pytest.mark.parametrize("tool", ["boris", "elan", "table"])
+@pytest.mark.parametrize("is_copy", [False, True])
+def test_corrections_that_would_go_to_a_namesake_are_named(lab, tool, is_copy):
+    lab.video("a.mp4")
+    (second := lab.folder / "cohort2/a.mp4").parent.mkdir()
+    content = (lab.folder / "videos/a.mp4").read_bytes()
+    second.write_bytes(content if is_copy else content[::-1])
+    (lab.folder / "out").mkdir()
+    if tool == "table":
+        text = "video,label,start,end,probability\ncohort2/a.mp4,rear,1,2,0.9\n"
+    else:
+        text = one_text(tool, [predicted("a", path=second)], lab.folder / "out")
+    suffix = {"boris": "boris", "elan": "eaf", "table": "csv"}[tool]
+    said = lab.command(tool, lab.file(f"out/a.{suffix}", text))
+    assert ("gets another recording's bouts" in said) != is_copy
+
+
+def test_a_new_recording_under_a_scored_ones_name_is_named_when_the_manifest_is_made_again(lab):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    table = lab.file("t.csv", "video,label,start,end\na.mp4,rear,1,2\nb.mp4,rear,1,2\n")
+    for _ in range(2):
+        assert "Warning" not in lab.command("table", table, "--bouts")
+    lab.video("b.mp4", 19)
+    assert "Warning: videos/b.mp4 changed after" in lab.command("table", table, "--bouts")
+
+
+@pytest.mark.parametrize("stop", [3, 3.5])
+def test_an_export_of_predictions_tells_whether_they_were_corrected(lab, stop):
+    lab.video("a.mp4")
+    recording = predicted("a", [("rear", 1, 3), ("bite", 2.27, 2.27)], path=lab.folder / "a.mp4")
+    seal = json.loads(one_text("boris", [recording], lab.folder))["observations"]["a"]
+    start = f"a,{seal['description']},player #1:a.mp4,No focal subject"
+    export = (
+        "Observation id,Description,Source,Subject,Behavior,Behavior type,Start (s),Stop (s)\n"
+        f"{start},rear,STATE,1.000,{stop}\n{start},bite,POINT,2.270,2.270\n"
+    )
+    said = lab.command("boris", lab.file("events.csv", export))
+    assert ("own predictions, unchanged" in said) == (stop == 3)

@@ -18,6 +18,7 @@ from hotpool.annotations import boris_events
 from hotpool.annotations.boris_events import NEVER_ENDS, Event, Part
 from hotpool.annotations.fields import own_fields
 from hotpool.annotations.marks import Fields, Mark, Reading, Scoring
+from hotpool.annotations.seals import MODEL_LABELLED, events_seal
 from hotpool.csv_text import read_lines, read_rows
 from hotpool.datasets import cells
 from hotpool.datasets.sheets import SEPARATORS, Rows, is_workbook
@@ -165,7 +166,16 @@ def _scorings(
     variables = {title[0]: "".join(title[1:2]) for n in below for title in titles[n + 1 :]}
     variables |= rows[0].variables
     whole = Scoring(reading.path, "observation", name, files, marks, own_fields(variables))
+    description = rows[0].first("description") or _titled(titles, "description")
+    whole.was_predicted = MODEL_LABELLED in description
+    whole.is_as_predicted = events_seal(_as_in_a_project(marks)) in description
     return boris_events.scorings_of(whole, [p._replace(begins=p.begins + offset) for p in parts])
+
+
+def _as_in_a_project(marks: Sequence[Mark]) -> Iterator[tuple[float, str, str, str]]:
+    for mark in marks:
+        for time in {mark.start, mark.end}:
+            yield time, mark.fields["subject"], mark.fields["label"], mark.fields["modifiers"]
 
 
 def _files(

@@ -17,7 +17,13 @@ from hotpool.annotations.observers import choose
 from hotpool.annotations.rows import rows_of
 from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.labels import twin_warnings
-from hotpool.datasets.lists import Finder, ListOptions, in_other_folders, scored_folds
+from hotpool.datasets.lists import (
+    Finder,
+    ListOptions,
+    in_other_folders,
+    leads_elsewhere,
+    scored_folds,
+)
 from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.tasks.timeline.rows import is_bout, read_recordings
@@ -83,6 +89,7 @@ def _locate(
     faults = []
     missing: dict[Path, set[str]] = defaultdict(set)
     moved: dict[Path, set[str]] = defaultdict(set)
+    namesakes: dict[Path, set[str]] = defaultdict(set)
     for scoring in scorings:
         reading, name = readings[scoring.origin], scoring.media[0]
         try:
@@ -93,7 +100,9 @@ def _locate(
         if video:
             found[video.id] = video
             by_video[video.id].append(scoring)
-            if in_other_folders(name, video.id):
+            if leads_elsewhere(name, scoring.origin.parent, video):
+                namesakes[scoring.origin].add(f"{name} to be {video.path}")
+            elif in_other_folders(name, video.id):
                 moved[scoring.origin].add(f"{name} to be {video.id}")
         elif reading.options.skip_missing or not (scoring.marks or scoring.is_finished):
             missing[scoring.origin].add(name)
@@ -111,6 +120,12 @@ def _locate(
         )
     for path, pairs in moved.items():
         readings[path].warn(f"by its name alone, took {first_few(sorted(pairs), '; ', shown=3)}")
+    for path, pairs in namesakes.items():
+        readings[path].warn(
+            f"took {first_few(sorted(pairs), '; ', shown=3)}, although these are different files. "
+            "Unless the second was converted from the first, it gets another recording's bouts: "
+            "give a folder of videos that holds the first"
+        )
     return found, by_video
 
 

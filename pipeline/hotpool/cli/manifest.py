@@ -20,7 +20,7 @@ from hotpool.datasets.lists import ListOptions
 from hotpool.datasets.manifest import write_manifest
 from hotpool.datasets.mmaction import read_mmaction
 from hotpool.datasets.mpii import read_mpii
-from hotpool.datasets.origins import note_origins
+from hotpool.datasets.origins import note_origins, replaced_videos
 from hotpool.datasets.sheets import WORKBOOK_SUFFIXES
 from hotpool.datasets.ssv2 import read_ssv2
 from hotpool.datasets.ucf101 import read_ucf101
@@ -172,8 +172,10 @@ def manifest(
         )
         catalog, are_bouts = _read_labels(dataset, videos, labels, options)
         if are_bouts:
+            scored = {Path(row.path) for row in catalog.videos if row.label}
+            catalog.warnings += replaced_videos(out, scored)
             _write(out, catalog, bouts=True)
-            note_origins(out, labels, {Path(row.path) for row in catalog.videos if row.label})
+            note_origins(out, labels, scored)
             return _report_bouts(catalog, out)
     elif dataset in READERS:
         catalog = READERS[dataset](videos, splits or videos)

@@ -32,6 +32,19 @@ def scored_sizes(manifest: Path) -> list[int]:
     return sorted(read_json(_note(manifest))["videos"].values()) if has_note else []
 
 
+def replaced_videos(manifest: Path, scored: Iterable[Path]) -> Iterator[str]:
+    """A doubt about those that are not as an earlier manifest of this name noted them."""
+    if not disk.is_file(_note(manifest)):
+        return
+    sizes, base = read_json(_note(manifest))["videos"], manifest.parent.resolve()
+    names = {os.path.relpath(path, base): path for path in scored if disk.exists(path)}
+    if changed := sorted(n for n in names.keys() & sizes.keys() if _size(names[n]) != sizes[n]):
+        yield (
+            f"{first_few(changed)} changed after {manifest} was last made. If another recording "
+            "has taken that name, it now gets the earlier one's bouts: rename it, and repeat this."
+        )
+
+
 def origin_warnings(manifest: Path) -> list[str]:
     """Files that are gone are not warned of, since a manifest is often copied without them."""
     if not (disk.is_file(_note(manifest)) and (changed := list(_changed(manifest)))):
