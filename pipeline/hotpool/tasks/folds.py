@@ -45,9 +45,12 @@ def settle_folds(
         was_saved = disk.exists(path)
         now = listing(catalog.videos, checksums)
         folds, warnings = _made(task.strata(videos), paths, settings, path, save, earlier, now)
-        if was_saved and not task.rows_are_bouts:
+        if was_saved:
             remedy = "The input may have changed since the split was drawn"
-            lacks = [*wanting(videos, folds, task), *_untested(videos, folds, task, settings)]
+            if task.rows_are_bouts:
+                lacks = _avoidable(videos, folds, task, settings)
+            else:
+                lacks = [*wanting(videos, folds, task), *_untested(videos, folds, task, settings)]
             warnings += [f"{path}: {lack}. {remedy}. {DRAW_AGAIN}." for lack in lacks]
         catalog.warnings += warnings
     elif not task.rows_are_bouts:
@@ -103,6 +106,15 @@ def wanting(
         if lacking := sorted(set(task.classes(label for _, label in cast)) - set(trained)):
             names = first_few(map(repr, lacking))
             yield f"{fold} has no training video of {names}, which is never predicted"
+
+
+def _avoidable(videos: list[Video], folds: Folds, task: Task, settings: Settings) -> list[str]:
+    """What a saved split wants and a new one would not. With few recordings, any may want some."""
+    if lacks := list(wanting(videos, folds, task)):
+        with suppress(InputError):
+            anyway = set(wanting(videos, _draw(task.strata(videos), {}, settings), task))
+            return [lack for lack in lacks if lack not in anyway]
+    return []
 
 
 def _untested(videos: list[Video], folds: Folds, task: Task, settings: Settings) -> Iterator[str]:

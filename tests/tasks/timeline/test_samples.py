@@ -41,14 +41,14 @@ def folder(tmp_path_factory):
 def load(folder, tmp_path):
     """The catalog of these rows, with its folds settled."""
 
-    def load(*rows, header=HEADER, **values):
+    def load(*rows, header=HEADER, save=False, **values):
         path = folder / "bouts.csv"
         path.write_text("\n".join([header, *rows]))
         typed = loading.from_preset("timeline") | loading.from_mapping(values, "test")
         settings = loading.validate(typed)
         task = task_of(settings)
         catalog, _ = load_catalog(path, "auto", samples=task.samples, bouts=task.rows_are_bouts)
-        catalog.folds = settle_folds(catalog, {}, settings, tmp_path, save=False)
+        catalog.folds = settle_folds(catalog, {}, settings, tmp_path, save=save)
         return catalog
 
     return load
@@ -329,3 +329,14 @@ def test_one_bout_with_a_length_among_instants_is_named(load):
     for extra, is_named in ("a.mp4,blink,9,9.04", True), ("a.mp4,blink,9,9", False):
         said = "".join(load(*rows, extra, header="video,label,start,end").warnings)
         assert ("line 6: 'blink' has a length here" in said) == is_named
+
+
+def test_a_new_behaviour_that_the_saved_split_only_tests_says_how_to_learn_it(load, tmp_path):
+    rows = [f"{name}.mp4,run,1,2" for name in "abcd"]
+    tested = next(
+        id_ for id_, role in load(*rows, save=True).folds["split"].items() if role == "test"
+    )
+    rows.append(f"{tested},dig,5,6")
+    assert any("'dig'" in said and "Delete that file" in said for said in load(*rows).warnings)
+    (tmp_path / "splits.json").unlink()
+    assert not load(*rows, save=True).warnings and not load(*rows).warnings
