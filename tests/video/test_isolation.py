@@ -1,5 +1,6 @@
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -155,3 +156,22 @@ def test_a_hung_worker_dies_with_its_parent(tmp_path):
         [orphan] = psutil.Process(parent.pid).children()
         parent.kill()
         wait_until(lambda: not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_the_callers_sockets_and_search_path_do_not_stop_a_decoder(tmp_path, monkeypatch):
+    (tmp_path / "signal.py").write_text("def filtered(): ...")
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path, tmp_path])
+    stop_workers()
+    socket.setdefaulttimeout(30)
+    try:
+        assert len(list(isolated(f"{__name__}:slow_frames", 1, timeout_seconds=20))) == 1
+    finally:
+        socket.setdefaulttimeout(None)
+
+
+def test_a_decoder_that_cannot_start_is_not_blamed_on_the_video(tmp_path, monkeypatch):
+    (tmp_path / "numpy.py").write_text("raise ImportError")
+    monkeypatch.syspath_prepend(tmp_path)
+    stop_workers()
+    with pytest.raises(VideoError, match="exit 1, as it started, before any video"):
+        next(isolated(f"{__name__}:slow_frames", 1, timeout_seconds=20))

@@ -11,6 +11,7 @@ import signal
 import socket
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Generator
 from contextlib import suppress
 from typing import Any
@@ -36,7 +37,11 @@ ENVIRONMENT = {
 class Worker:
     def __init__(self) -> None:
         self._socket, theirs = socket.socketpair()
+        # After the caller's `socket.setdefaulttimeout` it would not wait for a request.
+        theirs.setblocking(True)
         self._replies = self._socket.makefile("rb")
+        # A caller's own `signal.py` must not hide Python's. Imports skip entries that are no text.
+        folders = [sysconfig.get_path("stdlib"), *(f for f in sys.path if isinstance(f, str))]
         with theirs, os.fdopen(memory := new_memory(), "rb"):
             self._slots = Slots(memory)
             program = f"from hotpool.video.worker import serve; serve({memory})"
@@ -47,9 +52,13 @@ class Worker:
                 # FFmpeg remarks on many healthy files.
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                env=os.environ | ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=os.environ | ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(folders)},
             )
-        self.receive(START_SECONDS)
+        try:
+            self.receive(START_SECONDS)
+        except VideoError as error:
+            cause = "as it started, before any video. `hotpool doctor` checks the libraries"
+            raise VideoError(f"{error}, {cause}", transient=True) from None
 
     def alive(self) -> bool:
         return not self._replies.closed and self._process.poll() is None
