@@ -1,10 +1,15 @@
 """Terminal output. Markup is off, because file names and labels may look like it."""
 
+import random
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
+# Importing rich draws a random number, which would change the seeded splits of a caller's program.
+with ExitStack() as _undo:
+    _undo.callback(random.setstate, random.getstate())
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
 
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 

@@ -101,3 +101,27 @@ def test_a_file_that_went_after_the_run_was_opened_is_named(run_copy):
     shutil.rmtree(run_copy / "cache/i3d")
     with pytest.raises(InputError, match="was removed after"):
         reader.sequence(video)
+
+
+def test_a_role_that_the_caller_edits_leaves_the_results_readable(own_run):
+    reader = hotpool.open(own_run.folder)
+    video = reader.subset("train", "split2").ids[0]
+    expected = reader.descriptor(video, "split2")
+    reader = hotpool.open(own_run.folder)
+    reader.folds["split2"][video] = "val"
+    np.testing.assert_array_equal(reader.subset("val", "split2").descriptors(), [expected])
+
+
+def test_a_videos_features_can_be_pickled(finished_run):
+    reader = hotpool.open(finished_run)
+    features = reader.features(reader.ids[0])
+    again = pickle.loads(pickle.dumps(features))
+    np.testing.assert_equal(*({k: dict(v) for k, v in of.items()} for of in (again, features)))
+
+
+def test_opening_a_run_draws_no_random_number(finished_run):
+    program = (
+        "import random, sys, hotpool; before = random.getstate(); hotpool.open(sys.argv[1]);"
+        "print(random.getstate() == before)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program, finished_run]) == b"True\n"

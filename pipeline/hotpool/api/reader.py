@@ -58,10 +58,11 @@ class Reader:
         """Sorted, and empty under `regress`. A `Subset`'s targets refer to this list."""
         return task_of(self.settings).classes(self.labels.values())
 
-    @property
+    @cached_property
     def folds(self) -> Folds:
         """For each fold, the role of each id in it: `train`, `val` or `test`."""
-        return self._run.folds
+        # A copy, since the run finds its results by its own roles, and a caller may edit these.
+        return {fold: dict(roles) for fold, roles in self._run.folds.items()}
 
     @cached_property
     def failures(self) -> dict[str, str]:

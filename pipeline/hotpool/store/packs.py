@@ -163,6 +163,10 @@ class PackedResult(Result):
         # Only the names and shapes are taken from it.
         super().__init__(h5py.Group(self._group) if self._listing is None else self._listing)
 
+    def __reduce__(self) -> tuple[type[Result], tuple[dict[str, np.ndarray]]]:
+        """A pickle or a copy holds the arrays, since an open file cannot be passed on."""
+        return Result, (dict(self),)
+
     def __getitem__(self, name: str) -> np.ndarray:
         return self.rows(name, 0, None)
 
