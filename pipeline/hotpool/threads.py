@@ -3,6 +3,9 @@
 import ctypes
 import os
 import sys
+from contextlib import ExitStack
+
+from hotpool.process_wide import ProcessWide
 
 VARIABLES = (
     "OMP_NUM_THREADS",
@@ -39,6 +42,30 @@ def limit_threads(count: int) -> None:
         torch.set_num_threads(count)
     if cv2 := sys.modules.get("cv2"):
         cv2.setNumThreads(count)
+
+
+@ProcessWide
+def limits_kept(undo: ExitStack) -> None:
+    """After `with limits_kept():`, what `limit_threads` changes is as it was."""
+    from threadpoolctl import threadpool_limits
+
+    for name in VARIABLES:
+        if name in os.environ:
+            undo.callback(os.environ.update, {name: os.environ[name]})
+        else:
+            undo.callback(os.environ.pop, name, None)
+    # torch also sets the pools, so they are put back after it.
+    undo.enter_context(threadpool_limits(None))
+    if torch := sys.modules.get("torch"):
+        undo.callback(torch.set_num_threads, torch.get_num_threads())
+    if cv2 := sys.modules.get("cv2"):
+        undo.callback(cv2.setNumThreads, cv2.getNumThreads())
+
+
+def is_loader_worker() -> bool:
+    """torch gives a DataLoader's worker one thread. It is forked, and more can hang OpenMP."""
+    data = sys.modules.get("torch.utils.data")
+    return bool(data and data.get_worker_info())
 
 
 def make_room_for_a_decoder() -> None:

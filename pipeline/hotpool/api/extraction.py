@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from hotpool.api.host import apart_from_host
 from hotpool.api.names import feature_steps, video_at, with_boxes
 from hotpool.datasets import cells
 from hotpool.errors import InputError, VideoError
@@ -62,7 +63,7 @@ def extract(
     if resolved.video.region == "person" and not (box_file or resolved.boxes.enabled):
         causes.append("video.region is person, but with no box_file the centre is taken")
     try:
-        with chain.of_video(wanted, warn=causes.append) as results:
+        with apart_from_host(resolved), chain.of_video(wanted, warn=causes.append) as results:
             # Given from here, a warning names the caller's line.
             for cause in causes:
                 warnings.warn(f"{video}: {cause}", stacklevel=2)
