@@ -62,10 +62,12 @@ def limits_kept(undo: ExitStack) -> None:
         undo.callback(cv2.setNumThreads, cv2.getNumThreads())
 
 
-def is_loader_worker() -> bool:
-    """torch gives a DataLoader's worker one thread. It is forked, and more can hang OpenMP."""
-    data = sys.modules.get("torch.utils.data")
-    return bool(data and data.get_worker_info())
+def is_one_thread_worker() -> bool:
+    """Such as a DataLoader's. It may have been forked, and more threads can then hang OpenMP."""
+    from multiprocessing import parent_process
+
+    torch = sys.modules.get("torch")
+    return bool(parent_process() and torch and torch.get_num_threads() == 1)
 
 
 def make_room_for_a_decoder() -> None:

@@ -14,7 +14,9 @@ from torch.utils.data import DataLoader
 
 import hotpool
 from hotpool.api.extraction import _loaded
+from hotpool.api.host import apart_from_host
 from hotpool.execution import chain, executor
+from hotpool.settings import Settings
 from hotpool.threads import VARIABLES
 from tests.backbones.tiny_models import save_model
 from tests.recordings import SMALL_PIECES, write_recording
@@ -112,3 +114,8 @@ def test_a_loaders_worker_keeps_to_its_one_thread(extract_in_pieces, monkeypatch
     )
     [(windows, limits)] = loader
     assert windows > 0 and not limits
+
+
+def test_a_callers_float64_stays_the_default_for_its_other_threads():
+    with default_dtype(torch.float64), apart_from_host(Settings()):
+        assert torch.zeros(1).dtype == torch.float64

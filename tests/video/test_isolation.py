@@ -159,7 +159,8 @@ def test_a_hung_worker_dies_with_its_parent(tmp_path):
 
 
 def test_the_callers_sockets_and_search_path_do_not_stop_a_decoder(tmp_path, monkeypatch):
-    (tmp_path / "signal.py").write_text("def filtered(): ...")
+    for name in "signal.py", "select.py":
+        (tmp_path / name).write_text("def filtered(): ...")
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path, tmp_path])
     stop_workers()
     socket.setdefaulttimeout(30)

@@ -33,7 +33,8 @@ def apart_from_host(settings: Settings) -> Iterator[None]:
 def _float32_by_default(undo: ExitStack) -> None:
     import torch
 
-    if (theirs := torch.get_default_dtype()) != torch.float32:
+    # float64 costs no accuracy, and the caller's other threads may count on it.
+    if (theirs := torch.get_default_dtype()) in (torch.float16, torch.bfloat16):
         torch.set_default_dtype(torch.float32)
         undo.callback(torch.set_default_dtype, theirs)
 

@@ -18,7 +18,7 @@ from hotpool.steps.graph import with_inputs
 from hotpool.store.arrays import write_arrays
 from hotpool.store.result import Output, Result
 from hotpool.store.step_cache import StepCache
-from hotpool.threads import allowed_threads, is_loader_worker
+from hotpool.threads import allowed_threads, is_one_thread_worker
 
 # Is told why a result may not be what its user expects, without the video's name.
 Warn = Callable[[str], None]
@@ -72,7 +72,7 @@ class Chain:
     ) -> Iterator[Inputs]:
         results = dict(known)
         as_read = {path: last_write(path) for path in (video.path, video.boxes) if path}
-        machine = Machine(self._machine.device, 1) if is_loader_worker() else self._machine
+        machine = Machine(self._machine.device, 1) if is_one_thread_worker() else self._machine
         # The flow and trajectories of a long video do not fit in memory.
         with tempfile.TemporaryFile() as raw, h5py.File(raw, "w") as file, ExitStack() as held:
             executor = _FileExecutor(

@@ -41,7 +41,8 @@ class Worker:
         theirs.setblocking(True)
         self._replies = self._socket.makefile("rb")
         # A caller's own `signal.py` must not hide Python's. Imports skip entries that are no text.
-        folders = [sysconfig.get_path("stdlib"), *(f for f in sys.path if isinstance(f, str))]
+        pythons = sysconfig.get_path("stdlib")
+        folders = [pythons, f"{pythons}/lib-dynload", *(f for f in sys.path if isinstance(f, str))]
         with theirs, os.fdopen(memory := new_memory(), "rb"):
             self._slots = Slots(memory)
             program = f"from hotpool.video.worker import serve; serve({memory})"
