@@ -1,12 +1,14 @@
 """A second round: corrected predictions beside the lab's own files, under the same options."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
 
 from hotpool.api.annotation_files import one_text
 from tests.annotations import projects
+from tests.annotations.test_frame_folders import folder
 from tests.annotations.test_predicted import predicted
 
 JOINED = "--column", "label=subject+label"
@@ -94,7 +96,7 @@ def test_corrections_that_would_go_to_a_namesake_are_named(lab, tool, is_copy):
         text = one_text(tool, [predicted("a", path=second)], lab.folder / "out")
     suffix = {"boris": "boris", "elan": "eaf", "table": "csv"}[tool]
     said = lab.command(tool, lab.file(f"out/a.{suffix}", text))
-    assert ("gets another recording's bouts" in said) != is_copy
+    assert ("gets another recording's labels" in said) != is_copy
 
 
 def test_a_new_recording_under_a_scored_ones_name_is_named_when_the_manifest_is_made_again(lab):
@@ -118,3 +120,51 @@ def test_an_export_of_predictions_tells_whether_they_were_corrected(lab, stop):
     )
     said = lab.command("boris", lab.file("events.csv", export))
     assert ("own predictions, unchanged" in said) == (stop == 3)
+
+
+def test_a_table_of_whole_videos_that_names_a_namesake_is_warned_of(lab):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    table = lab.file("t.csv", "video,label\ncohort2/a,walk\nvideos/b.mp4,run\n")
+    assert "different files" not in lab.command("table", table)
+    (lab.folder / "cohort2").mkdir(), lab.file("cohort2/a.mp4", "another recording")
+    assert "took cohort2/a to be" in lab.command("table", table) and "b.mp4 to" not in lab.said
+
+
+def test_a_sessions_folder_and_a_copy_of_frames_are_no_namesakes(lab):
+    lab.video("m0.mp4"), (lab.folder / "m0").mkdir()
+    folder(lab, "m1", range(60))
+    shutil.copytree(lab.folder / "videos/m1", lab.folder / "m1")
+    table = lab.file("t.csv", "video,label,start,end\nm0,rear,1,2\nm1,rear,1,2\n")
+    assert "different files" not in lab.command("table", table, "--bouts")
+    lab.file("m1/img_0000.png", "another picture")
+    assert "took m1 to be" in lab.command("table", table, "--bouts")
+
+
+def test_a_damaged_note_of_origins_is_written_again(lab):
+    lab.video("a.mp4"), lab.file(".bouts.csv.origins", "")
+    lab.command("table", lab.file("t.csv", "video,label,start,end\na,rear,1,2\n"), "--bouts")
+    assert "videos/a.mp4" in (lab.folder / ".bouts.csv.origins").read_text()
+
+
+def test_the_labs_own_label_is_never_taken_apart(lab):
+    lab.video("a.mp4")
+    rows = "a,groom,1,2,dam", "a,pup: groom,3,4,dam", "a,groom,5,6,pup"
+    table = lab.file("t.csv", "\n".join(["video,label,start,end,subject", *rows]))
+    labels = lab.read("table", table, *JOINED, columns=["label"])
+    assert labels == [("dam: groom",), ("dam: pup: groom",), ("pup: groom",)]
+
+
+@pytest.mark.parametrize("unwanted", ["male: rear", "female: rear"])
+def test_predictions_whose_description_was_typed_over_are_filtered_too(lab, unwanted):
+    labels = [unwanted, "female: groom"]
+    flags = *JOINED, "--ignore=label=rear"
+    assert second_round(lab, labels, *flags, description="checked") == ["female: groom"]
+
+
+def test_the_advised_filter_drops_a_prediction_by_its_whole_label(lab):
+    flags = "--column=label=category", "--ignore=label=rear"
+    assert second_round(lab, ["posture", "care"], *flags) == ["posture", "care"]
+    assert "add --ignore label=posture" in lab.said
+    assert second_round(lab, ["posture", "care"], *flags, "--ignore=label=posture") == ["care"]
+    flags = *JOINED, "--ignore=modifiers=head", "--ignore=label=female: groom"
+    assert second_round(lab, ["male: rear", "female: groom"], *flags) == ["male: rear"]

@@ -21,7 +21,7 @@ from hotpool.annotations.boris_exports import read_export
 from hotpool.annotations.fields import own_fields
 from hotpool.annotations.marks import Reading, Scoring
 from hotpool.annotations.predicted import Predicted
-from hotpool.annotations.seals import MODEL_LABELLED, UNSEALED, events_seal
+from hotpool.annotations.seals import UNSEALED, began_as_predictions, events_seal
 from hotpool.csv_text import MAX_BYTES
 from hotpool.errors import InputError
 
@@ -42,6 +42,7 @@ class _Observation(BaseModel):
     # By player. One with no video may have an empty list instead.
     file: dict[str, list[str]] | tuple[()] = {}
     events: list[_Event] = []
+    whole_events: list[list[Any]] = Field([], alias="events")
     media_info: _MediaInfo = _MediaInfo()
     offset: FiniteFloat | None = Field(0, alias="time offset")
     interval: tuple[FiniteFloat, FiniteFloat] = Field((0, 0), alias="observation time interval")
@@ -121,7 +122,8 @@ def _scorings(
     ]
     fields = own_fields(observation.independent_variables)
     whole = Scoring(reading.path, "observation", name, files, marks, fields, ethogram=codes)
-    whole.was_predicted = MODEL_LABELLED in str(observation.description)
+    comments = (cell for event in observation.whole_events for cell in event[4:5])
+    whole.was_predicted = began_as_predictions(observation.description, comments)
     whole.is_as_predicted = events_seal(observation.events) in str(observation.description)
     if any(observation.interval):
         # The interval is in the player's time, and an end of 0 is none.

@@ -18,7 +18,7 @@ from hotpool.annotations import boris_events
 from hotpool.annotations.boris_events import NEVER_ENDS, Event, Part
 from hotpool.annotations.fields import own_fields
 from hotpool.annotations.marks import Fields, Mark, Reading, Scoring
-from hotpool.annotations.seals import MODEL_LABELLED, events_seal
+from hotpool.annotations.seals import began_as_predictions, events_seal
 from hotpool.csv_text import read_lines, read_rows
 from hotpool.datasets import cells
 from hotpool.datasets.sheets import SEPARATORS, Rows, is_workbook
@@ -167,7 +167,8 @@ def _scorings(
     variables |= rows[0].variables
     whole = Scoring(reading.path, "observation", name, files, marks, own_fields(variables))
     description = rows[0].first("description") or _titled(titles, "description")
-    whole.was_predicted = MODEL_LABELLED in description
+    comments = (row.first("comment start", "comment") for row in rows)
+    whole.was_predicted = began_as_predictions(description, comments)
     whole.is_as_predicted = events_seal(_as_in_a_project(marks)) in description
     return boris_events.scorings_of(whole, [p._replace(begins=p.begins + offset) for p in parts])
 

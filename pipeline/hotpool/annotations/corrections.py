@@ -1,5 +1,6 @@
 """Predictions that come back, corrected or not, beside the lab's own files."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -24,20 +25,20 @@ def with_exemptions(scorings: Sequence[Scoring], options: ListOptions) -> Iterat
     kept = {our_fields(f, options)["label"] for f in own if passes(f, options, named)}
     # A behaviour has one category.
     implying = [*parts, "category"] if "label" in parts else parts
-    # Predictions that lost their seal look like the lab's own. The shortest label comes last.
-    implied = {
-        our_fields(fields, options)["label"]: {name: value_of(fields, name) for name in implying}
-        for fields in sorted(own, key=lambda fields: -len(fields["label"]))
-    }
+    implied = {our_fields(f, options)["label"]: {n: value_of(f, n) for n in implying} for f in own}
+
+    def implied_by(label: str) -> Fields:
+        texts = label.split(JOINER)
+        is_whole = len(texts) == len(parts)
+        return implied.get(label, dict(zip(parts, texts, strict=True)) if is_whole else {})
 
     def exempted(mark: Mark, scoring: Scoring) -> Mark:
-        fields, label = mark.fields, mark.fields["label"]
-        if scoring.was_predicted or (len(parts) > 1 and JOINER in label):
-            mark = replace(mark, implied=implied.get(label, {}))
         if not scoring.was_predicted:
             return mark
+        fields, label = mark.fields, mark.fields["label"]
+        mark = replace(mark, implied=implied_by(label))
         # In ELAN, hotpool names a tier after each behaviour. Its text may have been corrected.
-        if fields.get("tier") in {label, *kept} and parts != ["tier"]:
+        if fields.get("tier") in {label, *implied} and parts != ["tier"]:
             fields = fields | {"tier": "", "type": ""}
         if label not in kept:
             return replace(mark, fields=fields)
@@ -53,16 +54,16 @@ def stray_labels(
 ) -> Iterator[str]:
     """Doubts about labels that the options treat in two ways. Only `used` has been through them."""
     left = {(s.was_predicted, mark.fields["label"]) for s in used for mark in s.marks}
-    dropped = (fields for fields in _own_marks(read) if not passes(fields, options, OF_BOUTS))
+    dropped = (f for f in _own_marks(read) if not passes(f, options, ("label", *OF_BOUTS)))
     for label in sorted({our_fields(fields, options)["label"] for fields in dropped}):
         if (True, label) in left and (False, label) not in left:
             yield (
                 f"the filters leave {label!r} out of your own marks, but not out of the "
-                "predictions, which lack that field. If it is unwanted, use --ignore label=NAME"
+                f"predictions. If it is unwanted, add --ignore {shlex.quote(f'label={label}')}"
             )
     first, *rest = label_fields(options)
     labels = {label for _, label in left}
-    for label in sorted(labels) if rest and first != "label" else ():
+    for label in sorted(labels) if rest and first not in ("label", "modifiers") else ():
         if (shorter := label.partition(JOINER)[2]) in labels:
             yield (
                 f"{shorter!r} and {label!r} are learned as two behaviours. Either the first lacks "

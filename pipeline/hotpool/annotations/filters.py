@@ -35,7 +35,9 @@ def apply_options(scorings: Sequence[Scoring], options: ListOptions) -> Iterator
     kinds = _kinds(scorings, options)
 
     def passing(marks: Iterable[Mark], names: set[str]) -> list[Mark]:
-        return [mark for mark in marks if passes(_judged(mark), options, names - mark.exempt)]
+        return [
+            m for m in marks if passes(_judged(m), options, names - m.exempt, m.fields.get("label"))
+        ]
 
     for observer, scoring in (own for whole in scorings for own in _by_observer(whole, options)):
         marks, wanted = scoring.marks, passing(scoring.marks, kinds.of_scorings)
@@ -133,13 +135,18 @@ def unfilled_fields(scorings: Sequence[Scoring], options: ListOptions) -> Iterat
             )
 
 
-def passes(fields: Fields, options: ListOptions, names: Collection[str]) -> bool:
-    """By the filters on these fields."""
+def passes(
+    fields: Fields, options: ListOptions, names: Collection[str], whole_label: str | None = None
+) -> bool:
+    """By the filters on these fields. A model's `whole_label` may be named in place of its part."""
+    readings = [fields, fields | {"label": whole_label}] if whole_label else [fields]
 
     def outcomes(filters: Mapping[str, Sequence[str]]) -> Iterator[bool]:
         for name, patterns in filters.items():
             if field_name(name) in names:
-                yield any(fits(value_of(fields, name), pattern) for pattern in patterns)
+                yield any(
+                    fits(value_of(f, name), pattern) for f in readings for pattern in patterns
+                )
 
     return all(outcomes(options.only)) and not any(outcomes(options.ignore))
 

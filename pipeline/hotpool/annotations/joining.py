@@ -17,13 +17,8 @@ from hotpool.annotations.observers import choose
 from hotpool.annotations.rows import rows_of
 from hotpool.datasets.catalog import Catalog, Folds, Video, first_few
 from hotpool.datasets.labels import twin_warnings
-from hotpool.datasets.lists import (
-    Finder,
-    ListOptions,
-    in_other_folders,
-    leads_elsewhere,
-    scored_folds,
-)
+from hotpool.datasets.lists import Finder, ListOptions, in_other_folders, scored_folds
+from hotpool.datasets.namesakes import doubt_about, leads_elsewhere
 from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.tasks.timeline.rows import is_bout, read_recordings
@@ -121,11 +116,7 @@ def _locate(
     for path, pairs in moved.items():
         readings[path].warn(f"by its name alone, took {first_few(sorted(pairs), '; ', shown=3)}")
     for path, pairs in namesakes.items():
-        readings[path].warn(
-            f"took {first_few(sorted(pairs), '; ', shown=3)}, although these are different files. "
-            "Unless the second was converted from the first, it gets another recording's bouts: "
-            "give a folder of videos that holds the first"
-        )
+        readings[path].warn(doubt_about(pairs))
     return found, by_video
 
 

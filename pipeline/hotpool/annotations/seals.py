@@ -17,6 +17,13 @@ MODEL_LABELLED = "Model-labelled by hotpool"
 # A writer puts this somewhere in its text.
 UNSEALED = f"{MODEL_LABELLED} (checksum none)"
 _SEAL = re.compile(rf"{MODEL_LABELLED} \(checksum \w+\)")
+# The comment on a predicted bout in BORIS.
+_COMMENT = re.compile(r"probability \d\.\d{3}")
+
+
+def began_as_predictions(description: object, comments: Iterable[object]) -> bool:
+    """Of an observation in BORIS, whose corrector may have typed over its description."""
+    return MODEL_LABELLED in str(description) or any(map(_COMMENT.match, map(str, comments)))
 
 
 def sealed(text: str) -> str:

@@ -17,8 +17,6 @@ from hotpool.datasets.split_names import fold_order, role_of_folder, roles_by_na
 from hotpool.errors import InputError
 from hotpool.tiff import TIFF_SUFFIXES
 
-COMPARED_BYTES = 1 << 20
-
 
 @dataclass(frozen=True)
 class ListOptions:
@@ -148,25 +146,6 @@ def in_other_folders(name: str, found: str) -> bool:
     # A root, a drive and the way up are no folder's name.
     named = takewhile(lambda part: part not in ("", "..") and not part.endswith(":"), theirs)
     return any(one != other for one, other in zip(ours, named, strict=False))
-
-
-def leads_elsewhere(name: str, beside: Path, found: Video) -> bool:
-    """Whether a stated path leads, on this computer, to another video than the one found."""
-    # Tools write paths from their own file, and `hotpool predict` prints them as they were typed.
-    stated = (base / _normal(name) for base in (beside, Path()))
-    there = [path for path in stated if disk.is_in_reach(path)]
-    return bool(there) and not any(_seem_equal(path, Path(found.path)) for path in there)
-
-
-def _seem_equal(one: Path, other: Path) -> bool:
-    """A copy is told by its size and its start, which spares reading hours of video."""
-    if one.samefile(other):
-        return True
-    if not all(disk.is_file(path) and os.access(path, os.R_OK) for path in (one, other)):
-        return False
-    with one.open("rb") as ours, other.open("rb") as theirs:
-        begin_alike = ours.read(COMPARED_BYTES) == theirs.read(COMPARED_BYTES)
-    return begin_alike and one.stat().st_size == other.stat().st_size
 
 
 def join_lists(lists: Mapping[Path, Catalog], folder: Path) -> Catalog:

@@ -7,6 +7,7 @@ from pathlib import Path
 from hotpool import disk
 from hotpool.datasets.catalog import first_few
 from hotpool.datasets.folder import frame_count
+from hotpool.errors import InputError
 from hotpool.store.files import read_json, write_json
 from hotpool.store.hashing import checksum
 
@@ -36,7 +37,11 @@ def replaced_videos(manifest: Path, scored: Iterable[Path]) -> Iterator[str]:
     """A doubt about those that are not as an earlier manifest of this name noted them."""
     if not disk.is_file(_note(manifest)):
         return
-    sizes, base = read_json(_note(manifest))["videos"], manifest.parent.resolve()
+    try:
+        sizes, base = read_json(_note(manifest))["videos"], manifest.parent.resolve()
+    except InputError:
+        # A damaged note is about to be written again.
+        return
     names = {os.path.relpath(path, base): path for path in scored if disk.exists(path)}
     if changed := sorted(n for n in names.keys() & sizes.keys() if _size(names[n]) != sizes[n]):
         yield (

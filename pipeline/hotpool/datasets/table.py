@@ -8,6 +8,7 @@ from hotpool import disk
 from hotpool.datasets.catalog import Catalog, first_few
 from hotpool.datasets.lists import Finder, ListOptions, join_lists
 from hotpool.datasets.manifest import catalog_of
+from hotpool.datasets.namesakes import doubt_about, leads_elsewhere
 from hotpool.datasets.sheets import Rows
 from hotpool.datasets.split_names import role_in_name
 
@@ -18,6 +19,7 @@ def list_videos(videos: Path, tables: Mapping[Path, Rows], options: ListOptions)
     def read(path: Path, are_moved: bool) -> Catalog:
         # By each video that was found, the paths that stand for it.
         listed, role = defaultdict(list), role_in_name(path.stem)
+        namesakes = set()
 
         def locate(name: str) -> tuple[str, str]:
             if are_moved and PureWindowsPath(name).root:
@@ -26,6 +28,8 @@ def list_videos(videos: Path, tables: Mapping[Path, Rows], options: ListOptions)
                 found = finder.find(name, role)
             if found:
                 listed[found.id].append(name)
+                if "/" in name and name != found.id and leads_elsewhere(name, path.parent, found):
+                    namesakes.add(f"{name} to be {found.path}")
             video = found or finder.expected(name)
             return video.id, video.path
 
@@ -34,6 +38,8 @@ def list_videos(videos: Path, tables: Mapping[Path, Rows], options: ListOptions)
             finder.check_one_video(path, names, found)
         if are_moved and (pairs := [f"{names[0]} to be {id_}" for id_, names in listed.items()]):
             catalog.warnings.append(f"{path}: by its name, took {first_few(pairs, '; ', shown=3)}.")
+        if namesakes:
+            catalog.warnings.append(f"{path}: {doubt_about(namesakes)}.")
         return catalog
 
     lists = {path: read(path, are_moved=False) for path in tables}

@@ -1,0 +1,45 @@
+"""Noticing that a video which was found by its name is not the one that a path leads to."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from hotpool import disk
+from hotpool.datasets.catalog import Video, first_few
+
+COMPARED_BYTES = 1 << 20
+
+
+def leads_elsewhere(name: str, beside: Path, found: Video) -> bool:
+    """Whether a stated path leads, on this computer, to another video than the one found."""
+    name, ours = os.path.normpath(name.replace("\\", "/")), Path(found.path)
+    # The extension may be left out, or be that from before a conversion.
+    names = {name, name + ours.suffix, os.path.splitext(name)[0] + ours.suffix}  # noqa: PTH122
+    # Tools write paths from their own file, and `hotpool predict` prints them as they were typed.
+    stated = (base / name for base in (beside, Path()) for name in names)
+    is_of_kind = disk.is_dir if disk.is_dir(ours) else disk.is_file
+    there = [path for path in stated if disk.is_in_reach(path, is_of_kind)]
+    return bool(there) and not any(_seem_equal(path, ours) for path in there)
+
+
+def doubt_about(pairs: Iterable[str]) -> str:
+    """Each of `pairs` reads "NAME to be PATH"."""
+    return (
+        f"took {first_few(sorted(pairs), '; ', shown=3)}, although these are different files. "
+        "Unless the second was converted from the first, it gets another recording's labels: "
+        "give a folder of videos that holds the first"
+    )
+
+
+def _seem_equal(theirs: Path, ours: Path) -> bool:
+    """A copy is told by its size and its start, which spares reading hours of video."""
+    if disk.is_in_reach(theirs) and theirs.samefile(ours):
+        return True
+    if disk.is_dir(ours):
+        frames = [path for path in disk.matching(ours, "[!.]*") if disk.is_file(path)]
+        return bool(frames) and _seem_equal(theirs / frames[0].name, frames[0])
+    if not all(disk.is_in_reach(p, disk.is_file) and os.access(p, os.R_OK) for p in (theirs, ours)):
+        return False
+    with theirs.open("rb") as one, ours.open("rb") as other:
+        begin_alike = one.read(COMPARED_BYTES) == other.read(COMPARED_BYTES)
+    return begin_alike and theirs.stat().st_size == ours.stat().st_size
