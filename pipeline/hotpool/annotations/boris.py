@@ -26,10 +26,10 @@ from hotpool.csv_text import MAX_BYTES
 from hotpool.errors import InputError
 
 PLAYERS = "12345678"
-# Time, subject, behaviour and modifiers. A comment follows, and since BORIS 8 a frame's number.
+# Time, subject, behaviour, modifiers and any comment. Since BORIS 8 a frame's number follows.
 _Event = Annotated[
-    tuple[FiniteFloat, str, str, str],
-    BeforeValidator(lambda cells: tuple(cells[:4]) if isinstance(cells, list) else cells),
+    tuple[FiniteFloat, str, str, str, Any],
+    BeforeValidator(lambda cells: (*cells, "")[:5] if isinstance(cells, list) else cells),
 ]
 
 
@@ -42,7 +42,6 @@ class _Observation(BaseModel):
     # By player. One with no video may have an empty list instead.
     file: dict[str, list[str]] | tuple[()] = {}
     events: list[_Event] = []
-    whole_events: list[list[Any]] = Field([], alias="events")
     media_info: _MediaInfo = _MediaInfo()
     offset: FiniteFloat | None = Field(0, alias="time offset")
     interval: tuple[FiniteFloat, FiniteFloat] = Field((0, 0), alias="observation time interval")
@@ -113,7 +112,7 @@ def _scorings(
     dates = info.media_creation_time if observation.media_creation_date_as_offset else {}
     played = boris_events.parts_of(reading, name, files, [info.length.get(f) for f in files])
     parts = [p._replace(begins=offset + dates.get(p.media, p.begins)) for p in played]
-    events = [_event(*event, ethogram.get(event[2])) for event in observation.events]
+    events = [_event(*event[:4], ethogram.get(event[2])) for event in observation.events]
     unknown = "is not in the ethogram, so it may be a state or a point. Add it there"
     codes = {code.strip() for code in ethogram}
     marks = [
@@ -122,7 +121,7 @@ def _scorings(
     ]
     fields = own_fields(observation.independent_variables)
     whole = Scoring(reading.path, "observation", name, files, marks, fields, ethogram=codes)
-    comments = (cell for event in observation.whole_events for cell in event[4:5])
+    comments = (event[4] for event in observation.events)
     whole.was_predicted = began_as_predictions(observation.description, comments)
     whole.is_as_predicted = events_seal(observation.events) in str(observation.description)
     if any(observation.interval):
