@@ -4,9 +4,10 @@ import errno
 import sys
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +15,7 @@ from typing import Any, Literal
 
 from hotpool import disk
 from hotpool.errors import DamagedFile, InputError, VideoError
+from hotpool.plugin_state import seeded, settings_kept
 
 Kind = Literal["backbone", "pooling", "head", "steps"]
 
@@ -100,8 +102,18 @@ class Plugin:
 
     def load(self) -> Any:
         entry = self._entry()
-        with self.blamed("when it was imported"):
+        is_new = not (self.is_own or entry.module in sys.modules)
+        if is_new and self.kind != "steps":
+            # It must be there to be seeded. Every job loads the steps, and many need no torch.
+            import_module("torch")
+        with self.starting() if is_new else nullcontext(), self.blamed("when it was imported"):
             return entry.load()
+
+    @contextmanager
+    def starting(self, seed: int = 0) -> Iterator[None]:
+        """Around code that sets it up, which must give the same in every process."""
+        with seeded(seed), settings_kept(self.fault):
+            yield
 
     def fault(self, what: str) -> PluginError:
         return PluginError(f"{self.title} {what}")

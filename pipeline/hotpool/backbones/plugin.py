@@ -9,6 +9,8 @@ from hotpool.plugins import Plugin
 
 # How far a window's features may move with its batch, as a share of their length.
 ROUNDING = 0.02
+# And when it comes again in the same way.
+REPEATED_ROUNDING = 0.001
 
 
 class PluginBackbone(WindowBackbone):
@@ -19,11 +21,13 @@ class PluginBackbone(WindowBackbone):
         super().__init__(plugin.title, make.frames, device)
         self._plugin = plugin
         self._width: int | None = None
-        with plugin.blamed(f"when it was made with {device!r}"):
-            self._model = make(device)
-            if isinstance(self._model, nn.Module):
-                self._model.to(device).eval()
-        self._try(torch.Size([2, make.frames, crop, crop, 3]))
+        with plugin.starting():
+            with plugin.blamed(f"when it was made with {device!r}"):
+                self._model = make(device)
+                if isinstance(self._model, nn.Module):
+                    self._model.to(device).eval()
+            # A lazy layer draws its weights at the first call.
+            self._try(torch.Size([2, make.frames, crop, crop, 3]))
 
     def forward(self, frames: Tensor) -> dict[str, Tensor]:
         plugin, shape = self._plugin, tuple(frames.shape)
@@ -54,12 +58,17 @@ class PluginBackbone(WindowBackbone):
         # Both count: a recurrent layer that runs along the batch leaves the first as it is.
         singles = windows.clone().to(self.device).split(1)
         alone = torch.cat([self.forward(window)["pooled"].cpu() for window in singles])
+        again = self.forward(windows[:1].clone().to(self.device))["pooled"].cpu()
         try:
             together = self.forward(windows.to(self.device))["pooled"].cpu()
         except torch.OutOfMemoryError:
-            return
-        if ((together - alone).norm(dim=1) > ROUNDING * alone.norm(dim=1)).any():
+            together = alone
+        if _differ(together, alone, ROUNDING) or _differ(again, alone[:1], REPEATED_ROUNDING):
             raise self._plugin.fault(
                 "gave other features for the same window when it came again, in another batch."
                 " Call `.eval()` on its network, and keep the windows of a batch apart"
             )
+
+
+def _differ(rows: Tensor, others: Tensor, share: float) -> bool:
+    return bool(((rows - others).norm(dim=1) > share * others.norm(dim=1)).any())

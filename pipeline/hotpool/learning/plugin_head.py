@@ -1,5 +1,6 @@
 """A plug-in's scikit-learn classifier, stored as plain arrays or else fitted again."""
 
+import copy
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -32,16 +33,17 @@ class PluginHead:
         self._fit(vectors, labels)
         checked = _checked(vectors)
         answers = {"answers": self.probabilities(checked)}
+        self._check_alone(checked, answers["answers"])
         learned = {
             name: value
             for name, value in vars(self._estimator).items()
             if name not in before or value is not before[name]
         }
         if (state := _as_arrays(learned)) is not None:
-            copy = PluginHead(self._plugin, self._seed, self._balanced)
-            copy.restore(answers | state)
+            restored = PluginHead(self._plugin, self._seed, self._balanced)
+            restored.restore(answers | state)
             try:
-                if _agree(copy.probabilities(checked), answers["answers"]):
+                if _agree(restored.probabilities(checked), answers["answers"]):
                     return answers | state, True
             except InputError:
                 pass  # It learned inside an object that it had from the start.
@@ -70,6 +72,8 @@ class PluginHead:
     def probabilities(self, vectors: np.ndarray) -> np.ndarray:
         """(videos, classes). Without `predict_proba`, the softmax of its decision values."""
         estimator, expected = self._estimator, (len(vectors), self._classes)
+        # Some classifiers scale their input in place.
+        vectors = vectors.copy()
         with self._plugin.blamed("to predict"):
             if hasattr(estimator, "predict_proba"):
                 found = np.asarray(estimator.predict_proba(vectors), np.float32)
@@ -89,10 +93,20 @@ class PluginHead:
             raise self._plugin.fault("gave probabilities that are negative or do not sum to 1")
         return found.astype(np.float32)
 
+    def _check_alone(self, vectors: np.ndarray, together: np.ndarray) -> None:
+        """A run predicts one video at a time. Rounding may tip one over a tree's threshold."""
+        alone = (self.probabilities(vector[None])[0] for vector in vectors)
+        if sum(not _agree(*pair) for pair in zip(alone, together, strict=True)) > 1:
+            raise self._plugin.fault(
+                "gave other probabilities for the same videos when they came again, one at a time."
+                " Learn any scaling in `fit`, and call `.eval()` on its network"
+            )
+
     def _unfitted(self) -> Any:
         make = self._plugin.load()
-        with self._plugin.blamed("to make its classifier"):
-            estimator = make()
+        with self._plugin.starting(self._seed), self._plugin.blamed("to make its classifier"):
+            # It may give one object every time, which would remember the fold before.
+            estimator = copy.deepcopy(make())
             if not (hasattr(estimator, "get_params") and is_classifier(estimator)):
                 raise self._plugin.fault(
                     f"must give a scikit-learn classifier, and gave {type(estimator).__name__}"
@@ -113,16 +127,35 @@ class PluginHead:
         self._classes = int(labels.max()) + 1
         weights = compute_sample_weight("balanced", labels)
         when = "to fit" + " with the sample weights of head.balanced" * self._balanced
-        # For a classifier that has no `random_state`, and draws from NumPy's own generator.
-        kept = np.random.get_state()
-        np.random.seed(self._seed % 2**32)
-        try:
-            with self._plugin.blamed(when):
-                options = {"sample_weight": weights} if self._balanced else {}
-                # A copy, since some classifiers scale their input in place.
-                self._estimator.fit(vectors.copy(), labels, **options)
-        finally:
-            np.random.set_state(kept)
+        options = {"sample_weight": weights} if self._balanced else {}
+        shared = _shared_sizes(self._estimator)
+        # Seeded, for a classifier that has no `random_state`.
+        with self._plugin.starting(self._seed), self._plugin.blamed(when):
+            # Copies, since some classifiers scale their input in place.
+            self._estimator.fit(vectors.copy(), labels.copy(), **options)
+            order = np.asarray(getattr(self._estimator, "classes_", ())).tolist()
+        if grown := sorted(name for name, _ in _shared_sizes(self._estimator) - shared):
+            raise self._plugin.fault(
+                f"adds to {grown[0]} when it is fitted, so a fold would remember videos that it"
+                " then tests. Make that attribute anew in `fit`"
+            )
+        if order != sorted(order):
+            raise self._plugin.fault(
+                "must have its `classes_` and its columns in the order of `np.unique(y)`, and has"
+                f" {order}"
+            )
+
+
+def _shared_sizes(estimator: Any) -> set[tuple[str, int]]:
+    """Of the lists and the like that all objects of its class share, or of a part's class."""
+    parts = (part for part in estimator.get_params().values() if hasattr(part, "fit"))
+    return {
+        (f"{owner.__name__}.{name}", len(value))
+        for part in (estimator, *parts)
+        for owner in type(part).__mro__
+        for name, value in vars(owner).items()
+        if isinstance(value, list | dict | set) and not name.startswith("__")
+    }
 
 
 def _checked(vectors: np.ndarray) -> np.ndarray:

@@ -14,6 +14,8 @@ from hotpool.pooling import pool
 
 # Rows of the made-up video that shows how long a plug-in's descriptors are.
 TRIAL_ROWS = 5
+# How far its descriptor may move from one call to the next, as a share of its length.
+ROUNDING = 0.001
 
 
 def tensor(vectors: Tensor, weights: Tensor, mask: Tensor | None = None, **options: Any) -> Tensor:
@@ -71,7 +73,15 @@ class PluginPooling:
         if width not in self._trials:
             drawn = torch.randn(TRIAL_ROWS, width, generator=torch.Generator().manual_seed(0))
             given = torch.nn.functional.normalize(drawn.abs()), torch.ones(TRIAL_ROWS)
-            size = len(self._call(*(part.clone() for part in given)))
+            # It may draw a projection at its first call.
+            with self._plugin.starting():
+                first, again = (self._call(*(part.clone() for part in given)) for _ in range(2))
+            size = len(first)
+            if len(again) != size or (again - first).norm() > ROUNDING * first.norm():
+                raise self._plugin.fault(
+                    "gave another descriptor for the same vectors when they came again. Turn its"
+                    " dropout off, and draw any random numbers once"
+                )
             try:
                 with torch.enable_grad():
                     self._call(*(part.requires_grad_().clone() for part in given)).sum().backward()

@@ -32,9 +32,12 @@ def estimator_identity(settings: Settings) -> dict[str, Any]:
 
 def fit_estimator(settings: Settings, train: "Samples[Tensor]", class_weights: "Tensor") -> Arrays:
     """The head's arrays, but for `classes`."""
+    import torch
+
     from hotpool.learning.logistic import fit_logistic
     from hotpool.learning.plugin_head import PluginHead
     from hotpool.learning.progress import as_arrays
+    from hotpool.learning.recall import training_recall
 
     head = settings.head
     if not head_plugins(settings):
@@ -42,6 +45,11 @@ def fit_estimator(settings: Settings, train: "Samples[Tensor]", class_weights: "
     estimator = PluginHead(Plugin("head", head.solver), settings.seed, head.balanced)
     vectors = np.stack([train[index].numpy() for index in range(len(train))])
     arrays, is_whole = estimator.fit(vectors, train.labels.numpy())
+    arrays["training_recall"] = training_recall(
+        lambda places: torch.from_numpy(estimator.probabilities(vectors[places])),
+        train.labels,
+        len(class_weights),
+    )
     return arrays if is_whole else {**arrays, UnstoredFit.MARK: np.array(True)}
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from hotpool.datasets.catalog import Video
 from hotpool.plugins import Plugin
 from hotpool.settings import Settings
-from hotpool.steps.base import Compute, FitStep, Step, VideoStep
+from hotpool.steps.base import Compute, FitStep, Machine, Step, Training, VideoStep
 from hotpool.store.result import Arrays, Output, Result
 
 # Numbers that are read at a time, since a result may not fit in memory.
@@ -24,13 +25,21 @@ METHODS = (
 
 def plugin_steps(plugin: Plugin, settings: Settings) -> list[Step]:
     make = plugin.load()
-    with plugin.blamed("to make its steps"):
+    with plugin.starting(), plugin.blamed("to make its steps"):
         steps = make(settings)
     if not isinstance(steps, list | tuple) or not all(
         isinstance(step, VideoStep | FitStep) for step in steps
     ):
         raise plugin.fault(f"must give a list of VideoStep or FitStep objects, and gave {steps!r}")
-    for step in steps:
+
+    def fit_afresh(number: int, training: Training, machine: Machine) -> Output:
+        """An object that has fitted another fold may remember videos that this one tests."""
+        with plugin.starting(settings.seed):
+            return make(settings)[number].fit(training, machine)
+
+    for number, step in enumerate(steps):
+        if isinstance(step, FitStep):
+            vars(step)["fit"] = partial(fit_afresh, number)
         _watch(step, plugin)
     return list(steps)
 

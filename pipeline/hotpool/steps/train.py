@@ -141,6 +141,8 @@ class FitHead(FitStep):
                 "probabilities and thresholds are poor. Raise head.epochs"
             ]
         of_solver = [f"a higher {'head.epochs' if is_adam else 'head.c'}", "head.solver=parts"]
+        if self.plugins():
+            of_solver = ["head.solver=ridge"]
         lost, count = fit.get("lost_to_shares", (0, 1))
         if lost >= max(FEWEST_LOST, LEAST_LOST_SHARE * count):
             return [
