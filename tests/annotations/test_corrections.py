@@ -136,8 +136,10 @@ def test_a_sessions_folder_and_a_copy_of_frames_are_no_namesakes(lab):
     shutil.copytree(lab.folder / "videos/m1", lab.folder / "m1")
     table = lab.file("t.csv", "video,label,start,end\nm0,rear,1,2\nm1,rear,1,2\n")
     assert "different files" not in lab.command("table", table, "--bouts")
-    lab.file("m1/img_0000.png", "another picture")
-    assert "took m1 to be" in lab.command("table", table, "--bouts")
+    for number in range(30, 60):
+        lab.file(f"m1/img_{number:04}.png", "another picture")
+    shutil.copytree(lab.folder / "m1", lab.folder / "m0", dirs_exist_ok=True)
+    assert "took m0 to be" in lab.command("table", table, "--bouts") and "; m1 to be" in lab.said
 
 
 def test_a_damaged_note_of_origins_is_written_again(lab):
@@ -168,3 +170,7 @@ def test_the_advised_filter_drops_a_prediction_by_its_whole_label(lab):
     assert second_round(lab, ["posture", "care"], *flags, "--ignore=label=posture") == ["care"]
     flags = *JOINED, "--ignore=modifiers=head", "--ignore=label=female: groom"
     assert second_round(lab, ["male: rear", "female: groom"], *flags) == ["male: rear"]
+
+
+def test_a_code_with_a_colon_that_a_corrector_adds_stays_whole(lab):
+    assert second_round(lab, ["pup: groom"], *JOINED, subject="female") == ["female: pup: groom"]

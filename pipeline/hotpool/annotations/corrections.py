@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 from hotpool.annotations.fields import JOINER, label_fields, named_by, our_fields, value_of
 from hotpool.annotations.filters import passes
@@ -26,11 +27,13 @@ def with_exemptions(scorings: Sequence[Scoring], options: ListOptions) -> Iterat
     # A behaviour has one category.
     implying = [*parts, "category"] if "label" in parts else parts
     implied = {our_fields(f, options)["label"]: {n: value_of(f, n) for n in implying} for f in own}
+    known = {pair for fields in implied.values() for pair in fields.items()}
 
     def implied_by(label: str) -> Fields:
-        texts = label.split(JOINER)
-        is_whole = len(texts) == len(parts)
-        return implied.get(label, dict(zip(parts, texts, strict=True)) if is_whole else {})
+        """A corrector may have joined known parts anew, or typed a code that holds a colon."""
+        pairs = list(zip_longest(parts, label.split(JOINER)))
+        is_joined = known.issuperset(pairs) and ("label", label) not in known
+        return implied.get(label, dict(pairs) if is_joined else {})
 
     def exempted(mark: Mark, scoring: Scoring) -> Mark:
         if not scoring.was_predicted:

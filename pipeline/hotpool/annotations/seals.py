@@ -23,7 +23,7 @@ _COMMENT = re.compile(r"probability \d\.\d{3}")
 
 def began_as_predictions(description: object, comments: Iterable[object]) -> bool:
     """Of an observation in BORIS, whose corrector may have typed over its description."""
-    return MODEL_LABELLED in str(description) or any(map(_COMMENT.match, map(str, comments)))
+    return MODEL_LABELLED in str(description) or any(map(_COMMENT.fullmatch, map(str, comments)))
 
 
 def sealed(text: str) -> str:

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from hotpool import disk
 from hotpool.datasets.catalog import Video, first_few
+from hotpool.datasets.folder import frame_count
 
 COMPARED_BYTES = 1 << 20
+COMPARED_FRAMES = 8
 
 
 def leads_elsewhere(name: str, beside: Path, found: Video) -> bool:
@@ -17,8 +19,7 @@ def leads_elsewhere(name: str, beside: Path, found: Video) -> bool:
     names = {name, name + ours.suffix, os.path.splitext(name)[0] + ours.suffix}  # noqa: PTH122
     # Tools write paths from their own file, and `hotpool predict` prints them as they were typed.
     stated = (base / name for base in (beside, Path()) for name in names)
-    is_of_kind = disk.is_dir if disk.is_dir(ours) else disk.is_file
-    there = [path for path in stated if disk.is_in_reach(path, is_of_kind)]
+    there = [path for path in stated if disk.is_in_reach(path, _may_be_video)]
     return bool(there) and not any(_seem_equal(path, ours) for path in there)
 
 
@@ -31,13 +32,18 @@ def doubt_about(pairs: Iterable[str]) -> str:
     )
 
 
+def _may_be_video(path: str | Path) -> bool:
+    return disk.is_file(path) or (disk.is_dir(path) and frame_count(Path(path)) > 0)
+
+
 def _seem_equal(theirs: Path, ours: Path) -> bool:
     """A copy is told by its size and its start, which spares reading hours of video."""
     if disk.is_in_reach(theirs) and theirs.samefile(ours):
         return True
     if disk.is_dir(ours):
         frames = [path for path in disk.matching(ours, "[!.]*") if disk.is_file(path)]
-        return bool(frames) and _seem_equal(theirs / frames[0].name, frames[0])
+        spread = frames[:: len(frames) // COMPARED_FRAMES + 1]
+        return all(_seem_equal(theirs / frame.name, frame) for frame in spread)
     if not all(disk.is_in_reach(p, disk.is_file) and os.access(p, os.R_OK) for p in (theirs, ours)):
         return False
     with theirs.open("rb") as one, ours.open("rb") as other:

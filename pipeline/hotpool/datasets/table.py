@@ -28,7 +28,11 @@ def list_videos(videos: Path, tables: Mapping[Path, Rows], options: ListOptions)
                 found = finder.find(name, role)
             if found:
                 listed[found.id].append(name)
-                if "/" in name and name != found.id and leads_elsewhere(name, path.parent, found):
+                if (
+                    "/" in name
+                    and not found.id.startswith(name)
+                    and leads_elsewhere(name, path.parent, found)
+                ):
                     namesakes.add(f"{name} to be {found.path}")
             video = found or finder.expected(name)
             return video.id, video.path
