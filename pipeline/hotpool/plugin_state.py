@@ -1,28 +1,63 @@
 """What a plug-in shares with the rest of its process: random numbers, and a few settings."""
 
+import copy
 import os
 import random
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
+
+Part = TypeVar("Part")
+
+# By top-level module, the state in which its imports left the global generators.
+_as_imported: dict[str, tuple[Any, Any, Any]] = {}
 
 
 @contextmanager
-def seeded(seed: int = 0) -> Iterator[None]:
-    """So that every job, and `predict`, draws the same layer. The generators are then put back."""
-    import numpy as np
+def own_random_numbers(package: str, is_importing: bool = False) -> Iterator[None]:
+    """Draws go on from where its import left off, so every process makes the same layer.
 
-    with ExitStack() as undo:
-        undo.callback(random.setstate, random.getstate())
-        undo.callback(np.random.set_state, np.random.get_state())
-        random.seed(seed)
-        np.random.seed(seed % 2**32)
-        if torch := sys.modules.get("torch"):
-            # Only the CPU's. A card draws other numbers anyway, and asking it would start CUDA.
-            undo.callback(torch.set_rng_state, torch.get_rng_state())
-            torch.default_generator.manual_seed(seed)
+    The import begins at seed 0, and a seed that the package sets itself holds. One that the caller
+    has imported draws from the caller's generators.
+    """
+    if not (is_importing or package in _as_imported):
         yield
+        return
+    import numpy as np
+    import torch
+
+    # Of torch only the CPU's. A card draws other numbers anyway, and asking it would start CUDA.
+    def states() -> tuple[Any, Any, Any]:
+        return random.getstate(), np.random.get_state(), torch.get_rng_state()
+
+    def set_states(pythons: Any, numpys: Any, torchs: Any) -> None:
+        random.setstate(pythons)
+        np.random.set_state(numpys)
+        torch.set_rng_state(torchs)
+
+    callers = states()
+    try:
+        if package in _as_imported:
+            set_states(*_as_imported[package])
+        else:
+            for seed in random.seed, np.random.seed, torch.default_generator.manual_seed:
+                seed(0)
+        yield
+        if is_importing:
+            _as_imported[package] = states()
+    finally:
+        set_states(*callers)
+
+
+def for_one_fit(part: Part) -> Part:
+    """A copy, since an object that has fitted another fold may remember this one's test videos."""
+    try:
+        return copy.deepcopy(part)
+    except (TypeError, RuntimeError):
+        # It holds a module, a lock, a computed tensor or the like.
+        return part
 
 
 @contextmanager

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
@@ -15,7 +14,7 @@ from typing import Any, Literal
 
 from hotpool import disk
 from hotpool.errors import DamagedFile, InputError, VideoError
-from hotpool.plugin_state import seeded, settings_kept
+from hotpool.plugin_state import own_random_numbers, settings_kept
 
 Kind = Literal["backbone", "pooling", "head", "steps"]
 
@@ -103,16 +102,17 @@ class Plugin:
     def load(self) -> Any:
         entry = self._entry()
         is_new = not (self.is_own or entry.module in sys.modules)
-        if is_new and self.kind != "steps":
-            # It must be there to be seeded. Every job loads the steps, and many need no torch.
-            import_module("torch")
-        with self.starting() if is_new else nullcontext(), self.blamed("when it was imported"):
+        starting = self.starting(is_importing=True) if is_new else nullcontext()
+        with starting, self.blamed("when it was imported"):
             return entry.load()
 
     @contextmanager
-    def starting(self, seed: int = 0) -> Iterator[None]:
-        """Around code that sets it up, which must give the same in every process."""
-        with seeded(seed), settings_kept(self.fault):
+    def starting(self, is_importing: bool = False) -> Iterator[None]:
+        """Around code that sets it up. What a head or a step draws in a fit is stored."""
+        package = self._entry().module.partition(".")[0]
+        is_seeded = self.kind in ("backbone", "pooling")
+        numbers = own_random_numbers(package, is_importing) if is_seeded else nullcontext()
+        with numbers, settings_kept(self.fault):
             yield
 
     def fault(self, what: str) -> PluginError:

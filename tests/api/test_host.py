@@ -119,3 +119,6 @@ def test_a_loaders_worker_keeps_to_its_one_thread(extract_in_pieces, monkeypatch
 def test_a_callers_float64_stays_the_default_for_its_other_threads():
     with default_dtype(torch.float64), apart_from_host(Settings()):
         assert torch.zeros(1).dtype == torch.float64
+    plugged = Settings.model_validate({"plugins": {"backbones": ["theirs"]}})
+    with default_dtype(torch.float64), apart_from_host(plugged):
+        assert torch.zeros(1).dtype == torch.float32

@@ -6,7 +6,7 @@ from types import ModuleType
 import numpy as np
 import pytest
 
-from hotpool import plugins
+from hotpool import plugin_state, plugins
 from hotpool.demo.clips import write_clips
 
 
@@ -19,6 +19,7 @@ def install(tmp_path, monkeypatch):
     site, numbers = tmp_path / "site", count()
     site.mkdir()
     monkeypatch.syspath_prepend(site)
+    monkeypatch.setattr(plugin_state, "_as_imported", {})
 
     def install(package="lab", version="1.0", **by_kind):
         lines = []

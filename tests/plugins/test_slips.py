@@ -19,7 +19,7 @@ from hotpool.learning.poolings import PluginPooling
 from hotpool.plugins import Plugin
 from hotpool.steps.graph import all_steps
 from tests.plugins.commands import run
-from tests.plugins.test_backbones import Colours, features_of, like
+from tests.plugins.test_backbones import Colours, like
 from tests.plugins.test_heads import LABELS, VECTORS, head
 from tests.plugins.test_steps import SETTINGS, Length, Typical, making
 
@@ -29,6 +29,14 @@ shift = torch.randn(3) + numpy.random.rand() + random.random()
 def entry(vectors, weights):
     return vectors.mean(0) + shift
 """
+DRAWING_BACKBONE = """
+import torch
+from tests.plugins.test_backbones import Colours
+{seeding}
+class entry(Colours):
+    def __init__(self, device):
+        self.change = torch.nn.{layer}
+"""
 
 
 def pooled(name="theirs"):
@@ -36,14 +44,25 @@ def pooled(name="theirs"):
     return PluginPooling(Plugin("pooling", name))(torch.tensor(VECTORS), weights, weights.bool())
 
 
-@pytest.mark.parametrize("layer", [lambda: nn.Linear(6, 4), lambda: nn.LazyLinear(4)])
+def drawn_weights(name="theirs"):
+    return PluginBackbone(Plugin("backbone", name), "cpu", 8)._model.change.weight
+
+
+@pytest.mark.parametrize("layer", ["Linear(6, 4)", "LazyLinear(4)"])
 def test_a_backbones_untrained_layer_is_the_same_each_time_it_is_made(install, layer):
-    install(backbone={"theirs": like(Colours, __init__=lambda b, _: setattr(b, "change", layer()))})
-    first = features_of(PluginBackbone(Plugin("backbone", "theirs"), "cpu", 8))
+    source = DRAWING_BACKBONE.format(seeding="", layer=layer)
+    install(backbone={"theirs": source, "twin": source})
+    first = drawn_weights()
     torch.rand(1)
-    np.testing.assert_equal(
-        features_of(PluginBackbone(Plugin("backbone", "theirs"), "cpu", 8)), first
-    )
+    assert torch.equal(drawn_weights(), first) and torch.equal(drawn_weights("twin"), first)
+
+
+def test_a_seed_that_a_backbones_module_sets_decides_its_layer(install):
+    source = DRAWING_BACKBONE.format(seeding="torch.manual_seed(42)", layer="Linear(6, 4)")
+    install(backbone={"theirs": source})
+    drawn = drawn_weights()
+    torch.manual_seed(42)
+    assert torch.equal(drawn, nn.Linear(6, 4).weight)
 
 
 def test_what_a_module_draws_is_the_same_at_each_import_and_the_callers_draws_go_on(install):
@@ -157,3 +176,19 @@ def test_each_fold_is_fitted_by_a_new_object(install):
     install(steps=making(Length, like(Typical, fit=fit)))
     step = all_steps(SETTINGS)["typical"]
     assert [piece["folds"] for _ in range(2) for piece in step.fit(None, None)] == [1, 1]
+
+
+def test_a_head_may_hold_a_module_and_make_its_part_as_it_is_fitted(install):
+    class Wrapping(DummyClassifier):
+        def __init__(self, base=None):
+            self.base, self.library = base, np
+
+        def fit(self, vectors, labels):
+            self.base = LogisticRegression().fit(vectors, labels)
+
+        def predict_proba(self, vectors):
+            return self.base.predict_proba(vectors)
+
+    install(head={"theirs": Wrapping})
+    (fitted := head()).fit(VECTORS, LABELS)
+    assert (fitted.probabilities(VECTORS).argmax(1) == LABELS).all()

@@ -21,7 +21,9 @@ def apart_from_host(settings: Settings) -> Iterator[None]:
             stack.enter_context(_transformers_logging_kept())
         # A caller who has not imported torch has set nothing in it.
         if torch := sys.modules.get("torch"):
-            stack.enter_context(_float32_by_default())
+            # float64 does not disturb our own networks, and the caller's threads may count on it.
+            if settings.plugins.backbones or torch.get_default_dtype() != torch.float64:
+                stack.enter_context(_float32_by_default())
             for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
                 stack.enter_context(torch.autocast(kind, enabled=False))
             if torch.get_default_device().type != "cpu":
@@ -33,8 +35,7 @@ def apart_from_host(settings: Settings) -> Iterator[None]:
 def _float32_by_default(undo: ExitStack) -> None:
     import torch
 
-    # float64 costs no accuracy, and the caller's other threads may count on it.
-    if (theirs := torch.get_default_dtype()) in (torch.float16, torch.bfloat16):
+    if (theirs := torch.get_default_dtype()) != torch.float32:
         torch.set_default_dtype(torch.float32)
         undo.callback(torch.set_default_dtype, theirs)
 

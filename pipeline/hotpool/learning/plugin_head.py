@@ -1,6 +1,5 @@
 """A plug-in's scikit-learn classifier, stored as plain arrays or else fitted again."""
 
-import copy
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_sample_weight
 
 from hotpool.errors import InputError
+from hotpool.plugin_state import for_one_fit
 from hotpool.plugins import Plugin
 
 # The answers for this many training videos show whether two classifiers are the same.
@@ -104,9 +104,9 @@ class PluginHead:
 
     def _unfitted(self) -> Any:
         make = self._plugin.load()
-        with self._plugin.starting(self._seed), self._plugin.blamed("to make its classifier"):
-            # It may give one object every time, which would remember the fold before.
-            estimator = copy.deepcopy(make())
+        with self._plugin.starting(), self._plugin.blamed("to make its classifier"):
+            # It may give one object every time.
+            estimator = for_one_fit(make())
             if not (hasattr(estimator, "get_params") and is_classifier(estimator)):
                 raise self._plugin.fault(
                     f"must give a scikit-learn classifier, and gave {type(estimator).__name__}"
@@ -129,12 +129,18 @@ class PluginHead:
         when = "to fit" + " with the sample weights of head.balanced" * self._balanced
         options = {"sample_weight": weights} if self._balanced else {}
         shared = _shared_sizes(self._estimator)
-        # Seeded, for a classifier that has no `random_state`.
-        with self._plugin.starting(self._seed), self._plugin.blamed(when):
-            # Copies, since some classifiers scale their input in place.
-            self._estimator.fit(vectors.copy(), labels.copy(), **options)
-            order = np.asarray(getattr(self._estimator, "classes_", ())).tolist()
-        if grown := sorted(name for name, _ in _shared_sizes(self._estimator) - shared):
+        # For a classifier that has no `random_state`, and draws from NumPy's own generator.
+        kept = np.random.get_state()
+        np.random.seed(self._seed % 2**32)
+        try:
+            with self._plugin.starting(), self._plugin.blamed(when):
+                # Copies, since some classifiers scale their input in place.
+                self._estimator.fit(vectors.copy(), labels.copy(), **options)
+                order = np.asarray(getattr(self._estimator, "classes_", ())).tolist()
+        finally:
+            np.random.set_state(kept)
+        sizes = _shared_sizes(self._estimator)
+        if grown := [name for name in shared if sizes.get(name, 0) > shared[name]]:
             raise self._plugin.fault(
                 f"adds to {grown[0]} when it is fitted, so a fold would remember videos that it"
                 " then tests. Make that attribute anew in `fit`"
@@ -146,11 +152,11 @@ class PluginHead:
             )
 
 
-def _shared_sizes(estimator: Any) -> set[tuple[str, int]]:
+def _shared_sizes(estimator: Any) -> dict[str, int]:
     """Of the lists and the like that all objects of its class share, or of a part's class."""
     parts = (part for part in estimator.get_params().values() if hasattr(part, "fit"))
     return {
-        (f"{owner.__name__}.{name}", len(value))
+        f"{owner.__name__}.{name}": len(value)
         for part in (estimator, *parts)
         for owner in type(part).__mro__
         for name, value in vars(owner).items()

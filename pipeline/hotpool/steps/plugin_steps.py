@@ -3,15 +3,15 @@
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hotpool.datasets.catalog import Video
+from hotpool.plugin_state import for_one_fit
 from hotpool.plugins import Plugin
 from hotpool.settings import Settings
-from hotpool.steps.base import Compute, FitStep, Machine, Step, Training, VideoStep
+from hotpool.steps.base import Compute, FitStep, Step, VideoStep
 from hotpool.store.result import Arrays, Output, Result
 
 # Numbers that are read at a time, since a result may not fit in memory.
@@ -31,17 +31,15 @@ def plugin_steps(plugin: Plugin, settings: Settings) -> list[Step]:
         isinstance(step, VideoStep | FitStep) for step in steps
     ):
         raise plugin.fault(f"must give a list of VideoStep or FitStep objects, and gave {steps!r}")
-
-    def fit_afresh(number: int, training: Training, machine: Machine) -> Output:
-        """An object that has fitted another fold may remember videos that this one tests."""
-        with plugin.starting(settings.seed):
-            return make(settings)[number].fit(training, machine)
-
-    for number, step in enumerate(steps):
+    for step in steps:
         if isinstance(step, FitStep):
-            vars(step)["fit"] = partial(fit_afresh, number)
+            vars(step)["fit"] = _fitting_copies(step)
         _watch(step, plugin)
     return list(steps)
+
+
+def _fitting_copies(step: FitStep) -> Callable[..., Output]:
+    return lambda training, machine: type(step).fit(for_one_fit(step), training, machine)
 
 
 def _watch(step: Any, plugin: Plugin) -> None:
