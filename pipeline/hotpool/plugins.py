@@ -97,7 +97,7 @@ class Plugin:
     def code(self) -> str:
         """A mark of its source files. No key holds it: it keeps other code from resuming work."""
         self.load()
-        return _source_mark(sys.modules[self._entry().module.partition(".")[0]])
+        return _source_mark(sys.modules[self._top_module()])
 
     def load(self) -> Any:
         entry = self._entry()
@@ -109,7 +109,7 @@ class Plugin:
     @contextmanager
     def starting(self, is_importing: bool = False) -> Iterator[None]:
         """Around code that sets it up. What a head or a step draws in a fit is stored."""
-        package = self._entry().module.partition(".")[0]
+        package = self._top_module()
         is_seeded = self.kind in ("backbone", "pooling")
         numbers = own_random_numbers(package, is_importing) if is_seeded else nullcontext()
         with numbers, settings_kept(self.fault):
@@ -136,13 +136,16 @@ class Plugin:
 
     def _place_of(self, error: BaseException) -> str:
         """The last line of the plug-in's own code that ran, in place of a traceback."""
-        top = self._entry().module.partition(".")[0]
+        top = self._top_module()
         places = [
             f" ({frame.f_code.co_filename}, line {line})"
             for frame, line in traceback.walk_tb(error.__traceback__)
             if frame.f_globals.get("__name__", "").partition(".")[0] == top
         ]
         return places[-1] if places else ""
+
+    def _top_module(self) -> str:
+        return self._entry().module.partition(".")[0]
 
     def _entry(self) -> EntryPoint:
         if target := self.target or OWN[self.kind].get(self.name):

@@ -1,5 +1,5 @@
 import json
-import secrets
+import random
 
 import numpy as np
 import pytest
@@ -102,7 +102,7 @@ def test_balanced_gives_a_rare_class_its_share(install):
 
 
 def test_a_classifier_that_no_seed_repeats_is_refused(install):
-    install(head={"theirs": lambda: RandomForestClassifier(5, random_state=secrets.randbits(32))})
+    install(head={"theirs": lambda: RandomForestClassifier(5, random_state=random.getrandbits(32))})
     labels = np.random.default_rng(0).permutation(LABELS)
     arrays, _ = head().fit(VECTORS, labels)
     with pytest.raises(InputError, match=r"theirs .* other probabilities when it was fitted again"):

@@ -139,7 +139,9 @@ def passes(
     fields: Fields, options: ListOptions, names: Collection[str], whole_label: str | None = None
 ) -> bool:
     """By the filters on these fields. A model's `whole_label` may be named in place of its part."""
-    readings = [fields, fields | {"label": whole_label}] if whole_label else [fields]
+    readings = [fields]
+    if whole_label and whole_label != fields["label"]:
+        readings.append(fields | {"label": whole_label})
 
     def outcomes(filters: Mapping[str, Sequence[str]]) -> Iterator[bool]:
         for name, patterns in filters.items():

@@ -84,7 +84,7 @@ def _locate(
     faults = []
     missing: dict[Path, set[str]] = defaultdict(set)
     moved: dict[Path, set[str]] = defaultdict(set)
-    namesakes: dict[Path, set[str]] = defaultdict(set)
+    namesakes: dict[Path, list[tuple[str, str]]] = defaultdict(list)
     for scoring in scorings:
         reading, name = readings[scoring.origin], scoring.media[0]
         try:
@@ -96,7 +96,7 @@ def _locate(
             found[video.id] = video
             by_video[video.id].append(scoring)
             if leads_elsewhere(name, scoring.origin.parent, video):
-                namesakes[scoring.origin].add(f"{name} to be {video.path}")
+                namesakes[scoring.origin].append((name, video.path))
             elif in_other_folders(name, video.id):
                 moved[scoring.origin].add(f"{name} to be {video.id}")
         elif reading.options.skip_missing or not (scoring.marks or scoring.is_finished):
@@ -115,8 +115,8 @@ def _locate(
         )
     for path, pairs in moved.items():
         readings[path].warn(f"by its name alone, took {first_few(sorted(pairs), '; ', shown=3)}")
-    for path, pairs in namesakes.items():
-        readings[path].warn(doubt_about(pairs))
+    for path, taken in namesakes.items():
+        readings[path].warn(doubt_about(taken))
     return found, by_video
 
 

@@ -46,7 +46,7 @@ class Finder:
 
         Among several, it is the one in a folder named after `role`. Raises `ValueError`.
         """
-        name = _normal(name)
+        name = normal_name(name)
         if disk.is_in_reach(self.folder / name, disk.is_file):
             return self.expected(name)
         tails = _tails(name)
@@ -70,7 +70,7 @@ class Finder:
         """
         if video := self._exactly(name, beside):
             return video
-        path = _normal(name)
+        path = normal_name(name)
         whole, by_tail = self._index
         shared = (whole.get(tail, []) + by_tail.get(tail, []) for tail in _tails(path))
         return _only(name, next(filter(None, shared), []))
@@ -80,7 +80,7 @@ class Finder:
         if len(set(names)) == 1:
             return
         tails = {
-            name: _tails(found if self._exactly(name, origin.parent) else _normal(name))
+            name: _tails(found if self._exactly(name, origin.parent) else normal_name(name))
             for name in sorted(set(names))
         }
         longest = max(tails, key=lambda name: len(tails[name]))
@@ -92,7 +92,7 @@ class Finder:
                 )
 
     def _exactly(self, name: str, beside: Path) -> Video | None:
-        stated = [base / _normal(name) for base in (beside.resolve(), self.folder)]
+        stated = [base / normal_name(name) for base in (beside.resolve(), self.folder)]
         # The folder of videos may itself be a link.
         real = (Path(os.path.realpath(path.parent), path.name) for path in stated)
         paths = map(os.path.normpath, chain(stated, real))
@@ -142,7 +142,7 @@ class Finder:
 
 def in_other_folders(name: str, found: str) -> bool:
     """Whether two paths of one video disagree on a folder, as far up as both go."""
-    ours, theirs = (_tails(_normal(path))[0].split("/")[-2::-1] for path in (found, name))
+    ours, theirs = (_tails(normal_name(path))[0].split("/")[-2::-1] for path in (found, name))
     # A root, a drive and the way up are no folder's name.
     named = takewhile(lambda part: part not in ("", "..") and not part.endswith(":"), theirs)
     return any(one != other for one, other in zip(ours, named, strict=False))
@@ -191,7 +191,7 @@ def join_lists(lists: Mapping[Path, Catalog], folder: Path) -> Catalog:
 
 
 def _only(name: str, found: list[Video]) -> Video | None:
-    found = prefer_named(_normal(name), found)
+    found = prefer_named(normal_name(name), found)
     if len(found) > 1:
         raise ValueError(
             f"'{name}' could be {found[0].id!r} or {found[1].id!r}. Rename one, or give a folder "
@@ -200,7 +200,7 @@ def _only(name: str, found: list[Video]) -> Video | None:
     return found[0] if found else None
 
 
-def _normal(name: str) -> str:
+def normal_name(name: str) -> str:
     return os.path.normpath(name.replace("\\", "/"))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 
 from hotpool import disk
-from hotpool.datasets.catalog import Catalog, first_few
+from hotpool.datasets.catalog import Catalog, Video, first_few
 from hotpool.datasets.lists import Finder, ListOptions, join_lists
 from hotpool.datasets.manifest import catalog_of
 from hotpool.datasets.namesakes import doubt_about, leads_elsewhere
@@ -19,7 +19,8 @@ def list_videos(videos: Path, tables: Mapping[Path, Rows], options: ListOptions)
     def read(path: Path, are_moved: bool) -> Catalog:
         # By each video that was found, the paths that stand for it.
         listed, role = defaultdict(list), role_in_name(path.stem)
-        namesakes = set()
+        # The video of each name with a folder, unless that is simply its id.
+        by_path: dict[str, Video] = {}
 
         def locate(name: str) -> tuple[str, str]:
             if are_moved and PureWindowsPath(name).root:
@@ -28,12 +29,8 @@ def list_videos(videos: Path, tables: Mapping[Path, Rows], options: ListOptions)
                 found = finder.find(name, role)
             if found:
                 listed[found.id].append(name)
-                if (
-                    "/" in name
-                    and not found.id.startswith(name)
-                    and leads_elsewhere(name, path.parent, found)
-                ):
-                    namesakes.add(f"{name} to be {found.path}")
+                if "/" in name and not found.id.startswith(name):
+                    by_path[name] = found
             video = found or finder.expected(name)
             return video.id, video.path
 
@@ -42,6 +39,7 @@ def list_videos(videos: Path, tables: Mapping[Path, Rows], options: ListOptions)
             finder.check_one_video(path, names, found)
         if are_moved and (pairs := [f"{names[0]} to be {id_}" for id_, names in listed.items()]):
             catalog.warnings.append(f"{path}: by its name, took {first_few(pairs, '; ', shown=3)}.")
+        namesakes = [(n, v.path) for n, v in by_path.items() if leads_elsewhere(n, path.parent, v)]
         if namesakes:
             catalog.warnings.append(f"{path}: {doubt_about(namesakes)}.")
         return catalog
