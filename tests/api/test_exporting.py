@@ -14,6 +14,7 @@ from hotpool.datasets.loading import load_catalog
 from tests.api.commands import invoke, refusal
 from tests.plugins.conftest import install  # noqa: F401
 from tests.running import hotpool
+from tests.runs.own_features import write_features
 
 
 def table(path):
@@ -202,3 +203,14 @@ def test_both_exports_join_the_backbones_in_the_runs_order(run, install, tmp_pat
     [exported] = load_catalog(tmp_path / "all.h5")[0].videos
     assert read_features(exported)[0].tolist() == np.load(tmp_path / "npy/a.npy")[0].tolist()
     assert read_features(exported)[0].tolist() == [1, 2]
+
+
+def test_a_run_that_trained_nothing_exports_its_inputs_roles(tmp_path):
+    write_features(tmp_path)
+    roles = {f"{c}/{n}.npy": "test" if n < 2 else "train" for c in "ab" for n in range(4)}
+    rows = (f"{name},{name[0]},{role}\n" for name, role in roles.items())
+    (tmp_path / "m.csv").write_text("video,label,split\n" + "".join(rows))
+    hotpool("run", "m.csv", "--out", "run", "--set", "classify=false", cwd=tmp_path)
+    for flags in (), ("--fold", "split"):
+        hotpool("export", "run", "--out", "e.h5", *flags, cwd=tmp_path)
+        assert load_catalog(tmp_path / "e.h5")[0].folds == {"split": roles}

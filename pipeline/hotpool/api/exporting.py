@@ -74,7 +74,8 @@ def export_hdf5(
         raise InputError(f"{path}: is named like a model. Add --model, or name an .h5 file")
     if path.suffix.lower() not in HDF5_SUFFIXES:
         refuse_other_kind(path, "an HDF5 file", h5py.is_hdf5)
-    fold = choose_fold(run, fold) if run.folds or fold else None
+    split = _chosen_split(run, fold) if run.splits or fold else None
+    fold, roles = split if run.folds else None, run.splits[split] if split else {}
     public, needed = public_steps(run.steps), run.needed()
     _refuse_damage(run, [n for t, n in public.items() if t in only or not only])
     names = _chosen_steps(run, fold, only)
@@ -90,12 +91,12 @@ def export_hdf5(
     with replacing(path) as scratch, packs.create(scratch) as file:
         file.attrs["provenance"] = json.dumps(_provenance(run, names.values()))
         file.attrs[BACKBONES] = json.dumps([t for t in _backbones(run) if t in names])
-        if fold:
-            file.attrs["fold"] = fold
+        if split:
+            file.attrs["fold"] = split
         file[links.IDS] = np.array([video.id for video in videos], dtype=h5py.string_dtype())
         for video in videos:
             group = file.create_group(video.id)
-            role = run.folds[fold].get(video.id) if fold else None
+            role = roles.get(video.id)
             about = {"label": video.label, "role": role, "group": groups.get(video.id)}
             group.attrs.update({name: value for name, value in about.items() if value})
             for title, name in wanted[video.id].items():
@@ -199,12 +200,16 @@ def _chosen_backbones(run: Run, only: Collection[str]) -> list[str]:
     return [name for title, name in backbones.items() if title in only or not only]
 
 
+def _chosen_split(run: Run, fold: str | None) -> str:
+    """A run that trains nothing has no folds, but still has those that its input lists."""
+    return choose_fold(run.variant(run.settings, run.splits), fold)
+
+
 def _layout_folds(run: Run, fold: str | None, warn: Callable[[str], None]) -> Folds:
-    """The named one, or all. A run that trains nothing has only those that its input lists."""
+    """The named one, or all."""
     folds = run.splits
     if fold:
-        fold = choose_fold(run.variant(run.settings, folds), fold)
-        return {fold: folds[fold]}
+        return {fold: folds[_chosen_split(run, fold)]}
     if folds:
         return folds
     trained: dict[str, Role] = {v.id: "train" for v in run.videos if v.label is not None}
