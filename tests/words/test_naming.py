@@ -79,6 +79,14 @@ def test_a_timeline_names_each_segment_from_the_windows_in_it(unlabelled_run):
         assert row["probability"] == pytest.approx(expected.max(), abs=1e-5)
 
 
+def test_a_long_window_does_not_blur_a_segment_that_has_shorter_ones():
+    namer, seconds = Namer.__new__(Namer), np.array([[0, 2], [2, 4], [4, 6], [0, 6]])
+    namer._logits = lambda video: (np.log([[1, 4], [4, 1], [1, 4], [1, 16]]), seconds)
+    np.testing.assert_allclose([p.output[0] for p in namer.timeline(None, 2)], [0.2, 0.8, 0.2])
+    [whole] = namer.timeline(None, 6)
+    assert whole.output[0] == pytest.approx(1 / (1 + 64**0.25))
+
+
 def test_the_timeline_of_a_segment_keeps_to_it_and_a_short_rest_joins_the_last_row():
     namer = Namer.__new__(Namer)
     namer._logits = lambda video: (np.log([[3, 1], [1, 4]]), np.array([[60, 63], [62, 64.5]]))

@@ -30,6 +30,8 @@ from hotpool.tasks.base import Row
 from hotpool.words.models import as_words, load_towers, text_steps
 
 WINDOWS_AT_ONCE = 64
+# Windows of equally many frames differ in seconds by up to this factor, if frames come unevenly.
+LENGTH_SLACK = 1.1
 
 
 def read_labels(text: str) -> list[str]:
@@ -104,12 +106,17 @@ class Namer(Predictor):
         return Prediction(softmax(logits.mean(0)))
 
     def timeline(self, video: Video, every_seconds: float) -> Iterator[Prediction]:
-        """A segment takes the windows whose middle is in it, or else the nearest one."""
+        """A segment takes the windows whose middle is in it, or else the nearest one.
+
+        Those that are longer than the segment show mostly other moments, so they give way.
+        """
         logits, seconds = self._logits(video)
         start, end, middles = float(seconds.min()), float(seconds.max()), seconds.mean(1)
+        lengths = seconds[:, 1] - seconds[:, 0]
         for a, b in pairwise(segment_cuts(start, end, every_seconds)):
             distances = np.abs(middles - (a + b) / 2)
             near = distances <= max((b - a) / 2, distances.min())
+            near &= lengths <= LENGTH_SLACK * max(b - a, lengths[near].min())
             yield Prediction(softmax(logits[near].mean(0)), (a, b))
 
     def _logits(self, video: Video) -> tuple[np.ndarray, np.ndarray]:
