@@ -1,6 +1,7 @@
 """From a run's INPUT to its checked catalog."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -32,6 +33,8 @@ from hotpool.tiff import TIFF_SUFFIXES
 # A file system's times may be coarse, or come from a file server's clock.
 CLOCK_SLACK_SECONDS = 2
 _FEATURE_SUFFIXES = (".npy", *HDF5_SUFFIXES)
+# The label of an exported timeline, such as [["groom", 4.0, 7.5]].
+_BOUTS = re.compile(r'\[\[".*", \d+\.\d+, \d+\.\d+\]\]')
 
 
 def one_class_each(catalog: Catalog, origin: Path) -> Catalog:
@@ -73,6 +76,11 @@ def load_catalog(
         catalog, source = _from_manifest(rows, path, source, bouts)
     if bouts and source == "features":
         raise InputError(f"{path}: a timeline needs videos, since your own features have no times")
+    if source == "features" and any(_BOUTS.fullmatch(v.label or "") for v in catalog.videos):
+        raise InputError(
+            f"{path}: its labels are the bouts of a timeline, which cannot be learned from an "
+            "export. Run on the videos, or export with --layout for another tool"
+        )
     catalog = samples(catalog, path)
     if source == "features":
         _check_features(catalog, path, feature_layout)

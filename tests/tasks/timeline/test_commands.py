@@ -275,3 +275,11 @@ def test_the_manifests_rate_holds_for_a_recording_that_is_scored_in_part(run, tm
     command = "predict", tmp_path / "model", tmp_path / "cage0.mp4"
     assert ("videos needed another" in invoke(*command).stderr) == (factor == 2)
     assert "--fps" not in invoke(*command, "--fps", rate).stderr
+
+
+def test_an_export_is_not_learned_as_one_class_for_each_list_of_bouts(run, tmp_path):
+    hotpool("export", run, "--out", tmp_path / "e.h5")
+    hotpool("export", run, "--npy", "--out", tmp_path / "npy")
+    for export in "e.h5", "npy/_ids.csv":
+        said = hotpool("run", export, "--out", "again", cwd=tmp_path, status=2)
+        assert f"{export}: its labels are the bouts of a timeline" in said
