@@ -78,6 +78,14 @@ def test_a_new_file_takes_the_boxes_and_the_rate_that_the_runs_videos_had(run, m
     np.testing.assert_allclose(found, own.result("i3d_rgb", own.by_id["1"])["pooled"], atol=1e-5)
 
 
+def test_a_file_that_the_run_lists_with_no_rate_is_not_asked_for_one(run, make_run, tmp_path):
+    given, cut = (video.path for video in run.videos[:2])
+    (tmp_path / "m.csv").write_text(f"video,fps,end\n{given},12.5,\n{cut},,0.8\n")
+    own = make_run(tmp_path / "m.csv", tmp_path / "run", SMALL | {"idt.enabled": False})
+    assert "--fps" not in invoke("similar", own.folder, cut).stderr
+    assert "add --fps" in invoke("similar", own.folder, run.videos[2].path).stderr
+
+
 def test_an_unknown_or_unreadable_video_is_named(own_run):
     assert "did you mean 'loose.npy'" in refusal("similar", own_run.folder, "loose")
     assert "007/broken.npy: cannot be read" in refusal("similar", own_run.folder, "007/broken.npy")

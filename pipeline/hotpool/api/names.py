@@ -99,6 +99,11 @@ def find_video(run: Run, text: str, warn: Callable[[str], None] = warnings.warn)
     return video
 
 
+def files_with_true_rates(run: Run) -> set[str]:
+    """A file that the run lists with no `fps` is known to need none."""
+    return {video.path for video in run.videos} - {video.path for video in run.videos if video.fps}
+
+
 def is_unchanged(run: Run, video: Video) -> bool:
     """Whether the run knows the video's file and its boxes, and they still hold what it read."""
     paths = [path for path in (video.path, video.boxes) if path]

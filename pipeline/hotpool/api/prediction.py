@@ -17,7 +17,14 @@ from hotpool import disk
 from hotpool.annotations.predicted import Predicted
 from hotpool.api.model import Model
 from hotpool.api.model_file import read_model
-from hotpool.api.names import choose_fold, find_video, is_unchanged, video_at, with_boxes
+from hotpool.api.names import (
+    choose_fold,
+    files_with_true_rates,
+    find_video,
+    is_unchanged,
+    video_at,
+    with_boxes,
+)
 from hotpool.datasets.catalog import Source, Video
 from hotpool.datasets.features import check_widths
 from hotpool.datasets.folder import find_files, skipped_warnings
@@ -116,9 +123,7 @@ class Predictor:
 
     @cached_property
     def _files_with_true_rates(self) -> set[str]:
-        """A file that the run lists with no `fps` is known to need none."""
-        listed = self._run.videos if self._run else []
-        return {video.path for video in listed} - {video.path for video in listed if video.fps}
+        return files_with_true_rates(self._run) if self._run else set()
 
     def whole(self, video: Video) -> Prediction:
         with self._chain.of_video(video, warn=self._warn_of(video)) as results:

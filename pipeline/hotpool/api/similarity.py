@@ -11,7 +11,13 @@ import numpy as np
 
 from hotpool import disk
 from hotpool.api.model import UNREAD_BOXES, Model, steps_for
-from hotpool.api.names import choose_fold, find_video, is_unchanged, with_boxes
+from hotpool.api.names import (
+    choose_fold,
+    files_with_true_rates,
+    find_video,
+    is_unchanged,
+    with_boxes,
+)
 from hotpool.datasets.catalog import Video
 from hotpool.datasets.features import check_widths
 from hotpool.errors import InputError, VideoError
@@ -103,7 +109,7 @@ def _computed(run: Run, fold: str | None, video: Video, warn: Callable[[str], No
         for warning in check_widths([video], run.folder, run.settings.reading.feature_layout):
             warn(warning)
     model = Model.of_run(run, fold, Describe.name)
-    for doubt in model.doubts_about(video):
+    for doubt in model.doubts_about(video, video.path in files_with_true_rates(run)):
         warn(f"{video.id}: {doubt}")
     with model.load().of_video(video, warn=lambda cause: warn(f"{video.id}: {cause}")) as results:
         return _descriptor(results[Describe.name])
