@@ -158,6 +158,17 @@ def test_without_its_cache_a_run_says_so_and_still_predicts(lab):
     assert not Path("cache").exists()
 
 
+def test_a_model_that_lacked_a_video_is_found_without_the_cache(lab):
+    rows = [f"{c}/{n}.npy,{c},{'train' if n < 3 else 'test'}" for c in "ab" for n in range(4)]
+    Path("videos/m.csv").write_text("\n".join(["video,label,split", *rows]))
+    np.save("videos/a/1.npy", np.full((40, 16), np.nan))
+    for _ in range(2):
+        run("videos/m.csv", "first", "--cache", "cache", status=3)
+    before = hotpool("predict", "first", "videos/b/3.npy")
+    Path("cache").rename("unmounted")
+    assert "without 1 of its 6" in before == hotpool("predict", "first", "videos/b/3.npy")
+
+
 def test_forcing_computes_again_although_another_run_has_forced_too(lab):
     for out, total in (("first", 8), ("second", 16)):
         fill("videos", out, "--force", "i3d")

@@ -33,10 +33,11 @@ from hotpool.store.edits import free_name
 from hotpool.store.files import flush, holds_other_kind, new_folder, refuse_other_kind, replacing
 from hotpool.store.result import Result
 from hotpool.tasks import task_of
+from hotpool.tasks.folds import SPLITS
 from hotpool.tasks.grouping import exported_groups
 
 RUNS_OWN = {"cache", "compare", "features", "folds", "logs", "work"}
-RUNS_OWN |= {STATE, METRICS, PAGE, "config.yaml", "splits.json"}
+RUNS_OWN |= {STATE, METRICS, PAGE, "config.yaml", SPLITS}
 # Too large, or of too little use, to export unasked.
 ON_REQUEST = ("decode", "flow", "idt")
 # Every backbone has the same ones.

@@ -78,11 +78,14 @@ def verify(folder: Path) -> None:
     Example:
       hotpool verify runs/first
     """
-    from hotpool.runs import damage
+    from hotpool.runs import damage, locks
 
     checked, damaged = damage.verify(folder)
+    remedy = "the next run rebuilds it"
+    if locks.is_read_only(folder):
+        remedy = f"{folder} is read-only, so repeat this in a copy to have it rebuilt"
     for path in damaged:
-        click.echo(f"{path}: damaged (truncated or altered); the next run rebuilds it")
+        click.echo(f"{path}: damaged (truncated or altered); {remedy}")
     click.echo(f"{checked} files checked, {len(damaged)} damaged.")
     sys.exit(1 if damaged else 0)
 

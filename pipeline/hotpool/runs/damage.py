@@ -1,7 +1,7 @@
 """Finding the cached files that were cut, altered or lost, so that they are computed again."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from hotpool import disk
@@ -25,17 +25,15 @@ def set_aside_damage(run: Run) -> list[Path]:
 
 
 def verify(folder: Path) -> tuple[int, list[Path]]:
-    """The number of files read in full, and the damaged ones, which the next run will not see."""
+    """The number of files read in full, and the damaged ones, which the next run will not see.
+
+    A read-only folder is only checked.
+    """
     # The first load refuses what is no run folder, before anything is written into it.
-    with locks.owning(Run.load(folder).folder):
+    folder, may_write = Run.load(folder).folder, not locks.is_read_only(folder)
+    with locks.owning(folder) if may_write else nullcontext():
         run = Run.load(folder)
-        folders = {*step_folders(run.folder / "cache"), *(c.folder for c in run.caches.values())}
-        stored = sorted(
-            path
-            for f in folders
-            for at in (f, f / "loose")
-            for path in disk.matching(at, packs.PATTERN)
-        )
+        stored = _all_packs(run)
         for path in stored:
             # Refuses a newer format, whose checksums may be made in another way.
             packs.read_index(path)
@@ -43,14 +41,22 @@ def verify(folder: Path) -> tuple[int, list[Path]]:
         public = [path for path in publishing.public_files(run) if disk.exists(path)]
         broken = publishing.broken(run)
         reported = outputs.written(run.folder)
-        if altered := [path for path, value in reported.items() if checksum(path) != value]:
-            outputs.outdate(run.folder)
-        _set_aside(run, damaged)
-        for path in broken:
-            path.unlink()
-        if damaged:
-            publishing.publish(run, run.scopes)
+        altered = [path for path, value in reported.items() if checksum(path) != value]
+        if may_write:
+            if altered:
+                outputs.outdate(run.folder)
+            _set_aside(run, damaged)
+            for path in broken:
+                path.unlink()
+            if damaged:
+                publishing.publish(run, run.scopes)
         return len(stored) + len(public) + len(reported), damaged + broken + altered
+
+
+def _all_packs(run: Run) -> list[Path]:
+    folders = {*step_folders(run.folder / "cache"), *(c.folder for c in run.caches.values())}
+    places = (at for folder in folders for at in (folder, folder / "loose"))
+    return sorted(path for at in places for path in disk.matching(at, packs.PATTERN))
 
 
 def _set_aside(run: Run, damaged: list[Path]) -> None:

@@ -53,6 +53,11 @@ def owning(folder: Path) -> Iterator[None]:
             lock.truncate(0)
 
 
+def is_read_only(folder: Path) -> bool:
+    """As an archive is, or a colleague's run."""
+    return not os.access(folder, os.W_OK)
+
+
 def _owner(process: int) -> str:
     return f"process {process} on {socket.gethostname()}"
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hotpool import disk
+from hotpool.runs import given_up
 from hotpool.runs.run import Run
 from hotpool.store import links
 
@@ -25,6 +26,9 @@ def broken(run: Run) -> list[Path]:
 
 
 def publish(run: Run, stages: Collection[str]) -> None:
+    for name in run.shared_steps():
+        if run.steps[name].stage in stages:
+            given_up.keep_copy(run, name, run.cache_of(name).failures)
     for path, (name, fold) in public_files(run).items():
         if run.steps[name].stage in stages:
             members = run.members(fold) if run.cache_of(name).packed else []

@@ -18,9 +18,10 @@ from hotpool.datasets.folder import refuse_broken_links
 from hotpool.datasets.loading import load_catalog, manifest_checksum
 from hotpool.errors import InputError
 from hotpool.runs import forcing, rereading, shared_cache
+from hotpool.runs.moving import real_place
 from hotpool.runs.resolving import resolve_settings, unresolved_settings
 from hotpool.runs.run import Run
-from hotpool.runs.state import HASHES, STATE, saved_settings, saved_videos
+from hotpool.runs.state import HASHES, STATE, State
 from hotpool.settings import Settings, loading
 from hotpool.settings.forgotten import forgotten_settings, kept_settings
 from hotpool.settings.loading import TypedSettings
@@ -29,7 +30,7 @@ from hotpool.steps.graph import all_steps, steps_until
 from hotpool.store.files import read_json
 from hotpool.store.hashing import FileHashes
 from hotpool.tasks import task_of
-from hotpool.tasks.folds import settle_folds
+from hotpool.tasks.folds import SPLITS, changed_sides, settle_folds
 from hotpool.tasks.renaming import listing
 from hotpool.video.boxes import read_boxes
 
@@ -63,14 +64,15 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     earlier = read_json(folder / STATE) if disk.exists(folder / STATE) else {}
     how = unresolved_settings(request.typed, earlier.get("preset"))
     task, reading = task_of(how), how.reading.model_dump()
-    before = saved_settings(earlier) if earlier else None
+    last = State.from_saved(folder, earlier) if earlier else None
+    before = last.settings if last else None
     if before and "reading.columns" not in request.typed:
         reading["columns"] = before.reading.columns
     as_read, listed_at = manifest_checksum(source), time.time()
     catalog, kind = load_catalog(
         source, how.source, samples=task.samples, bouts=task.rows_are_bouts, **reading
     )
-    earlier_videos = saved_videos(earlier.get("videos", {}))
+    earlier_videos, earlier_checksums = (last.videos, last.checksums) if last else ([], {})
     refuse_broken_links(source, earlier_videos, catalog.videos)
     # A user's own features meet no I3D, and asking for the CPU's precision would import torch.
     precision = earlier.get("auto_precision") or ("float32" if kind == "features" else None)
@@ -96,16 +98,23 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     _hash(hashes, catalog, [*paths, *weights], request, has_cache)
 
     # A file that is out of reach keeps its last checksum, so that `clean` spares its results.
-    known = earlier.get("checksums", {}) | hashes.checksums
+    known = earlier_checksums | hashes.checksums
     checksums = {path: known[path] for path in paths if path in known}
-    listed = partial(listing, earlier_videos, earlier.get("checksums", {}))
+    listed = partial(listing, earlier_videos, earlier_checksums)
+    is_drawn_anew = not (catalog.folds or disk.exists(folder / SPLITS))
+    folds = settle_folds(catalog, checksums, settings, folder, not request.dry_run, listed)
+    if last and is_drawn_anew and (changed := changed_sides(last.folds, folds)):
+        console.print(
+            f"{folder / SPLITS} is not there, so the split is drawn again. {changed:,} video(s) "
+            "change sides, and the scores cannot be compared with the last run's."
+        )
     run = Run(
         folder,
-        str(source),
+        str(real_place(source)),
         preset,
         settings,
         catalog.videos,
-        settle_folds(catalog, checksums, settings, folder, not request.dry_run, listed),
+        folds,
         checksums,
         unopened=catalog.unusable
         | {

@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+from hotpool import disk
 from hotpool.datasets.catalog import Folds, Video, first_few
 from hotpool.errors import DamagedFile, InputError, VideoError
 from hotpool.report.metrics import score_warnings
@@ -42,6 +43,14 @@ class Run(State):
     _caches: dict[Path, StepCache] = field(default_factory=dict, repr=False)
     # Those of a variant's videos that are parts of the run's own, and are not in `run.json`.
     parts: Sequence[Video] = ()
+
+    @classmethod
+    def load(cls, folder: Path, needs_features: bool = True) -> Self:
+        run = super().load(folder, needs_features)
+        if run.shared_cache and not disk.is_dir(run.shared_cache):
+            for name in run.shared_steps():
+                run.cache_of(name).failures = given_up.copied(run, name)
+        return run
 
     def variant(self, settings: Settings, folds: Folds, parts: Sequence[Video] = ()) -> "Run":
         """The same videos and cache under other settings."""
@@ -90,6 +99,10 @@ class Run(State):
 
     def scope(self, name: str) -> Scope:
         return self.scopes[self.steps[name].stage]
+
+    def shared_steps(self) -> list[str]:
+        """Those whose results lie in a shared cache."""
+        return [name for name in self.steps if self.shared_cache and self.scope(name) == "video"]
 
     def needed(self) -> list[str]:
         """The steps that the report needs."""

@@ -12,6 +12,7 @@ from hotpool.datasets.catalog import Folds, Source, Video
 from hotpool.datasets.loading import lists_other_videos, manifest_checksum
 from hotpool.datasets.origins import origin_warnings
 from hotpool.errors import InputError
+from hotpool.runs.moving import beside, moved_files, real_place
 from hotpool.settings import Settings
 from hotpool.settings.hub import FORMER_VALUES
 from hotpool.store.files import read_json, write_json
@@ -99,39 +100,42 @@ class State:
         if not disk.is_file(folder / STATE):
             raise InputError(f"{folder}: not a run folder (it has no {STATE})")
         require_own_cache(folder)
-        state = read_json(folder / STATE)
-        state["settings"] = saved_settings(state)
-        state["videos"] = saved_videos(state["videos"])
-        # Format version 1 lacks the last fields.
-        loaded = cls(folder.resolve(), **{name: state[name] for name in _SAVED if name in state})
-        loaded._follow_input()
+        loaded = cls.from_saved(folder, read_json(folder / STATE))
         if needs_features:
             loaded.require_cache()
         return loaded
+
+    @classmethod
+    def from_saved(cls, folder: Path, saved: Mapping[str, Any]) -> Self:
+        # Format version 1 lacks the last fields.
+        values = {name: saved[name] for name in _SAVED if name in saved}
+        values |= {"settings": saved_settings(saved), "videos": saved_videos(saved["videos"])}
+        state = cls(folder.resolve(), **values)
+        state._follow_input()
+        return state
 
     def _follow_input(self) -> None:
         """In a copy of a whole project, it is the copy's files that the user goes on to edit."""
         if not self.planned_in or self.planned_in == str(self.folder):
             return
-        source = Path(os.path.realpath(Path(self.input).parent), Path(self.input).name)
-        # The project is the folder that held both the run and its input.
-        then = Path(os.path.commonpath([source, self.planned_in]))
-        now = Path(os.path.normpath(self.folder / os.path.relpath(then, self.planned_in)))
-        before, after = (f"{str(project).rstrip('/')}/" for project in (then, now))
-        if not os.access(source := now / source.relative_to(then), os.R_OK):
+        first = real_place(Path(self.input))
+        if not os.access(source := beside(first, self.planned_in, self.folder), os.R_OK):
             return
-        moved = {p: after + p[len(before) :] for p in self.checksums if p.startswith(before)}
-        if moved and not any(os.access(path, os.F_OK) for path in moved.values()):
-            # Without its videos, it may be another study's manifest of the same name.
-            if not self.manifest_checksum or manifest_checksum(source) != self.manifest_checksum:
-                return
-            moved = {}
+        moved = moved_files(self.checksums, self.videos, source, self.planned_in, self.folder)
+        project = f"{os.path.commonpath([first, self.planned_in]).rstrip('/')}/"
+        inside = [path for path in self.checksums if path.startswith(project)]
+        # Without the project's videos, it may be another study's manifest of the same name.
+        if inside and moved.keys().isdisjoint(inside) and not self._is_own_manifest(source):
+            return
         self.input, self.planned_in = str(source), str(self.folder)
         self.checksums = {moved.get(path, path): sum_ for path, sum_ in self.checksums.items()}
         self.videos = [
             replace(v, path=moved.get(v.path, v.path), boxes=moved.get(v.boxes or "", v.boxes))
             for v in self.videos
         ]
+
+    def _is_own_manifest(self, path: Path) -> bool:
+        return bool(self.manifest_checksum) and manifest_checksum(path) == self.manifest_checksum
 
     def require_cache(self) -> None:
         if self.shared_cache and not disk.is_dir(self.shared_cache):

@@ -36,6 +36,8 @@ def refreshed(folder: Path) -> tuple[Run, str | None]:
         now = prepare(Request(typed, dry_run=True))[0]
     except InputError as error:
         return run, str(error)
+    if len(now.unopened) == len(now.videos) > len(run.unopened):
+        return run, f"no video can be opened ({next(iter(now.unopened.values()))})"
     now.input_warnings, now.manifest_checksum = run.input_warnings, run.manifest_checksum
     return now, None
 

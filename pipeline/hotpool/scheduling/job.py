@@ -68,7 +68,7 @@ def run_shard(plan: Plan, stage: str, shard: int, threads: int) -> None:
 def publish(plan: Plan, stage: str) -> None:
     with _stopping_on_bad_input(plan):
         run = Run.load(plan.run_folder)
-        for name in (n for n in run.steps if run.steps[n].stage == stage and run.shared_cache):
+        for name in (n for n in run.shared_steps() if run.steps[n].stage == stage):
             given_up.note(run, name, run.cache_of(name).failures)
         publishing.publish(run, [stage])
         failures.stop_if_many(run, failures.causes_in(run))

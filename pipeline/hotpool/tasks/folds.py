@@ -17,6 +17,7 @@ from hotpool.tasks.grouping import by_content
 from hotpool.tasks.inheriting import follow_files, with_heirs
 from hotpool.tasks.renaming import Listed, Listing, listing
 
+SPLITS = "splits.json"
 # Adding videos to a split moves its share of test videos by about this much.
 SHARE_DRIFT = 0.05
 DRAW_AGAIN = "Delete that file to draw the split again; the videos' features stay cached"
@@ -41,7 +42,7 @@ def settle_folds(
     folds = catalog.folds
     if not folds:
         paths = {video.id: video.path for video in catalog.videos}
-        path = folder / "splits.json"
+        path = folder / SPLITS
         was_saved = disk.exists(path)
         now = listing(catalog.videos, checksums)
         folds, warnings = _made(task.strata(videos), paths, settings, path, save, earlier, now)
@@ -75,6 +76,12 @@ def settle_folds(
         more = f" (and {len(found) - 1:,} more)" if len(found) > 1 else ""
         catalog.warnings.append(f"Identical files are on both sides: {found[0]}{more}.")
     return folds
+
+
+def changed_sides(before: Folds, now: Folds) -> int:
+    """How many videos have another role in a fold of the same name."""
+    roles = ((fold, name, role) for fold in now for name, role in now[fold].items())
+    return len({n for fold, n, role in roles if before.get(fold, {}).get(n, role) != role})
 
 
 def _shared_groups(videos: Sequence[Video], folds: Folds) -> Iterator[str]:

@@ -1,0 +1,117 @@
+"""A project that is copied, moved or archived after its run."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hotpool.runs.run import Run
+from tests.running import cached, hotpool
+from tests.runs.own_features import run, write_features
+
+FEATURES_ONLY = "--set=classify=false"
+
+
+@pytest.fixture(autouse=True)
+def study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_features(tmp_path / "study/data")
+
+
+def write_manifest(path, folder):
+    Path(path).parent.mkdir(exist_ok=True)
+    rows = (f"{c}{n},{folder}/{c}/{n}.npy,{c}\n" for c in "ab" for n in range(4))
+    Path(path).write_text("id,video,label\n" + "".join(rows))
+
+
+def places(folder):
+    """The folders that hold the classes of the run's videos."""
+    return {Path(video.path).parents[1] for video in Run.load(Path(folder)).videos}
+
+
+def test_videos_above_the_manifest_are_followed_only_if_they_went_along(tmp_path):
+    write_manifest("study/work/m.csv", "../data")
+    run("study/work/m.csv", "study/work/run", FEATURES_ONLY)
+    shutil.copytree("study", "copy")
+    assert places("copy/work/run") == {tmp_path / "copy/data"}
+    shutil.copytree("study/work", "deeper/still/work")
+    assert places("deeper/still/work/run") == {tmp_path / "study/data"}
+    write_manifest("deeper/still/work/m.csv", tmp_path / "study/data")
+    assert "still/work/m.csv changed" in Run.load(Path("deeper/still/work/run")).input_changes[0]
+
+
+def test_a_linked_folder_of_videos_is_followed_into_its_copy(tmp_path):
+    Path("project").mkdir()
+    Path("project/data").symlink_to(tmp_path / "study/data")
+    run("project/data", "project/run", FEATURES_ONLY)
+    for name, keeps_link in ("linked", True), ("whole", False):
+        shutil.copytree("project", name, symlinks=keeps_link)
+    assert places("linked/run") == {tmp_path / "study/data"}
+    assert places("whole/run") == {tmp_path / "whole/data"}
+
+
+@pytest.mark.parametrize("way", ["current", "scripts/../study"])
+def test_the_way_that_was_typed_to_the_input_may_go(tmp_path, way):
+    Path("current").symlink_to("study")
+    Path("scripts").mkdir()
+    run(f"{way}/data", f"{way}/run", FEATURES_ONLY)
+    Path("current").unlink()
+    Path("scripts").rmdir()
+    shutil.copytree("study", "copy")
+    assert places("copy/run") == {tmp_path / "copy/data"}
+    Path("study/data/a/0.npy").rename("study/data/b/9.npy")
+    assert Run.load(Path("study/run")).input_changes
+
+
+def test_a_prediction_by_id_says_that_the_file_is_another():
+    run("study/data", "study/run")
+    assert "Warning" not in hotpool("predict", "study/run", "a/0.npy")
+    np.save("study/data/a/0.npy", np.ones((9, 16)))
+    assert "a/0.npy, which is not as the run found it" in hotpool("predict", "study/run", "a/0.npy")
+
+
+def test_after_a_move_clean_still_spares_a_file_that_is_away():
+    write_manifest("study/m.csv", "data")
+    run("study/m.csv", "study/run", FEATURES_ONLY)
+    Path("study").rename("moved")
+    Path("moved/data/a/0.npy").rename("away")
+    run("moved/m.csv", "moved/run", FEATURES_ONLY, status=3)
+    hotpool("clean", "moved/run")
+    assert len(cached(Path("moved/run"))) == 8
+
+
+def test_without_its_videos_a_finished_run_is_shown_as_it_was():
+    write_manifest("study/m.csv", "data")
+    run("study/m.csv", "study/run", FEATURES_ONLY)
+    shutil.rmtree("study/data")
+    said = hotpool("status", "study/run")
+    assert "as the last run saw it, because no video can be opened" in said
+    assert "failed in" not in said
+
+
+def test_a_lost_split_is_not_drawn_again_in_silence():
+    run("study/data", "run", "--until=i3d")
+    Path("run/splits.json").unlink()
+    assert "drawn again" not in run("study/data", "run", "--until=i3d")
+    before = Run.load(Path("run")).folds["split"]
+    Path("run/splits.json").unlink()
+    said = " ".join(run("study/data", "run", "--until=i3d", "--set=seed=1").split())
+    changed = before.items() - Run.load(Path("run")).folds["split"].items()
+    assert changed and f"drawn again. {len(changed)} video(s) change sides" in said
+
+
+def test_a_read_only_run_is_verified_and_left_as_it_is(monkeypatch):
+    def contents():
+        return {p: (p.read_bytes(), p.stat().st_mtime_ns) for p in Path("run").rglob("*.*")}
+
+    run("study/data", "run", FEATURES_ONLY)
+    # Permissions do not bind root, who may be running the tests.
+    monkeypatch.setattr("hotpool.runs.locks.is_read_only", lambda folder: True)
+    assert "0 damaged" in hotpool("verify", "run")
+    [pack] = Path("run").glob("cache/*/*/*.h5")
+    pack.write_bytes(pack.read_bytes()[:-100])
+    before = contents()
+    said = hotpool("verify", "run", status=1)
+    assert f"{pack}: damaged" in said and "is read-only" in said
+    assert contents() == before
