@@ -21,7 +21,7 @@ from hotpool.annotations.boris_exports import read_export
 from hotpool.annotations.fields import own_fields
 from hotpool.annotations.marks import Reading, Scoring
 from hotpool.annotations.predicted import Predicted
-from hotpool.annotations.seals import UNSEALED, began_as_predictions, events_seal
+from hotpool.annotations.seals import UNSEALED, began_as_predictions, bout_comment, events_seal
 from hotpool.csv_text import MAX_BYTES
 from hotpool.errors import InputError
 
@@ -182,7 +182,7 @@ def _observation(recording: Predicted, folder: Path, now: str) -> dict[str, Any]
     media = os.path.relpath(recording.path, folder)
     events: list[list[Any]] = []
     for bout in recording.bouts:
-        comment = f"probability {bout.probability:.3f}"
+        comment = bout_comment(bout.probability)
         events.append([bout.start_seconds, "", bout.label, "", comment])
         if bout.label not in recording.instants:
             events.append([bout.end_seconds, "", bout.label, "", ""])

@@ -17,8 +17,13 @@ MODEL_LABELLED = "Model-labelled by hotpool"
 # A writer puts this somewhere in its text.
 UNSEALED = f"{MODEL_LABELLED} (checksum none)"
 _SEAL = re.compile(rf"{MODEL_LABELLED} \(checksum \w+\)")
-# The comment on a predicted bout in BORIS.
+# What `bout_comment` writes.
 _COMMENT = re.compile(r"probability \d\.\d{3}")
+
+
+def bout_comment(probability: float) -> str:
+    """On a predicted bout in BORIS."""
+    return f"probability {probability:.3f}"
 
 
 def began_as_predictions(description: object, comments: Iterable[object]) -> bool:
