@@ -22,6 +22,7 @@ finally:
     ("chosen", "turns"),
     [({}, "1000"), ({"OMP_WAIT_POLICY": "passive"}, "0"), ({"GOMP_SPINCOUNT": "7"}, "7")],
 )
+@pytest.mark.slow
 def test_predict_shortens_the_waits_unless_the_user_chose(chosen, turns, tmp_path):
     others = {name: value for name, value in os.environ.items() if "OMP_" not in name}
     ended = subprocess.run(

@@ -78,6 +78,7 @@ def test_a_new_file_takes_the_boxes_and_the_rate_that_the_runs_videos_had(run, m
     np.testing.assert_allclose(found, own.result("i3d_rgb", own.by_id["1"])["pooled"], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_file_that_the_run_lists_with_no_rate_is_not_asked_for_one(run, make_run, tmp_path):
     given, cut = (video.path for video in run.videos[:2])
     (tmp_path / "m.csv").write_text(f"video,fps,end\n{given},12.5,\n{cut},,0.8\n")

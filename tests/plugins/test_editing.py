@@ -2,6 +2,7 @@
 
 import sys
 
+import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import hotpool as library
@@ -38,6 +39,7 @@ def test_forcing_again_resumes_only_until_the_code_is_edited(install, features, 
     assert force() == (False, 10)
 
 
+@pytest.mark.slow
 def test_a_new_version_of_a_head_outdates_its_fits_and_a_comparison(install, features, tmp_path):
     def install_version(version):
         install(head={"bayes": type("Bayes", (GaussianNB,), {"version": version})})

@@ -3,6 +3,7 @@ from base64 import b64decode
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 
 from hotpool.demo import clips as drawing
 from hotpool.execution.cached import run_step
@@ -66,6 +67,7 @@ def test_labels_with_markup_stay_text_in_tables_cells_and_plots(tmp_path):
         assert "94.4%" in page.inner_text("#scores .total")
 
 
+@pytest.mark.slow
 def test_hundreds_of_classes_give_a_small_matrix_that_reaches_every_cell(tmp_path, monkeypatch):
     monkeypatch.setattr(descriptor_map, "MOST_VIDEOS", 50)
     monkeypatch.setattr(descriptor_map, "COLOURED_VIDEOS", 40)

@@ -103,6 +103,7 @@ def test_a_class_whose_training_videos_all_fail_is_named(features):
 
 
 @pytest.mark.parametrize("change", ["seed=1", "split.validation_fraction=0.5", "head.sample=99"])
+@pytest.mark.slow
 def test_a_comparison_of_other_settings_is_named_and_leaves_the_report(features, change):
     run(features)
     folder = features.parent / "r"
@@ -142,6 +143,7 @@ def test_the_report_follows_videos_that_have_moved(run_copy):
     assert metrics(run_copy) == before
 
 
+@pytest.mark.slow
 def test_a_compared_row_that_lacks_other_videos_is_marked(run_copy):
     rerun(run_copy)
     shutil.move(run_copy.parent / "clips/sway/sway_00.mp4", run_copy.parent)

@@ -31,6 +31,7 @@ def test_descriptors_that_heat_diffusion_erases_are_warned_of(tmp_path):
     assert "heat diffusion erases" in hotpool(*command, *flags, "--set=pooling.strength=100")
 
 
+@pytest.mark.slow
 def test_a_row_whose_descriptors_are_erased_is_named(tmp_path):
     flags = "--set=task=multilabel", "--set=pooling.operator=hdp"
     hotpool("run", write_input(tmp_path, "multilabel", 20), "--out", tmp_path / "r", *flags)

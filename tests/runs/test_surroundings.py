@@ -58,6 +58,7 @@ def test_missing_files_are_named_by_a_dry_run_and_by_the_fit_that_lacks_them(vid
     assert "m.csv, fold split: training needs videos of two classes" in outputs[1]
 
 
+@pytest.mark.slow
 def test_a_home_that_cannot_be_written_to_is_named_with_the_way_out(tmp_path):
     (tmp_path / "file").touch()
     env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "file")}
@@ -65,6 +66,7 @@ def test_a_home_that_cannot_be_written_to_is_named_with_the_way_out(tmp_path):
     assert "Set XDG_CACHE_HOME" in output and "Traceback" not in output
 
 
+@pytest.mark.slow
 def test_a_label_that_the_locale_lacks_gives_the_way_out(videos):
     (videos / "a").rename(videos / "跳")
     run("videos", "run")

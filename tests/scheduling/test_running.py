@@ -66,6 +66,7 @@ def test_a_second_run_computes_and_writes_nothing(run_copy):
     assert results(run_copy) == before
 
 
+@pytest.mark.slow
 def test_another_order_reuses_the_videos_and_going_back_reuses_everything(run_copy):
     before, scores = cached(run_copy), metrics(run_copy)
     rerun(run_copy, "--set", "pooling.order=3", "--set", "pooling.size=12")
@@ -79,6 +80,7 @@ def test_another_order_reuses_the_videos_and_going_back_reuses_everything(run_co
     assert "nothing to compute" in rerun(run_copy)
 
 
+@pytest.mark.slow
 def test_added_videos_are_extracted_alone_and_bad_ones_are_named(run_copy, tmp_path):
     clips, before = run_copy.parent / "clips", cached(run_copy)
     write_clips(tmp_path / "more", per_class=5, frames=28)

@@ -60,6 +60,7 @@ def test_a_videos_own_group_comes_before_its_file():
     assert groups == ["mouse 0", "mouse 1", "mouse 2"]
 
 
+@pytest.mark.slow
 def test_copies_do_not_flatter_cross_validation_or_a_run_on_an_export(tmp_path):
     rng = np.random.default_rng(0)
     for number in range(30):

@@ -1,6 +1,7 @@
 """Pages that stand alone: autoescaped templates, with every picture inside the file."""
 
 from base64 import b64encode
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,12 @@ from hotpool.store.files import STAMP, write_text
 
 
 def write_page(path: Path, template: str, **content: Any) -> None:
+    write_text(path, _environment().get_template(template).render(**STAMP, **content))
+
+
+@cache
+def _environment() -> Environment:
+    """It keeps the templates that it has compiled."""
     environment = Environment(
         loader=ChoiceLoader([PackageLoader("hotpool.report"), PackageLoader("hotpool.tasks")]),
         autoescape=True,
@@ -29,7 +36,7 @@ def write_page(path: Path, template: str, **content: Any) -> None:
         clock=clock,
         size=decimal,
     )
-    write_text(path, environment.get_template(template).render(**STAMP, **content))
+    return environment
 
 
 def clock(seconds: float) -> str:
