@@ -182,7 +182,7 @@ def _observation(recording: Predicted, folder: Path, now: str) -> dict[str, Any]
     media = os.path.relpath(recording.path, folder)
     events: list[list[Any]] = []
     for bout in recording.bouts:
-        comment = bout_comment(bout.probability)
+        comment = bout_comment(bout)
         events.append([bout.start_seconds, "", bout.label, "", comment])
         if bout.label not in recording.instants:
             events.append([bout.end_seconds, "", bout.label, "", ""])

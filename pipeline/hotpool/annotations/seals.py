@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hotpool import disk
+from hotpool.datasets.bouts import Bout
 from hotpool.errors import InputError
 from hotpool.store.hashing import digest, text_digest
 
@@ -21,9 +22,9 @@ _SEAL = re.compile(rf"{MODEL_LABELLED} \(checksum \w+\)")
 _COMMENT = re.compile(r"probability \d\.\d{3}")
 
 
-def bout_comment(probability: float) -> str:
+def bout_comment(bout: Bout) -> str:
     """On a predicted bout in BORIS."""
-    return f"probability {probability:.3f}"
+    return f"probability {bout.probability:.3f}"
 
 
 def began_as_predictions(description: object, comments: Iterable[object]) -> bool:
