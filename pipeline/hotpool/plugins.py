@@ -115,6 +115,10 @@ class Plugin:
         with numbers, settings_kept(self.fault):
             yield
 
+    def is_beside(self, other: "Plugin") -> bool:
+        """Whether it is installed, in the same Python package as the other."""
+        return self.name in names(self.kind) and self._top_module() == other._top_module()
+
     def fault(self, what: str) -> PluginError:
         return PluginError(f"{self.title} {what}")
 

@@ -17,6 +17,7 @@ from hotpool.backbones.plugin import PluginBackbone
 from hotpool.errors import InputError
 from hotpool.learning.poolings import PluginPooling
 from hotpool.plugins import Plugin
+from hotpool.settings import loading
 from hotpool.steps.graph import all_steps
 from tests.plugins.commands import run
 from tests.plugins.test_backbones import Colours, like
@@ -55,6 +56,16 @@ def test_a_backbones_untrained_layer_is_the_same_each_time_it_is_made(install, l
     first = drawn_weights()
     torch.rand(1)
     assert torch.equal(drawn_weights(), first) and torch.equal(drawn_weights("twin"), first)
+
+
+def test_a_backbone_is_seeded_although_its_module_also_has_steps(install, tmp_path):
+    source = DRAWING_BACKBONE.format(seeding="steps = lambda settings: []", layer="Linear(6, 4)")
+    install(backbone={"theirs": source, "twin": source})
+    with (tmp_path / "site/lab.dist-info/entry_points.txt").open("a") as entries:
+        entries.write("\n[hotpool.steps]\ntheirs = lab_module_0:steps")
+    named = {"plugins.backbones": ["theirs"], "plugins.steps": ["theirs"]}
+    all_steps(loading.changed(SETTINGS, named, "the test"))
+    assert torch.equal(drawn_weights(), drawn_weights("twin"))
 
 
 def test_a_seed_that_a_backbones_module_sets_decides_its_layer(install):

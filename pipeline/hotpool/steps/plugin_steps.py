@@ -24,6 +24,11 @@ METHODS = (
 
 
 def plugin_steps(plugin: Plugin, settings: Settings) -> list[Step]:
+    # Only these are seeded when they are imported, which the steps' import could do for them.
+    seeded = [Plugin("backbone", name) for name in settings.plugins.backbones]
+    for other in (*seeded, Plugin("pooling", settings.pooling.method)):
+        if not other.is_own and other.is_beside(plugin):
+            other.load()
     make = plugin.load()
     with plugin.starting(), plugin.blamed("to make its steps"):
         steps = make(settings)
