@@ -1,7 +1,9 @@
 """The HDF5 file of `hotpool export`, read back as a user's own features."""
 
 import json
+import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ from hotpool.store.links import IDS
 # An attribute of the file: the names of its backbones in their order, as JSON.
 BACKBONES = "backbones"
 _I3D = ("i3d_rgb.pooled", "i3d_flow.pooled")
+# The label of a timeline's recording, such as [["groom", 4.0, 7.5]].
+_BOUTS = re.compile(r'\[\[".*", \d+\.\d+, \d+\.\d+\]\]')
 
 
 def is_hotpools(path: Path) -> bool:
@@ -39,6 +43,18 @@ def read_export(path: Path) -> Catalog | None:
             return _catalog(path, file, ids)
     except (OSError, KeyError, RuntimeError) as error:
         raise InputError(f"{path}: cannot be read as HDF5 ({error})") from error
+
+
+def without_bouts(catalog: Catalog, path: Path) -> Catalog:
+    """Else a timeline's export would give a class for each recording's list of bouts."""
+    if not any(_BOUTS.fullmatch(video.label or "") for video in catalog.videos):
+        return catalog
+    warning = (
+        f"{path}: its labels are the bouts of a timeline, and are left out. To learn them, run on "
+        "the videos, or export with --layout for another tool."
+    )
+    videos = [replace(video, label=None) for video in catalog.videos]
+    return Catalog(videos, {}, [*catalog.warnings, warning])
 
 
 def listed_backbones(file: h5py.File) -> list[str]:

@@ -1,7 +1,6 @@
 """From a run's INPUT to its checked catalog."""
 
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +12,7 @@ from hotpool import disk
 from hotpool.csv_text import UTF8
 from hotpool.datasets.catalog import Catalog, Source, Video
 from hotpool.datasets.checks import check_catalog
-from hotpool.datasets.exports import read_export
+from hotpool.datasets.exports import read_export, without_bouts
 from hotpool.datasets.feature_names import name_warnings
 from hotpool.datasets.features import (
     HDF5_SUFFIXES,
@@ -33,8 +32,6 @@ from hotpool.tiff import TIFF_SUFFIXES
 # A file system's times may be coarse, or come from a file server's clock.
 CLOCK_SLACK_SECONDS = 2
 _FEATURE_SUFFIXES = (".npy", *HDF5_SUFFIXES)
-# The label of an exported timeline, such as [["groom", 4.0, 7.5]].
-_BOUTS = re.compile(r'\[\[".*", \d+\.\d+, \d+\.\d+\]\]')
 
 
 def one_class_each(catalog: Catalog, origin: Path) -> Catalog:
@@ -76,11 +73,6 @@ def load_catalog(
         catalog, source = _from_manifest(rows, path, source, bouts)
     if bouts and source == "features":
         raise InputError(f"{path}: a timeline needs videos, since your own features have no times")
-    if source == "features" and any(_BOUTS.fullmatch(v.label or "") for v in catalog.videos):
-        raise InputError(
-            f"{path}: its labels are the bouts of a timeline, which cannot be learned from an "
-            "export. Run on the videos, or export with --layout for another tool"
-        )
     catalog = samples(catalog, path)
     if source == "features":
         _check_features(catalog, path, feature_layout)
@@ -150,7 +142,7 @@ def _from_hdf5(path: Path, source: Source | Literal["auto"], layout: str) -> Cat
     if exported := read_export(path):
         if layout != USUAL_LAYOUT:
             raise InputError(f"{path}: an export is (windows, d). Leave out reading.feature_layout")
-        return exported
+        return without_bouts(exported, path)
     if not (videos := list_members(path)):
         raise InputError(f"{path}: holds no arrays")
     catalog = label_by_folder(videos)
@@ -176,6 +168,7 @@ def _from_manifest(
                 f"{path}: ignored `fps` and `boxes`, since your own features have no frames."
             )
         catalog.videos = [_as_features(replace(video, fps=None), path) for video in catalog.videos]
+        catalog = without_bouts(catalog, path)
     return catalog, source
 
 

@@ -281,5 +281,7 @@ def test_an_export_is_not_learned_as_one_class_for_each_list_of_bouts(run, tmp_p
     hotpool("export", run, "--out", tmp_path / "e.h5")
     hotpool("export", run, "--npy", "--out", tmp_path / "npy")
     for export in "e.h5", "npy/_ids.csv":
-        said = hotpool("run", export, "--out", "again", cwd=tmp_path, status=2)
+        said = hotpool("run", export, "--out", "again", cwd=tmp_path)
         assert f"{export}: its labels are the bouts of a timeline" in said
+        again = open_run(tmp_path / "again")
+        assert len(again.finished) == 4 and not again.labels and not again.folds
