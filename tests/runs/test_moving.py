@@ -1,13 +1,17 @@
 """A project that is copied, moved or archived after its run."""
 
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from hotpool.datasets.catalog import Video
+from hotpool.runs.moving import listed_paths
 from hotpool.runs.run import Run
-from tests.running import cached, hotpool
+from hotpool.settings import Settings
+from tests.running import cached, hotpool, invoke
 from tests.runs.own_features import run, write_features
 
 FEATURES_ONLY = "--set=classify=false"
@@ -39,6 +43,43 @@ def test_videos_above_the_manifest_are_followed_only_if_they_went_along(tmp_path
     assert places("deeper/still/work/run") == {tmp_path / "study/data"}
     write_manifest("deeper/still/work/m.csv", tmp_path / "study/data")
     assert "still/work/m.csv changed" in Run.load(Path("deeper/still/work/run")).input_changes[0]
+
+
+def test_absolute_paths_stay_although_the_copy_has_namesakes(tmp_path):
+    write_manifest("study/m.csv", tmp_path / "study/data")
+    run("study/m.csv", "study/run", FEATURES_ONLY)
+    shutil.copytree("study", "copy")
+    assert places("copy/run") == {tmp_path / "study/data"}
+    assert Run.load(Path("copy/run")).input == str(tmp_path / "copy/m.csv")
+
+
+def test_a_manifest_behind_a_link_is_watched_wherever_that_leads(tmp_path):
+    write_manifest("study/m.csv", "data")
+    Path("project").mkdir()
+    Path("project/disk").symlink_to("../study")
+    run("project/disk/m.csv", "project/run", FEATURES_ONLY)
+    shutil.copytree("project", "copy")
+    assert places("copy/run") == {tmp_path / "copy/disk/data"}
+    Path("study").rename("larger")
+    Path("project/disk").unlink()
+    Path("project/disk").symlink_to("../larger")
+    for project in "project", "copy":
+        assert not Run.load(Path(project, "run")).input_changes
+        write_manifest(f"{project}/disk/m.csv", "./data")
+        assert Run.load(Path(project, "run")).input_changes
+
+
+def test_a_timelines_stretches_and_boxes_are_followed(tmp_path):
+    rows = "a@1.mp4,groom,1,2,b.csv\na@1.mp4,,0,9,\n"
+    Path("study/m.csv").write_text(f"video,label,start,end,boxes\n{rows}")
+    stretch = Video("a@1.mp4@0-9", "/old/a", start_seconds=0, end_seconds=9, boxes="/old/b")
+    found = listed_paths(Path("study/m.csv"), [stretch], Settings(task="timeline"))
+    assert found == {"/old/a": f"{tmp_path}/study/a@1.mp4", "/old/b": f"{tmp_path}/study/b.csv"}
+
+
+def test_a_folder_that_is_one_videos_frames_is_followed(tmp_path):
+    found = listed_paths(Path("study"), [Video("study", "/old/study")], Settings())
+    assert found == {"/old/study": str(tmp_path / "study")}
 
 
 def test_a_linked_folder_of_videos_is_followed_into_its_copy(tmp_path):
@@ -93,12 +134,21 @@ def test_without_its_videos_a_finished_run_is_shown_as_it_was():
 def test_a_lost_split_is_not_drawn_again_in_silence():
     run("study/data", "run", "--until=i3d")
     Path("run/splits.json").unlink()
-    assert "drawn again" not in run("study/data", "run", "--until=i3d")
+    assert "split again" not in run("study/data", "run", "--until=i3d")
     before = Run.load(Path("run")).folds["split"]
     Path("run/splits.json").unlink()
     said = " ".join(run("study/data", "run", "--until=i3d", "--set=seed=1").split())
     changed = before.items() - Run.load(Path("run")).folds["split"].items()
-    assert changed and f"drawn again. {len(changed)} video(s) change sides" in said
+    assert changed and f"split again. {len(changed)} video(s) change sides" in said
+
+
+def test_status_keeps_its_notices_out_of_its_json():
+    run("study/data", "run", "--until=i3d")
+    write_features(Path("study/data"), count=6, first=4)
+    run("study/data", "run", "--until=i3d")
+    Path("run/splits.json").unlink()
+    done = invoke("status", "run", "--json")
+    assert json.loads(done.stdout)["videos"] == 20 and "split again" in done.stderr
 
 
 def test_a_read_only_run_is_verified_and_left_as_it_is(monkeypatch):

@@ -93,8 +93,9 @@ class Predictor:
     def find(self, text: str, boxes: Path | None = None) -> Video:
         """A file, or an id if the model is a run folder."""
         video = find_video(self._run, text, self._warn) if self._run else video_at(text)
-        if self._run and not disk.exists(text) and self._run.replaced([video]):
-            self._warn(f"{text}: is read from {video.path}, which is not as the run found it")
+        if self._run and not disk.exists(text):
+            for path in sorted(self._run.changed_files([video])):
+                self._warn(f"{text}: is predicted from {path}, which is not as the run found it")
         if self.model.settings.source == "features":
             layout = self.model.settings.reading.feature_layout
             for warning in check_widths([replace(video, id=text)], self._source, layout):

@@ -1,41 +1,53 @@
 """Where a run's input and files are, once its project has been moved or copied."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from hotpool import disk
 from hotpool.datasets.catalog import Video
+from hotpool.datasets.features import HDF5_SUFFIXES
+from hotpool.datasets.manifest import read_manifest
+from hotpool.settings import Settings
+from hotpool.tasks import task_of
+from hotpool.tasks.renaming import recording_id
 
 
-def real_place(path: Path) -> Path:
+def real_place(path: Path) -> str:
     """With no link or `..` on the way, since those may change. The path itself may be a link."""
-    return Path(os.path.normpath(Path(os.path.realpath(path.parent), path.name)))
+    return os.path.normpath(Path(os.path.realpath(path.parent), path.name))
 
 
-def beside(path: Path, then: str, now: Path) -> Path:
-    """What is to the folder `now` as `path` was to the folder `then`."""
-    return Path(os.path.normpath(now / os.path.relpath(path, then)))
+def moved_input(paths: Sequence[str], then: str, now: Path) -> Path | None:
+    """The input that went with a run's folder from `then` to `now`. `paths` are its old names."""
+    for path in map(os.path.normpath, paths):
+        beside = os.path.normpath(now / os.path.relpath(path, then))
+        if beside != path and os.access(beside, os.R_OK):
+            return Path(beside)
+    return None
 
 
-def moved_files(
-    paths: Iterable[str], videos: Sequence[Video], source: Path, then: str, now: Path
-) -> dict[str, str]:
-    """The new path of each file that went with the run's folder. `source` is its input, now.
+def listed_paths(source: Path, videos: Sequence[Video], settings: Settings) -> dict[str, str]:
+    """For each path of these videos and their boxes, the one that `source` gives for the same id.
 
-    Files go by the nearest folder that held both them and the run. If one of that folder's files
-    is found in the new place, all count as moved, since the others may only be away for now.
+    Only the input can say which paths are relative, and where its links now lead.
     """
-    folders = [(str(old), beside(old, then, now)) for old in (Path(then), *Path(then).parents)]
-    if videos and videos[0].path.endswith(tail := f"/{videos[0].id}") and disk.is_dir(source):
-        # A folder of videos may have been a link, and may now be a copy or lead elsewhere.
-        folders.insert(0, (videos[0].path.removesuffix(tail), source.resolve()))
-    moved: dict[str, str] = {}
-    rest = set(paths)
-    for old, new in folders:
-        before, after = (f"{str(folder).rstrip('/')}/" for folder in (old, new))
-        held = {path: after + path[len(before) :] for path in rest if path.startswith(before)}
-        rest -= held.keys()
-        if any(os.access(path, os.F_OK) for path in held.values()):
-            moved |= held
-    return moved
+    if disk.is_dir(source):
+        root = source.resolve()
+        is_one_video = [v.id for v in videos] == [root.name] and not disk.exists(root / root.name)
+        return {v.path: str(root if is_one_video else root / v.id) for v in videos}
+    if source.suffix.lower() in HDF5_SUFFIXES:
+        return {videos[0].path: str(source.resolve())}
+    how, bouts = settings.reading, task_of(settings).rows_are_bouts
+    basic = how.columns == "basic"
+    rows = read_manifest(source, how.encoding, how.sheet, bouts=bouts, basic=basic).videos
+    # Of a recording's bouts, one may give its boxes for all.
+    rows.sort(key=lambda row: bool(row.boxes))
+    by_id = {row.id.removesuffix(f"@{row.line}" * bouts): row for row in rows}
+    paths = {}
+    for video in videos:
+        if row := by_id.get(recording_id(video) if bouts else video.id):
+            paths[video.path] = row.path
+            if video.boxes and row.boxes:
+                paths[video.boxes] = row.boxes
+    return paths

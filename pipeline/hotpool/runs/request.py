@@ -105,12 +105,12 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     folds = settle_folds(catalog, checksums, settings, folder, not request.dry_run, listed)
     if last and is_drawn_anew and (changed := changed_sides(last.folds, folds)):
         console.print(
-            f"{folder / SPLITS} is not there, so the split is drawn again. {changed:,} video(s) "
+            f"{folder / SPLITS} is not there, so a run draws the split again. {changed:,} video(s) "
             "change sides, and the scores cannot be compared with the last run's."
         )
     run = Run(
         folder,
-        str(real_place(source)),
+        str(source),
         preset,
         settings,
         catalog.videos,
@@ -130,6 +130,7 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
         identifier=earlier.get("identifier", "") if earlier else uuid.uuid4().hex,
         manifest_checksum=as_read,
         planned_in=str(folder),
+        input_place=real_place(source),
         listed_at=listed_at,
     )
     run.was_divided = earlier.get("was_divided", any(map(run.is_divided, run.folds)))

@@ -73,10 +73,14 @@ class Run(State):
     def hashes(self) -> FileHashes:
         return FileHashes(self.folder / HASHES)
 
-    def replaced(self, videos: Sequence[Video]) -> list[str]:
-        """A warning, if a quick look finds that some of their files or boxes have changed."""
+    def changed_files(self, videos: Sequence[Video]) -> set[str]:
+        """Those of their files and boxes that a quick look finds changed."""
         read = (p for video in videos for p in (video.path, video.boxes) if p in self.checksums)
-        changed = self.hashes.seem_changed({path: self.checksums[path] for path in read if path})
+        return self.hashes.seem_changed({path: self.checksums[path] for path in read if path})
+
+    def replaced(self, videos: Sequence[Video]) -> list[str]:
+        """A warning, if they have `changed_files`."""
+        changed = self.changed_files(videos)
         ids = [video.id for video in videos if video.path in changed]
         ids += dict.fromkeys(path for video in videos if (path := video.boxes) and path in changed)
         cause = f"changed after {self.folder} read it, so the results are of the old file"

@@ -12,7 +12,7 @@ from hotpool.datasets.catalog import Folds, Source, Video
 from hotpool.datasets.loading import lists_other_videos, manifest_checksum
 from hotpool.datasets.origins import origin_warnings
 from hotpool.errors import InputError
-from hotpool.runs.moving import beside, moved_files, real_place
+from hotpool.runs.moving import listed_paths, moved_input, real_place
 from hotpool.settings import Settings
 from hotpool.settings.hub import FORMER_VALUES
 from hotpool.store.files import read_json, write_json
@@ -89,6 +89,8 @@ class State:
     manifest_checksum: str | None = None
     # Where the folder was when it read `input`, which may since have been moved or copied with it.
     planned_in: str | None = None
+    # Where `input` then lay, since a link or a folder on its path may have gone since.
+    input_place: str | None = None
     # When it began to read `input`, in seconds since 1970.
     listed_at: float = 0
     # Whether some fold divided a recording in the first run that noted it.
@@ -116,18 +118,26 @@ class State:
 
     def _follow_input(self) -> None:
         """In a copy of a whole project, it is the copy's files that the user goes on to edit."""
+        typed, place = self.input, self.input_place or real_place(Path(self.input))
+        if not os.access(typed, os.F_OK) and os.access(place, os.F_OK):
+            self.input = place
         if not self.planned_in or self.planned_in == str(self.folder):
             return
-        first = real_place(Path(self.input))
-        if not os.access(source := beside(first, self.planned_in, self.folder), os.R_OK):
+        if not (source := moved_input([place, typed], self.planned_in, self.folder)):
             return
-        moved = moved_files(self.checksums, self.videos, source, self.planned_in, self.folder)
-        project = f"{os.path.commonpath([first, self.planned_in]).rstrip('/')}/"
-        inside = [path for path in self.checksums if path.startswith(project)]
-        # Without the project's videos, it may be another study's manifest of the same name.
-        if inside and moved.keys().isdisjoint(inside) and not self._is_own_manifest(source):
-            return
-        self.input, self.planned_in = str(source), str(self.folder)
+        try:
+            moved = listed_paths(source, self.videos, self.settings)
+        except (InputError, OSError):
+            # It has been edited, which `input_changes` will say.
+            moved = {}
+        else:
+            if not any(old == new or os.access(new, os.F_OK) for old, new in moved.items()):
+                # Without its videos, it may be another study's manifest of the same name.
+                if not self._is_own_manifest(source):
+                    return
+                moved = {}
+        self.input, self.input_place = str(source), real_place(source)
+        self.planned_in = str(self.folder)
         self.checksums = {moved.get(path, path): sum_ for path, sum_ in self.checksums.items()}
         self.videos = [
             replace(v, path=moved.get(v.path, v.path), boxes=moved.get(v.boxes or "", v.boxes))

@@ -1,5 +1,7 @@
 """Done, pending and failed results of each stage, and why."""
 
+import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,7 +35,9 @@ def refreshed(folder: Path) -> tuple[Run, str | None]:
     values = run.settings.model_dump() | {"input": run.input, "out": folder, "device": "cpu"}
     typed = loading.from_mapping(values | {"preset": run.preset}, str(folder))
     try:
-        now = prepare(Request(typed, dry_run=True))[0]
+        # Its notices must not come before JSON.
+        with redirect_stdout(sys.stderr):
+            now = prepare(Request(typed, dry_run=True))[0]
     except InputError as error:
         return run, str(error)
     if len(now.unopened) == len(now.videos) > len(run.unopened):
