@@ -2,7 +2,12 @@
 
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import normalize
 
+from hotpool.steps.base import Example, Machine, Training
+from hotpool.steps.train import FitHead
+from tests.learning.fitting import MemoryCheckpoint, settings_with
 from tests.running import hotpool
 from tests.tasks.made_up import write_input
 
@@ -122,3 +127,28 @@ def test_ridge_with_one_epoch_warns_of_its_probabilities(tmp_path):
     command = "run", write_input(tmp_path, "multilabel", 20), "--out", tmp_path / "r"
     flags = "--set=task=multilabel", "--set=head.solver=ridge", "--set=adapt.enabled=false"
     assert "Raise head.epochs" in hotpool(*command, *flags, "--set=head.epochs=1")
+
+
+@pytest.mark.parametrize("task", ["classify", "regress"])
+def test_a_ridge_head_that_is_far_from_the_exact_one_warns(task):
+    random = np.random.default_rng(0)
+    labels = np.arange(150) % 3
+    vectors = normalize(random.normal(size=(150, 48)) + 2 * np.eye(48)[labels])
+    training = [
+        Example(str(label), None, {"describe": {"descriptor": vector}})
+        for label, vector in zip(labels, vectors, strict=True)
+    ]
+    targets = np.eye(3)[labels] if task == "classify" else labels[:, None]
+
+    def likeness_and_warnings(c, epochs):
+        changes = {"head__solver": "ridge", "head__c": c, "head__epochs": epochs}
+        step = FitHead(settings_with(task=task, source="features", **changes))
+        fit = step.fit(Training(training, [], {}, MemoryCheckpoint()), Machine())
+        exact = Ridge(1 / c).fit(vectors, targets).coef_.reshape(-1, 48)[0]
+        return np.corrcoef(fit["output.weight"][0], exact)[0, 1], step.fit_warnings(fit)
+
+    likeness, [warning] = likeness_and_warnings(100, 12)
+    assert likeness < 0.9 and "had not converged" in warning
+    for c, epochs in (2, 12), (100, 120):
+        likeness, warnings = likeness_and_warnings(c, epochs)
+        assert likeness > 0.98 and not warnings

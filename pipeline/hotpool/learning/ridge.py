@@ -2,6 +2,7 @@
 
 The solver is dual coordinate ascent (Shalev-Shwartz and Zhang, 2013), exact within each batch.
 It needs no learning rate, and the epochs that it needs do not grow with the number of videos.
+They do grow as the penalty falls, where the videos are more than the features can tell apart.
 """
 
 from collections.abc import Sequence
@@ -45,6 +46,8 @@ class Ridge:
         self._weights = torch.zeros(PARTS + 1, classes, size, device=device)
         self._duals = torch.zeros(PARTS + 1, len(train), classes, device=device)
         self._held_out: HeldOut = []
+        # Over the last epoch: the head's duality gap, and the sum of squares that it explains.
+        self._gap, self._explained = class_weights.new_zeros(2)
 
         # Centring both sides takes the place of an intercept.
         shares = loss.video_weights(self._labels, class_weights) / len(train)
@@ -55,6 +58,7 @@ class Ridge:
 
     def learn(self, epoch: int) -> list[float]:
         device, held_out, fitted = self._centre.device, [], []
+        self._gap, self._explained = self._centre.new_zeros(2)
         for batch, indices in self.train.batches(self._batch_size, shuffle=True):
             indices = indices.to(device)
             labels = self._labels[indices]
@@ -79,6 +83,10 @@ class Ridge:
         without, with_them = (s.argmax(1) == labels for s in (scores - self._priors, scores))
         return int(without.sum() - with_them.sum())
 
+    def unsolved_share(self) -> float:
+        """About the squared distance of the head's scores from the exact ones, over their size."""
+        return float(self._gap / self._explained.clamp(min=1e-12))
+
     def logits(self, batch: list[Tensor]) -> Tensor:
         return self.model(torch.stack(batch).to(self._centre.device))
 
@@ -99,7 +107,10 @@ class Ridge:
         system = roots * (vectors @ vectors.T) * roots.mT
         system.diagonal(dim1=1, dim2=2).add_(self._penalty)
         errors = roots * (self.loss.columns(labels, len(self._priors)) - scores)
-        change = torch.linalg.solve(system, errors - self._penalty * self._duals[:, indices])
+        unsolved = errors - self._penalty * self._duals[:, indices]
+        self._gap += unsolved[-1].square().sum()
+        self._explained += (roots[-1] * (scores[-1] - self._priors)).square().sum()
+        change = torch.linalg.solve(system, unsolved)
         self._duals[:, indices] += change
         weights.addmm_((roots * change).mT.flatten(0, 1), vectors)
         return scores

@@ -11,6 +11,8 @@ from hotpool.store.result import Arrays, Result
 
 # A head has not learned a class if it gets at most this share of its training videos right.
 LOW_RECALL = 0.2
+# On drawn features, a ridge head this far from the exact one loses a point or two of accuracy.
+MOST_UNSOLVED = 0.15
 
 
 def finite_head(fit_head: Callable[[], Arrays]) -> Arrays:
@@ -37,6 +39,13 @@ def remedies(settings: Settings, of_solver: list[str]) -> str:
         tries.append("features whose columns are standardised")
     *others, last = tries
     return f"Try {', '.join(others)} or {last}" if others else f"Try {last}"
+
+
+def unsolved_ridge(fit: Result, remedy: str) -> list[str]:
+    """Its poor scores would pass for overfitting, or for a fault of the features."""
+    if fit.get("unsolved_share", 0) <= MOST_UNSOLVED:
+        return []
+    return [f"ridge had not converged by its last epoch, so the scores may be too low. {remedy}"]
 
 
 def unlearned_classes(fit: Result, settings: Settings, of_solver: list[str]) -> list[str]:

@@ -27,7 +27,7 @@ from hotpool.steps.estimator import (
     is_estimator,
     load_plugin_head,
 )
-from hotpool.steps.head_checks import finite_head, remedies, unlearned_classes
+from hotpool.steps.head_checks import finite_head, remedies, unlearned_classes, unsolved_ridge
 from hotpool.steps.head_input import (
     adam_identity,
     held_out_groups,
@@ -116,8 +116,10 @@ class FitHead(FitStep):
             progress = Progress(training.checkpoint.load(), training.checkpoint.save)
             curves = run_epochs(solver, validation, head.epochs, settings.seed, progress)
             fit = {**coding.arrays, **as_arrays(solver.model.state_dict()), **curves}
-            if isinstance(solver, Ridge) and train.labels.ndim == 1:
-                fit["lost_to_shares"] = np.array([solver.lost_to_shares(), len(train)])
+            if isinstance(solver, Ridge):
+                fit["unsolved_share"] = np.array(solver.unsolved_share())
+                if train.labels.ndim == 1:
+                    fit["lost_to_shares"] = np.array([solver.lost_to_shares(), len(train)])
         if "classes" in fit and not self.plugins():
             model = Head.from_arrays(fit)
             fit["training_recall"] = training_recall(
@@ -140,6 +142,10 @@ class FitHead(FitStep):
                 "ridge calibrates on what it has learned so far, so after one epoch the "
                 "probabilities and thresholds are poor. Raise head.epochs"
             ]
+        if unsolved := unsolved_ridge(
+            fit, "Raise head.epochs, lower head.c or set head.solver=parts"
+        ):
+            return unsolved
         of_solver = [f"a higher {'head.epochs' if is_adam else 'head.c'}", "head.solver=parts"]
         if self.plugins():
             of_solver = ["head.solver=ridge"]
@@ -203,7 +209,8 @@ class FitParts(FitStep):
         return finite_head(lambda: fit_parts(self.settings, training))
 
     def fit_warnings(self, fit: Result) -> list[str]:
-        return unlearned_classes(fit, self.settings, ["more videos of each class"])
+        unsolved = unsolved_ridge(fit, "Raise head.sample to the number of training videos")
+        return unsolved or unlearned_classes(fit, self.settings, ["more videos of each class"])
 
 
 class Classify(VideoStep):
