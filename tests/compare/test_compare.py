@@ -84,3 +84,16 @@ def test_a_bad_row_is_named_with_its_line(tmp_path, text, cause):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(InputError, match=rf"mine\.yaml.*{cause}"):
         grids.read_grid(str(tmp_path / "mine.yaml"))
+
+
+@pytest.mark.parametrize(
+    ("changes", "first"),
+    [({"pooling.operator": "grassmann"}, "order 3"), ({"head.descriptor_weight": 0}, "no traj")],
+)
+def test_the_default_grid_leaves_out_what_a_runs_settings_rule_out(finished_run, changes, first):
+    run, said = Run.load(finished_run), []
+    run = run.variant(loading.changed(run.settings, changes, "the test"), run.folds)
+    rows = grids.read_grid("default")[1]
+    kept = [row for row in rows if running._suits(row, run, said.append)]
+    assert said[0].startswith(f"Left out the row '{first}")
+    assert len(kept) == len(rows) - len(said) > 10

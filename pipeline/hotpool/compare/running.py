@@ -31,7 +31,7 @@ from hotpool.settings import Settings, loading
 from hotpool.settings.unused import cause_under_task
 from hotpool.steps.base import Machine
 from hotpool.steps.decode import open_clip
-from hotpool.steps.graph import CLASSIFY
+from hotpool.steps.graph import CLASSIFY, HEAD, all_steps
 from hotpool.steps.parts import chooses_parts
 from hotpool.steps.stages import REPORT
 from hotpool.tasks import task_of
@@ -70,6 +70,8 @@ def compare(
         task = task_of(run.settings)
         metric = _metric(task, grid.metric)
         grid = grid._replace(rows=[r for r in grid.rows if not r.tasks or task.name in r.tasks])
+        if grid.name == "default":
+            grid = grid._replace(rows=[row for row in grid.rows if _suits(row, run, warn)])
         if not grid.rows:
             raise InputError(f"the grid {grid.name} has no row for the task {task.name}")
         of_rows = (_settings_of(r, values, run) for r in grid.rows for values in r.candidates())
@@ -101,6 +103,17 @@ def compare(
         if finished:
             run_step(run, REPORT, None, [], Machine())
         return table
+
+
+def _suits(row: Row, run: Run, warn: Callable[[str], None]) -> bool:
+    """The default grid must serve any run, so a row that its settings rule out is left out."""
+    try:
+        for values in row.candidates():
+            all_steps(_settings_of(row, values, run))[HEAD].inputs()
+    except InputError as error:
+        warn(f"Left out the row {row.name!r}: {str(error).removeprefix(f'row {row.name!r}: ')}")
+        return False
+    return True
 
 
 def _row_plugins(run: Run, variants: Variants) -> list[tuple[str, str, str]]:
