@@ -62,7 +62,7 @@ class Context:
         rows -= centre
         rows *= factors
         count = min(STEP_AXES, *rows.shape)
-        _, sizes, axes = randomized_svd(rows, count, random_state=seed)
+        _, sizes, axes = randomized_svd(rows, count, random_state=seed % 2**32)
         typical_length = max(np.linalg.norm(sizes) / len(rows) ** 0.5, 1e-6)
         axes = ((axes * factors).T / typical_length).astype(np.float32)
         return cls(centre, axes, np.unique(np.array(spans, np.float64)), second_order)
