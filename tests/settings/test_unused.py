@@ -37,7 +37,14 @@ def warnings(typed, source="videos", path="m.csv", **circumstances):
         ("pooling.order=3", "pooling.method=mean pooling.size=8", "pooling.method=mean"),
         ("video.short_side=300", "i3d.streams=[]", "i3d.streams=[] plugins.steps=[mine]"),
         ("hub.light=[c/d]", "hub.models=[a/b]", "hub.models=[a/b,c/d]"),
-        ("dictionary.words=9", "idt.enabled=false", ""),
+        ("dictionary.words=9", "idt.enabled=false", "head.words_weight=1"),
+        ("dictionary.words=9", "", "head.solver=parts"),
+        ("encode.size=64", "head.fisher_weight=0 head.words_weight=1", ""),
+        ("idt.flow=farneback", "head.fisher_weight=0", "head.fisher_weight=0 head.words_weight=1"),
+        ("pooling.normalize=sum", "pooling.operator=gamma", "pooling.operator=maxexp"),
+        ("adapt.epochs=2", "head.descriptor_weight=0", ""),
+        ("i3d.mode=exact", "adapt.enabled=false", "adapt.enabled=false head.mean_weight=1"),
+        ("timeline.pooling=mean", "task=timeline timeline.spans=[]", "task=timeline"),
         ("pooling.order=3", "head.descriptor_weight=0", ""),
         ("head.layers=2", "head.solver=parts", ""),
         ("windows.stride=4", "i3d.streams=[]", "i3d.streams=[] hub.models=[a/b]"),
@@ -135,3 +142,9 @@ def test_a_switch_in_place_of_a_number_is_warned_of():
     [warning] = warnings("video.fps=on")
     assert warning.startswith("video.fps (--set") and warning.endswith("is read as 1.")
     assert not warnings("video.fps=1 video.flip=on adapt.weight=off")
+
+
+def test_a_timeline_says_that_it_reads_one_kind_of_window():
+    [warning] = warnings("task=timeline windows.lengths=[8,32]")
+    assert warning.startswith("windows.lengths (--set") and "reads only the lowest" in warning
+    assert warnings("task=timeline windows.lengths=[8]") == warnings("windows.lengths=[8,32]") == []

@@ -31,7 +31,7 @@ class AdaptSettings(Section):
     enabled: bool = True
     """Fit sub-streams, attention and axes. If not, the frozen features are pooled alone."""
     attention: bool = True
-    """Learn a weight for each group of windows of one length and rate."""
+    """Learn a weight for each group of windows of one length and rate. `.npy` files have one."""
     finetune: bool = False
     """Also train each sub-stream's last inception block, from a large cache of its input."""
     pca: bool = False
@@ -105,7 +105,7 @@ class HeadSettings(Section):
     poolings: tuple[Literal["mean", "max", "order2", "raw_mean"], ...] = Field(
         ("mean", "max", "order2"), min_length=1
     )
-    """The poolings of each backbone that `parts` chooses between. `regress` adds `raw_mean`."""
+    """What `parts` chooses between for each backbone. The default for `regress` adds `raw_mean`."""
     sample: int = Field(1500, ge=20, le=10_000)
     """`parts` chooses on at most this many training videos, and then learns from all."""
     descriptor_weight: NonNegativeFloat = 1.0

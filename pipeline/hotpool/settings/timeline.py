@@ -14,7 +14,7 @@ class TimelineSettings(Section):
     head: Literal["temporal", "logistic"] = "temporal"
     """`logistic` is the baseline: logistic regression on each time step alone, with `head.c`."""
     spans: tuple[Seconds, ...] = Field((1.0, 3.0, 9.0), max_length=6)
-    """Seconds of context over which features are pooled around each time step."""
+    """Seconds of context pooled around each time step. Each half is rounded down to whole steps."""
     pooling: Literal["mean", "order2"] = "order2"
     """`order2` adds second-order pooling to the means, where cross-validation finds it better."""
     second_order_weight: float = Field(1.0, ge=0.01, le=100)

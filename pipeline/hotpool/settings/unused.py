@@ -68,7 +68,7 @@ def unused_settings(
     return [
         f"{', '.join(keys)} {'has' if len(keys) == 1 else 'have'} no effect: {cause}."
         for cause, keys in by_cause.items()
-    ] + [*_partly_unused(settings), *_switches_for_numbers(typed, settings)]
+    ] + [*_partly_unused(typed, settings), *_switches_for_numbers(typed, settings)]
 
 
 def _switches_for_numbers(typed: TypedSettings, settings: Settings) -> Iterator[str]:
@@ -86,7 +86,13 @@ def _has_trajectories(settings: Settings) -> bool:
     return settings.idt.enabled and settings.task != "timeline" and settings.source != "features"
 
 
-def _partly_unused(settings: Settings) -> Iterator[str]:
+def _partly_unused(typed: TypedSettings, settings: Settings) -> Iterator[str]:
+    for key in ("windows.lengths", "windows.rates") if settings.task == "timeline" else ():
+        if key in typed and len(set(_value(settings, key))) > 1:
+            yield (
+                f"{key} ({typed[key].place}) has several values, and a timeline reads only the "
+                "lowest. The others only cost time."
+            )
     if isinstance(settings.video.region, tuple) and _has_trajectories(settings):
         yield (
             "video.region has no effect on the trajectories, which come from the whole picture. "
@@ -110,9 +116,15 @@ def _rules(settings: Settings, circumstances: Circumstances) -> Iterator[Rule]:
     # Not among the timeline's rules, since `compare` refuses a row that one of those applies to.
     is_mean = settings.timeline.pooling == "mean"
     yield is_mean, "timeline.second_order_weight", "timeline.pooling is mean. Set it to order2"
+    yield (
+        not settings.timeline.spans,
+        "timeline.pooling timeline.second_order_weight",
+        "there is no context to pool. Set timeline.spans",
+    )
     yield from _extraction_rules(settings, circumstances)
     if settings.task != "timeline":
         yield from _learning_rules(settings)
+        yield from () if _has_parts(settings) else _weight_rules(settings)
     yield not circumstances.on_cluster, "cluster", "the run is on this machine. Add --profile slurm"
 
 
@@ -273,8 +285,14 @@ def _learning_rules(settings: Settings) -> Iterator[Rule]:
     )
     yield (
         not (parts or head.descriptor_weight),
-        "pooling",
+        "pooling adapt",
         "head.descriptor_weight is 0, so at most descriptors.h5 changes. Raise it",
+    )
+    yield (
+        pooling.operator in ("none", "gamma", "grassmann"),
+        "pooling.normalize",
+        f"under {pooling.operator} it only scales the descriptor, which then gets unit length."
+        " Choose another pooling.operator",
     )
     yield pooling.operator == "none", "pooling.strength", "pooling.operator is none. Choose another"
     yield settings.task == "regress", "head.balanced", "the task regress has no classes to balance"
@@ -296,3 +314,30 @@ def _learning_rules(settings: Settings) -> Iterator[Rule]:
         f"head.solver is {head.solver}. Set it to ridge or logistic",
     )
     yield head.layers == 1, "head.hidden", "the head has one layer. Set head.layers=2"
+
+
+def _weight_rules(settings: Settings) -> Iterator[Rule]:
+    """For what feeds only a part of the head's input whose weight is 0."""
+    head, only_stored = settings.head, "so only the stored features change"
+    yield (
+        not (head.fisher_weight or head.words_weight),
+        "idt dictionary encode",
+        f"head.fisher_weight and head.words_weight are 0, {only_stored}. Raise one",
+    )
+    yield (
+        not head.words_weight,
+        "dictionary.words",
+        f"head.words_weight is 0, {only_stored}. Raise it",
+    )
+    yield (
+        not head.fisher_weight,
+        "dictionary.components encode.size",
+        f"head.fisher_weight is 0, {only_stored}. Raise it",
+    )
+    pools_steps = settings.pooling.features == "steps" and settings.i3d.time_steps
+    has_others = settings.hub.models or settings.plugins.backbones or settings.plugins.steps
+    yield (
+        pools_steps and not (settings.adapt.enabled or head.mean_weight or has_others),
+        "i3d.mode windows.stride",
+        f"the head reads only I3D's time steps, {only_stored}. Set pooling.features=pooled",
+    )
