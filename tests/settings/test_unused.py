@@ -37,8 +37,7 @@ def warnings(typed, source="videos", path="m.csv", **circumstances):
         ("pooling.order=3", "pooling.method=mean pooling.size=8", "pooling.method=mean"),
         ("video.short_side=300", "i3d.streams=[]", "i3d.streams=[] plugins.steps=[mine]"),
         ("hub.light=[c/d]", "hub.models=[a/b]", "hub.models=[a/b,c/d]"),
-        ("dictionary.words=9", "idt.enabled=false", "head.words_weight=1"),
-        ("dictionary.words=9", "", "head.solver=parts"),
+        ("dictionary.words=9", "idt.enabled=false", ""),
         ("encode.size=64", "head.fisher_weight=0 head.words_weight=1", ""),
         ("idt.flow=farneback", "head.fisher_weight=0", "head.fisher_weight=0 head.words_weight=1"),
         ("pooling.normalize=sum", "pooling.operator=gamma", "pooling.operator=maxexp"),
@@ -148,3 +147,13 @@ def test_a_timeline_says_that_it_reads_one_kind_of_window():
     [warning] = warnings("task=timeline windows.lengths=[8,32]")
     assert warning.startswith("windows.lengths (--set") and "reads only the lowest" in warning
     assert warnings("task=timeline windows.lengths=[8]") == warnings("windows.lengths=[8,32]") == []
+
+
+@pytest.mark.parametrize(
+    ("flag", "models"),
+    [("head.words_weight=0", 1), ("head.words_weight=1", 2), ("head.solver=parts", 2)],
+)
+def test_words_make_another_model_only_if_the_head_reads_them(flag, models):
+    typed = (loading.from_flags([flag, f"dictionary.words={count}"]) for count in (8, 9))
+    settings = (loading.validate(loading.from_preset("laptop") | own) for own in typed)
+    assert len({repr(unused.effective_values(own)) for own in settings}) == models

@@ -20,7 +20,7 @@ class IdtSettings(Section):
 
 class DictionarySettings(Section):
     words: PositiveInt = 1024
-    """k-means centres of the bag of words."""
+    """k-means centres of the bag of words, which a `head.words_weight` of 0 leaves out."""
     components: PositiveInt = 256
     """Gaussians of the Fisher vector."""
     sample: PositiveInt = 256_000

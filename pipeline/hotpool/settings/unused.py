@@ -176,6 +176,9 @@ def cause_under_task(key: str, settings: Settings) -> str | None:
 def effective_values(settings: Settings) -> tuple[object, ...]:
     """Each setting's value, or None where it does nothing. Equal ones give one model."""
     rules = list(_rules(settings, Circumstances(Path())))
+    # A run does not warn of this one, since fewer words also save time and suit a small sample.
+    has_words = settings.head.words_weight or _has_parts(settings)
+    rules.append((not has_words, "dictionary.words", "head.words_weight is 0"))
     # This one does not drop out, but falls back.
     idle = {"pooling.features": "pooled"}
     return tuple(
@@ -323,11 +326,6 @@ def _weight_rules(settings: Settings) -> Iterator[Rule]:
         not (head.fisher_weight or head.words_weight),
         "idt dictionary encode",
         f"head.fisher_weight and head.words_weight are 0, {only_stored}. Raise one",
-    )
-    yield (
-        not head.words_weight,
-        "dictionary.words",
-        f"head.words_weight is 0, {only_stored}. Raise it",
     )
     yield (
         not head.fisher_weight,
