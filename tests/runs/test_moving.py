@@ -53,6 +53,28 @@ def test_absolute_paths_stay_although_the_copy_has_namesakes(tmp_path):
     assert Run.load(Path("copy/run")).input == str(tmp_path / "copy/m.csv")
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("data/b/3.npy", "data/a/0.npy"), ("id,video", "name2,video"), ("b3,", "b3,,,")],
+)
+def test_an_edit_of_the_copys_manifest_is_named_and_gives_no_id_another_file(tmp_path, old, new):
+    write_manifest("study/m.csv", "data")
+    run("study/m.csv", "study/run", FEATURES_ONLY)
+    shutil.copytree("study", "copy")
+    Path("copy/m.csv").write_text(Path("copy/m.csv").read_text().replace(old, new))
+    first, copy = (Run.load(Path(project, "run")) for project in ("study", "copy"))
+    assert places("copy/run") == {tmp_path / "copy/data"} and copy.input_changes
+    for one, other in zip(first.videos, copy.videos, strict=True):
+        assert first.key("imported", one) == copy.key("imported", other)
+
+
+def test_a_file_is_taken_where_it_is_if_the_manifests_place_lacks_it(tmp_path):
+    write_manifest("study/m.csv", tmp_path / "study/data")
+    run("study/m.csv", "study/run", FEATURES_ONLY)
+    Path("study").rename("moved")
+    assert places("moved/run") == {tmp_path / "moved/data"}
+
+
 def test_a_manifest_behind_a_link_is_watched_wherever_that_leads(tmp_path):
     write_manifest("study/m.csv", "data")
     Path("project").mkdir()

@@ -18,19 +18,34 @@ def real_place(path: Path) -> str:
     return os.path.normpath(Path(os.path.realpath(path.parent), path.name))
 
 
-def moved_input(paths: Sequence[str], then: str, now: Path) -> Path | None:
-    """The input that went with a run's folder from `then` to `now`. `paths` are its old names."""
+def moved_input(paths: Sequence[str], then: str, now: Path) -> tuple[Path, str] | None:
+    """The input that went with a run's folder from `then` to `now`, and the folder that held both.
+
+    `paths` are the input's old names.
+    """
     for path in map(os.path.normpath, paths):
-        beside = os.path.normpath(now / os.path.relpath(path, then))
-        if beside != path and os.access(beside, os.R_OK):
-            return Path(beside)
+        if (beside := _beside(path, then, now)) != path and os.access(beside, os.R_OK):
+            return Path(beside), f"{os.path.commonpath([path, then]).rstrip('/')}/"
     return None
+
+
+def moved_file(path: str, listed: str | None, project: str, then: str, now: Path) -> str:
+    """The first place that has it: where the input lists it, or else within the project."""
+    beside = _beside(path, then, now) if path.startswith(project) else path
+    places = (listed, path, beside) if listed else (beside, path)
+    return next((place for place in places if os.access(place, os.F_OK)), places[0])
+
+
+def _beside(path: str, then: str, now: Path) -> str:
+    """What is to the folder `now` as `path` was to the folder `then`."""
+    return os.path.normpath(now / os.path.relpath(path, then))
 
 
 def listed_paths(source: Path, videos: Sequence[Video], settings: Settings) -> dict[str, str]:
     """For each path of these videos and their boxes, the one that `source` gives for the same id.
 
-    Only the input can say which paths are relative, and where its links now lead.
+    Only the input can say which paths are relative, and where its links now lead. A manifest
+    must be as the run read it, since an edit may give an id another file.
     """
     if disk.is_dir(source):
         root = source.resolve()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from hotpool.datasets.catalog import Folds, Source, Video
 from hotpool.datasets.loading import lists_other_videos, manifest_checksum
 from hotpool.datasets.origins import origin_warnings
 from hotpool.errors import InputError
-from hotpool.runs.moving import listed_paths, moved_input, real_place
+from hotpool.runs.moving import listed_paths, moved_file, moved_input, real_place
 from hotpool.settings import Settings
 from hotpool.settings.hub import FORMER_VALUES
 from hotpool.store.files import read_json, write_json
@@ -123,19 +124,23 @@ class State:
             self.input = place
         if not self.planned_in or self.planned_in == str(self.folder):
             return
-        if not (source := moved_input([place, typed], self.planned_in, self.folder)):
+        if not (found := moved_input([place, typed], then := self.planned_in, self.folder)):
             return
-        try:
-            moved = listed_paths(source, self.videos, self.settings)
-        except (InputError, OSError):
-            # It has been edited, which `input_changes` will say.
-            moved = {}
-        else:
-            if not any(old == new or os.access(new, os.F_OK) for old, new in moved.items()):
-                # Without its videos, it may be another study's manifest of the same name.
-                if not self._is_own_manifest(source):
-                    return
-                moved = {}
+        source, project = found
+        is_edited = bool(self.manifest_checksum) and (
+            manifest_checksum(source) != self.manifest_checksum
+        )
+        listed: dict[str, str] = {}
+        with suppress(InputError, OSError):
+            listed = {} if is_edited else listed_paths(source, self.videos, self.settings)
+        moved = {
+            p: moved_file(p, listed.get(p), project, then, self.folder) for p in self.checksums
+        }
+        inside = [path for path in moved if path.startswith(project)]
+        went_along = (moved[p] != p and os.access(moved[p], os.F_OK) for p in inside)
+        # Without the project's videos, it may be another study's input of the same name.
+        if inside and (is_edited or not self.manifest_checksum) and not any(went_along):
+            return
         self.input, self.input_place = str(source), real_place(source)
         self.planned_in = str(self.folder)
         self.checksums = {moved.get(path, path): sum_ for path, sum_ in self.checksums.items()}
@@ -143,9 +148,6 @@ class State:
             replace(v, path=moved.get(v.path, v.path), boxes=moved.get(v.boxes or "", v.boxes))
             for v in self.videos
         ]
-
-    def _is_own_manifest(self, path: Path) -> bool:
-        return bool(self.manifest_checksum) and manifest_checksum(path) == self.manifest_checksum
 
     def require_cache(self) -> None:
         if self.shared_cache and not disk.is_dir(self.shared_cache):
