@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 
 import pytest
 
@@ -97,3 +98,9 @@ def test_the_default_grid_leaves_out_what_a_runs_settings_rule_out(finished_run,
     kept = [row for row in rows if running._suits(row, run, said.append)]
     assert said[0].startswith(f"Left out the row '{first}")
     assert len(kept) == len(rows) - len(said) > 10
+
+
+def test_a_users_grid_that_is_called_default_keeps_its_errors(finished_run, tmp_path):
+    (tmp_path / "default.yaml").write_text("- {name: a}\n- {name: b, settings: {head.cc: 1}}")
+    run = shutil.copytree(finished_run, tmp_path / "run")
+    assert "head.cc" in hotpool("compare", run, "--grid", tmp_path / "default.yaml", status=2)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hotpool import disk
-from hotpool.compare.grids import Row
+from hotpool.compare.grids import Row, read_grid
 from hotpool.compare.notes import Variants, doubted_fits, notes_on, uneven_failures
 from hotpool.datasets.catalog import Folds, Role, Video
 from hotpool.datasets.splits import validation_ids
@@ -69,17 +69,20 @@ def compare(
             warn(change)
         task = task_of(run.settings)
         metric = _metric(task, grid.metric)
-        grid = grid._replace(rows=[r for r in grid.rows if not r.tasks or task.name in r.tasks])
-        if grid.name == "default":
-            grid = grid._replace(rows=[row for row in grid.rows if _suits(row, run, warn)])
+        left_out: list[str] = []
+        rows = [r for r in grid.rows if not r.tasks or task.name in r.tasks]
+        if list(grid.rows) == read_grid("default")[1]:
+            rows = [row for row in rows if _suits(row, run, left_out.append)]
+        grid = grid._replace(rows=rows)
         if not grid.rows:
-            raise InputError(f"the grid {grid.name} has no row for the task {task.name}")
+            cause = f"the grid {grid.name} has no row for the task {task.name}"
+            raise InputError("\n".join([cause, *left_out[:1]]))
         of_rows = (_settings_of(r, values, run) for r in grid.rows for values in r.candidates())
         is_int8 = any("int8" in (own.i3d.precision, own.hub.precision) for own in of_rows)
         here = run.settings.model_copy(update={"device": "cpu" if is_int8 else "auto"})
         device = resolve_device(here, request.on_cluster)
         variants = _variants(run, grid, device)
-        for note in (notes := notes_on(grid.rows, variants)):
+        for note in (notes := [*left_out, *notes_on(grid.rows, variants)]):
             warn(note)
         runs = [v for row in variants for seeds in row for v in seeds]
         shared_cache.claim([run, *runs])
@@ -105,13 +108,13 @@ def compare(
         return table
 
 
-def _suits(row: Row, run: Run, warn: Callable[[str], None]) -> bool:
+def _suits(row: Row, run: Run, note: Callable[[str], None]) -> bool:
     """The default grid must serve any run, so a row that its settings rule out is left out."""
     try:
         for values in row.candidates():
             all_steps(_settings_of(row, values, run))[HEAD].inputs()
     except InputError as error:
-        warn(f"Left out the row {row.name!r}: {str(error).removeprefix(f'row {row.name!r}: ')}")
+        note(f"Left out the row {row.name!r}: {str(error).removeprefix(f'row {row.name!r}: ')}")
         return False
     return True
 
