@@ -85,7 +85,8 @@ class Ridge:
 
     def unsolved_share(self) -> float:
         """About the squared distance of the head's scores from the exact ones, over their size."""
-        return float(self._gap / self._explained.clamp(min=1e-12))
+        # A head that explains nothing has only rounding on both sides.
+        return float(self._gap / self._explained.clamp(min=1e-6 * len(self.train)))
 
     def logits(self, batch: list[Tensor]) -> Tensor:
         return self.model(torch.stack(batch).to(self._centre.device))

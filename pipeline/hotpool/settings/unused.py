@@ -292,7 +292,8 @@ def _learning_rules(settings: Settings) -> Iterator[Rule]:
         "head.descriptor_weight is 0, so at most descriptors.h5 changes. Raise it",
     )
     yield (
-        pooling.operator in ("none", "gamma", "grassmann"),
+        # Centred vectors can be so small that the scale decides whether anything is left.
+        pooling.operator in ("none", "gamma", "grassmann") and not pooling.center,
         "pooling.normalize",
         f"under {pooling.operator} it only scales the descriptor, which then gets unit length."
         " Choose another pooling.operator",
