@@ -181,6 +181,13 @@ def test_a_rare_behaviour_is_dealt_to_different_parts():
     assert parts.is_spread(parts.by_recording(training, targets, 2), targets).all()
 
 
+def test_a_stray_step_in_another_recording_does_not_make_a_behaviour_spread():
+    division = [np.zeros(100, int), np.ones(20, int)]
+    targets = [np.ones((100, 3)) * [1, 1, 0], np.zeros((20, 3))]
+    targets[1][:1, 0] = targets[1][:, 1] = 1
+    assert parts.is_spread(division, targets).tolist() == [False, True, False]
+
+
 @pytest.mark.parametrize("others", [[], ["a"], ["a", ""]])
 def test_a_behaviour_that_one_recording_alone_has_is_learned(others):
     training = [made(n, names, strength=3) for n, names in enumerate(["ab", *others])]

@@ -11,6 +11,8 @@ import numpy as np
 from hotpool.learning.timeline.recordings import Labelled
 
 Division = list[np.ndarray]
+# With more of a behaviour in one part, its held-out scores would come from a stray bout or two.
+MOST_IN_ONE_PART = 0.9
 
 
 def by_recording(
@@ -33,11 +35,12 @@ def by_recording(
 
 
 def by_time(recordings: Sequence[Labelled], count: int) -> Division:
-    """Each recording in equal stretches, for a behaviour that only one recording or group has."""
+    """Each recording in equal stretches, for a behaviour that is nearly all in one of them."""
     return [np.arange(len(recording)) * count // len(recording) for recording in recordings]
 
 
 def is_spread(division: Division, targets: Sequence[np.ndarray]) -> np.ndarray:
-    """For each behaviour, whether it is left to learn from whichever part is held out."""
-    parts = np.concatenate(division)
-    return np.array([len(np.unique(parts[of_one > 0])) > 1 for of_one in np.concatenate(targets).T])
+    """For each behaviour, whether enough is left to learn from whichever part is held out."""
+    parts, steps = np.concatenate(division), np.concatenate(targets)
+    amounts = np.array([steps[parts == part].sum(0) for part in np.unique(parts)])
+    return np.asarray(amounts.max(0) < MOST_IN_ONE_PART * amounts.sum(0))

@@ -32,7 +32,7 @@ def fit_scorer(
     folds: int,
     second_order_weight: float = 1.0,
 ) -> Scorer:
-    """Whole recordings are held out, or else, for a behaviour that one alone has, stretches."""
+    """Whole recordings are held out, or stretches for a behaviour that is nearly all in one."""
     division = parts.by_recording(recordings, targets, folds)
     is_spread = parts.is_spread(division, targets)
     in_time = parts.by_time(recordings, folds)
