@@ -98,7 +98,8 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     _hash(hashes, catalog, [*paths, *weights], request, has_cache)
 
     # A file that is out of reach keeps its last checksum, so that `clean` spares its results.
-    known = earlier_checksums | hashes.checksums
+    # In a project that has moved, the input may list it at its old or at its new place.
+    known = earlier.get("checksums", {}) | earlier_checksums | hashes.checksums
     checksums = {path: known[path] for path in paths if path in known}
     listed = partial(listing, earlier_videos, earlier_checksums)
     is_drawn_anew = not (catalog.folds or disk.exists(folder / SPLITS))
