@@ -68,3 +68,15 @@ def test_the_training_curve_ends_at_the_loss_of_the_fitted_head():
     *_, [loss] = map(solver.learn, range(20))
     chances = solver.model(rows).sigmoid()
     assert loss == pytest.approx(metrics.log_loss(labels.ravel(), chances.ravel()), rel=1e-3)
+
+
+def test_a_wrong_validation_label_does_not_keep_the_flat_head_of_the_first_epoch():
+    vectors, labels = clouds(34, 20, seed=0)
+    labels[-1] = (labels[-1] + 1) % 3
+    rows = torch.tensor(vectors, dtype=torch.float32)
+    train = Samples(rows.__getitem__, labels[:30].tolist(), 0)
+    validation = Samples(rows[30:].__getitem__, labels[30:].tolist(), 0)
+    solver = Ridge(train, [None] * 30, torch.ones(3), penalty=0.5, batch_size=32)
+    curves = run_epochs(solver, validation, 4, 0, Progress(None, lambda _: None))
+    assert curves["validation_loss"].argmin() == 0
+    assert solver.model(rows[:30]).softmax(1).amax(1).mean() > 0.8

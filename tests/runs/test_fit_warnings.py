@@ -152,3 +152,21 @@ def test_a_ridge_head_that_is_far_from_the_exact_one_warns(task):
     for c, epochs in (2, 12), (100, 120):
         likeness, warnings = likeness_and_warnings(c, epochs)
         assert likeness > 0.98 and not warnings
+
+
+@pytest.mark.parametrize(
+    ("signal", "small", "warns"), [(5, 9, True), (0, 9, False), (5, 90, False)]
+)
+def test_a_small_class_that_ridge_can_tell_but_never_predicts_is_named(signal, small, warns):
+    labels = np.repeat([0, 1], [180, small])
+    vectors = np.random.default_rng(0).normal(size=(len(labels), 400)) + 1.5
+    vectors[:, 0] += 2 * signal * labels
+    training = [
+        Example("ab"[label], None, {"describe": {"descriptor": vector}})
+        for label, vector in zip(labels, vectors, strict=True)
+    ]
+    step = FitHead(
+        settings_with(source="features", head__solver="ridge", head__c=5, head__epochs=4)
+    )
+    fit = step.fit(Training(training, [], {}, MemoryCheckpoint()), Machine())
+    assert ("can tell 'b' from the rest" in "".join(step.fit_warnings(fit))) == warns

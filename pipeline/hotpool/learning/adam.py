@@ -30,6 +30,7 @@ class Adam(Generic[Sample]):
     halve_every: int
     batch_size: int
     loss: Loss = CROSS_ENTROPY
+    warm_up_epochs: int = 0
 
     def __post_init__(self) -> None:
         # torch's own class imports its compiler, which takes longer than a small fit.

@@ -18,6 +18,8 @@ class Solver(Protocol[Sample]):
     train: Samples[Sample]
     class_weights: Tensor
     loss: Loss
+    # These first epochs are never taken for the best.
+    warm_up_epochs: int
 
     def learn(self, epoch: int) -> list[float]:
         """Updates `model` in one pass over `train`, and gives the loss's figures on the way."""
@@ -52,7 +54,8 @@ def run_epochs(
         model.eval()
         if len(validation):
             figures += _evaluate(solver, validation)
-            if all(_merit(figures) > _merit(earlier) for earlier in history):
+            rivals = history[solver.warm_up_epochs :]
+            if all(_merit(figures) > _merit(earlier) for earlier in rivals):
                 best = {name: tensor.clone() for name, tensor in model.state_dict().items()}
         history.append(figures)
         if len(history) < epochs:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import one_hot
 
 from hotpool.learning.head import Head
 from hotpool.learning.losses import CROSS_ENTROPY, HeldOut, Loss
@@ -17,10 +18,15 @@ from hotpool.learning.samples import Samples
 # Ridge scores are not logits, and are too sure on the training videos to say by how much. So
 # this many more models are fitted alongside, each without one part of the videos to predict.
 PARTS = 3
+# Fewer say too little about whether the head overlooks it.
+FEWEST_OF_A_CLASS = 4
 
 
 class Ridge:
     """Minimises Σ w ‖Wx + b − y‖² + `penalty` ‖W‖². Videos of one of `groups` stay in one part."""
+
+    # It calibrates on scores from before each step, so the first epoch's outputs are too flat.
+    warm_up_epochs = 1
 
     def __init__(
         self,
@@ -82,6 +88,17 @@ class Ridge:
         scores, labels = map(torch.cat, zip(*self._held_out, strict=True))
         without, with_them = (s.argmax(1) == labels for s in (scores - self._priors, scores))
         return int(without.sum() - with_them.sum())
+
+    def overlooked_classes(self) -> Tensor:
+        """(C,): the small classes whose held-out videos score highest for them, and yet lose."""
+        scores, labels = map(torch.cat, zip(*self._held_out, strict=True))
+        is_of_class = one_hot(labels, scores.shape[1]).bool()
+        counts = is_of_class.sum(0)
+        places = scores.argsort(0, descending=True).argsort(0)
+        ranked_first = (is_of_class & (places < counts)).sum(0)
+        predicted = (is_of_class & (scores.argmax(1) == labels)[:, None]).sum(0)
+        is_small = (counts >= FEWEST_OF_A_CLASS) & (2 * counts < counts.max())
+        return is_small & (2 * (ranked_first - predicted) >= counts)
 
     def unsolved_share(self) -> float:
         """About the squared distance of the head's scores from the exact ones, over their size."""

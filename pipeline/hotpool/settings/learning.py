@@ -127,7 +127,7 @@ class HeadSettings(Section):
     hidden: PositiveInt = 256
     """Units between two layers."""
     epochs: PositiveInt = 50
-    """Passes over the training videos. With validation videos, the best epoch is kept."""
+    """Passes over the training videos. Validation videos pick the best, but never ridge's first."""
     learning_rate: PositiveFloat = 1e-4
     """Adam's first learning rate."""
     halve_every: PositiveInt = 10

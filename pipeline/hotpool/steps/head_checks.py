@@ -57,3 +57,13 @@ def unlearned_classes(fit: Result, settings: Settings, of_solver: list[str]) -> 
         f"the head gets even its training videos of {names} mostly wrong{others}. "
         + remedies(settings, of_solver)
     ]
+
+
+def overlooked_classes(fit: Result) -> list[str]:
+    if "is_overlooked" not in fit or not any(fit["is_overlooked"]):
+        return []
+    names = first_few(map(repr, fit["classes"][fit["is_overlooked"]].tolist()))
+    return [
+        f"in cross-validation the head can tell {names} from the rest, but mostly predicts a "
+        "larger class. Try head.solver=parts with head.balanced=true"
+    ]

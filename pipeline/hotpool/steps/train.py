@@ -27,7 +27,13 @@ from hotpool.steps.estimator import (
     is_estimator,
     load_plugin_head,
 )
-from hotpool.steps.head_checks import finite_head, remedies, unlearned_classes, unsolved_ridge
+from hotpool.steps.head_checks import (
+    finite_head,
+    overlooked_classes,
+    remedies,
+    unlearned_classes,
+    unsolved_ridge,
+)
 from hotpool.steps.head_input import (
     adam_identity,
     held_out_groups,
@@ -120,6 +126,7 @@ class FitHead(FitStep):
                 fit["unsolved_share"] = np.array(solver.unsolved_share())
                 if train.labels.ndim == 1:
                     fit["lost_to_shares"] = np.array([solver.lost_to_shares(), len(train)])
+                    fit["is_overlooked"] = solver.overlooked_classes().cpu().numpy()
         if "classes" in fit and not self.plugins():
             model = Head.from_arrays(fit)
             fit["training_recall"] = training_recall(
@@ -155,7 +162,7 @@ class FitHead(FitStep):
                 f"the head favours the larger classes so much that it loses {lost:,} of {count:,} "
                 f"training videos in cross-validation. {remedies(self.settings, of_solver)}"
             ]
-        return unlearned_classes(fit, self.settings, of_solver)
+        return unlearned_classes(fit, self.settings, of_solver) or overlooked_classes(fit)
 
     def _solver(
         self, train: "Samples[Tensor]", groups: list[str | None], class_weights: "Tensor"
