@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import one_hot
 
 from hotpool.learning.head import Head
 from hotpool.learning.losses import CROSS_ENTROPY, HeldOut, Loss
@@ -89,16 +88,19 @@ class Ridge:
         without, with_them = (s.argmax(1) == labels for s in (scores - self._priors, scores))
         return int(without.sum() - with_them.sum())
 
-    def overlooked_classes(self) -> Tensor:
-        """(C,): the small classes whose held-out videos score highest for them, and yet lose."""
+    def overlooked_classes(self) -> list[bool]:
+        """For each class, whether it is small, and its held-out videos rank first and yet lose."""
         scores, labels = map(torch.cat, zip(*self._held_out, strict=True))
-        is_of_class = one_hot(labels, scores.shape[1]).bool()
-        counts = is_of_class.sum(0)
-        places = scores.argsort(0, descending=True).argsort(0)
-        ranked_first = (is_of_class & (places < counts)).sum(0)
-        predicted = (is_of_class & (scores.argmax(1) == labels)[:, None]).sum(0)
-        is_small = (counts >= FEWEST_OF_A_CLASS) & (2 * counts < counts.max())
-        return is_small & (2 * (ranked_first - predicted) >= counts)
+        counts = labels.bincount(minlength=scores.shape[1]).tolist()
+        is_right, largest = scores.argmax(1) == labels, max(counts)
+
+        def is_overlooked(number: int, count: int) -> bool:
+            if not FEWEST_OF_A_CLASS <= count < largest / 2:
+                return False
+            ranked_first = (labels[scores[:, number].topk(count).indices] == number).sum()
+            return bool(ranked_first - is_right[labels == number].sum() >= count / 2)
+
+        return [is_overlooked(*pair) for pair in enumerate(counts)]
 
     def unsolved_share(self) -> float:
         """About the squared distance of the head's scores from the exact ones, over their size."""

@@ -126,7 +126,7 @@ class FitHead(FitStep):
                 fit["unsolved_share"] = np.array(solver.unsolved_share())
                 if train.labels.ndim == 1:
                     fit["lost_to_shares"] = np.array([solver.lost_to_shares(), len(train)])
-                    fit["is_overlooked"] = solver.overlooked_classes().cpu().numpy()
+                    fit["is_overlooked"] = np.array(solver.overlooked_classes())
         if "classes" in fit and not self.plugins():
             model = Head.from_arrays(fit)
             fit["training_recall"] = training_recall(
