@@ -186,6 +186,7 @@ def test_a_stray_step_in_another_recording_does_not_make_a_behaviour_spread():
     targets = [np.ones((100, 3)) * [1, 1, 0], np.zeros((20, 3))]
     targets[1][:1, 0] = targets[1][:, 1] = 1
     assert parts.is_spread(division, targets).tolist() == [False, True, False]
+    assert parts.is_spread([*division, np.full(20, 2)], [*targets, targets[1]])[0]
 
 
 @pytest.mark.parametrize("others", [[], ["a"], ["a", ""]])

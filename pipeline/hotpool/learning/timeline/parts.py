@@ -11,7 +11,7 @@ import numpy as np
 from hotpool.learning.timeline.recordings import Labelled
 
 Division = list[np.ndarray]
-# With more of a behaviour in one part, its held-out scores would come from a stray bout or two.
+# With more in one of only two parts, a behaviour's held-out scores would come from a stray bout.
 MOST_IN_ONE_PART = 0.9
 
 
@@ -43,4 +43,5 @@ def is_spread(division: Division, targets: Sequence[np.ndarray]) -> np.ndarray:
     """For each behaviour, whether enough is left to learn from whichever part is held out."""
     parts, steps = np.concatenate(division), np.concatenate(targets)
     amounts = np.array([steps[parts == part].sum(0) for part in np.unique(parts)])
-    return np.asarray(amounts.max(0) < MOST_IN_ONE_PART * amounts.sum(0))
+    is_in_several = (amounts > 0).sum(0) > 2
+    return np.asarray(is_in_several | (amounts.max(0) < MOST_IN_ONE_PART * amounts.sum(0)))
