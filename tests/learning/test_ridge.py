@@ -80,3 +80,14 @@ def test_a_wrong_validation_label_does_not_keep_the_flat_head_of_the_first_epoch
     curves = run_epochs(solver, validation, 4, 0, Progress(None, lambda _: None))
     assert curves["validation_loss"].argmin() == 0
     assert solver.model(rows[:30]).softmax(1).amax(1).mean() > 0.8
+
+
+def test_among_few_videos_noise_is_seldom_taken_for_an_overlooked_class():
+    def is_named(seed):
+        rows = torch.tensor(clouds(14, 0, seed)[0] / 4, dtype=torch.float32)
+        train = Samples(rows.__getitem__, [0] * 10 + [1] * 4, 0)
+        solver = Ridge(train, [None] * 14, torch.ones(2), penalty=0.5, batch_size=16)
+        solver.learn(0), solver.learn(1)
+        return any(solver.overlooked_classes())
+
+    assert np.mean([is_named(seed) for seed in range(100)]) < 0.06

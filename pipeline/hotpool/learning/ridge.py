@@ -19,6 +19,8 @@ from hotpool.learning.samples import Samples
 PARTS = 3
 # Fewer say too little about whether the head overlooks it.
 FEWEST_OF_A_CLASS = 4
+# That a random order ranks as many of a class first.
+MOST_CHANCE = 0.002
 
 
 class Ridge:
@@ -97,8 +99,12 @@ class Ridge:
         def is_overlooked(number: int, count: int) -> bool:
             if not FEWEST_OF_A_CLASS <= count < largest / 2:
                 return False
-            ranked_first = (labels[scores[:, number].topk(count).indices] == number).sum()
-            return bool(ranked_first - is_right[labels == number].sum() >= count / 2)
+            ranked_first = int((labels[scores[:, number].topk(count).indices] == number).sum())
+            if ranked_first - is_right[labels == number].sum() < count / 2:
+                return False
+            from scipy.stats import hypergeom
+
+            return bool(hypergeom.sf(ranked_first - 1, len(labels), count, count) < MOST_CHANCE)
 
         return [is_overlooked(*pair) for pair in enumerate(counts)]
 
