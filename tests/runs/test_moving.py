@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from hotpool.datasets.catalog import Video
-from hotpool.runs.moving import listed_paths
+from hotpool.runs.moving import listed_paths, moved_files
 from hotpool.runs.run import Run
 from hotpool.settings import Settings
 from tests.running import cached, hotpool, invoke
@@ -73,6 +73,26 @@ def test_a_file_is_taken_where_it_is_if_the_manifests_place_lacks_it(tmp_path):
     run("study/m.csv", "study/run", FEATURES_ONLY)
     Path("study").rename("moved")
     assert places("moved/run") == {tmp_path / "moved/data"}
+
+
+def test_an_edited_manifest_is_the_runs_own_only_if_it_lists_some_of_its_videos(tmp_path):
+    write_manifest("first/m.csv", tmp_path / "study/data")
+    run("first/m.csv", "first/run", FEATURES_ONLY)
+    shutil.copytree("first", "second")
+    Path("second/m.csv").write_text(Path("first/m.csv").read_text().replace(",a\n", ",c\n"))
+    assert "second/m.csv changed" in Run.load(Path("second/run")).input_changes[0]
+    Path("second/m.csv").write_text("video,label\nanother_study.npy,a\n")
+    assert not Run.load(Path("second/run")).input_changes
+
+
+def test_two_files_are_never_followed_to_one_path(tmp_path):
+    paths = [
+        f"{tmp_path}/{name}.npy" for name in ("old/data/a/0", "study/data/a/0", "old/data/a/1")
+    ]
+    moved = moved_files(
+        paths, {}, f"{tmp_path}/old/", f"{tmp_path}/old/run", tmp_path / "study/run"
+    )
+    assert moved == {paths[2]: f"{tmp_path}/study/data/a/1.npy"}
 
 
 def test_a_manifest_behind_a_link_is_watched_wherever_that_leads(tmp_path):

@@ -1,7 +1,8 @@
 """Where a run's input and files are, once its project has been moved or copied."""
 
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from hotpool import disk
@@ -29,11 +30,29 @@ def moved_input(paths: Sequence[str], then: str, now: Path) -> tuple[Path, str] 
     return None
 
 
-def moved_file(path: str, listed: str | None, project: str, then: str, now: Path) -> str:
-    """The first place that has it: where the input lists it, or else within the project."""
-    beside = _beside(path, then, now) if path.startswith(project) else path
-    places = (listed, path, beside) if listed else (beside, path)
-    return next((place for place in places if os.access(place, os.F_OK)), places[0])
+def moved_files(
+    paths: Collection[str], listed: Mapping[str, str], project: str, then: str, now: Path
+) -> dict[str, str]:
+    """The new path of each that has one: where the input lists it, or else within the project."""
+    inside = {path: _beside(path, then, now) for path in paths if path.startswith(project)}
+    if not any(map(is_there, inside.values())):
+        inside = {}
+
+    def place_of(path: str) -> str:
+        beside = inside.get(path, path)
+        # A file that a copy lacks among its others is missing, although the original has it.
+        places = (beside,) if listed.get(path, beside) == beside else (listed[path], path, beside)
+        return next(filter(is_there, places), places[0])
+
+    found = {path: place_of(path) for path in paths}
+    # Two files at one path would get each other's results.
+    uses = Counter(found.values())
+    return {old: new for old, new in found.items() if new != old and uses[new] == 1}
+
+
+def is_there(path: str) -> bool:
+    """A stored result can be read although its video is out of reach, so this never raises."""
+    return os.access(path, os.F_OK)
 
 
 def _beside(path: str, then: str, now: Path) -> str:
@@ -44,8 +63,7 @@ def _beside(path: str, then: str, now: Path) -> str:
 def listed_paths(source: Path, videos: Sequence[Video], settings: Settings) -> dict[str, str]:
     """For each path of these videos and their boxes, the one that `source` gives for the same id.
 
-    Only the input can say which paths are relative, and where its links now lead. A manifest
-    must be as the run read it, since an edit may give an id another file.
+    Only the input can say which paths are relative, and where its links now lead.
     """
     if disk.is_dir(source):
         root = source.resolve()

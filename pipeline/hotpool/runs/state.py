@@ -1,6 +1,5 @@
 """What `run.json` holds."""
 
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
@@ -13,7 +12,7 @@ from hotpool.datasets.catalog import Folds, Source, Video
 from hotpool.datasets.loading import lists_other_videos, manifest_checksum
 from hotpool.datasets.origins import origin_warnings
 from hotpool.errors import InputError
-from hotpool.runs.moving import listed_paths, moved_file, moved_input, real_place
+from hotpool.runs.moving import is_there, listed_paths, moved_files, moved_input, real_place
 from hotpool.settings import Settings
 from hotpool.settings.hub import FORMER_VALUES
 from hotpool.store.files import read_json, write_json
@@ -120,26 +119,23 @@ class State:
     def _follow_input(self) -> None:
         """In a copy of a whole project, it is the copy's files that the user goes on to edit."""
         typed, place = self.input, self.input_place or real_place(Path(self.input))
-        if not os.access(typed, os.F_OK) and os.access(place, os.F_OK):
+        if not is_there(typed) and is_there(place):
             self.input = place
         if not self.planned_in or self.planned_in == str(self.folder):
             return
         if not (found := moved_input([place, typed], then := self.planned_in, self.folder)):
             return
         source, project = found
-        is_edited = bool(self.manifest_checksum) and (
-            manifest_checksum(source) != self.manifest_checksum
-        )
         listed: dict[str, str] = {}
         with suppress(InputError, OSError):
-            listed = {} if is_edited else listed_paths(source, self.videos, self.settings)
-        moved = {
-            p: moved_file(p, listed.get(p), project, then, self.folder) for p in self.checksums
-        }
-        inside = [path for path in moved if path.startswith(project)]
-        went_along = (moved[p] != p and os.access(moved[p], os.F_OK) for p in inside)
-        # Without the project's videos, it may be another study's input of the same name.
-        if inside and (is_edited or not self.manifest_checksum) and not any(went_along):
+            listed = listed_paths(source, self.videos, self.settings)
+        checksum = manifest_checksum(source)
+        # An edit may give an id another file.
+        trusted = listed if checksum == self.manifest_checksum else {}
+        moved = moved_files(self.checksums, trusted, project, then, self.folder)
+        is_own_manifest = checksum is not None and checksum == self.manifest_checksum
+        if not (is_own_manifest or any(map(is_there, [*listed.values(), *moved.values()]))):
+            # With none of the run's videos, it may be another study's input of the same name.
             return
         self.input, self.input_place = str(source), real_place(source)
         self.planned_in = str(self.folder)
