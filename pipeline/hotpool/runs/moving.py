@@ -41,8 +41,9 @@ def moved_files(
     def place_of(path: str) -> str:
         beside = inside.get(path, path)
         # A file that a copy lacks among its others is missing, although the original has it.
-        places = (beside,) if listed.get(path, beside) == beside else (listed[path], path, beside)
-        return next(filter(is_there, places), places[0])
+        if listed.get(path, beside) == beside:
+            return beside
+        return next(filter(is_there, (listed[path], path, beside)), listed[path])
 
     found = {path: place_of(path) for path in paths}
     # Two files at one path would get each other's results.

@@ -289,5 +289,5 @@ def _fit_in_epochs(
     solver = Ridge(train, groups, class_weights, penalty, BATCH_SIZE, loss)
     progress = Progress(training.checkpoint.load(), training.checkpoint.save)
     curves = run_epochs(solver, validation, EPOCHS, settings.seed, progress)
-    curves["unsolved_share"] = np.array(solver.unsolved_share())
-    return as_arrays(solver.model.state_dict()) | curves
+    unsolved = np.array(solver.unsolved_share())
+    return as_arrays(solver.model.state_dict()) | curves | {"unsolved_share": unsolved}

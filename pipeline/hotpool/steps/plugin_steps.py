@@ -9,7 +9,7 @@ import numpy as np
 
 from hotpool.datasets.catalog import Video
 from hotpool.plugin_state import for_one_fit
-from hotpool.plugins import Plugin
+from hotpool.plugins import Plugin, external
 from hotpool.settings import Settings
 from hotpool.steps.base import Compute, FitStep, Step, VideoStep
 from hotpool.store.result import Arrays, Output, Result
@@ -25,9 +25,9 @@ METHODS = (
 
 def plugin_steps(plugin: Plugin, settings: Settings) -> list[Step]:
     # Only these are seeded when they are imported, which the steps' import could do for them.
-    seeded = [Plugin("backbone", name) for name in settings.plugins.backbones]
-    for other in (*seeded, Plugin("pooling", settings.pooling.method)):
-        if not other.is_own and other.is_beside(plugin):
+    backbones = (one for name in settings.plugins.backbones for one in external("backbone", name))
+    for other in (*backbones, *external("pooling", settings.pooling.method)):
+        if other.is_beside(plugin):
             other.load()
     make = plugin.load()
     with plugin.starting(), plugin.blamed("to make its steps"):
