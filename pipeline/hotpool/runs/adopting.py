@@ -13,9 +13,10 @@ from hotpool.store.step_cache import StepCache
 
 
 def adopt(run: Run) -> None:
-    """Call it before the run is saved.
+    """Copy into the run's present cache the results that it needs from its earlier caches.
 
-    Only what it needs now is taken: the rest may be of videos that are read otherwise today.
+    Call it before the run is saved. Other results are left behind, since they may be of videos that
+    are read differently today.
     """
     for name, source, needed in _left_behind(run):
         cache = run.cache_of(name)

@@ -38,7 +38,10 @@ def tidy(run: Run) -> None:
 
 
 def clean(folder: Path, dry_run: bool, forget_missing: bool = False) -> Cleaned:
-    """A dry run counts only the files that hold nothing of use."""
+    """Free the cached results that neither this run nor another one needs.
+
+    A dry run counts only the files that hold nothing of use, and not packs that are partly used.
+    """
     # The first load refuses what is no run folder, before anything is written into it.
     with locks.owning(Run.load(folder).folder):
         run = Run.load(folder)
@@ -104,7 +107,10 @@ def _unused_files(cache: StepCache, live: set[str]) -> list[Path]:
 
 
 def _partly_used(cache: StepCache, ours: set[str], theirs: set[str]) -> dict[Path, list[str]]:
-    """Packs to copy our part out of. One that another run may link to must keep its name."""
+    """The packs of which this run needs only some results, each with the keys to copy out.
+
+    A pack that another run may link to is left out, since it must keep its name.
+    """
     found = {}
     for pack, keys in cache.packs_of(ours).items():
         held = packs.read_index(pack) or {}

@@ -24,7 +24,7 @@ def write_configuration(request: Request, run: Run) -> None:
         return  # It is the user's own.
     values = {key: typed.value for key, typed in request.typed.items()}
     values |= {key: str(request.path(key)) for key in ("input", "cache") if key in values}
-    # The folder may only remember these.
+    # The user may not have typed the cache, preset or columns, which the run folder remembers.
     if run.shared_cache:
         values.setdefault("cache", run.shared_cache)
     else:

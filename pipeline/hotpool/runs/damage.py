@@ -90,7 +90,7 @@ def discard_orphans(variants: Sequence[Run]) -> None:
 def lost_fits(
     run: Run, holds: Callable[[StepCache, str], bool] = StepCache.has_arrays
 ) -> Iterator[str]:
-    """Those that are not cached, although a result that was computed with them is."""
+    """The names of the fits that are not cached, although a result computed with them is."""
     for name, step in run.steps.items():
         cache, fits = run.cache_of(name), run.lineage[name].fits
         for fold in run.folds if cache.packed or cache.loose else ():
@@ -113,6 +113,7 @@ def _discard_what_used(run: Run, fit: str) -> None:
             read_json(folder / PROVENANCE)["inputs"] if disk.exists(folder / PROVENANCE) else []
         )
         theirs = {made["step"]: digest(made) for made in inputs}
-        # Only one of them may list the flow, which is an input only while it is kept.
+        # Only the steps on both sides are compared. One side may lack `flow`, which is an input
+        # only with `flow.keep`.
         if fit in theirs and all(theirs[n] == ours[n] for n in theirs.keys() & ours):
             remove(folder)

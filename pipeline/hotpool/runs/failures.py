@@ -28,7 +28,10 @@ def listing(run: Run, causes: Mapping[str, str]) -> list[str]:
 
 @contextmanager
 def named_in_errors(run: Run, fold: str | None) -> Iterator[None]:
-    """A fit knows neither its input nor its fold, nor which videos failed or are in doubt."""
+    """Add the input, the fold and the videos that failed or have warnings to a fit's error.
+
+    The fit itself knows none of these.
+    """
     try:
         yield
     except DamagedFile:

@@ -19,7 +19,10 @@ def unfinished(folder: Path) -> dict[str, str]:
 
 
 def resumable(run: Run, stages: Collection[str]) -> set[str]:
-    """Not a stage whose plug-ins have been edited since, as after one of them failed."""
+    """Those of `stages` whose forced run is unfinished, and can be resumed.
+
+    A stage cannot be resumed if its plug-ins have been edited since, as after one of them failed.
+    """
     begun = unfinished(run.folder)
     return {stage for stage in stages if stage in begun and begun[stage] == _code(run, stage)}
 
@@ -30,7 +33,7 @@ def begin(run: Run, stages: Collection[str]) -> None:
 
 
 def finish(folder: Path, pending: Collection[str]) -> None:
-    """A run has ended, though perhaps before the `pending` stages."""
+    """Mark the forced stages as finished when a run ends, except those that are still `pending`."""
     _note(folder, {stage: code for stage, code in unfinished(folder).items() if stage in pending})
 
 

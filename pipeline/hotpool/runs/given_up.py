@@ -14,7 +14,7 @@ from hotpool.store.packs import Outcome
 
 
 def note(run: State, step: str, failures: Mapping[str, Outcome]) -> None:
-    """The transient ones then stand until the folder is run again."""
+    """Record the step's transient failures, which then stand until the folder is run again."""
     if transient := [key for key, outcome in failures.items() if outcome.transient]:
         write_json(_path(run, step), {"listed_at": run.listed_at, "keys": transient})
 

@@ -54,7 +54,7 @@ def owning(folder: Path) -> Iterator[None]:
 
 
 def is_read_only(folder: Path) -> bool:
-    """As an archive is, or a colleague's run."""
+    """Whether this user cannot write to the folder, as with an archive or a colleague's run."""
     return not os.access(folder, os.W_OK)
 
 

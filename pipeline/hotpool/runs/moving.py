@@ -40,7 +40,8 @@ def moved_files(
 
     def place_of(path: str) -> str:
         beside = inside.get(path, path)
-        # A file that a copy lacks among its others is missing, although the original has it.
+        # If a copy has the run's other files but lacks this one, the file counts as missing,
+        # although the original project has it.
         if listed.get(path, beside) == beside:
             return beside
         return next(filter(is_there, (listed[path], path, beside)), listed[path])

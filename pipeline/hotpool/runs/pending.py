@@ -16,8 +16,10 @@ class Missing(NamedTuple):
 
 
 def find_missing(run: Run, names: Sequence[str]) -> Iterator[Missing]:
-    """A fit's key depends on which of its videos succeed. So while any of them is still to be
-    computed, the fit and all after it count as missing, and their jobs skip what they then find.
+    """What each of the named steps has yet to compute, fold by fold.
+
+    A fit's key depends on which of its videos succeed. So while any of them is still to be
+    computed, the fit and all after it count as missing, and their jobs skip what they find cached.
     """
     found: list[Missing] = []
     for name in names:

@@ -11,7 +11,7 @@ from hotpool.store import links
 
 
 def public_files(run: Run) -> dict[Path, tuple[str, str | None]]:
-    """The step and the fold of each."""
+    """The path of each public file of the run, with the step and the fold whose results it has."""
     return {
         run.folder / ("features" if fold is None else f"folds/{fold}") / step.public: (name, fold)
         for name, step in run.steps.items()
@@ -21,7 +21,10 @@ def public_files(run: Run) -> dict[Path, tuple[str, str | None]]:
 
 
 def broken(run: Run) -> list[Path]:
-    """Those that were altered, or link to a pack that is gone, as when another run rebuilt it."""
+    """The public files that were altered, or link to a pack that is gone.
+
+    A pack is gone, for example, when another run has rebuilt it.
+    """
     return [path for path in public_files(run) if disk.exists(path) and not links.is_intact(path)]
 
 

@@ -210,7 +210,10 @@ def _hash(
 
 
 def _model_files(settings: Settings, request: Request, warnings: list[str]) -> dict[str, list[str]]:
-    """By step. Missing weights stop only a run that would reach their step; else it is left out."""
+    """The paths of each step's pretrained files.
+
+    Missing weights stop only a run that would reach their step. Otherwise that step is left out.
+    """
     steps = all_steps(settings)
     wanted = steps_until(steps, request.until)
     found = {}

@@ -12,9 +12,10 @@ LOOKERS = 8
 
 
 def note_outdated(run: Run) -> None:
-    """Look once at each file that the run folder's own cache holds an earlier reading of.
+    """Note in `run.reread` which files' cached results today's rules of reading would change.
 
-    Of the readings of format version 2, only some that were warned of have changed.
+    Each file that the run folder's own cache holds an earlier reading of is looked at once. Of the
+    readings of format version 2, only some that had warnings have changed.
     """
     if Decode.name not in run.steps:
         return

@@ -41,7 +41,8 @@ class Run(State):
 
     # By folder. Variants of a run share them, so that each folder is read once.
     _caches: dict[Path, StepCache] = field(default_factory=dict, repr=False)
-    # Those of a variant's videos that are parts of the run's own, and are not in `run.json`.
+    # The videos that a variant has added by splitting the run's own in time. They are not in
+    # `run.json`.
     parts: Sequence[Video] = ()
 
     @classmethod
@@ -186,9 +187,10 @@ class Run(State):
         return self._fit_keys[name, fold]
 
     def _is_regrouped(self, name: str, fold: str, examples: Examples) -> bool:
-        """Whether the fit validates by other groups than it would in the folder's first run.
+        """Whether the fit's validation groups differ from those that `was_divided` would give.
 
-        They follow the test videos, which are in no key. Released keys must go unmarked.
+        The groups depend on whether the fold divides a recording, and so on its test videos, which
+        are in no key. So `fit_key` marks such a fit, but released keys must go unmarked.
         """
         if not self.steps[name].reads_groups() or self.was_divided in (None, self.is_divided(fold)):
             return False
@@ -268,7 +270,7 @@ class Run(State):
         return [w for w in wanting(self.videos, self.folds, task, failed) if w not in anyway]
 
     def result_warnings(self) -> list[str]:
-        """Those about the model come first, since a long list is cut short."""
+        """Warnings about the model and then about the videos, since a long list is cut short."""
         of_folds = {}
         for fold in self.folds:
             if self.cache_of(HEAD).find(key := self.fit_key(HEAD, fold)):
@@ -323,7 +325,10 @@ class Run(State):
         return roles
 
     def refuse_damage(self, name: str) -> None:
-        """A damaged pack hides its results and failures, and so changes the keys of later fits."""
+        """Raise `DamagedFile` if this step, or any step that it reads, has a damaged pack.
+
+        Such a pack hides its results and failures, and so changes the keys of later fits.
+        """
         self.require_cache()
         for other in with_inputs(self.steps, {name}):
             self.cache_of(other).refuse_damage()

@@ -44,7 +44,11 @@ def choose(folder: Path, typed: Path | None, earlier: str | None, is_new: bool) 
 
 
 def refuse_link_to_shared(folder: Path) -> None:
-    """What a run takes for its own has no claim, so each side's `clean` would free the other's."""
+    """Refuse a run folder whose own `cache` is a link to a shared cache.
+
+    A run leaves no claim in a cache that it takes for its own, so its `clean` and that of the other
+    runs would free each other's results.
+    """
     if (own := folder / "cache").is_symlink() and disk.exists(own / CLAIMS):
         raise InputError(
             f"{own}: leads to the shared cache {own.resolve()}. Remove the link, and name that "
@@ -85,7 +89,10 @@ def needs_of(run: Run) -> Needs:
 
 
 def claim(variants: Sequence[Run]) -> None:
-    """Call it before looking at what is cached, which no other run's `clean` then takes away."""
+    """Record in the shared cache which results these variants of a run need.
+
+    Call it before looking at what is cached, so that no other run's `clean` then takes that away.
+    """
     if (root := variants[0].shared_cache) is None:
         return
     needs: dict[str, list[str]] = {}
@@ -100,7 +107,10 @@ def claim(variants: Sequence[Run]) -> None:
 
 
 def claim_file(root: Path, run: Run) -> Path:
-    """A copy of a run has another path, and a new run at a moved one's path another identifier."""
+    """The path of the run's claim, which is named after both its folder and its identifier.
+
+    A copy of a run has another folder, and a new run in a moved one's folder another identifier.
+    """
     return root / CLAIMS / f"{text_digest(str(run.folder) + run.identifier)}.json"
 
 

@@ -45,7 +45,11 @@ def saved_videos(columns: Mapping[str, list[Any]]) -> list[Video]:
 
 
 def saved_settings(state: Mapping[str, Any]) -> Settings:
-    """Format version 1 lacks some, whose defaults are not what its runs did."""
+    """The settings in a saved `run.json`.
+
+    Format version 1 lacks some settings, whose defaults are not what its runs did. Those get the
+    values that such a run used.
+    """
     values = dict(state["settings"])
     if values.get("hub", {}).get("models"):
         values["hub"] = FORMER_VALUES | values["hub"]
@@ -79,17 +83,19 @@ class State:
     shared_cache: str | None = None
     # By checksum, which results of a file that an earlier release cached are outdated.
     reread: dict[str, Outdated] = field(default_factory=dict)
-    # About the input and the settings. Those about one video's frames are with its results.
+    # Warnings about the input and the settings. Those about one video's frames are kept with its
+    # results.
     input_warnings: list[str] = field(default_factory=list)
     # The input's own folds, if nothing is trained. Other tools' layouts are split by them.
     untrained_folds: Folds = field(default_factory=dict)
     # Random, to tell this run from another that has had the same path. Older runs have none.
     identifier: str = ""
-    # Of `input` when it was read, if it is a manifest.
+    # The checksum that `input` had when it was read, if it is a manifest.
     manifest_checksum: str | None = None
     # Where the folder was when it read `input`, which may since have been moved or copied with it.
     planned_in: str | None = None
-    # Where `input` then lay, since a link or a folder on its path may have gone since.
+    # The `real_place` of `input` when it was read, since a link or a folder on its path may have
+    # gone since.
     input_place: str | None = None
     # When it began to read `input`, in seconds since 1970.
     listed_at: float = 0
@@ -117,7 +123,10 @@ class State:
         return state
 
     def _follow_input(self) -> None:
-        """In a copy of a whole project, it is the copy's files that the user goes on to edit."""
+        """If the run folder was moved or copied with its input, use the input and files there.
+
+        In a copy of a whole project, it is the copy's files that the user goes on to edit.
+        """
         typed, place = self.input, self.input_place or real_place(Path(self.input))
         if not is_there(typed) and is_there(place):
             self.input = place
@@ -130,7 +139,8 @@ class State:
         with suppress(InputError, OSError):
             listed = listed_paths(source, self.videos, self.settings)
         checksum = manifest_checksum(source)
-        # An edit may give an id another file.
+        # The listed paths are trusted only if the manifest is unedited, since an edit may give an
+        # id another file.
         trusted = listed if checksum == self.manifest_checksum else {}
         moved = moved_files(self.checksums, trusted, project, then, self.folder)
         is_own_manifest = checksum is not None and checksum == self.manifest_checksum

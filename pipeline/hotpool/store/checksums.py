@@ -35,7 +35,8 @@ class Mismatch(Exception):
 class Listed(NamedTuple):
     dtype: str
     shape: list[int]
-    # Of each block of rows, end to end. Text has one, an empty array none, a compressed `GZIP`.
+    # The checksum of each block of rows, joined end to end. Text has one checksum and an empty
+    # array has none. A compressed array has the word `GZIP` instead.
     checksums: str
 
 
@@ -55,7 +56,7 @@ def add(group: h5py.Group) -> None:
 
 
 def listing(group: h5py.h5g.GroupID) -> dict[str, Listed] | None:
-    """None for a result that was stored without one."""
+    """A result's listing, by array name, or None if the result was stored without one."""
     parts: list[np.ndarray] = []
     while h5py.h5a.exists(group, LISTING % len(parts)):
         attribute = h5py.h5a.open(group, LISTING % len(parts))
@@ -70,7 +71,10 @@ def listing(group: h5py.h5g.GroupID) -> dict[str, Listed] | None:
 
 
 def block_rows(shape: tuple[int, ...], dtype: np.dtype) -> int:
-    """A power of two, so that the pieces in which steps read are whole blocks."""
+    """How many rows one checksum covers.
+
+    It is a power of two, so that the stretches of rows that steps read are whole blocks.
+    """
     row_bytes = max(math.prod(shape[1:]) * dtype.itemsize, 1)
     rows = max(BLOCK_BYTES // row_bytes, 2 * math.prod(shape[:1]) // MOST_BLOCKS + 1)
     return 1 << (rows.bit_length() - 1)
@@ -90,7 +94,7 @@ def compare_text(listed: Listed, texts: np.ndarray) -> None:
 
 
 def compare_crc(dataset: h5py.h5d.DatasetID, rows: np.ndarray, first_block: int, step: int) -> None:
-    """Arrays of format version 1 have no checksums."""
+    """Raise `Mismatch` if the rows differ from their CRCs. Arrays of format version 1 have none."""
     if h5py.h5a.exists(dataset, CRC):
         attribute = h5py.h5a.open(dataset, CRC)
         attribute.read(expected := np.empty(attribute.shape, np.uint32), h5py.h5t.NATIVE_UINT32)

@@ -52,7 +52,10 @@ def write_keeping_edits(path: Path, write: Callable[[], None]) -> Path | None:
 
 
 def set_aside_if_edited(path: Path) -> Path | None:
-    """Before a run replaces or removes a file of its own. Gives an edited one's new name."""
+    """Rename a run's file if somebody has edited it, and return its new name, or else None.
+
+    Call it before the run replaces or removes that file.
+    """
     is_edited = disk.is_file(path) and disk.is_file(_note(path)) and not is_as_written(path, "run")
     if not is_edited:
         return None

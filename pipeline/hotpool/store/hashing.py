@@ -118,7 +118,7 @@ class FileHashes:
 
     @cached_property
     def _sizes_by_checksum(self) -> dict[str, int]:
-        """These hold after a project has moved, unlike paths and times."""
+        """Each remembered file's size. Unlike paths and times, sizes hold after a project moves."""
         return {checksum: size for size, _, checksum in self._known.values()}
 
     def read(self, unread: dict[str, str], remember: bool) -> Iterable[str]:

@@ -79,7 +79,10 @@ def read_index(path: Path) -> dict[str, Outcome] | None:
 
 
 def _blame_disk_if_intact(path: Path, error: Exception) -> None:
-    """h5py gives the same errors for a read that failed as for a file that is damaged."""
+    """Raise an `OSError` that blames the disk, if the pack still matches its checksum.
+
+    h5py gives the same errors for a read that failed as for a file that is damaged.
+    """
     if is_intact(path):
         cause = "is whole, but a read of it failed. Repeat the command"
         raise OSError(errno.EIO, cause, str(path)) from error
@@ -114,7 +117,10 @@ def note_checked(path: Path, appearance: str | None = None) -> None:
 
 
 def _found_damaged(path: Path) -> DamagedFile:
-    """The error for a pack whose bytes changed with no trace, which the next run must read."""
+    """Forget that the pack was checked, and return the error that says it is damaged.
+
+    Its bytes changed with no trace in its size or times, so the next run must read it again.
+    """
     _was_intact.cache_clear()
     with suppress(OSError):
         path.with_suffix(CHECKED).unlink()
@@ -127,7 +133,7 @@ def delete(path: Path) -> None:
 
 
 def _appearance(path: Path) -> str:
-    """No program can write to a file and keep its ctime."""
+    """The file's size and times. They show any write, since no program can keep a file's ctime."""
     status = path.stat()
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 

@@ -17,7 +17,10 @@ class Places:
     edited: list[Path] = field(default_factory=list)
 
     def choose(self, path: Path, is_edited: bool, holds_one_video: bool = False) -> Path:
-        """A file that lacks videos must neither replace a whole one nor pass for one."""
+        """The name to save under: `path`, or a new one after a stop or if `path` was edited.
+
+        After a stop the file lacks videos, so it must neither replace a whole one nor pass for one.
+        """
         if self.stopped_by and not holds_one_video:
             self.taken[path] = free_name(path, "{stem}.partial{number}{suffix}")
         elif is_edited:

@@ -75,7 +75,10 @@ class StepCache:
         return entries | standing
 
     def has_arrays(self, key: str) -> bool:
-        """Packed or loose. Unlike `holds` it changes nothing, and so is safe beside a run."""
+        """Whether the key has a result that is no failure, packed or loose.
+
+        Unlike `holds`, this changes nothing, and so is safe while a run is writing.
+        """
         if self.find(key) or key not in self.loose:
             return bool(self.find(key))
         outcome = (packs.read_index(self.loose[key]) or {}).get(key)
@@ -128,7 +131,7 @@ class StepCache:
         return StepCache(self.folder / PIECES / key, self._shared)
 
     def note_provenance(self, provenance: Mapping[str, Any]) -> None:
-        """Call it before saving anything."""
+        """Write `step.json`, which says what made these results. Call it before saving any."""
         if self._shared:
             sharing.make_folder(self.loose_folder)
         if not disk.exists(self.folder / PROVENANCE):
@@ -215,7 +218,7 @@ class StepCache:
                     self.pieces_of(key)._copy_loose(piece, path)
 
     def _copy_loose(self, key: str, path: Path) -> None:
-        """It keeps its name, which has the checksum by which `holds` tells damage."""
+        """Copy a loose result here under the same name, whose checksum lets `holds` tell damage."""
         if self._shared:
             sharing.make_folder(self.loose_folder)
         # One that is gone was packed by another run.
@@ -253,7 +256,7 @@ class StepCache:
 
 
 def _admit(entries: dict[str, Entry], pack: Path, outcomes: Mapping[str, Outcome]) -> None:
-    """A transient failure gives way to any later try."""
+    """Add a pack's results to `entries`. They replace only entries that are transient failures."""
     for key, outcome in outcomes.items():
         if key not in entries or entries[key].outcome.transient:
             entries[key] = Entry(pack, outcome)

@@ -11,7 +11,7 @@ PLACES = 256
 
 
 def has_zeroed_stretch(path: Path) -> bool:
-    """At its end, or at one of the places that are spread evenly before that."""
+    """Whether the file has a stretch of zeros at its end, or at evenly spread places before it."""
     # A plug-in's model may be a folder.
     if not disk.is_file(path):
         return False
