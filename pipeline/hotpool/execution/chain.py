@@ -20,7 +20,8 @@ from hotpool.store.result import Output, Result
 from hotpool.store.step_cache import StepCache
 from hotpool.threads import allowed_threads, is_one_thread_worker
 
-# Is told why a result may not be what its user expects, without the video's name.
+# A function that is told why a result may not be what its user expects. The text does not name the
+# video.
 Warn = Callable[[str], None]
 
 

@@ -21,9 +21,10 @@ class Executor(ABC):
     """A subclass says where a step finds its inputs and leaves its results."""
 
     machine: Machine
-    # By id, its part of each video that other jobs work on too.
+    # For each video that other jobs work on too, by id, the shares that this job computes.
     shares: Mapping[str, Sequence[Share]] = field(default_factory=dict)
-    # Is told how many results, or pieces of those videos, have been finished or found.
+    # This is called with the number of results, or pieces of shared videos, that have just been
+    # finished or found in the cache.
     advance: Callable[[int], None] = lambda count: None
     # Each step's `compute`, by name.
     loaded: dict[str, Compute] = field(default_factory=dict)

@@ -42,7 +42,7 @@ class Pieces:
         return self.step.join(lambda n: self.saved.read_loose(self._key(n)), len(self.frames))
 
     def _key(self, number: int) -> str:
-        """With its frames, so that a piece of a video that was cut otherwise is not taken."""
+        """A piece's key. It names the frames, so that no piece of another cut is reused."""
         return f"{number}-{self.frames[number].start}-{self.frames[number].stop}"
 
 

@@ -17,7 +17,7 @@ from hotpool.version import __version__
 
 
 def key_of(steps: Sequence[Step], video: Video, as_read: object, presumed: bool = False) -> str:
-    """Of all that these steps' results for the video may depend on.
+    """A hash of all that these steps' results for the video may depend on.
 
     Files count by their paths, sizes and times, so that hours of video need not be read for it.
     `as_read` says how they stood when the earlier steps read them, and the weights were loaded.

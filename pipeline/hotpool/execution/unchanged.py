@@ -38,7 +38,7 @@ def last_write(path: str) -> int | None:
 
 
 def watch_weights(run: Run, step: Step) -> WatchedFiles:
-    """Call it before the step loads them."""
+    """Start watching the pretrained files that the step loads. Call it before they are loaded."""
     planned: dict[str, str] = {}
     for name in run.models.keys() & step.loads_weights_of():
         # The files' checksums come first, in their order. An earlier release may have fewer.

@@ -102,7 +102,7 @@ def amended(request: Request, flags: Namespace) -> Request:
 
 
 def warn_of_lost_files(flags: Namespace) -> None:
-    """Snakemake writes them after it has moved into the plan's folder."""
+    """Warn of relative paths for Snakemake's outputs, which would end up in the plan's folder."""
     for name in FLAGS_THAT_WRITE:
         if (path := getattr(flags, name)) and not Path(path).is_absolute():
             warn(f"{path} goes to a folder that is not kept. Give {_flag(name)} an absolute path.")

@@ -88,7 +88,7 @@ class Estimator:
 
     @cached_property
     def _samples(self) -> dict[bool, list[Workload]]:
-        """By whether a segment stands for itself, or for its whole file."""
+        """The sample's workloads: under True those of its segments, under False of whole files."""
         if self._run.settings.source == "features":
             return dict.fromkeys((False, True), self._feature_shapes() or [ASSUMED_FEATURES])
         return {
@@ -124,7 +124,7 @@ class Estimator:
 
     @cached_property
     def _mean_file(self) -> tuple[Workload, float]:
-        """And its size."""
+        """The mean workload of the sampled files, and their mean size in bytes."""
         seen = self._headers.values() or [ASSUMED]
         seconds, frames, width, height, *_ = map(fmean, zip(*seen, strict=True))
         paths = self._headers or [video.path for video in self._sampled]

@@ -42,7 +42,7 @@ class JobServer:
         self._starting = threading.Lock()
 
     def start(self) -> None:
-        """Unless it is running."""
+        """Start the process that jobs are forked from, unless it is running."""
         with self._starting:
             if self._process is None or self._process.poll() is not None:
                 self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)

@@ -47,14 +47,15 @@ class Batch:
     seconds: float = 0.0
     # For a single task that may be split between jobs, the seconds of each video.
     each: list[float] | None = None
-    # For a shard, the most of those.
+    # For a shard, the seconds of its longest video, or of its longest batch that cannot be split.
     longest: float = 0.0
 
 
 class StagePlan(BaseModel):
     """A stage's missing work, and what each of its jobs asks for."""
 
-    # Once they are cut, one for each shard. Each is saved apart, so that a job reads only its own.
+    # The stage's work, which once it is cut has one batch for each shard. Each is saved in a file
+    # of its own, so that a job reads only its own.
     batches: list[Batch] = Field([], exclude=True)
     results: int = 0
     bytes: float = 0.0
@@ -86,7 +87,7 @@ class StagePlan(BaseModel):
         return max(1.0, self._decoding_share() / min(threads, MOST_VIDEOS_AT_ONCE))
 
     def job_seconds(self) -> list[float]:
-        """On the clock. The estimate and the jobs' time limit both rest on them."""
+        """Each job's seconds on the clock. The estimate and the jobs' time limit rest on them."""
         pace = self.pace(self.threads)
         # The share of a video's work that one core has to do alone.
         alone = self._decoding_share() if self.gpus else self.thread_per_video

@@ -53,12 +53,13 @@ def dry_run_as_json(request: Request) -> str:
 
 
 def plan_run(request: Request) -> Plan:
-    """The caller owns the folder."""
+    """Ready the run folder, and save a plan for what it lacks. The caller holds its lock."""
     run, stages = _survey(request)
     if not outputs.are_current(run):
         outputs.withdraw(run)
     publishing.withdraw_others(run)
-    # Also those with jobs, so that a run that is killed leaves no results of earlier settings.
+    # Stages that still have jobs are published too, so that a killed run leaves no results of
+    # earlier settings in its public files.
     publishing.publish(run, run.scopes)
     failures.stop_if_many(run, failures.causes_in(run, lasting_only=True))
     return freeze([run], stages, request)
@@ -102,7 +103,10 @@ def _settle_folder(run: Run, request: Request) -> None:
 
 
 def _refuse_foreign_files(run: Run) -> None:
-    """A run replaces and removes its outputs by their names."""
+    """Refuse a folder that is no run's yet, if it has a file named like one of a run's outputs.
+
+    A run replaces and removes its outputs by their names.
+    """
     if disk.exists(run.folder / STATE) or disk.exists(run.folder / outputs.RECEIPT):
         return
     public = [p for p in publishing.public_files(run) if disk.exists(p) and not published_digest(p)]

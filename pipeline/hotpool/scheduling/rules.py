@@ -22,7 +22,10 @@ from hotpool.store.files import read_json
 
 
 def find_supervisor(config: Mapping[str, Any]) -> tuple[Supervisor, Callable[[], None]]:
-    """That of the plan which the rules are made from, and what to call when Snakemake is done."""
+    """The supervisor of the plan that the rules are made from, and a function for the run's end.
+
+    The Snakefile calls that function when Snakemake is done.
+    """
     if Supervisor.current:
         return Supervisor.current, lambda: None
     if PLAN_VARIABLE in os.environ:
@@ -94,9 +97,9 @@ def _plan_here(config: Mapping[str, Any]) -> Supervisor:
 def _typed(
     config: Mapping[str, Any], layers: list[tuple[str, Mapping[str, Any]]]
 ) -> loading.TypedSettings:
-    """Snakemake merges the layers, but keeps both a dotted key and its nested twin.
+    """The settings in Snakemake's `config`, which it merged from `layers`, with `--config` last.
 
-    The last layer is that of `--config`.
+    Snakemake keeps both a dotted key and its nested twin. Here the one from the later layer wins.
     """
     source = ", ".join(name for name, values in layers if values) or "the configuration"
     each = [loading.from_mapping(values, name) for name, values in layers]

@@ -19,7 +19,7 @@ from hotpool.steps.i3d import MOST_VIDEOS_AT_ONCE
 LEAST_SECONDS = 4
 # Every job holds the list of videos, and the index of each step that it reads.
 VIDEOS_PER_MB = 200
-# Those that decode for one GPU and save its results, while other stages have work for the rest.
+# The cores that decode for one GPU and save its results, while other stages use the rest.
 FEEDING_CORES = 4
 # The share of the work in a fold's job that more threads speed up.
 FOLD_PARALLEL_SHARE = 0.3
@@ -121,7 +121,8 @@ def _feeding_cores(stages: Mapping[str, StagePlan]) -> int | None:
     on_cores = [name for name, stage in stages.items() if not stage.gpus]
     if len(on_cores) in (0, len(stages)):
         return None
-    # Checking the videos is soon done, and would leave its cores idle while the card waits.
+    # If only `decode` runs beside the GPU, the GPU's job gets more cores. That stage is soon done,
+    # and would leave its cores idle while the card waits.
     return MOST_VIDEOS_AT_ONCE if on_cores == ["decode"] else FEEDING_CORES
 
 

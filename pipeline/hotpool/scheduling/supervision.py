@@ -55,7 +55,8 @@ class Supervisor:
         self._held = ExitStack()
         self._shown: set[tuple[str, str]] = set()
         self._snakemake_error: str | None = None
-        # By log, since a retry may have emptied that by the time that Snakemake tells of a failure.
+        # Each failed job's error, by the path of its log. A retry may have emptied the log by the
+        # time that Snakemake tells of the failure.
         self._errors: dict[str, str | None] = {}
 
     def __enter__(self) -> Self:
@@ -77,7 +78,10 @@ class Supervisor:
         del os.environ[PLAN_VARIABLE]
 
     def start(self) -> None:
-        """Snakemake has set its own signal handlers by now. Left alone, it would wait for jobs."""
+        """Make a signal stop the plan's jobs, and begin to show progress.
+
+        Snakemake has set its own signal handlers by now, and with those it would wait for the jobs.
+        """
 
         def interrupt(number: int, frame: object) -> None:
             locks.deactivate(self.plan.folder)
@@ -137,7 +141,8 @@ class Supervisor:
             return
         if job.is_stopped(self.plan):
             if self.plan.on_cluster:
-                # It may have hundreds of jobs still to submit. Local ones end as they start.
+                # Stop Snakemake, which may have hundreds of jobs still to submit. Local jobs of a
+                # stopped plan end as soon as they start.
                 locks.deactivate(self.plan.folder)
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
         elif (rule := getattr(record, "rule_name", "")).endswith("_shard"):
