@@ -51,7 +51,7 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _check_parts(self) -> Self:
-        """That solver uses the operator whatever `pooling.method` is."""
+        """The solver `parts` uses the operator for `order2`, whatever `pooling.method` is."""
         if self.head.solver == PARTS_SOLVER and "order2" in self.head.poolings:
             self.pooling.check_strength()
         return self

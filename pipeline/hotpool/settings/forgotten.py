@@ -11,7 +11,10 @@ _UNTOLD = ("device", "source", "i3d.precision", "hub.precision", "cluster.", "jo
 
 
 def forgotten_settings(typed: Collection[str], now: Settings, earlier: Settings) -> Iterator[str]:
-    """At most one sentence. Both runs have one preset."""
+    """A sentence that names the untyped settings which differ from the last run's, if any do.
+
+    Both runs must have the same preset.
+    """
     # A task has defaults of its own.
     if "task" in typed and now.task != earlier.task:
         return
@@ -28,7 +31,10 @@ def forgotten_settings(typed: Collection[str], now: Settings, earlier: Settings)
 def kept_settings(
     typed: Collection[str], now: Settings, earlier: Settings, preset: str
 ) -> Iterator[str]:
-    """Those that a folder remembers from another device, so that its results stay."""
+    """Notices of the preset and precisions that the folder keeps from another device.
+
+    It keeps them so that its results stay valid.
+    """
     if now.source != "videos":
         return
     for_gpu = "gpu" if preset == "laptop" else f"{preset}-gpu"

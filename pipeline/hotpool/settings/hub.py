@@ -50,9 +50,10 @@ class HubSettings(Section):
         return LightInput(self.light_frames, self.light_side) if is_light else None
 
     def resolved_precision(self, device: str, earlier: Mapping[str, Any] | None = None) -> str:
-        """`earlier` is this section as the run folder last saved it, so that its results stay.
+        """What `precision` comes to, which is still `auto` if the CPU's instructions decide it.
 
-        It is still `auto` where that depends on the CPU's instructions.
+        `earlier` is this section as the run folder last saved it. `auto` keeps its precision, so
+        that the folder's results stay valid.
         """
         if self.precision != "auto":
             return self.precision

@@ -53,8 +53,12 @@ def section_identity(settings: Settings, section: str) -> dict[str, Any]:
 
 
 def chosen_values(settings: Settings) -> dict[str, Any]:
-    """By key, those that may change a result and are not the default, whether used or not."""
-    # Unused, these follow the machine.
+    """By dotted key, the settings that may change a result and are not at their default.
+
+    They count whether or not this run uses them.
+    """
+    # The two `hub` settings are left out too: a run settles their `auto` itself, so they may differ
+    # from the default although nobody chose them.
     left_out = {*HARMLESS, "hub.precision", "hub.resample"}
     chosen = loading.from_mapping(settings.model_dump(mode="json", exclude_defaults=True), "")
     return {

@@ -16,7 +16,7 @@ from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.settings.section import Section
 
-# Those of the manifests that format version 1 read.
+# The suffixes of the manifests that format version 1 read.
 _TABLES = (".csv", ".tsv", ".txt")
 # Keys of a configuration file that say what to run, rather than how.
 RUN_KEYS = ("input", "out", "cache", "preset")
@@ -71,7 +71,7 @@ def from_file(path: Path) -> TypedSettings:
     typed = _collect(_walk_nodes(root, "", path))
     is_of_manifest = "input" in typed and str(typed["input"].value).lower().endswith(_TABLES)
     if is_of_manifest and path.read_bytes().startswith(b"# hotpool format version 1\n"):
-        # A run wrote it, and read no other columns.
+        # A run of format version 1 wrote this file, and read only the manifest's basic columns.
         return from_mapping({"reading.columns": "basic"}, str(path)) | typed
     return typed
 

@@ -29,7 +29,8 @@ class Circumstances:
     earlier: Settings | None = None
 
 
-# Whether the rule holds, the keys or sections that it then idles, and why, with the remedy.
+# A rule says whether it holds, which keys or sections then have no effect (split by spaces), and
+# why, with the remedy.
 Rule = tuple[bool, str, str]
 
 # The place of the demo's own settings, and of those in the file that every run leaves.
@@ -179,7 +180,8 @@ def effective_values(settings: Settings) -> tuple[object, ...]:
     # A run does not warn of this one, since fewer words also save time and suit a small sample.
     has_words = settings.head.words_weight or _has_parts(settings)
     rules.append((not has_words, "dictionary.words", "head.words_weight is 0"))
-    # This one does not drop out, but falls back.
+    # Where `pooling.features` has no effect, `pooled` is used, so it counts as that and not as
+    # None.
     idle = {"pooling.features": "pooled"}
     return tuple(
         idle.get(key) if _cause(key, rules) else _value(settings, key) for key in loading.fields()
@@ -269,7 +271,7 @@ def _learning_rules(settings: Settings) -> Iterator[Rule]:
     )
     yield (
         pooling.method != "tensor" and not parts,
-        # Without a size, the order still chooses that.
+        # Without `pooling.size`, the order still has an effect: it chooses the default size.
         _OF_TENSORS + " pooling.order" * bool(pooling.size),
         f"{pooling.method} pooling makes no tensor. Set pooling.method=tensor",
     )

@@ -56,9 +56,10 @@ class Cost(NamedTuple):
 
 
 class Correction(NamedTuple):
-    """Its `mark` is saved after the checksums of a step's pretrained files, and so is in the key.
+    """A fix to how an earlier release read a pretrained model.
 
-    Results from before it are thereby stale, and those of other models are not.
+    Its `mark` is saved after the checksums of the step's pretrained files, and so is in the key.
+    That makes the model's results from before the fix stale, and leaves other models' as they are.
     """
 
     mark: str
@@ -245,7 +246,7 @@ class Step(ABC):
 
     @abstractmethod
     def keys(self, run: Keys, fold: str | None, videos: Sequence[Video]) -> list[str]:
-        """Of the results that it caches for these videos."""
+        """The keys of the results that the step caches for these videos."""
 
     def missing(self, run: Keys, fold: str | None, videos: list[Video]) -> list[Video] | None:
         """The videos that it has yet to work on, or None if it has nothing to do."""

@@ -97,7 +97,7 @@ class Boxes(VideoStep):
             return [NOBODY] if is_needed and not len(result["spans"]) else []
         if "doubts" in result:
             return result["doubts"].tolist()
-        # An older result shows only what its own rows do.
+        # An older result has no `doubts`, so they are worked out from the frames of its boxes.
         frames = result["spans"][:, 0]
         return list(_about_frames(video, frames, is_empty=not len(frames)))
 
@@ -130,7 +130,10 @@ def _from_file(video: Video, path: str, clip: Clip) -> Arrays:
 
 
 def _about_frames(video: Video, frames: np.ndarray, is_empty: bool) -> Iterator[str]:
-    """`frames` have a row in the box file. If it `is_empty`, none is in the segment."""
+    """Warnings about which frames the box file lists, which are `frames`.
+
+    `is_empty` says that none of them is in the video's segment.
+    """
     if is_empty and (video.start_seconds or video.start_frame):
         yield (
             "its box file has no person in this segment; frames count from the start of the "

@@ -84,7 +84,10 @@ def _segment(video: Video, record: Record) -> tuple[float | None, float | None]:
 
 
 def _exactly(clip: Clip, start: float, end: float | None, resampled: bool) -> Clip:
-    """`cut` rounds to a typical frame, which at a variable rate can pass over a brief one."""
+    """The clip, held to exactly the frames of a segment that was given in frame numbers.
+
+    `Clip.cut` rounds to a typical frame, which at a variable rate can pass over a brief one.
+    """
     seconds = clip.record.seconds
     # A microsecond absorbs the rounding of times that were computed in two ways.
     first, stop = np.searchsorted(seconds, np.array([start, end or np.inf]) - 1e-6)
@@ -105,7 +108,7 @@ def clip_identity(settings: Settings) -> dict[str, Any]:
 def warnings(video: Video, result: Result, settings: Settings) -> list[str]:
     """Why the video's frames or times may not be what its user expects, without its name.
 
-    They depend on the result and on `video.fps` alone.
+    The warnings depend only on the result and on this video's own `fps`, not on the settings.
     """
     return doubts(Record.from_arrays(result), video.fps)
 

@@ -16,7 +16,10 @@ MOST_UNSOLVED = 0.15
 
 
 def finite_head(fit_head: Callable[[], Arrays]) -> Arrays:
-    """A head of NaN would be stored, exported and used like any other."""
+    """Call `fit_head`, and raise `InputError` if its algebra fails or its weights are not finite.
+
+    A head of NaN would otherwise be stored, exported and used like any other.
+    """
     from torch.linalg import LinAlgError
 
     cause = (
@@ -42,7 +45,10 @@ def remedies(settings: Settings, of_solver: list[str]) -> str:
 
 
 def unsolved_ridge(fit: Result, remedy: str) -> list[str]:
-    """Its poor scores would pass for overfitting, or for a fault of the features."""
+    """A warning, if the ridge had not converged.
+
+    Its poor scores would otherwise pass for overfitting, or for a fault of the features.
+    """
     if fit.get("unsolved_share", 0) <= MOST_UNSOLVED:
         return []
     return [f"ridge had not converged by its last epoch, so the scores may be too low. {remedy}"]

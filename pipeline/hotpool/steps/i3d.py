@@ -46,7 +46,8 @@ class I3D(PiecewiseStep):
         self._reads_flow = stream == "flow" and settings.flow.keep
         self._computes_flow = stream == "flow" and not settings.flow.keep
         self.reads_frames = not self._reads_flow
-        # One needs frames from all over the video, and the other's rows are shared by windows.
+        # `whole_clip` needs frames from all over the video, and the maps that `finetune` stores
+        # have rows that windows share. So neither can be computed in pieces.
         self.cuts_videos = not (settings.i3d.whole_clip or settings.adapt.finetune)
 
     def inputs(self) -> tuple[str, ...]:

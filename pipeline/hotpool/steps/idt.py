@@ -42,7 +42,10 @@ class Idt(VideoStep):
         return Cost(seconds, self.trajectories(video) * TRAJECTORY_BYTES)
 
     def trajectories(self, video: Workload) -> float:
-        """How many are kept, on average. Some videos stay below a limit that the mean is above."""
+        """How many trajectories are kept of such a video, on average.
+
+        The limit applies gradually, since some videos stay below it even when the mean is above.
+        """
         found = self._pixels(video) * TRAJECTORIES_PER_PIXEL
         return found / (1 + found / (self.settings.idt.max_trajectories or np.inf))
 

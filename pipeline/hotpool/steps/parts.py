@@ -33,7 +33,7 @@ ROWS_FOR_AXES = 64
 # For a training set that is larger than `head.sample`.
 EPOCHS, BATCH_SIZE = 12, 256
 FEW_OF_A_CLASS = 5
-# The pooling settings that it follows.
+# The settings of the section `pooling` that this head follows.
 ROW_OPTIONS = {"features", "feature_power"}
 TENSOR_OPTIONS = {"operator", "strength", "normalize", "center"}
 
@@ -68,7 +68,7 @@ def parts_identity(settings: Settings) -> dict[str, Any]:
 
 
 def parts_memory_mb(settings: Settings) -> int:
-    """Its kernels in single precision, and a few more in double."""
+    """The memory for this head's kernels in single precision, and for a few more in double."""
     kernels = sum(map(len, candidates(settings).values()))
     return round(settings.head.sample**2 * (4 * kernels + 32) / 1e6)
 

@@ -16,7 +16,7 @@ from hotpool.store.result import Arrays, Output, Result
 
 # Numbers that are read at a time, since a result may not fit in memory.
 BLOCK_SIZE = 1 << 22
-# What a step may override, beside `load` and `fit`.
+# The methods that a plug-in's step may override, whose errors are made to name the plug-in.
 METHODS = (
     "inputs derives_from identity model_files uses_gpu memory_mb cost fixed_seconds warnings"
     " videos_at_once load fit"
@@ -24,7 +24,8 @@ METHODS = (
 
 
 def plugin_steps(plugin: Plugin, settings: Settings) -> list[Step]:
-    # Only these are seeded when they are imported, which the steps' import could do for them.
+    # Only backbones and poolings are seeded when they are imported. Those in the steps' package are
+    # loaded first, since importing the steps could import them unseeded.
     backbones = (one for name in settings.plugins.backbones for one in external("backbone", name))
     for other in (*backbones, *external("pooling", settings.pooling.method)):
         if other.is_beside(plugin):

@@ -61,9 +61,10 @@ if TYPE_CHECKING:
     from hotpool.learning.epochs import Solver
     from hotpool.learning.samples import Samples
 
-# From Adam's first epoch to its last.
+# A run warns if Adam's training loss falls by less than this share from first epoch to last.
 LEAST_FALL = 0.1
-# Class sizes should help a head. Losing this many videos to them, and this share, is no chance.
+# Knowing the classes' sizes should help a head. If that costs it this many held-out videos, and
+# this share of them, the loss is not chance, and the run warns.
 FEWEST_LOST, LEAST_LOST_SHARE = 4, 0.1
 
 
