@@ -56,7 +56,10 @@ class AnnotationFiles:
             write_text(places.choose(path, is_edited, holds_one_video=self._tool == "elan"), text)
 
     def _path_of(self, recording: Predicted) -> Path:
-        """An earlier command may have given the name to a namesake from another folder."""
+        """The file for this recording. In a folder, its name gets a hash if another video has it.
+
+        An earlier command may have given the name to a video of the same name from another folder.
+        """
         path = self._paths[recording.name]
         stem = path.stem
         # The same name may have been typed in two folders.

@@ -178,7 +178,10 @@ def export_model(
 
 
 def _refuse_damage(run: Run, names: Collection[str]) -> None:
-    """Else what a damaged pack held would be left out, as if it had not been computed yet."""
+    """Raise `DamagedFile` if these steps, or those that they read, have lost results to damage.
+
+    What a damaged pack held would otherwise be left out, as if it had not been computed yet.
+    """
     for name in with_inputs(run.steps, set(names)):
         cache = run.cache_of(name)
         cache.refuse_damage()

@@ -51,7 +51,7 @@ def extract(
     resolved = loading.changed(resolve_settings(typed)[0], {"source": "videos"}, "hotpool.extract")
     if (rate := cells.fps(str(fps))) is None and fps is not None:
         raise InputError(f"hotpool.extract: fps is {fps!r}. Give a rate such as 30 or '30000/1001'")
-    # Path's own raises for a name such as `~draft.mp4`.
+    # `Path.expanduser` raises for a name such as `~draft.mp4`.
     wanted = replace(video_at(os.path.expanduser(video)), fps=rate)  # noqa: PTH111
     wanted = with_boxes(wanted, Path(box_file).expanduser() if box_file else None)
     steps = _needed_steps(resolved)

@@ -42,7 +42,10 @@ def _float32_by_default(undo: ExitStack) -> None:
 
 @ProcessWide
 def _transformers_logging_kept(undo: ExitStack) -> None:
-    """Loading a model silences it, which would hide that the caller's own lacks weights."""
+    """Restore the logging of transformers afterwards, since loading our models silences it.
+
+    Left silent, it would hide that one of the caller's own models lacks weights.
+    """
     from transformers.utils import logging
 
     undo.callback(logging.set_verbosity, logging.get_verbosity())

@@ -52,7 +52,10 @@ class Model:
     def of_run(
         cls, run: Run, fold: str | None, last: str = CLASSIFY, tested_in: Run | None = None
     ) -> Self:
-        """`tested_in` is the run whose tests must stand for those of a fold that has none."""
+        """The model that a run has fitted in one fold, up to the step `last`.
+
+        For a fold that has no test videos, the warnings about scores come from the run `tested_in`.
+        """
         steps = steps_for(run.settings, last)
         plugins = [plugin for step in steps for plugin in step.plugins()]
         check_packages(plugins, run.plugins, run.folder)
@@ -71,7 +74,7 @@ class Model:
             {plugin.id: plugin.stamp() for plugin in plugins},
             warnings,
             _had_fps(run),
-            # Such a folder has neither, until a later run reads its videos again.
+            # A folder of format version 1 has neither field until a later run reads its videos.
             is_version_1=not (run.identifier or run.listed_at),
         )
 
@@ -109,7 +112,10 @@ def steps_for(settings: Settings, last: str) -> list[Step]:
 
 
 def check_weights(step: Step, checksums: list[str]) -> None:
-    """Other weights would give features that the fits have never seen, and no error."""
+    """Raise `InputError` unless the step's pretrained files are those that the run used.
+
+    Other weights would give features that the fits have never seen, and no error.
+    """
     files = step.model_files(download=True)
     found = [checksum(path) for path in files]
     corrections = step.corrections()
@@ -147,7 +153,10 @@ def _for_this_machine(settings: Settings) -> Settings:
 
 
 def _lost_training(run: Run, fold: str | None) -> Iterator[str]:
-    """It names no video, since a model file may be passed on."""
+    """A warning, if some of the fold's training videos were missing or failed.
+
+    It names no video, since a model file may be passed on.
+    """
     meant = run.steps[HEAD].select(run, fold, run.videos)
     if lost := sum(run.failure(video, HEAD, fold) is not None for video in meant):
         yield (
@@ -166,7 +175,11 @@ def _unlearned(run: Run, head: Result) -> Iterator[str]:
 
 
 def _had_fps(run: Run) -> bool:
-    """A manifest may only repeat a file's rate, as it must to count in frames."""
+    """Whether some of the run's videos were given a rate that their files do not state.
+
+    Having an `fps` does not show that: a manifest may just repeat a file's rate, as it must to
+    count in frames.
+    """
     if run.settings.source != "videos":
         return False
     given = [video for video in run.videos if video.fps]

@@ -59,7 +59,10 @@ def write_model(model: Model, path: Path) -> None:
 
 
 def is_model_file(path: Path) -> bool:
-    """A backbone's weights are safetensors too. A damaged file counts by its name."""
+    """Whether the file has hotpool's stamp, which a backbone's safetensors weights lack.
+
+    A file that is too damaged to open counts if its name ends in `.safetensors`.
+    """
     try:
         with safe_open(path, "numpy") as file:
             return STAMP.keys() <= (file.metadata() or {}).keys()

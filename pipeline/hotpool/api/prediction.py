@@ -58,8 +58,11 @@ class Prediction(NamedTuple):
 
 
 def segment_cuts(start: float, end: float, every_seconds: float) -> list[float]:
-    """From `start` to `end`. A rest of less than half a segment joins the segment before it."""
-    # A rest of just half stands alone, even where the division comes out a hair short.
+    """The edges of segments of `every_seconds`, from `start` to `end`.
+
+    A remainder of less than half a segment joins the segment before it.
+    """
+    # A remainder of exactly half stands alone, even where the division comes out a hair short.
     count = max(int(round((end - start) / every_seconds, 6) + 0.5), 1)
     return [*(start + number * every_seconds for number in range(count)), end]
 

@@ -35,7 +35,10 @@ def fetch_models(typed: TypedSettings) -> None:
 
 
 def _expected_device(typed: TypedSettings) -> str:
-    """No card is tried, since another machine may compute. A GPU's default preset needs most."""
+    """The device to fetch models for. No card is tried, since another machine may compute.
+
+    With no preset named it is `cuda`, whose default preset needs the most models.
+    """
     if "preset" not in typed:
         return "cuda"
     settings = unresolved_settings(typed, None)

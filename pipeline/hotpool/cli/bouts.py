@@ -24,9 +24,11 @@ def give_bouts(
     places: Places,
     has_rates: bool = False,
 ) -> None:
-    """`recordings` are predicted as they are asked for, and `names` are theirs.
+    """Print or save the recordings' bouts, or their summary, in the format `style`.
 
-    If some may have been given a rate, CSV says which, so that it reads back with the same frames.
+    `recordings` are predicted as they are asked for, and `names` are theirs. `has_rates` says that
+    some may have been given a rate. CSV then says which, so that it reads back with the same
+    frames.
     """
     totals: list[Sequence[object]] = []
     beside = summary_beside(out, style) if out and not summary else None
@@ -82,7 +84,7 @@ def _give_file(
 
 
 def _column_name(behaviour: str, behaviours: Sequence[str]) -> str:
-    """In the table of frames, whose first columns have names of their own."""
+    """The behaviour's column in the table of frames, renamed if a fixed column has its name."""
     name = behaviour
     while name in FRAME_COLUMNS or (name != behaviour and name in behaviours):
         name += " (behaviour)"

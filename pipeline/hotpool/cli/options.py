@@ -18,13 +18,16 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 class UserPath(click.Path):
-    """A shell leaves the `~` in `--out=~/a.csv`, which would make a folder of that name."""
+    """A path whose `~` is expanded.
+
+    A shell leaves the `~` in `--out=~/a.csv`, which would make a folder of that name.
+    """
 
     def __init__(self, **checks: Any) -> None:
         super().__init__(path_type=Path, **checks)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        # Path's own raises for a name such as `~draft.mp4`.
+        # `Path.expanduser` raises for a name such as `~draft.mp4`.
         expanded = value if os.path.lexists(value) else os.path.expanduser(value)  # noqa: PTH111
         return super().convert(expanded, param, ctx)
 
@@ -35,7 +38,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for 
 
 
 class NumberRange(click.FloatRange):
-    """click's own lets `nan` through."""
+    """A `click.FloatRange` that also refuses `nan`, which click's own lets through."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if math.isnan(number := super().convert(value, param, ctx)):

@@ -39,7 +39,7 @@ def write_actionformer(source: Source, scratch: Path) -> None:
     database = _write_features(source, scratch, source.spelled(str))
     for entry in database.values():
         if entry["subset"] == "training" and not entry["annotations"]:
-            # Its training stops at a video with no bout.
+            # ActionFormer's training stops at a video with no bout.
             entry["subset"] = "background"
     longest = max(entry["frame"] for entry in database.values()) / source.stride_frames
     config = {
@@ -118,7 +118,7 @@ def _write_features(source: Source, scratch: Path, labels: Mapping[str, str]) ->
 def _on_the_features_clock(
     seconds: np.ndarray, clip: Clip, video: Video, source: Source
 ) -> np.ndarray:
-    """On that clock, frame n of the clip begins at n / fps."""
+    """Convert a player's seconds to the features' clock, on which frame n begins at n / fps."""
     even = np.arange(len(clip) + 1) / clip.fps
     if not (drift := drift_seconds(clip)):
         return np.clip(seconds - clip.edges[0], 0, even[-1])

@@ -70,7 +70,7 @@ def write_mstcn(source: Source, scratch: Path) -> None:
 
 
 def _split_names(source: Source) -> list[str]:
-    """It knows a fold only as `split<number>`. Folds that are named so keep their numbers."""
+    """MS-TCN's name for each fold, `split<number>`. If all are named so, they keep the names."""
     if all(re.fullmatch(r"split(0|[1-9]\d*)", fold) for fold in source.folds):
         return list(source.folds)
     names = {fold: f"split{number}" for number, fold in enumerate(source.folds, 1)}
