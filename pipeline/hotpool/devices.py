@@ -47,7 +47,10 @@ def gpu_count() -> int:
 
 
 def with_number(device: str) -> str:
-    """`cuda` as the card that this thread has chosen, since any other would take the first."""
+    """Turn `cuda` into `cuda:N`, the card that this thread has chosen.
+
+    In any other thread, plain `cuda` would mean the first card.
+    """
     if device != "cuda":
         return device
     import torch
@@ -56,7 +59,7 @@ def with_number(device: str) -> str:
 
 
 def free_bytes(device: str) -> int:
-    """With what torch has kept from earlier work, which the driver counts as used."""
+    """The card's free memory, with what torch has kept for reuse but the driver counts as used."""
     import torch
 
     free, _ = torch.cuda.mem_get_info(device)
@@ -142,7 +145,10 @@ def _first_cause() -> str | None:
 
 
 def _try_kernels(device: str) -> None:
-    """torch's own kernels, cuBLAS and cuDNN are built apart, and each drops old cards apart."""
+    """Run a little of torch's own kernels, cuBLAS and cuDNN, and raise if any of them fails.
+
+    The three are built separately, and each drops old cards at its own time.
+    """
     import torch
 
     for dtype in (torch.float32, torch.float16):

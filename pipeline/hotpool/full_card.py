@@ -13,13 +13,17 @@ Out = TypeVar("Out")
 
 
 def call_on_card(work: Callable[..., Out], *arguments: object) -> Out:
-    """Raises `torch.OutOfMemoryError` for them all, so that a smaller batch is tried."""
+    """Call `work`, and raise `torch.OutOfMemoryError` whichever library finds the card full.
+
+    The caller can then try a smaller batch.
+    """
     try:
         return work(*arguments)
     except RuntimeError as error:
         if not any(sign in str(error) for sign in _SIGNS):
             raise
         message = str(error)
-    # Only now has the error let go of its tensors. Those libraries cannot use what torch keeps.
+    # Only outside `except` has the error let go of its tensors. The driver, cuBLAS and cuDNN cannot
+    # use memory that torch keeps for reuse, so it is freed.
     torch.cuda.empty_cache()
     raise torch.OutOfMemoryError(message)

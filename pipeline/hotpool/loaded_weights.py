@@ -26,7 +26,10 @@ def check_loading(
 
 
 def _inside_layers(model: Any, unused: Iterable[str]) -> list[str]:
-    """Those such as an adapter's. A head, a decoder or last layers may be left out on purpose."""
+    """The unused weights that lie inside one of the model's layers, as an adapter's do.
+
+    Other unused weights are allowed: a head, a decoder or last layers may be left out on purpose.
+    """
     base = model.base_model.named_modules()
     layers = tuple(f"{name}." for name, _ in base if name.rpartition(".")[2].isdecimal())
     return sorted(

@@ -17,10 +17,11 @@ _as_imported: dict[str, tuple[Any, Any, Any]] = {}
 
 @contextmanager
 def own_random_numbers(package: str, is_importing: bool = False) -> Iterator[None]:
-    """Draws go on from where its import left off, so every process makes the same layer.
+    """Give a plug-in's package its own random numbers, so that every process makes the same layer.
 
-    The import begins at seed 0, and a seed that the package sets itself holds. One that the caller
-    has imported draws from the caller's generators.
+    Its import begins at seed 0, and a seed that the package sets itself holds. Later draws go on
+    from where the import left off. A package that the caller has imported draws from the caller's
+    generators.
     """
     if not (is_importing or package in _as_imported):
         yield
@@ -62,7 +63,10 @@ def for_one_fit(part: Part) -> Part:
 
 @contextmanager
 def settings_kept(fault: Callable[[str], Exception]) -> Iterator[None]:
-    """Puts them back. Where the plug-in may count on its change, that raises its `fault`."""
+    """Restore the working folder, and torch's gradient mode and default type, after the block.
+
+    A change of folder or type also raises `fault`, since the plug-in may count on that change.
+    """
     folder, torch = Path.cwd(), sys.modules.get("torch")
     had_gradients = torch.is_grad_enabled() if torch else True
     dtype = torch.get_default_dtype() if torch else None

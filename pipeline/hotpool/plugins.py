@@ -80,7 +80,7 @@ class Plugin:
     def stamp(self) -> str:
         """What a key holds of it. It is imported, so that a broken one stops a run early."""
         loaded = self.load()
-        # While its files are still as they were imported.
+        # The mark of its source files is cached now, while they are still as they were imported.
         self.code()
         if not callable(loaded):
             raise self.fault(f"must be a class or function, and is {type(loaded).__name__}")
@@ -108,7 +108,11 @@ class Plugin:
 
     @contextmanager
     def starting(self, is_importing: bool = False) -> Iterator[None]:
-        """Around code that sets it up. What a head or a step draws in a fit is stored."""
+        """Wrap code that sets the plug-in up, and restore the process's settings after it.
+
+        A backbone or pooling is also seeded. A head or a step is not, since what it draws in a fit
+        is stored.
+        """
         package = self._top_module()
         is_seeded = self.kind in ("backbone", "pooling")
         numbers = own_random_numbers(package, is_importing) if is_seeded else nullcontext()
@@ -186,7 +190,10 @@ def external(kind: Kind, name: str) -> list[Plugin]:
 
 
 def check_packages(plugins: Iterable[Plugin], used: Mapping[str, str], owner: object) -> None:
-    """Another version's results would pass for those of the one that is `used`: stamps by id."""
+    """Raise `InputError` if a plug-in is missing, or is not the version that `owner` used.
+
+    `used` has the stamps, by id. Another version's results would pass for those of the one used.
+    """
     for plugin in plugins:
         if plugin.id in used and plugin.name not in names(plugin.kind):
             found = "it is not installed"

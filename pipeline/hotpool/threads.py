@@ -63,7 +63,10 @@ def limits_kept(undo: ExitStack) -> None:
 
 
 def is_one_thread_worker() -> bool:
-    """Such as a DataLoader's. It may have been forked, and more threads can then hang OpenMP."""
+    """Whether this is a child process with torch on one thread, such as a DataLoader's worker.
+
+    It may have been forked, and more threads can then hang OpenMP.
+    """
     from multiprocessing import parent_process
 
     torch = sys.modules.get("torch")
