@@ -38,7 +38,7 @@ class _File(BaseModel):
 
 
 def _in_database(file: Any) -> Any:
-    """MMAction2's copies have the entries with nothing round them."""
+    """Wrap a file's entries in a `database` if they stand bare, as in MMAction2's copies."""
     entries = file.values() if isinstance(file, dict) else [None]
     is_bare = all(isinstance(entry, dict) and "annotations" in entry for entry in entries)
     return {"database": file, "is_bare": True} if is_bare else file
@@ -86,7 +86,7 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
 
 
 def _roles(reading: Reading, entries: dict[str, _Entry]) -> dict[str, Role]:
-    """Of the subsets that have any segments."""
+    """The role of each subset that has any segments, by the subset's name."""
     subsets = {entry.subset for entry in entries.values() if entry.annotations} - {""}
     roles = {name: ROLE_WORDS[name.lower()] for name in subsets if name.lower() in ROLE_WORDS}
     if others := sorted(subsets - roles.keys()):

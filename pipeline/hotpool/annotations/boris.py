@@ -51,7 +51,7 @@ class _Observation(BaseModel):
 
 
 def _emptied_unless_of_media(observation: Any) -> Any:
-    """Events in pictures may have no time."""
+    """Empty a live observation or one of pictures, since an event in pictures may have no time."""
     is_other = isinstance(observation, dict) and observation.get("type") in ("LIVE", "IMAGES")
     return {} if is_other else observation
 

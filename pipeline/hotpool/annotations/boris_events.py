@@ -36,7 +36,8 @@ class Part(NamedTuple):
 
 
 def event_fields(subject: str, behaviour: str, modifiers: Iterable[str], category: str) -> Fields:
-    # An unused set before a used one keeps its place, since two sets may offer the same values.
+    # BORIS gives one value for each set of modifiers. An unused set before a used one stays as
+    # `None`, since two sets may offer the same values.
     chosen = [text.strip() or "None" for text in modifiers]
     while chosen[-1:] == ["None"]:
         chosen.pop()
@@ -90,9 +91,10 @@ def measured(reading: Reading, name: str, file: str) -> float:
 
 
 def scorings_of(whole: Scoring, parts: Sequence[Part]) -> Iterator[Scoring]:
-    """One for each file. A bout that runs on into the next file is cut in two.
+    """Split an observation into a scoring for each file, cutting bouts that cross a join.
 
-    The times of `whole` are the observation's. Its files form a group, to stay on one side.
+    The times of `whole` are the observation's. Its files form a group, so that they stay on one
+    side of a split.
     """
     fields = {"observation": whole.name, "group": whole.name * (len(parts) > 1), **whole.fields}
     for number, part in enumerate(parts):
@@ -131,7 +133,11 @@ def _cut(marks: Iterable[Mark], part: Part, first: float, last: float) -> Iterat
 def warn_of_unused(
     reading: Reading, scorings: Sequence[Scoring], without_video: list[str], cameras: list[str]
 ) -> None:
-    """The last two are ids of observations: live or of pictures, and with several players."""
+    """Warn of the observations, videos and modifiers that are not used.
+
+    `without_video` names the observations that are live or of pictures, and `cameras` those with
+    several players.
+    """
     if without_video:
         names = first_few(map(repr, without_video))
         reading.warn(f"left out the observation(s) {names}, which have no video")

@@ -43,7 +43,7 @@ class _Row(NamedTuple):
     variables: dict[str, str]
 
     def first(self, *names: str) -> str:
-        """Of the columns that versions of BORIS have for one thing."""
+        """The first value in these columns, which are what versions of BORIS call one thing."""
         texts = (self.cells.get(name, "") for name in names)
         return next((text for text in texts if text.casefold() not in ABSENT), "")
 
@@ -125,9 +125,10 @@ def _observations(reading: Reading) -> Iterator[tuple[str, list[_Row], list[list
 
 
 def _places_of_variables(names: list[str]) -> list[int]:
-    """BORIS puts them between FPS and Subject, where they may have the name of a column of its own.
+    """The positions of the columns that hold the project's independent variables.
 
-    That counts unless the events' own columns have been moved before Subject.
+    BORIS puts them between FPS and Subject, so a column there is a variable even if it has one of
+    BORIS's own names. That rule is off if the events' columns have been moved before Subject.
     """
     first = next((at + 1 for at, name in enumerate(names) if name.startswith("fps")), len(names))
     stop = max((at for at, name in enumerate(names) if name == "subject"), default=0)
@@ -201,7 +202,10 @@ def _files(
 def _checked(
     reading: Reading, name: str, parts: list[Part], total: float, earliest: float
 ) -> list[Part]:
-    """An old aggregated export never names a file with no event, which still moves the clock."""
+    """Compare the files' lengths with the observation's `total`, and refuse or warn of a gap.
+
+    An old aggregated export never names a file with no event, though that file delays later times.
+    """
     last = parts[-1]
     try:
         lacking = total - last.begins - boris_events.measured(reading, name, last.media)

@@ -16,7 +16,10 @@ OF_BOUTS = ("category", "modifiers", "subject", "tier", "type")
 
 
 def with_exemptions(scorings: Sequence[Scoring], options: ListOptions) -> Iterator[Scoring]:
-    """A prediction whose label the options keep is judged only by what its corrector filled in.
+    """The scorings, with each predicted mark's `implied` and `exempt` fields filled in.
+
+    If the filters keep a label in the lab's own marks, they judge a prediction with that label only
+    by the fields that its corrector filled in.
 
     A model's label is what `--only` and `--column` made of a mark. The file of predictions has that
     label alone, and not the category, subject or tier that it came from. The lab's own marks show
@@ -30,7 +33,10 @@ def with_exemptions(scorings: Sequence[Scoring], options: ListOptions) -> Iterat
     known = {pair for fields in implied.values() for pair in fields.items()}
 
     def implied_by(label: str) -> Fields:
-        """A corrector may have joined known parts anew, or typed a code that holds a colon."""
+        """The fields that a label stands for: those of the lab's marks with it, or its parts.
+
+        A corrector may have joined known parts anew, or typed a code that holds a colon.
+        """
         pairs = list(zip_longest(parts, label.split(JOINER)))
         is_joined = known.issuperset(pairs) and ("label", label) not in known
         return implied.get(label, dict(pairs) if is_joined else {})

@@ -80,7 +80,7 @@ def _scorings(reading: Reading, root: Element, tasks: list[_Task]) -> Iterator[S
     for element in root:
         if element.tag in ("track", "image", "tag"):
             by_task[element.attrib["task_id"] if len(tasks) > 1 else ""].append(element)
-    # Only these part one bout from the next, since any other attribute may change within a bout.
+    # Only attributes that the options name separate two bouts: others may change within a bout.
     used = {f"{own}{name}" for name in named_by(reading.options) for own in ("", "own ")}
     # A project's frame numbers run on through the tasks of each subset.
     before: Counter[str] = Counter()
@@ -124,7 +124,7 @@ def _of_images(task: Scoring, id_: str, shown: list[cvat_images.Shown], used: se
 
 
 def _measured(mark: Mark) -> Mark:
-    """Call it once a mark has been joined with its neighbours."""
+    """The mark with `is_one_frame` set. Call this only after joining it with its neighbours."""
     return replace(mark, is_one_frame=mark.end - mark.start == 1)
 
 
@@ -134,7 +134,7 @@ def _attribute_names(root: Element) -> set[str]:
 
 
 def _marks(elements: Iterable[Element], task: _Task, used: set[str]) -> Iterator[Mark]:
-    """A track that is never closed ends at infinity."""
+    """The marks of a task's tracks, tags and shapes. A track never closed ends at infinity."""
     # Tags and shapes belong to one frame, and to no track.
     loose = []
     for element in elements:
@@ -180,7 +180,7 @@ def _visible(track: Element, step: int) -> Iterator[tuple[tuple[int, float], Ele
 
 
 def _is_outside(shape: Element) -> bool:
-    """A skeleton says so of each of its points."""
+    """Whether a shape is out of the picture. A skeleton is if all its points are."""
     flags = [part.attrib["outside"] for part in shape.iter() if "outside" in part.attrib]
     return bool(flags) and all(flag == "1" for flag in flags)
 
@@ -205,7 +205,7 @@ def _joined(marks: Iterable[Mark]) -> list[Mark]:
 
 
 def _ended(marks: Iterable[Mark], stop: int, step: int) -> Iterator[Mark]:
-    """An open track ends with its task, and so does the last step."""
+    """End a mark with its task if it is still open, or overshoots by less than one `step`."""
     for mark in marks:
         overshoots = mark.end == math.inf or stop < mark.end < stop + step
         yield replace(mark, end=max(stop, mark.start + 1)) if overshoots else mark

@@ -31,7 +31,10 @@ class Shown(NamedTuple):
 def by_recording(
     reading: Reading, task: Scoring, images: Sequence[Element], in_project: bool
 ) -> dict[str, list[Shown]] | None:
-    """By the id of each folder of frames, in order. None if the task is of no such folder."""
+    """The task's images in the order of their frames, by the id of each folder of frames.
+
+    None if the task was not made from such a folder.
+    """
     by_folder = defaultdict(list)
     for image in images:
         by_folder[image.get("name", "").rpartition("/")[0]].append(image)
@@ -58,7 +61,10 @@ def by_recording(
 
 
 def check_order(reading: Reading, task: Scoring, stop: int, step: int) -> None:
-    """For a task whose images cannot be matched by name. It ends before frame `stop`."""
+    """Refuse or warn if a task's frame numbers may not be those of its video.
+
+    This is for a task whose images cannot be matched by name. The task ends before frame `stop`.
+    """
     if not (video := reading.find_if_clear(task.media)):
         return
     if not (frames := _frames_of(video)):
@@ -76,7 +82,10 @@ def check_order(reading: Reading, task: Scoring, stop: int, step: int) -> None:
 
 
 def _recording(reading: Reading, task: Scoring, folder: str, is_alone: bool) -> Video | None:
-    """That of the images in this folder. If the task has no others, its own name counts too."""
+    """The video that the images in `folder` are frames of.
+
+    If that is the task's only folder (`is_alone`), the task's own name may also find the video.
+    """
     named = reading.find_if_clear(task.media) if is_alone else None
     # The task's name tells `a/images` from `b/images`.
     video = reading.find_if_clear([f"{task.media[0]}/{folder}"]) if folder else None

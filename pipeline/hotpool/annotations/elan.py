@@ -70,7 +70,7 @@ def links_another_video(path: Path, video: str) -> bool:
         try:
             is_there = disk.exists(place)
         except PermissionError:
-            # One into a closed folder is to somebody else's.
+            # A link into a folder that we may not read is taken to be to somebody else's video.
             has_another = True
             continue
         if is_there and place.samefile(video):
@@ -159,7 +159,10 @@ def _spans(eaf: Elan.Eaf) -> dict[str, Span]:
 
 
 def _align(following: dict[str, str], times: dict[str, float | None]) -> None:
-    """Time the slots between two aligned ones. `following` has each annotation's two slots."""
+    """Give evenly spaced `times` to the untimed slots that lie between two timed ones.
+
+    `following` maps the slot at which each annotation starts to the slot at which it ends.
+    """
     for first, slot in following.items():
         between: list[str] = []
         while times[slot] is None and slot in following and slot not in between:

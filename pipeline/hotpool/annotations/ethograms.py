@@ -11,7 +11,10 @@ from hotpool.datasets.lists import ListOptions
 
 
 def disagreements(scorings: Iterable[Scoring], options: ListOptions) -> Iterator[str]:
-    """Whole sentences. Labels are those that the options have made."""
+    """Warn of behaviours that an ethogram lacks, or that are instants in only some files.
+
+    The scorings' labels are those that the options have made. Each warning is in whole sentences.
+    """
     are_behaviours = "label" in label_fields(options)
     ethograms: dict[Path, Collection[str]] = {}
     # By label and file, whether any of its marks lasts.
@@ -39,7 +42,10 @@ def disagreements(scorings: Iterable[Scoring], options: ListOptions) -> Iterator
 
 
 def _could_mark(label: str, ethogram: Collection[str], own: set[str]) -> bool:
-    """Where a file's labels join fields, as `male: rear` does, any part may be the code."""
+    """Whether a file with this ethogram, and with `own` labels in use, could have this label.
+
+    Where its labels join fields, as `male: rear` does, any part may be the ethogram's code.
+    """
     are_joined = not own or any(name not in ethogram for name in own)
     names = {label, *(label.split(JOINER) if are_joined else ())}
     return label in own or not names.isdisjoint(ethogram)

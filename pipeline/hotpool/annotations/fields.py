@@ -61,7 +61,7 @@ def our_fields(fields: Fields, options: ListOptions) -> Fields:
 
 
 def value_of(fields: Fields, typed: str) -> str:
-    """The user may have a field of the same name as one of `OURS`."""
+    """The text of the field that an option names: the tool's, or the user's of the same name."""
     name = field_name(typed)
     tools, own = fields.get(name, ""), fields.get(f"own {name}", "")
     if name == "label":

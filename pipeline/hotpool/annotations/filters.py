@@ -57,7 +57,10 @@ def apply_options(scorings: Sequence[Scoring], options: ListOptions) -> Iterator
 
 
 def _judged(mark: Mark) -> Fields:
-    """A model's label is taken apart again, and what a corrector filled in replaces a part."""
+    """The fields by which the filters judge a mark.
+
+    A model's label is taken apart again, and a field that a corrector filled in replaces its part.
+    """
     return mark.fields | {
         name: part
         for name, part in mark.implied.items()
@@ -138,7 +141,10 @@ def unfilled_fields(scorings: Sequence[Scoring], options: ListOptions) -> Iterat
 def passes(
     fields: Fields, options: ListOptions, names: Collection[str], whole_label: str | None = None
 ) -> bool:
-    """By the filters on these fields. A model's `whole_label` may be named in place of its part."""
+    """Whether `fields` pass those `--only` and `--ignore` filters that are on one of `names`.
+
+    A filter on the label may match a model's `whole_label` in place of the part in `fields`.
+    """
     readings = [fields]
     if whole_label and whole_label != fields["label"]:
         readings.append(fields | {"label": whole_label})
@@ -158,7 +164,7 @@ def _every(scorings: Sequence[Scoring]) -> list[Fields]:
 
 
 def _names_in(every: Iterable[Fields]) -> set[str]:
-    """As the options may spell them."""
+    """The names of all these fields, with and without `own `, since options may use either."""
     names = {name for fields in every for name in fields}
     return names | {name.removeprefix("own ") for name in names}
 

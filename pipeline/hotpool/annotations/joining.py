@@ -121,7 +121,10 @@ def _locate(
 
 
 def _refuse_namesakes(scorings: Sequence[Scoring], id_: str, readings: dict[Path, Reading]) -> None:
-    """Two observers may have one video under two paths, but one observation does not."""
+    """Refuse an observation in which two different paths led to the same video.
+
+    Two observers may have one video under two paths, so each observation is checked alone.
+    """
     paths = defaultdict(list)
     for scoring in scorings:
         if scoring.kind == "observation":
@@ -151,7 +154,7 @@ def _refuse(faults: Sequence[str]) -> None:
 
 
 def _counting(listed: Sequence[tuple[Scoring, list[Video]]]) -> Iterator[tuple[Scoring, Video]]:
-    """Beside a scoring of the whole video, another's watched stretches say nothing."""
+    """Each row with its scoring, less the watched stretches of a video also scored as a whole."""
 
     def is_stretch(row: Video) -> bool:
         return not row.label and row.start_seconds is not None

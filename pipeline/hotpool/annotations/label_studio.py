@@ -22,7 +22,8 @@ from hotpool.errors import InputError
 DEFAULT_FPS = 24
 # Times and counts of frames may be rounded.
 MISS_FRAMES = 1.5
-# So a track's rate is too rough for frames that lie over this many times as far from the start.
+# Because of that rounding, a rate worked out from a track is not used for frames over this many
+# times as far from the start as the track's last key frame.
 MAX_STRETCH = 10
 
 
@@ -171,7 +172,7 @@ def _media(data: dict[str, Any]) -> list[str]:
     ]
     if not videos:
         return []
-    # Elsewhere, eight digits are more likely a date.
+    # Outside an upload's path, a prefix of eight digits is more likely a date, and is kept.
     if re.search(r"(^|/)\d{8}-[^/]+$", videos[0]) and "upload" not in videos[0]:
         return [videos[0]]
     return [videos[0], re.sub(r"(^|/)[0-9a-f]{8}-(?=[^/]+$)", r"\1", videos[0])]

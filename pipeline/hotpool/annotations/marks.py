@@ -38,7 +38,7 @@ class Mark:
     implied: Fields = field(default_factory=dict)
 
     def is_in(self, start: float, end: float) -> bool:
-        """An instant at either end is, and a bout that only touches an end is not."""
+        """Whether the mark overlaps this stretch. Touching an end counts only for an instant."""
         if self.start == self.end:
             return start <= self.start <= end
         return self.start < end and self.end > start

@@ -68,7 +68,10 @@ def _names(scoring: Scoring) -> tuple[str, ...]:
 
 
 def _named(scorings: Sequence[Scoring], pattern: str) -> list[Scoring]:
-    """By the first kind of name that fits, since Ann's file may also hold Bob's tiers."""
+    """The scorings that an `--observer` pattern names, by the first of `_names` that fits any.
+
+    Later kinds of name are not tried, since a file called Ann may also hold Bob's tiers.
+    """
     for names in zip(*map(_names, scorings), strict=True):
         if found := [s for s, n in zip(scorings, names, strict=True) if n and fits(n, pattern)]:
             return list(scorings) if pattern == "*" else found
@@ -83,7 +86,10 @@ def _told_apart(scorings: Sequence[Scoring]) -> list[str]:
 
 
 def _cover_the_same(one: Scoring, other: Scoring) -> bool:
-    """Or may: frames and seconds cannot be compared until the video has been read."""
+    """Whether two scorings watched some of the same time, or may have.
+
+    Frames and seconds cannot be compared until the video has been read, so they count as a match.
+    """
     if not (one.watched and other.watched):
         return True
     return any(

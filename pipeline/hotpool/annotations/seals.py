@@ -28,7 +28,10 @@ def bout_comment(bout: Bout) -> str:
 
 
 def began_as_predictions(description: object, comments: Iterable[object]) -> bool:
-    """Of an observation in BORIS, whose corrector may have typed over its description."""
+    """Whether an observation in BORIS began as hotpool's predictions.
+
+    Its corrector may have typed over its description, so the events' comments count too.
+    """
     return MODEL_LABELLED in str(description) or any(map(_COMMENT.fullmatch, map(str, comments)))
 
 
@@ -37,7 +40,7 @@ def sealed(text: str) -> str:
 
 
 def events_seal(events: Iterable[Sequence[Any]]) -> str:
-    """For one observation in BORIS. It outlasts a saving of the project that changes no event."""
+    """A seal for one observation's events in BORIS. It survives a save that changes no event."""
     listed = sorted((f"{time:.3f}", *names) for time, *names in (event[:4] for event in events))
     return f"{MODEL_LABELLED} (events {digest(listed)[:8]})"
 

@@ -43,7 +43,10 @@ def read_tables(videos: Path, lists: Sequence[Path], options: ListOptions) -> tu
 
 
 def _columns_for(path: Path, own: dict[str, str], options: ListOptions) -> dict[str, str]:
-    """The lab's `own` names are for its tables, and for columns that it added to predictions."""
+    """Those of the `--column` choices in `own` that apply to this table.
+
+    All apply to the lab's own tables. Predictions take only those whose column they have.
+    """
     if own:
         with suppress(InputError):
             rows = read_table(path, options.encoding, options.sheet, {})
@@ -100,7 +103,10 @@ def _read_bouts(
 
 
 def _with_stretches(rows: Sequence[Video], reading: Reading) -> list[Video]:
-    """Predictions name a stretch by its id. That becomes its file, and a row with no label."""
+    """Rewrite predicted rows whose video is a stretch's id, such as `a.mp4@10-20`.
+
+    Each gets the file as its path, and a row with no label is added to mark the stretch as watched.
+    """
     bouts, watched = [], {}
     for row in rows:
         if not (match := STRETCH_ID.fullmatch(row.path)):

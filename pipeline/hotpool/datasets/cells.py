@@ -12,11 +12,13 @@ from hotpool.datasets.catalog import ROLES, Role, first_few
 # Kinetics-700 says `validate`.
 ROLE_WORDS: dict[str, Role] = {**ROLES, "validate": "val"}
 MAX_FRAME = 10**12
-# Its square is still finite.
+# The limit on a label's size, low enough that the label's square is still finite.
 MAX_NUMBER = 1e100
-# Fewer numbers may all have three decimals by chance.
+# A point is suspected of marking thousands only in this many numbers or more, since fewer may all
+# have three decimals by chance.
 FEWEST_POINTS = 3
-# A few whole numbers may have been typed among a tool's times to the millisecond.
+# It also takes this many whole numbers for each number with a point, since a few may have been
+# typed among a tool's times to the millisecond.
 LEAST_WHOLE_SHARE = 0.2
 
 # Not 1,500: its comma could mark thousands as well as decimals.
@@ -63,7 +65,7 @@ def fps(text: str) -> float | None:
 
 
 def number(text: str, column: str) -> float:
-    """With a sign, and otherwise written as a number of seconds may be."""
+    """Read a number that may have a sign. Decimals and thousands are written as for seconds."""
     unsigned = re.sub(r"^[-+−](?=[\d.,])", "", text)
     value = _number(unsigned)
     if not 0 <= value < MAX_NUMBER or "_" in text:
@@ -87,7 +89,7 @@ def have_decimal_commas(texts: Collection[str]) -> bool:
 
 
 def doubtful_points(texts: Collection[str]) -> list[str]:
-    """Those such as 1.200, if other numbers have decimal commas: the point may mark thousands."""
+    """The numbers such as 1.200 whose point may mark thousands, as others have decimal commas."""
     found = [text for text in texts if _DOUBTFUL_POINT.fullmatch(text)]
     return found if found and any(map(_ENDS_IN_DECIMAL_COMMA.search, texts)) else []
 
@@ -105,7 +107,7 @@ def points_among_whole_numbers(texts: Collection[str]) -> Iterator[str]:
 
 
 def with_point(text: str) -> str:
-    """For one of such numbers: 3,974 as 3.974. Any other comma is understood as it stands."""
+    """Turn 3,974 into 3.974, where commas are known to mark decimals. Others need no change."""
     return text.replace(",", ".") if _DOUBTFUL_COMMA.fullmatch(text) else text
 
 

@@ -135,7 +135,10 @@ def untrained_classes(
     hint: Callable[[str], str] = lambda name: "",
     nouns: tuple[str, str] = ("class", "video"),
 ) -> Problems:
-    """`classes_in` gives those of one label, and `hint` the end of the message about one."""
+    """A problem for each class that is in the fold but has no training video there.
+
+    `classes_in` gives the classes of one label, and `hint` the end of the message about a class.
+    """
     members = [(v, classes_in(v.label)) for v in catalog.videos if v.id in roles and v.label]
     known = {name for video, names in members if roles[video.id] == "train" for name in names}
     spellings = {_letters(name): name for name in known}

@@ -56,7 +56,7 @@ class Columns:
 
 
 def header_rank(cells: Sequence[str], chosen: Mapping[str, str] | None) -> tuple[int, bool] | None:
-    """How much a row looks like the header: None without a column of videos, else more is more."""
+    """How much a row looks like the header, higher being likelier. None without a video column."""
     names = {_plain(cell) for cell in cells}
     # A row of data may hold such words as `movie` and `stop`.
     if "video" not in names and any(name.endswith((*VIDEO_SUFFIXES, ".npy")) for name in names):
@@ -106,7 +106,7 @@ def find_columns(
             first, second, *_ = (header[at] for at in places)
             remedy = "Rename one `video`" if chosen is None else f"Add --column video={first}"
             raise ValueError(f"{first!r} and {second!r} could each name the video. {remedy}")
-    # Without a start it is the length of the file, and beside an end it says nothing new.
+    # A `duration` without a start is the length of the file, and beside an end says nothing new.
     if "start" not in columns.places or columns.places.keys() & {"end", "end_frame"}:
         columns.places.pop("duration", None)
     for at, name in others.items():
@@ -185,7 +185,10 @@ def _holds_words(rows: Sequence[Sequence[str]], at: int) -> bool:
 
 
 def holds_roles(rows: Sequence[Sequence[str]], at: int) -> bool:
-    """An experiment has phases such as `habituation`, `training` and `test`: they are no split."""
+    """Whether a column holds only roles: train, with val or test or both.
+
+    An experiment's phases, such as `habituation`, `training` and `test`, are thus not a split.
+    """
     return {ROLE_WORDS.get(row[at].lower(), "") for row in rows if row[at:] and row[at]} in (
         {"train", "test"},
         {"train", "val"},
@@ -232,7 +235,10 @@ def _unit(name: str) -> Decimal | None:
 
 
 def _probably_meant(name: str, present: set[str]) -> str | None:
-    """Ignoring `lable` or `start_pos` would give a run without labels or segments."""
+    """The absent column of ours that this unknown name is probably meant to be, if any.
+
+    Ignoring `lable` or `start_pos` would give a run without labels or segments.
+    """
     absent = [
         ours
         for ours in ("label", "start", "end", "boxes", "group")

@@ -46,7 +46,10 @@ def read_export(path: Path) -> Catalog | None:
 
 
 def without_bouts(catalog: Catalog, path: Path) -> Catalog:
-    """Else a timeline's export would give a class for each recording's list of bouts."""
+    """The catalog without labels or folds, if its labels are a timeline's lists of bouts.
+
+    Otherwise each recording's list of bouts would become a class.
+    """
     if not any(_BOUTS.fullmatch(video.label or "") for video in catalog.videos):
         return catalog
     warning = (

@@ -32,7 +32,7 @@ _LITTER = {
     *("$recycle.bin", "#recycle", "@recycle", "#snapshot", "@recently-snapshot", "~snapshot"),
 }
 NAMED_TYPES = 8
-# For each video. More numbered images than these may be the frames of another.
+# A video may have this many thumbnails. More numbered images may be the frames of another video.
 MAX_THUMBNAILS = 8
 
 
@@ -95,7 +95,10 @@ def prefer_named(name: str, namesakes: list[Video]) -> list[Video]:
 
 
 def refuse_broken_links(folder: Path, earlier: list[Video], videos: list[Video]) -> None:
-    """Else a run would go on without the `earlier` videos of a disk that is not mounted."""
+    """Refuse to go on if any of the `earlier` videos is gone because a link is broken.
+
+    Otherwise a run would go on without the videos of a disk that is not mounted.
+    """
     gone = {video.id for video in earlier} - {video.id for video in videos}
     for link in sorted({folder / at for id_ in map(Path, gone) for at in (id_, *id_.parents)}):
         if os.path.islink(link) and not disk.exists(link):  # noqa: PTH114 (an id may be too long)
@@ -218,7 +221,11 @@ def _type_of(file: os.DirEntry[str]) -> str:
 
 
 def _stacks(tiffs: list[str]) -> set[str]:
-    """Of many numbered images, both ends are opened. A stack between them fails their folder."""
+    """Those of these TIFF files that are stacks of frames.
+
+    Of many numbered files only the first and last few are opened, unless a stack turns up. A stack
+    that is missed between them is taken for a frame, and its folder then fails.
+    """
     numbered = sorted(filter(_is_frame, tiffs))
     likely = {*tiffs} - {*numbered[5:-5]}
     if not any(is_stack(Path(path)) for path in likely):

@@ -77,7 +77,7 @@ def _side_by_side(twins: list[str]) -> str:
 
 
 def twin_groups(videos: Iterable[Video]) -> Iterator[str]:
-    """A split would part them."""
+    """Warn of groups that differ only in spelling, which a split could put on different sides."""
     return _twins(sorted({video.group for video in videos if video.group}), "groups", "groups")
 
 

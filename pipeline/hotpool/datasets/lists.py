@@ -76,7 +76,10 @@ class Finder:
         return _only(name, next(filter(None, shared), []))
 
     def check_one_video(self, origin: Path, names: Collection[str], found: str) -> None:
-        """These names in `origin` led to one file, which cannot be both `day1/a` and `day2/a`."""
+        """Refuse `names` that all led to the video `found`, but disagree on its folders.
+
+        One file cannot be both `day1/a` and `day2/a`. `origin` is the file that lists the names.
+        """
         if len(set(names)) == 1:
             return
         tails = {
@@ -115,7 +118,11 @@ class Finder:
 
     @cached_property
     def _roles_that_reuse_names(self) -> set[Role]:
-        """Where `train/1` and `val/1` are two videos, `train/3` is not a missing `val/3`."""
+        """The roles whose folders use many of the same file names as another role's folder.
+
+        Where `train/1` and `val/1` are two videos, `train/3` must not stand in for a missing
+        `val/3`.
+        """
         names = defaultdict(set)
         for video in self.videos:
             if role := role_of_folder(video):

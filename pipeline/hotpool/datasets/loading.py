@@ -83,7 +83,7 @@ def _check_features(catalog: Catalog, path: Path, layout: str) -> None:
     try:
         catalog.warnings += check_widths(catalog.videos, path, layout)
     except InputError:
-        # Only now, since it opens every array again.
+        # Stray arrays are sought only after a refusal, since that opens every array again.
         if layout != USUAL_LAYOUT or not (strays := stray_arrays(catalog.videos)):
             raise
         catalog.unusable = strays
@@ -126,7 +126,7 @@ def lists_other_videos(
         if disk.is_dir(path):
             inner = [Path(folder) for folder in {name.rpartition("/")[0] for name in labels}]
             outer = {path, *(path / folder for one in inner for folder in one.parents)}
-            # Those beside a known folder may have been empty.
+            # A folder beside a known one may have been empty then, and hold videos now.
             beside = (Path(e) for folder in outer for e in list(os.scandir(folder)) if e.is_dir())
             if any(map(is_touched, chain(outer, (path / folder for folder in inner), beside))):
                 return {video.id for video in find_files(path, source)} not in (set(labels), set())

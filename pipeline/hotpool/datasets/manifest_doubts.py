@@ -79,9 +79,12 @@ def _ignored(
 
 
 def standing_in(header: list[str], columns: Columns) -> Iterator[str]:
-    """In a table with our name for the videos, an `onset` or a `phase` may be the user's own."""
+    """Warn of columns that were read as times or as a split under names unlike ours.
+
+    In a table with our name for the videos, an `onset` or a `phase` may be the user's own.
+    """
     places = columns.places
-    # What stands beside a start is its end.
+    # Only the first of these is doubted: if the start is right, the column beside it is its end.
     edges = [name for name in ("start", "start_frame", "end", "end_frame") if name in places][:1]
     guessed = [
         f"{header[places[ours]]!r} as {ours}"
@@ -143,7 +146,10 @@ def _two_rates(videos: Sequence[Video]) -> Iterator[str]:
 
 
 def _shifted_cells(header: list[str], body: Rows) -> Iterator[str]:
-    """A separator in a cell pushes an empty last cell beyond the header, and fills its place."""
+    """Warn of rows whose cells seem to have moved one column to the right.
+
+    An unquoted separator in a cell does that. It pushes an empty last cell beyond the header.
+    """
     width = len(header)
     longer = [str(line) for line, texts in body if len(texts) > width and texts[width - 1]]
     if longer and any(len(texts) == width and not texts[-1] for _, texts in body):

@@ -13,7 +13,11 @@ from hotpool.store.hashing import checksum
 
 
 def note_origins(manifest: Path, lists: Iterable[Path], scored: Iterable[Path]) -> None:
-    """`scored` are the videos that its times hold for. Their sizes spare reading hours of them."""
+    """Write the note, with the checksums of the `lists` that the manifest was made from.
+
+    `scored` are the videos that the manifest's times hold for. Only their sizes are noted, which
+    spares reading hours of video.
+    """
     base = manifest.parent.resolve()
     origins = {
         "lists": {
@@ -28,7 +32,7 @@ def note_origins(manifest: Path, lists: Iterable[Path], scored: Iterable[Path]) 
 
 
 def scored_sizes(manifest: Path) -> list[int]:
-    """Of the videos that it was made for."""
+    """The noted sizes of the videos that the manifest was made for. Empty without a note."""
     has_note = disk.is_file(_note(manifest))
     return sorted(read_json(_note(manifest))["videos"].values()) if has_note else []
 

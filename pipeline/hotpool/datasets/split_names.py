@@ -12,7 +12,7 @@ _FOLD_NUMBER = re.compile(r"(?:split|list|(?<![a-z])k?fold)[_-]?(\d+)")
 
 
 def role_in_name(name: str) -> Role | None:
-    """That of `k400_val_list.txt` or `videos_train`; None if it names none, or two."""
+    """The role in a name such as `k400_val_list.txt` or `videos_train`. None for none or two."""
     roles = {match[1] for match in _ROLE.finditer(name.lower())}
     return ROLES[roles.pop()] if len(roles) == 1 else None
 
