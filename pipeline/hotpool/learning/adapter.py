@@ -21,7 +21,11 @@ FIRST_ATTENTION_LOGIT = 3.0
 
 
 def score_width(outputs: int) -> int:
-    """Scores are pooled at unit length, where one alone would keep only its sign. It gets a 1."""
+    """How many scores a sub-stream gives for each window: at least two.
+
+    Scores are pooled at unit length, where a lone one would keep only its sign, so it gets a
+    constant 1 beside it.
+    """
     return max(outputs, 2)
 
 
@@ -48,7 +52,8 @@ class SubStream(nn.Module):
         # One learning rate then suits every backbone, whatever its scale.
         features = rms_norm(features, features.shape[-1:])
         if self.training:
-            # Drawn on the CPU: a GPU draws others from the same seed, and no key holds the device.
+            # The dropout mask is drawn on the CPU. A GPU would draw another from the same seed, and
+            # the device is not part of a result's key.
             features = features * self.dropout(torch.ones(features.shape)).to(features.device)
         scores = self.output(features)
         return pad(scores, (0, score_width(scores.shape[1]) - scores.shape[1]), value=1.0)

@@ -83,7 +83,8 @@ class CrossEntropy(Loss):
     ) -> tuple[Tensor, Tensor]:
         """One factor for all classes, which changes no prediction."""
         classes, sharpness = len(class_weights), SHARPNESS.to(class_weights.device)
-        # One more error than was seen, or a few videos that were all right would ask for certainty.
+        # The targets assume one more error than was seen. Otherwise a few videos that were all
+        # predicted correctly would ask for certainty.
         doubt = 1 / (sum(len(labels) for _, labels in held_out) + 2)
         losses = torch.zeros_like(sharpness)
         for scores, labels in held_out:
@@ -111,7 +112,7 @@ class BinaryCrossEntropy(Loss):
     def calibrate(
         self, held_out: HeldOut, class_weights: Tensor, shrinkage: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Each class has its own, since a rare class's scores seldom reach one half."""
+        """Each class gets its own factor and shift, as a rare class's scores seldom reach ½."""
         scores, labels = (part.cpu().double() for part in _joined(held_out))
         shares = labels.mean(0)
         fitted = platt_scaling(scores - shares, labels, class_weights.cpu().double())
@@ -129,7 +130,7 @@ class SquaredError(Loss):
     def calibrate(
         self, held_out: HeldOut, class_weights: Tensor, shrinkage: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """The penalty pulls every value towards the mean, and this undoes what it overdid."""
+        """Scale the values back out, where the penalty pulled them too far towards the mean."""
         scores, labels = _joined(held_out)
         # As if two more videos had asked for a slope of 1, which steadies it where there are few.
         steadying = 2 * scores.square().mean(0) + 1e-12

@@ -94,7 +94,10 @@ class PluginHead:
         return found.astype(np.float32)
 
     def _check_alone(self, vectors: np.ndarray, together: np.ndarray) -> None:
-        """A run predicts one video at a time. Rounding may tip one over a tree's threshold."""
+        """Refuse a classifier that answers differently for videos given one at a time, as in a run.
+
+        One video may differ, since rounding may tip it over a tree's threshold.
+        """
         alone = (self.probabilities(vector[None])[0] for vector in vectors)
         if sum(not _agree(*pair) for pair in zip(alone, together, strict=True)) > 1:
             raise self._plugin.fault(
@@ -153,7 +156,7 @@ class PluginHead:
 
 
 def _shared_sizes(estimator: Any) -> dict[str, int]:
-    """Of the lists and the like that all objects of its class share, or of a part's class."""
+    """The length of each list, dict or set that is a class attribute of the estimator or a part."""
     parts = (part for part in estimator.get_params().values() if hasattr(part, "fit"))
     return {
         f"{owner.__name__}.{name}": len(value)
@@ -165,7 +168,10 @@ def _shared_sizes(estimator: Any) -> dict[str, int]:
 
 
 def _checked(vectors: np.ndarray) -> np.ndarray:
-    """Midpoints of training videos, since many classifiers are sure of the videos themselves."""
+    """The vectors on which two classifiers are compared: blends of pairs of training videos.
+
+    The videos themselves would not do, since many classifiers are sure of those.
+    """
     chosen = vectors[:: -(-len(vectors) // CHECKED_VIDEOS)]
     return 0.6 * chosen + 0.4 * np.roll(chosen, 1, axis=0)
 

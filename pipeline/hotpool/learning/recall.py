@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-# Of each class. Fewer say too little, and more would only take longer to read.
+# How many videos of each class are checked. Fewer say too little, and more only take longer.
 FEWEST_VIDEOS, MOST_VIDEOS = 3, 20
 
 

@@ -17,9 +17,10 @@ from hotpool.learning.samples import Samples
 # Ridge scores are not logits, and are too sure on the training videos to say by how much. So
 # this many more models are fitted alongside, each without one part of the videos to predict.
 PARTS = 3
-# Fewer say too little about whether the head overlooks it.
+# A class with fewer videos than this says too little about whether the head overlooks it.
 FEWEST_OF_A_CLASS = 4
-# That a random order ranks as many of a class first.
+# A class counts as overlooked only if a random order has less than this chance of ranking as many
+# of its videos first as the head does.
 MOST_CHANCE = 0.002
 
 
@@ -91,7 +92,11 @@ class Ridge:
         return int(without.sum() - with_them.sum())
 
     def overlooked_classes(self) -> list[bool]:
-        """For each class, whether it is small, and its held-out videos rank first and yet lose."""
+        """For each class, whether the head overlooks it.
+
+        Such a class is small, and its held-out videos have the highest scores for it, yet are
+        mostly predicted as another class.
+        """
         scores, labels = map(torch.cat, zip(*self._held_out, strict=True))
         counts = labels.bincount(minlength=scores.shape[1]).tolist()
         is_right, largest = scores.argmax(1) == labels, max(counts)

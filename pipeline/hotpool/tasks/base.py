@@ -99,7 +99,8 @@ class Task(ABC):
     metrics: tuple[Metric, ...]
     # The metrics that end a run's output and head its report.
     headline: tuple[Metric, ...]
-    # Stages that it does without. Those of a fold must end in steps named `head` and `classify`.
+    # Stages that the task does without. A fold's other stages must still end in steps named `head`
+    # and `classify`.
     skipped_stages: tuple[str, ...] = ()
     # The preset of a new run that names none, and the grid of `compare`, if it has its own.
     preset: str | None = None
@@ -171,7 +172,10 @@ class Task(ABC):
 
     @abstractmethod
     def answers(self, output: Any, fit: Arrays, top: int | None, brief: bool) -> list[Row]:
-        """Under `answer_columns`. Without the user's `top`, a `brief` answer has few rows."""
+        """The rows that `hotpool predict` gives for one output, under `answer_columns`.
+
+        Unless the user asks for the `top` ones, a `brief` answer has few rows.
+        """
 
     @abstractmethod
     def likeliest(self, output: Any, fit: Arrays) -> list[Any]:
@@ -206,7 +210,11 @@ class Task(ABC):
     def panel(
         self, tested: Mapping[str, Predictions], scores: Mapping[str, Scores], pictures: Thumbnails
     ) -> Panel:
-        """Both are by fold, for the folds that have a labelled test sample: one or more."""
+        """The task's part of the report.
+
+        `tested` and `scores` are by fold, for the one or more folds that have a labelled test
+        sample.
+        """
 
     def kinds(self, labels: Collection[str]) -> dict[str, str]:
         """By label, its entry in the legend of the report's map, in the legend's order."""

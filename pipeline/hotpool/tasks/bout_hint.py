@@ -11,7 +11,8 @@ from hotpool import disk
 from hotpool.datasets.catalog import Video
 from hotpool.learning.timeline.intervals import total_seconds
 
-# Of the files that are cut into segments.
+# At most this many of the files that are cut into segments are measured. The hint is given if their
+# rows leave more than this share of their time uncovered.
 SAMPLED_FILES = 8
 UNCOVERED_SHARE = 0.25
 

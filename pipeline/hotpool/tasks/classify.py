@@ -63,7 +63,7 @@ class Classification(PooledTask):
     answer_columns = ("rank", "label", "probability")
 
     def identity(self) -> dict[str, Any]:
-        """Nothing, as in released keys."""
+        """This task adds nothing to a fit's key, so that released keys stay as they are."""
         return {}
 
     def samples(self, rows: Catalog, origin: Path) -> Catalog:

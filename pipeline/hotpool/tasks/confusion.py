@@ -10,7 +10,8 @@ import numpy as np
 from hotpool.datasets.catalog import Video
 from hotpool.tasks.base import Predictions
 
-# Every cell names one clip, and all share the further ones. predictions.csv has the rest.
+# A cell names at most `CLIPS_IN_A_CELL` clips. Each names at least one, and all cells share
+# `FURTHER_CLIPS` more. predictions.csv has the rest.
 CLIPS_IN_A_CELL = 60
 FURTHER_CLIPS = 10_000
 

@@ -85,7 +85,7 @@ def changed_sides(before: Folds, now: Folds) -> int:
 
 
 def _shared_groups(videos: Sequence[Video], folds: Folds) -> Iterator[str]:
-    """A user's own split may mean to divide them, so it is only warned of."""
+    """Warn of groups on both sides of a fold. A user's own split may divide them on purpose."""
     for fold, roles in folds.items():
         tested = {v.group for v in videos if v.group and roles.get(v.id) == "test"}
         learned = {v.group for v in videos if v.group and roles.get(v.id) in ("train", "val")}
@@ -116,7 +116,10 @@ def wanting(
 
 
 def _avoidable(videos: list[Video], folds: Folds, task: Task, settings: Settings) -> list[str]:
-    """What a saved split wants and a new one would not. With few recordings, any may want some."""
+    """What the saved split cannot learn or score, but a newly drawn one could.
+
+    With few recordings every split may lack something, and drawing again would not help.
+    """
     if lacks := list(wanting(videos, folds, task)):
         with suppress(InputError):
             anyway = set(wanting(videos, _draw(task.strata(videos), {}, settings), task))
@@ -235,9 +238,10 @@ def _unapplied(drawn_with: Mapping[str, float], wanted: Mapping[str, float]) -> 
 
 
 def _perhaps_unapplied(folds: Folds, fresh: Folds, settings: Settings) -> Iterator[str]:
-    """For a split that was saved without its settings, and is not the one that they draw now.
+    """Warn of settings that a saved split may not follow, if it does not record its own.
 
-    Added videos would explain that too, so default settings need more evidence.
+    `fresh` is the split that the settings draw now, which differs from the saved one. Added videos
+    would explain that too, so default settings need more evidence.
     """
     usual, wanted = _drawing_settings(Settings()), _drawing_settings(settings)
     doubted = {key for key, value in wanted.items() if value != usual[key]}

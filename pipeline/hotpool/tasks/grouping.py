@@ -8,7 +8,8 @@ from hotpool.datasets.catalog import Video
 from hotpool.datasets.splits import linked_videos
 from hotpool.tasks.base import Task
 
-# With fewer to hold out, the penalty and the calibration would be left to chance.
+# Whole files are held out only if there are this many. With fewer, the head's penalty and
+# calibration would be left to chance.
 FEWEST_FILES = 10
 
 
@@ -52,7 +53,10 @@ def groups_of(
 def exported_groups(
     videos: Sequence[Video], checksums: Mapping[str, str], task: Task
 ) -> dict[str, str]:
-    """By id. An export no longer shows which videos share a file or frames, so its groups do."""
+    """The group to export for each video, by id.
+
+    An export no longer shows which videos share a file or frames, so such videos get one group.
+    """
     labelled = by_content(videos, checksums, splits_copies=False)
     found = zip(labelled, groups_of(labelled, {}, task), strict=True)
     own = {video.id: video.group for video in videos if video.group}

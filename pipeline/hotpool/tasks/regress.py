@@ -38,9 +38,10 @@ DECIMALS = 5
 PLOTTED_VIDEOS = 2000
 LISTED_ERRORS = 20
 RANGES_IN_THE_MAP = 5
-# A label is extreme this many times the usual labels' range beyond it.
+# A label is extreme if it lies outside the usual labels' range by this many times its width.
 EXTREME_RANGES = 20
-# Such as 99, 998 and -9999, if they lie this many times the other labels' range beyond it.
+# Labels such as 99, 998 and -9999 may be codes for a missing value, if they lie outside the other
+# labels' range by `CODE_RANGES` times its width.
 MISSING_CODE = re.compile(r"-?9{2,}|99+[78]")
 CODE_RANGES = 3
 # Fewer test samples than these say too little to doubt a model by.

@@ -15,7 +15,7 @@ SOURCES_IN_A_RANGE = 10
 
 
 def by_rarest_class(videos: Sequence[Video], classes_in: Callable[[str], list[str]]) -> list[Video]:
-    """Rare classes are those that chance would leave on one side."""
+    """Label each video with its rarest class, which chance is likeliest to leave on one side."""
     classes = [classes_in(video.label or "") for video in videos]
     sources = _sources_by_name(videos, classes)
     rarest = [min(names, key=lambda name: (sources[name], name), default="") for names in classes]

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 SHARPNESS = np.logspace(0, 2, 24)
-# Enough samples to choose one number with.
+# At most this many samples choose among the factors in `SHARPNESS`: enough for one number.
 CALIBRATING_SAMPLES = 2000
 # A value this many deviations from its prediction is doubted. Chance does that to 0.3% of them.
 DOUBTED_DEVIATIONS = 3
@@ -30,7 +30,7 @@ class OutOfFold(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """`prediction` is written as a label, and `disagrees` says whether it speaks against that.
+    """`prediction` is written as a label. `disagrees` is whether it contradicts the sample's label.
 
     For a labelled sample `doubt` is doubt in its label, and for any other in the prediction.
     """

@@ -25,7 +25,7 @@ from hotpool.store.result import Arrays
 FEATURE_POWER = 0.5
 # How many principal axes are kept of the step itself, of a mean, and for second-order pooling.
 STEP_AXES, MEAN_AXES, SECOND_ORDER_AXES = 256, 64, 32
-# Beside the step itself, whose features have a length of about 1.
+# The weight of a span's mean, relative to the step's own features, whose length is about 1.
 MEAN_WEIGHT = 0.5
 # Each longer span weighs this much of the one before it, since it says less about the step.
 FADING = 0.6

@@ -76,9 +76,10 @@ def fit_baseline(recordings: Sequence[Labelled], c: float) -> Arrays:
 def _temporal_weights(
     pairs: Sequence[tuple[np.ndarray, np.ndarray | None]], targets: np.ndarray, borrow: bool
 ) -> list[np.ndarray]:
-    """For each behaviour, from each recording's held-out scores and `likeness.weights`.
+    """For each behaviour, the weights that turn its scores into probabilities.
 
-    A few dozen bouts say little about how to read the scores, so with `borrow` the others' help.
+    `pairs` has each recording's held-out scores and `likeness.weights`. A few dozen bouts say
+    little about how to read the scores, so with `borrow` the other behaviours' bouts help.
     """
 
     def rows(n: int) -> np.ndarray:

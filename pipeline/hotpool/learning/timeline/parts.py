@@ -11,7 +11,8 @@ import numpy as np
 from hotpool.learning.timeline.recordings import Labelled
 
 Division = list[np.ndarray]
-# With more in one of only two parts, a behaviour's held-out scores would come from a stray bout.
+# A behaviour that is in only two parts must have less than this share in either. Otherwise its
+# held-out scores would come from a stray bout.
 MOST_IN_ONE_PART = 0.9
 
 

@@ -70,9 +70,9 @@ def unit_rows(steps: Steps, start: int, stop: int, power: float = 1.0) -> np.nda
 
 
 def balancing(rows: np.ndarray, widths: Sequence[int]) -> np.ndarray:
-    """A factor for each column of `unit_rows`.
+    """A factor for each column of `unit_rows`, which scales up the parts that vary little.
 
-    Peaks differ little from step to step, so without it a penalised fit would pass over them.
+    I3D's `peaks` differ little from step to step, so a penalised fit would otherwise ignore them.
     """
     parts = np.split(rows, np.cumsum(widths)[:-1], axis=1)
     spreads = np.array([part.var(0).sum() ** 0.5 for part in parts]).clip(1e-4)

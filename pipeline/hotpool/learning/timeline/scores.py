@@ -152,7 +152,10 @@ def _totals(recordings: Sequence[Scored], name: str) -> dict[str, float]:
 
 
 def _names_in_order(bouts: Sequence[Bout], others: Sequence[Bout]) -> list[str]:
-    """Bouts that start together are put in the order of their nearest likes among the `others`."""
+    """The bouts' behaviours in the order of their starts, for the edit score.
+
+    Bouts that start together are ordered by the nearest start of their behaviour among `others`.
+    """
     rows = []
     for name in {bout.label for bout in bouts}:
         starts = intervals_of(bouts, name)[:, 0]

@@ -32,7 +32,10 @@ def fit_scorer(
     folds: int,
     second_order_weight: float = 1.0,
 ) -> Scorer:
-    """Whole recordings are held out, or stretches for a behaviour that is nearly all in one."""
+    """Fit the scores, cross-validated by holding out whole recordings.
+
+    For a behaviour that fails `parts.is_spread`, stretches of each recording are held out instead.
+    """
     division = parts.by_recording(recordings, targets, folds)
     is_spread = parts.is_spread(division, targets)
     in_time = parts.by_time(recordings, folds)

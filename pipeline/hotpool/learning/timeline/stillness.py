@@ -9,12 +9,16 @@ from hotpool.learning.timeline.intervals import union
 from hotpool.learning.timeline.recordings import Steps, blocks
 
 SHORTEST_SECONDS = 5.0
-# Between two steps, as a share of their length. Another order of sums alone may do this much.
+# Two steps count as the same if their features differ by at most this share of their length.
+# Summing in another order may alone change them this much.
 LARGEST_CHANGE = 1e-5
 
 
 def unchanging(steps: Steps) -> np.ndarray:
-    """(K, 2): starts and ends. A backbone looks ahead and back, so the picture's are wider."""
+    """The starts and ends (K, 2) of the stretches in which the features do not change.
+
+    A backbone looks ahead and back, so the picture itself is still for somewhat longer.
+    """
     found = []
     for start, stop in blocks(len(steps)):
         rows = steps.rows(start, min(stop + 1, len(steps))).astype(np.float32)

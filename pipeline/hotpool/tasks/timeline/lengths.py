@@ -39,9 +39,10 @@ class Length:
 
     @cached_property
     def checked(self) -> float | None:
-        """The header counts only if the packets bear it out, which may take reading them all.
+        """The `stated` length if the file's packets bear it out, and else the decoded one.
 
-        That of files that were joined, or of a recorder that crashed, can be far off.
+        Checking may take reading every packet. The header of files that were joined, or of a
+        recorder that crashed, can be far off.
         """
         if self.stated is None or self._header is None or _is_of_images(self.video):
             return self.stated
@@ -64,7 +65,10 @@ def _is_of_images(video: Video) -> bool:
 def _seconds_of_images(
     video: Video, settings: Settings, seconds: float, frames: int
 ) -> float | None:
-    """`seconds` include lost images, and are at the default rate if the images give none."""
+    """The length of a folder of frames or a TIFF stack, at the rate at which the run reads it.
+
+    The given `seconds` include lost images, and are at the default rate if the images give none.
+    """
     from hotpool.video.frame_names import list_frames
     from hotpool.video.probe import keeps_beat
     from hotpool.video.timing import DEFAULT_FPS

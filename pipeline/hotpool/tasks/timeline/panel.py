@@ -28,7 +28,7 @@ Lanes = Mapping[str, list[Bout]]
 
 
 class Recording(NamedTuple):
-    """Or one watched stretch of it. What several folds test is one of these in each."""
+    """A tested recording, or one watched stretch of it. Each fold that tests it has its own."""
 
     video: Video
     fold: str

@@ -50,7 +50,7 @@ class Recording:
 
     @cached_property
     def watched(self) -> list[Stretch]:
-        """In order. One that reaches the recording's end has no end of its own."""
+        """The watched stretches, in order. One that reaches the recording's end runs to `inf`."""
         marked = [row.span for row in self.rows if _is_timed(row) and not is_bout(row)]
         *earlier, (start, end) = map(tuple, union(np.array(marked or [(0, math.inf)])).tolist())
         reaches_the_end = end >= (self.seconds or math.inf) - PAST_THE_END_SECONDS
@@ -100,7 +100,11 @@ def _recording(rows: list[Video], folds: Folds, settings: Settings) -> Recording
 
 
 def _measured(recording: Recording) -> Recording:
-    """A header may state too little, so it is checked before it refuses or extends a row."""
+    """The recording with its `seconds`, which normally come from the file's header.
+
+    A header may state too little. So it is checked before a row is refused as past the end, or a
+    watched stretch is extended to the end.
+    """
     stated = replace(recording, seconds=recording.length.stated)
     marked_ends = [row.end_seconds for row in recording.rows if not is_bout(row)]
     is_extended = any(marked_ends) and stated.watched[-1][1] == math.inf
@@ -176,7 +180,10 @@ def _past_the_end(recording: Recording) -> Problems:
 
 
 def _unwatched(recording: Recording) -> Problems:
-    """This is also what a forgotten label looks like."""
+    """Name the first bout outside the watched stretches, if there is one.
+
+    A bout whose label was forgotten looks like a watched stretch, and so causes this too.
+    """
     marks = [str(row.line) for row in recording.rows if _is_timed(row) and not is_bout(row)]
     for row in filter(is_bout, recording.rows if marks else []):
         if not any(within([bout_of(row)], *stretch) for stretch in recording.watched):

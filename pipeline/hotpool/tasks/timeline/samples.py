@@ -19,7 +19,8 @@ from hotpool.settings import Settings
 from hotpool.tasks.timeline.labels import behaviours_in, bouts_in, label_of, within
 from hotpool.tasks.timeline.rows import Recording, Stretch, bout_of, is_bout, read_recordings
 
-# Between the parts of a single recording, unless that is more than `GAP_SHARE` of a part.
+# A recording that is split in time has this gap between its parts, or `GAP_SHARE` of the shortest
+# part if that is less.
 GAP_SECONDS = 10.0
 GAP_SHARE = 0.1
 # A part that is shorter holds no context to learn from.
@@ -74,9 +75,10 @@ def fold_warnings(videos: Sequence[Video], folds: Folds) -> Iterator[str]:
 
 
 def divided(video: Video, start: float, end: float, share: float) -> tuple[Video, Video] | None:
-    """A part to train on, and a `share` to validate on.
+    """Split a sample in time into a part to train on, and a `share` to validate on.
 
-    That is the end, unless the beginning leaves more behaviours to learn, or else to find.
+    The end is validated on, unless taking the beginning leaves more behaviours to train on, or as
+    many to train on and more to validate on.
     """
     shortest = min(share, 1 - share) * (end - start)
     if shortest < SHORTEST_PART_SECONDS:
@@ -217,9 +219,9 @@ def _split_in_time(
 def _stretches(
     recording: Recording, shares: Sequence[float], origin: Path
 ) -> tuple[list[Stretch], float]:
-    """With these shares of the watched time, and the gap between them.
+    """Stretches that divide the watched time into these `shares`, and the gap between them.
 
-    Times are tenths of seconds, since they are part of the ids.
+    Times are rounded to tenths of seconds, since they are part of the ids.
     """
     assert recording.seconds is not None
     watched = np.minimum(recording.watched, recording.seconds)

@@ -88,7 +88,7 @@ class Timelines(Task):
         return bout_count(len(bouts_in(label)))
 
     def kinds(self, labels: Collection[str]) -> dict[str, str]:
-        """None: a recording is of no one kind."""
+        """The map's legend has no entries, since a recording is of no one kind."""
         return {}
 
     def output(self, result: Arrays) -> Timeline:
@@ -117,7 +117,8 @@ class Timelines(Task):
         return Tile(bout_count(sum(total.bouts for total in likeliest)), "predicted")
 
     def scores(self, tested: Predictions) -> Scores:
-        # A recording's stretches are one, or each empty stretch would add a perfect edit score.
+        # A recording's stretches are scored together, or each empty one would add a perfect edit
+        # score.
         true, predicted = defaultdict[str, list[Bout]](list), defaultdict[str, list[Bout]](list)
         for video, label, found in zip(tested.videos, tested.labels, tested.outputs, strict=True):
             true[video.path] += _scored(label, found).true
