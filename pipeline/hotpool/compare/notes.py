@@ -33,7 +33,10 @@ def notes_on(rows: Sequence[Row], variants: Variants) -> list[str]:
 
 
 def uneven_failures(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
-    """Once the jobs are done. A row that lost other videos has another score for that alone."""
+    """Notes on rows that lost videos which another row kept, as that alone changes a score.
+
+    Call this once the jobs are done.
+    """
     failed = [
         {name: failure for run, *_ in candidates for name, failure in run.failures().items()}
         for candidates in variants
@@ -47,7 +50,10 @@ def uneven_failures(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
 
 
 def doubted_fits(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
-    """Once the jobs are done. A row that erased its features, or hardly learned, shows little."""
+    """Notes on rows that erased their features or hardly learned, whose scores show little.
+
+    Call this once the jobs are done.
+    """
     by_doubt: dict[str, dict[str, None]] = defaultdict(dict)
     for row, candidates in zip(rows, variants, strict=True):
         for run, *_ in candidates:
@@ -106,7 +112,10 @@ def _weak_folds(seeds: Sequence[Run]) -> list[str]:
 
 
 def _equal_models(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
-    """Their equal scores would seem to show that a setting, which was never read, is harmless."""
+    """Notes on rows that differ in settings, but come to the same model.
+
+    Their equal scores would seem to show that a setting is harmless, when it was never read.
+    """
     by_model: dict[str, list[tuple[str, Settings]]] = defaultdict(list)
     # Some settings are part of a key even where they do nothing.
     first_hashes: dict[str, str] = {}

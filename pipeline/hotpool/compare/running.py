@@ -134,7 +134,10 @@ def _metric(task: Task, name: str | None) -> Metric:
 
 
 def _settings_of(row: Row, values: dict[str, Any], run: Run) -> Settings:
-    """The run's own but for these values, in which `auto` means what it came to mean there."""
+    """A row's settings: the run's own, changed by `values`.
+
+    An `auto` among them takes the value that it was settled to in the run.
+    """
     place, own = f"row {row.name!r}", run.settings
     settings = loading.changed(own, values, place)
     meant = {
@@ -176,9 +179,10 @@ def _variants(run: Run, grid: Grid, device: str) -> Variants:
 
 
 def _validation_folds(run: Run, seed: int) -> tuple[Folds, list[Video]]:
-    """For each fold, one without its test videos, in which validation videos take their place.
+    """Validation folds, and the parts of any videos that were split in time to make them.
 
-    Where no whole video can be spared, the task may split them in time. Those parts come second.
+    Each is one of the run's folds without its test videos, and tests on validation videos instead.
+    Where no whole video can be spared for that, the task may split videos in time.
     """
     task = task_of(run.settings)
     folds: Folds = {}

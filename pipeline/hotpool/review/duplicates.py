@@ -22,7 +22,8 @@ from hotpool.video.clip import Clip
 
 # Each role that is held out, and those that it must not repeat.
 SIDES = {"test": ("train", "val"), "val": ("train",)}
-# A held-out video has this many suspects. They are measured against its neighbour of this rank.
+# A held-out video's nearest `SUSPECTS` neighbours on the other side are possible copies. Their
+# distances are measured against that of its neighbour of rank `ORDINARY_RANK`.
 SUSPECTS = 3
 ORDINARY_RANK = 10
 SAME_FRAMES = 0.8
@@ -30,7 +31,8 @@ SAME_FRAMES = 0.8
 # vain. A pair counts within the bounds, so that is 10 pairs of large clips or 200 of small ones.
 PATIENCE_PIXELS = 2e9
 PAIR_PIXELS = (1e7, 2e8)
-# Where there are no frames, a copy has a closeness that chance does not give, within these bounds.
+# Without frames to compare, a copy needs a closeness that chance does not give. That threshold is
+# worked out for each run, and kept within these bounds.
 SAME_FEATURES = (0.4, 0.9)
 # With fewer features than this, chance alone makes some videos that close.
 FEWEST_FEATURES = 5
@@ -105,7 +107,8 @@ def duplicates(
         return _exact_copies(run.splits, videos, vectors), []
     if not (pairs := suspects(run.splits, videos, vectors)):
         return [], []
-    # Few dimensions make near neighbours common. Chance hardly shrinks a distance five times over.
+    # Few dimensions make near neighbours common, so the threshold follows the usual suspect. A copy
+    # must reach that suspect's relative distance to the fifth power, which chance hardly does.
     usual = median(pair.closeness for pair in pairs)
     same_features = np.clip(1 - (1 - usual) ** 5, *SAME_FEATURES)
     if "decode" not in run.steps:
@@ -130,14 +133,20 @@ def duplicates(
 
 
 def _exact_copies(folds: Folds, videos: Sequence[Video], vectors: np.ndarray) -> list[Finding]:
-    """Suspects go by direction, in which a constant column lets a vector's length count."""
+    """Findings for the pairs across a split whose vectors are exactly equal.
+
+    `suspects` compares only directions, so a constant column is added to make lengths count too.
+    """
     by_id = {video.id: vector for video, vector in zip(videos, vectors, strict=True)}
     pairs = suspects(folds, videos, np.pad(vectors, ((0, 0), (0, 1)), constant_values=1))
     return [p.finding(1.0) for p in pairs if (by_id[p.held_out.id] == by_id[p.other.id]).all()]
 
 
 def _correlation(*pair: Result) -> float:
-    """Along the first windows. It is 1 if either never varies, which rules nothing out."""
+    """The correlation of two videos' features over their first windows.
+
+    It is 1 if either never varies, since that rules nothing out.
+    """
     count = min(CORRELATED_WINDOWS, *(result.shape("pooled")[0] for result in pair))
     rows = (result.rows("pooled", 0, count).astype(np.float32) for result in pair)
     first, second = (values - values.mean(0) for values in rows)

@@ -24,7 +24,7 @@ EARLY_SECONDS = 0.1
 NOISE = 0.25
 # Two pictures differ in a spot by this many grey levels, beyond this multiple of what is usual.
 SPOT_LEVELS, SPOT_FACTOR = 3, 4
-# A black bar is never brighter than the first, and above the second a brighter copy may be clipped.
+# Grey levels: a black bar never exceeds `BLACK`, and above `BRIGHT` a brighter copy may be clipped.
 BLACK, BRIGHT = 24, 200
 # The least share of the shorter clip that the other must have too.
 SHARED = 0.75
@@ -104,7 +104,7 @@ def _likeness(first: Footage, second: Footage) -> float:
                 continue
             changes = _changes(own), _changes(shown)
             motion = _agreement(*changes)
-            # That nothing moves in either speaks for a copy only if all is in the same place.
+            # Two still clips suggest a copy only if everything in them is in the same place.
             if motion > best and _differ_in_a_spot(own.mean(0), shown.mean(0)):
                 motion = _agreement(*changes, noise_agrees=False)
             best = max(best, min(scene, motion))
@@ -129,7 +129,10 @@ def _alignments(sparse: Footage, dense: Footage) -> Iterator[tuple[np.ndarray, n
 
 
 def _differ_in_a_spot(first: np.ndarray, second: np.ndarray) -> bool:
-    """As where an animal rests elsewhere. Resizing and other light change much of the picture."""
+    """Whether two pictures differ in one small spot, as when an animal rests somewhere else.
+
+    Resizing and other lighting do not count, since they change much of the picture.
+    """
     own, other = first.ravel(), second.ravel()
     light = np.column_stack([other, np.ones_like(other)])
     apart = np.abs(own - light @ np.linalg.lstsq(light, own, rcond=None)[0])
@@ -138,7 +141,10 @@ def _differ_in_a_spot(first: np.ndarray, second: np.ndarray) -> bool:
 
 
 def _changes(frames: np.ndarray) -> np.ndarray:
-    """Less what stays, and less the light of the whole frame, which two fades would share."""
+    """What changes in the frames: each less the mean picture, and less its own mean brightness.
+
+    The brightness is taken out because two unrelated fades would share it.
+    """
     frames = frames - frames.mean(0)
     return frames - frames.mean((1, 2), keepdims=True)
 

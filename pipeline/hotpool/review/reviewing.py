@@ -21,7 +21,7 @@ from hotpool.tasks.pooled import PooledTask
 from hotpool.tasks.timeline import Timeline
 from hotpool.tasks.verdicts import OutOfFold
 
-# Fewer cannot speak for or against each other.
+# Labels are checked only with this many training videos. Fewer cannot vouch for each other.
 FEWEST_LABELS = 6
 
 # By id, the model's prediction for an unlabelled video, and its doubt in that.
@@ -64,9 +64,10 @@ def _teaches(run: ReviewedRun, videos: Sequence[Video]) -> np.ndarray:
 
 
 def _originals(run: ReviewedRun, videos: Sequence[Video], teaches: np.ndarray) -> np.ndarray:
-    """For each video, the place of the first teacher with its label and cached result, or its own.
+    """For each video, the position of the first copy of it that `teaches`, or else its own.
 
-    Copies are judged as one, since each would vouch for the other's label.
+    Copies have the same label and cached result. They are judged as one, since each would vouch for
+    the other's label.
     """
     backbone = backbone_steps(run.settings)[0].name
     keys = [(video.label, run.locate(backbone, video) or video.id) for video in videos]

@@ -22,7 +22,7 @@ BLOCK = 4096
 LANDMARKS = 2000
 # All videos' Fisher vectors together are sketched to this many numbers, or to `WIDEST` for each.
 FISHER_NUMBERS = 30_000_000
-# Their mean square length, beside a Gaussian kernel that is 1 for a video and itself.
+# The Fisher vectors' mean square length, where the Gaussian kernel of a video with itself is 1.
 FISHER_WEIGHT = 0.5
 # No video counts as further from the middle than this many times the median distance.
 FURTHEST = 10
@@ -91,7 +91,10 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def _reined_in(vectors: np.ndarray) -> np.ndarray:
-    """Beside one video with a wild value, all the others would look alike."""
+    """Pull vectors in to at most `FURTHEST` times the median distance from the middle.
+
+    Beside one video with a wild value, all the others would otherwise look alike.
+    """
     middle = np.median(vectors[:: 1 + len(vectors) // BLOCK], axis=0)
     offsets = vectors - middle
     distances = np.sqrt(np.einsum("ij,ij->i", offsets, offsets, dtype=float))
