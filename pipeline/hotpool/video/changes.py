@@ -103,7 +103,7 @@ def record_is_outdated(path: Path, old: Record) -> Iterator[Outdated | None]:
                 "native": _has_odd_gaps(old),
             }
             kinds = [kind for kind, applies in found.items() if applies]
-            # Only one kind can be noted, so several count as all.
+            # `Outdated` can name only one kind of result, so with several, all are outdated.
             yield kinds[0] if len(kinds) == 1 else bool(kinds)
         else:
             yield False
@@ -114,10 +114,10 @@ def record_is_outdated(path: Path, old: Record) -> Iterator[Outdated | None]:
 
 
 def _first_rules_misread(path: Path, old: Record) -> Generator[None, None, bool]:
-    # Its frames were picked with a slack that suited its mean rate.
+    # The first rules picked frames with a slack that suited only the video's mean rate.
     if has_long_pauses(old) or _lost_first_frames(old):
         return True
-    # The last frame of a burst lasted as long as most frames.
+    # They held the last frame for the usual gap, which is too long if the video ends in a burst.
     if duration(old.seconds, DEFAULT_FPS) < old.seconds[-1] + typical_gap(old.seconds):
         return True
     if _seeks_missed(path, old) or _was_scrambled(old):
@@ -139,8 +139,9 @@ def _differs(old: Record, scan: Iterator[Record | None]) -> Generator[None, None
     for new in scan:  # noqa: B007 (the last one is the record)
         yield None
     assert new is not None
-    # The old record of a raw stream gives the warning about its rate, and that of any file the
-    # warning about damage. Skipping changes no frame.
+    # These fields may differ without counting as a change. The old record of a raw stream already
+    # gives the warning about its rate, and that of any file the warning about damage. Skipping
+    # changes no frame.
     told = {"reading", "plain", "mirrored", "cut_short", "can_skip", *ONLY_WARNED}
     if old.container in RAW_STREAMS:
         told.add("clock")
@@ -152,14 +153,21 @@ def _differs(old: Record, scan: Iterator[Record | None]) -> Generator[None, None
 
 
 def _lost_first_frames(old: Record) -> bool:
-    """At the native rate, reading began with the frame that was shown after half a mean frame."""
+    """Whether the first rules left out frames at the start, when reading at the native rate.
+
+    They began with the frame that was shown half a mean frame's length after the start.
+    """
     start, end = old.seconds[0], old.duration_seconds
     first = np.searchsorted(old.seconds, start + 0.499 * (end - start) / len(old), "right") - 1
     return bool(first > frames_within(old, start, end).start)
 
 
 def _has_odd_gaps(old: Record) -> bool:
-    """A brief frame was dropped at a segment's end, and a long one gave it too early a start."""
+    """Whether some frame lasts far less or far longer than the mean.
+
+    The first rules dropped a brief frame at a segment's end, and a long one made them start a
+    segment too early.
+    """
     gaps = np.diff(old.seconds, append=old.duration_seconds)
     shares = gaps[gaps > 0] / gaps.mean()
     return bool(np.any((shares < 2 / 3) | (shares > 1.5)))
@@ -171,7 +179,7 @@ def _is_cut(path: Path) -> bool:
 
 
 def _seeks_missed(path: Path, old: Record) -> bool:
-    """Whether a seek meets a frame with the stamp of a later keyframe, and was taken for that."""
+    """Whether a seek meets a frame with a later keyframe's stamp, which misled the first rules."""
     if len(old.keyframes) < 3 or not may_miscount(old):
         return False
     stamps = old.keyframes[:, 1]
@@ -183,7 +191,10 @@ def _seeks_missed(path: Path, old: Record) -> bool:
 
 
 def _seeks_went_wrong(old: Record) -> bool:
-    """A seek could lose a palette, or in a program stream take a keyframe for the one beside it."""
+    """Whether a seek by the first rules may have given wrong frames.
+
+    It could lose a palette, or in an MPEG program stream take a keyframe for the one beside it.
+    """
     if old.pixel_format == PALETTED:
         return old.can_seek and len(old.keyframes) > 1
     return old.container == "mpeg" and old.can_seek and 1 in np.diff(old.keyframes[:, 0])
@@ -233,7 +244,7 @@ def _is_suspect_folder(folder: Path) -> bool:
 
 def _has_suspect_clock(old: Record, container: InputContainer, stream: VideoStream) -> bool:
     if old.container in RAW_STREAMS:
-        # FFmpeg's guess was taken for the rate, even where the stream stated another.
+        # The first rules took FFmpeg's guess for the rate, even where the stream stated another.
         rate = stream.codec_context.framerate
         return old.container in ("h264", "hevc") and rate not in (None, stream.guessed_rate)
     if not len(old.keyframes) or not stream.time_base or scanning.clock_start(container, stream):
@@ -259,7 +270,10 @@ def _has_suspect_clock(old: Record, container: InputContainer, stream: VideoStre
 def _changes_midway(
     old: Record, container: InputContainer, stream: VideoStream
 ) -> Generator[None, None, bool]:
-    """A new shape, or a raw stream's new rate, begins at a keyframe. No other is decoded."""
+    """Whether the picture's shape, or a raw stream's rate, changes on the way.
+
+    Such a change begins at a keyframe, so no other frame is decoded.
+    """
     if old.regular or old.codec in FIXED_SIZE:
         return False
     stream.codec_context.skip_frame = "NONKEY"

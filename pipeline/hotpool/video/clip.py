@@ -86,7 +86,7 @@ class Clip:
         A GPU then does that. Larger frames are not worth sending to it.
         """
         record = self.record
-        # The first records have no `plain`, and so claim it whatever their frames are like.
+        # Records of the first rules do not store `plain`, so it is true whatever their frames are.
         has_one_size = record.plain if record.reading > 1 else record.regular
         is_plain = has_one_size and record.pixel_aspect == 1 and not record.rotation
         return is_plain and record.width * record.height <= 2 * size[0] * size[1]
@@ -121,7 +121,7 @@ class Clip:
         )
 
     def for_device(self, device: str) -> "Clip":
-        """Decoding is what a GPU waits for, and there `auto` is PyAV, which is the quicker."""
+        """For a GPU, which waits on decoding, the clip with `auto` set to PyAV, the quicker."""
         return replace(self, decoder="pyav") if device != "cpu" and self.decoder == "auto" else self
 
     def seconds(self, windows: np.ndarray) -> np.ndarray:

@@ -88,12 +88,18 @@ def _container(file: BinaryIO, path: Path, head: bytes, options: dict[str, str])
 
 
 def misnamed(found: str, meant: str, suffix: str) -> VideoError:
-    """Transient, since a failure is kept by the file's bytes, and a new name may mend this one."""
+    """The error for a file whose extension does not suit its content.
+
+    It is transient, since a failure is cached by the file's bytes, and a new name may mend it.
+    """
     return VideoError(f"{found}; if it is {meant}, end its name in {suffix}", transient=True)
 
 
 def is_systems_fault(error: av.FFmpegError) -> bool:
-    """Decoders report bad data under all sorts of codes, even "operation not permitted"."""
+    """Whether the disk or the memory failed, and not the file.
+
+    Decoders report bad data under all sorts of other codes, even "operation not permitted".
+    """
     return error.errno in (errno.EIO, errno.ENOMEM, errno.ESTALE)
 
 

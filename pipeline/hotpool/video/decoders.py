@@ -100,7 +100,10 @@ def _misleads_decord(record: Record) -> bool:
 
 
 def decord_scrambles(width: int) -> bool:
-    """It pads rows to a multiple of 32 pixels, and takes padding for more channels if it can."""
+    """Whether decord garbles frames of this width.
+
+    It pads rows to a multiple of 32 pixels, and takes the padding for more channels if it can.
+    """
     padding = -width % 32
     return padding > 0 and 3 * padding % width == 0
 
@@ -137,9 +140,10 @@ def _with_pyav(path: Path, record: Record, wanted: np.ndarray) -> Iterator[np.nd
         if number not in keep:
             yield None
             continue
-        # A second reading may bring it again.
+        # If skipping goes wrong, the file is read again, and this frame may come a second time.
         keep.remove(number)
-        # With a record that has no such warning, failing is better than wrong colours.
+        # Only a record that warns of odd pixels may have its colour matrix replaced. With no such
+        # warning, failing is better than wrong colours.
         if record.odd_pixels:
             make_convertible(frame)
         if record.bits < 16:

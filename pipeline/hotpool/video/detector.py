@@ -54,7 +54,7 @@ def _load_model(folder: Path) -> Any:
         dtype=torch.float32,
         use_safetensors=True,
         output_loading_info=True,
-        # They are refused below, by name.
+        # `check_loading` refuses tensors of the wrong size below, and names them.
         ignore_mismatched_sizes=True,
         **_SAFELY,
     )

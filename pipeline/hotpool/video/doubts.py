@@ -20,7 +20,7 @@ WITHOUT_TIMES = ("avi", *RAW_STREAMS)
 
 
 def doubts(record: Record, true_fps: float | None = None) -> list[str]:
-    """Causes, without the video's name. Given the true rate, none is about a guess at it."""
+    """The warnings about a video, without its name. With `true_fps`, none is of a guessed rate."""
     timed = at_rate(record, true_fps) if true_fps else record
     rate = _about_retiming(record, timed, true_fps) if true_fps else _about_rate(record)
     return [*rate, *_about_clock(timed), *_about_picture(timed)]
@@ -34,9 +34,10 @@ def was_misread(record: Record) -> bool:
 
 
 def _about_retiming(own: Record, timed: Record, fps: float) -> Iterator[str]:
-    """Uneven frames were stamped as they came, so their own times may well be right.
+    """A warning if the given `fps` moves frames that are unevenly apart.
 
-    Frames that only change their pace, with few lost, are those of a file with a wrong rate.
+    Such frames were stamped as they came, so their own times may well be right. Frames that only
+    change their pace, with few lost, are those of a file with a wrong rate, and bring no warning.
     """
     moved = np.abs(timed.seconds - own.seconds).max()
     if own.clock not in ("stated", "names") or moved <= MOVED_SECONDS:

@@ -16,9 +16,9 @@ from hotpool.video.limits import MAX_HOURS
 from hotpool.video.mp4 import mp4_boxes, nested_boxes
 from hotpool.video.odd_times import falls_short
 
-# These state the length of the picture itself.
+# These containers state the length of the picture itself.
 PICTURES_LENGTH = ("ivf", "mxf", "rm")
-# These state one that may be the sound's, or be out of date.
+# These containers state a length that may be the sound's, or be out of date.
 SOME_LENGTH = ("asf", "avi", "flv", "matroska")
 BLOCK_BYTES = 4096
 # The longest line that comes before a frame's pixels in a Y4M file.
@@ -35,7 +35,7 @@ def early_end(
     frames: int,
     bytes_read: int,
 ) -> str:
-    """The sign, in a file whose `frames` were found to last `seconds`, or else nothing."""
+    """A sign that the recording went on, or "". Its `frames` were found to last `seconds`."""
     name, size = container_name(container), path.stat().st_size
     stated = _stated_seconds(container, stream)
     if name in PICTURES_LENGTH and falls_short(stated, seconds, frames):
@@ -66,7 +66,10 @@ def _stated_seconds(container: InputContainer, stream: VideoStream) -> float:
 
 
 def _has_zeroed_fragment(file: BinaryIO, size: int) -> bool:
-    """Zeros read as a box that takes all the rest. Without fragments, an index finds each frame."""
+    """Whether an MP4 of fragments has zeros where a fragment should be.
+
+    Zeros read as a box that takes all the rest. Without fragments, an index finds each frame.
+    """
     if not any(nested_boxes(file, 0, size, (b"moov", b"mvex"))):
         return False
     names = {name for name, _, _ in mp4_boxes(file, 0, size)}

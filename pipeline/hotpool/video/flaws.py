@@ -18,8 +18,9 @@ from hotpool.video.containers import container_name
 # Errors that sound files cause: a webcam's own JPEG fields, notes beside the pictures, and a cut
 # that was made without encoding again.
 HARMLESS = re.compile(r"APP fields|SEI|mmco: unref short")
-# More zeros than a sound file has. Raw streams mark each frame's start with a few, and so may have
-# no more than that elsewhere. A GIF has most in a black palette.
+# By container, a longer run of zeros than an undamaged file has. A raw stream marks each frame's
+# start with a few zeros, and so may not have more than that elsewhere. A GIF's longest run is a
+# black palette.
 ZEROED = dict.fromkeys(("h264", "hevc", "m4v", "mpegvideo"), bytes(16) + rb"[\x02-\xff]")
 ZEROED["gif"] = bytes(1024) + rb"[^\0]"
 
@@ -60,7 +61,10 @@ def logged() -> Iterator[Log]:
 def flaw(
     path: Path, container: InputContainer, stream: VideoStream, packets: int, log: Log
 ) -> tuple[str, int]:
-    """Once every packet is read: a sign of damage or "", and a frame that is not after it."""
+    """A sign of damage or "", and how many frames are known to come before the damage.
+
+    Call it once every packet has been read.
+    """
     name = container_name(container)
     # An AVI's frames have no times of their own, so a lost one leaves no gap.
     if name == "avi" and (lost := len(stream.index_entries) - packets) > 0:

@@ -18,7 +18,7 @@ from hotpool.video.tiff_pixels import odd_pixels
 from hotpool.video.timing import DEFAULT_FPS, duration, frame_places, is_even
 
 LONGEST_COUNT = 10**9
-# That of the last frame in the longest video that is read.
+# The number of the last frame in the longest video that is read.
 LAST_PLACE = MAX_HOURS * 3600 * DEFAULT_FPS
 NETPBM = (".pgm", ".ppm")
 # A binary PGM or PPM begins with its width, its height and the value of white, among comments.

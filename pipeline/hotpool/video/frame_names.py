@@ -169,7 +169,8 @@ def _with_fractions(whole: list[int], matches: Matches) -> list[Fraction] | None
     digits = [match["fraction"] or "0" for match in matches]
     has_point = any(match["point"] in (".", ",") for match in matches)
     if not has_point and len(set(digits)) > 1:
-        # After any other sign, they may number the frames of a recording that began at this time.
+        # After any sign but a point or a comma, the digits may not be a fraction. They may number
+        # the frames of a recording that began at this time.
         is_fraction = {len(part) for part in digits} in ({3}, {6}, {9}) and len(set(whole)) > 1
         if not is_fraction:
             return None
@@ -205,7 +206,10 @@ def _since_1970(matches: Matches) -> list[Fraction] | None:
 
 
 def _with_decimals(whole: list[int], digits: list[str]) -> list[Fraction]:
-    """`5.33` is 33 ms past the second, if that spaces the frames more evenly than 330 ms does."""
+    """Times from whole seconds and the digits after the point, which may lack leading zeros.
+
+    `5.33` is 33 ms past the second, if that spaces the frames more evenly than 330 ms does.
+    """
     width = max(map(len, digits))
     readings = [digits]
     if min(map(len, digits)) < width and not any(part[0] == "0" != part for part in digits):

@@ -37,7 +37,8 @@ ENVIRONMENT = {
 class Worker:
     def __init__(self) -> None:
         self._socket, theirs = socket.socketpair()
-        # After the caller's `socket.setdefaulttimeout` it would not wait for a request.
+        # If the caller has used `socket.setdefaulttimeout`, the worker's end would otherwise not
+        # wait for a request.
         theirs.setblocking(True)
         self._replies = self._socket.makefile("rb")
         # A caller's own `signal.py` must not hide Python's. Imports skip entries that are no text.

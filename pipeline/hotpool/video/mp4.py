@@ -10,7 +10,8 @@ def mp4_boxes(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int
     while start + 16 <= end:
         file.seek(start)
         length, name, long_length = struct.unpack(">I4sQ", file.read(16))
-        # One stands for a longer field after the name, and zero for all the rest.
+        # A length of 1 means that the true one follows the name, and 0 that the box takes all the
+        # rest.
         header, length = (16, long_length) if length == 1 else (8, length or end - start)
         if length < 8:
             return

@@ -45,7 +45,7 @@ def falls_short(stated_seconds: float, seconds: float, frames: int) -> bool:
 
 
 def _stated_seconds(container: InputContainer, stream: VideoStream) -> float:
-    """Of the picture alone, or 0 where the header cannot tell that from the sound's."""
+    """The picture's own stated length, or 0 if the header cannot tell it from the sound's."""
     if container_name(container) == "mov" and stream.duration and stream.time_base:
         # In a file of fragments, the length includes a late start.
         return float((stream.duration - max(stream.start_time or 0, 0)) * stream.time_base)
@@ -55,7 +55,7 @@ def _stated_seconds(container: InputContainer, stream: VideoStream) -> float:
 
 
 def _speeds(file: BinaryIO, size: int) -> Iterator[int]:
-    """Of the edits that show something, in every track. FFmpeg does not tell them."""
+    """The speed of each edit that shows something, in every track. FFmpeg does not tell them."""
     for start, end in nested_boxes(file, 0, size, (b"moov", b"trak", b"edts", b"elst")):
         file.seek(start)
         content = file.read(min(end - start, MOST_EDIT_BYTES))

@@ -17,13 +17,16 @@ Size = tuple[int, int]
 _ONE = 1 << 11
 # The shares of red, green and blue in grey, out of 2 ** 15.
 _GREY = 9798, 19235, 3735
-# Resized at a time. Each takes about 50 bytes of the device's memory.
+# How many pixels are resized at a time. Each takes about 50 bytes of the device's memory.
 _BATCH_PIXELS = 4 << 20
 
 
 @dataclass(frozen=True)
 class DeviceViews:
-    """`views` of frames of `size`, from the part `source` of frames of their `own` size."""
+    """Makes `views` on a device, as if frames of their `own` size were first resized to `size`.
+
+    It is given only the part `source` of each frame.
+    """
 
     own: Size
     size: Size

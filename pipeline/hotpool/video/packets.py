@@ -78,7 +78,7 @@ class Decoding:
                 yield None
 
     def numbered(self, frames: Iterable[VideoFrame], first: int) -> Numbered:
-        """`frames` are what is left of its own, from frame number `first` on."""
+        """Pair `frames` with their numbers. They are the rest of this decoding, from `first` on."""
         return enumerate(frames, first)
 
     def _require_memory(self) -> None:
@@ -97,12 +97,18 @@ class Decoding:
             yield None
 
     def _has_only_boundary_left(self) -> bool:
-        """FFmpeg reports an error for a multipart file's last line, which can hold no frame."""
+        """Whether only a multipart file's last line is left, which FFmpeg reports as an error.
+
+        That line is a boundary, and can hold no frame.
+        """
         rest = (self._container.size or math.inf) - self.bytes_read
         return container_name(self._container) == MULTIPART and rest <= MAX_BOUNDARY_BYTES
 
     def _is_whole_part(self, packet: av.Packet) -> bool:
-        """If a multipart file's parts state no length, FFmpeg marks even a whole last one."""
+        """Whether the packet is a whole JPEG frame of a multipart file.
+
+        If the parts state no length, FFmpeg marks the last one as corrupt even when it is whole.
+        """
         is_multipart = container_name(self._container) == MULTIPART
         return is_multipart and bytes(packet).rstrip(b"\r\n").endswith(JPEG_END)
 

@@ -64,7 +64,7 @@ class _Presuming(Decoding):
 
 
 def presume(path: Path) -> Iterator[Record | None]:
-    """As `scan`, whose record it gives if the frames turn out to be sound."""
+    """Yield as `scan` does. The record is the same as `scan`'s if the frames prove undamaged."""
     for record in scan(path, _Presuming):
         if record is None:
             yield None

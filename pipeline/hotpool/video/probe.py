@@ -20,7 +20,7 @@ def probe(path: str | Path, timeout_seconds: float = 60) -> Record:
 def presume(path: str | Path, timeout_seconds: float = 60) -> Record:
     """The record of a sound file, without decoding it. Raises `VideoError` on any doubt.
 
-    So does a later reading by that record, and `probe` then tells what the file really holds.
+    A later reading by that record may raise it too. `probe` then tells what the file really holds.
     """
     task = "hotpool.video.presuming:presume"
     [record] = isolated(task, Path(path).absolute(), timeout_seconds=timeout_seconds)
@@ -38,7 +38,7 @@ def glance(path: str | Path) -> tuple[float, int, int, int] | None:
 
 
 def count_packets(path: str | Path, timeout_seconds: float = 60) -> int:
-    """Of a video file, in which a packet is nearly always a frame. Nothing is decoded."""
+    """How many packets a video file has. A packet is nearly always a frame. Nothing is decoded."""
     task = "hotpool.video.scanning:count_packets"
     [count] = isolated(task, Path(path).absolute(), timeout_seconds=timeout_seconds)
     return count

@@ -78,7 +78,8 @@ class Record:
     # How many video tracks there are, and which is read, from 0.
     tracks: int = 1
     track: int = 0
-    # How many bits of its 16-bit values are in use. Other videos have 16 too.
+    # How many bits of its 16-bit values are in use. It is left at 16 for a video of any other
+    # depth.
     bits: int = 16
     # Whether those values come to only a few levels of grey.
     flat: bool = False

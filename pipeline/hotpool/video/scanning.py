@@ -96,7 +96,8 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
         plain &= not (mirrored or decoding.hides_frames)
         tracks = [track.index for track in video_tracks(container)]
         sign, sound_frames = flaw(path, container, stream, decoding.packets, log)
-        # Damage is concealed from the frame before it, and one field may be made from the other.
+        # Damaged or interlaced video cannot skip frames: the decoder conceals damage with the frame
+        # before, and may make one field of a frame from the other.
         can_skip = bool(keyframes) and not (damaged or sign or is_interlaced)
         can_skip &= suits_skipping(container, stream, np.array(stamps), decoding.packets)
         # A file that is cut short has a warning of its own.
@@ -158,7 +159,7 @@ def count_packets(path: Path) -> Iterator[int | None]:
 
 
 def keeps_beat(path: Path) -> Iterator[bool | None]:
-    """From the packets' stamps alone. Yields None, and then the answer."""
+    """Yield None for each packet, then whether their stamps keep one steady rate from second 0."""
     stamps, first_key = array("q"), np.inf
     with open_video(path) as (container, stream):
         try:
@@ -249,7 +250,7 @@ def _timing(
         fps = float(stream.codec_context.framerate or fps)
     tick = float(stream.time_base or np.nan)
     if name == "avi":
-        # It counts the frames in the order in which they are stored.
+        # An AVI's stamps count the frames in the order in which they are stored, and not shown.
         stamps = np.sort(stamps)
     # FFmpeg makes up the stamps of JPEG streams.
     played = None if "jpeg" in name else played_seconds(stamps * tick, places, fps, name)

@@ -18,7 +18,10 @@ def spread(count: int, length: int) -> np.ndarray:
 def frames_at(
     clip: Clip, numbers: np.ndarray, size: tuple[int, int], grey: bool = False
 ) -> Iterator[np.ndarray]:
-    """`Clip.frames` seeks only to its first frame, so each distant frame gets a call of its own."""
+    """The clip's frames with these `numbers`.
+
+    `Clip.frames` seeks only to its first frame, so each distant frame gets a call of its own.
+    """
     sources = clip.source_frames[numbers]
     keyframes = np.append(0, clip.record.keyframes[:, 0])
     last_keyframes = keyframes[keyframes.searchsorted(sources, "right") - 1]

@@ -24,7 +24,7 @@ class LostCount(Exception):
 def suits_skipping(
     container: InputContainer, stream: VideoStream, stamps: np.ndarray, packet_count: int
 ) -> bool:
-    """For a stream with no damage, whose frames have these `stamps` in the order of showing."""
+    """Whether an undamaged stream's frames may be skipped. `stamps` are in the order of showing."""
     decoder, gaps = stream.codec_context, np.diff(stamps)
     return (
         # In HEVC, FFmpeg also skips frames that a higher temporal layer is made from.

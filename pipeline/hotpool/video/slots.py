@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 SLOT_BYTES = 2 << 20
-# Pages count only once they are used, and the first free slot is always taken.
+# Spare slots cost no memory: pages count only once used, and the first free slot is always taken.
 SLOT_COUNT = 48
 # The memory starts with a byte for each slot. The decoder sets it, and the parent clears it.
 _FLAGS_BYTES = mmap.PAGESIZE

@@ -27,7 +27,10 @@ UNIT_SECONDS = {
 
 
 def page_seconds(tiff: tifffile.TiffFile, pages: int) -> tuple[np.ndarray, Clock]:
-    """From the first page, by the first source that gives rising times at the true pace."""
+    """Each page's time since the first page, and the kind of clock that gave it.
+
+    The first source in the metadata that gives rising times at the camera's true pace is taken.
+    """
     places, imagej = np.arange(pages), tiff.imagej_metadata or {}
     pixels, planes = _ome_pixels(tiff.ome_metadata)
     taken = np.array([_seconds(plane.get("DeltaT"), plane.get("DeltaTUnit")) for plane in planes])

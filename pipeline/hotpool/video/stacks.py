@@ -33,8 +33,9 @@ class Layout(NamedTuple):
     pages: int
     width: int
     height: int
-    # The offset and type of the first page, if only that is described and the others' bytes
-    # follow it. ImageJ writes so beyond 4 GB, and a smaller file of its own is so once it is cut.
+    # The offset and type of the first page, if only that is described and the others' bytes follow
+    # it. ImageJ writes files over 4 GB that way, and a smaller ImageJ file looks the same once it
+    # is cut short.
     block: tuple[int, np.dtype] | None
     cut_short: bool
     # When each page is shown, and where that comes from.
@@ -168,7 +169,8 @@ def _described_pages(path: Path, layout: Layout, places: np.ndarray) -> Iterator
         for place in places.tolist():
             if place >= start + len(batch):
                 start, count = place, min(most, int(places[-1]) + 1 - place)
-                # OpenCV does not tell a damaged page from a disk that fails, as Python does.
+                # OpenCV fails alike for a damaged page and a failing disk. So Python reads the file
+                # through once, which raises an error if the disk is at fault.
                 if not (batch := _read_batch(name, start, count)):
                     while not is_readable:
                         is_readable = not file.read(1 << 20)

@@ -92,8 +92,9 @@ def _join(stamps: np.ndarray, even: np.ndarray, container: str) -> tuple[np.ndar
 
 
 def _with_strays_sorted(stamps: np.ndarray, gap: float) -> np.ndarray:
-    """Where frames are lost, the decoder may give the last ones before the hole after later ones.
+    """The stamps, with those sorted into place that the decoder gave too late.
 
+    Where frames are lost, it may give the last ones before the hole after later ones.
     Unlike a new clock, such a step back lands in the hole, and the old clock soon goes on.
     """
     stamps = stamps.copy()
@@ -172,7 +173,7 @@ def at_rate(record: Record, fps: float) -> Record:
 def _gaps_are_rounding(record: Record, fps: float, count: int) -> bool:
     """Whether its own frames fill its length at this rate, and `count` with lost ones would not.
 
-    So it is where a camera's frames were stamped by a coarse clock, or on another rate's beat.
+    That happens if a camera's frames were stamped by a coarse clock, or on another rate's beat.
     """
     room = (record.duration_seconds - record.seconds[0]) * fps
     return bool(abs(len(record) - room) < RATE_TOLERANCE * room < abs(count - room))
@@ -220,7 +221,10 @@ def frames_within(record: Record, start: float, end: float) -> range:
 
 
 def keeps_pace(edges: np.ndarray, seconds: float) -> bool:
-    """Whether the frames that last this long on average always do, within a factor of two."""
+    """Whether the pace is steady enough to step through the frames by number in place of time.
+
+    That is so if each run of frames that should last `seconds` does, within a factor of two.
+    """
     gap = (edges[-1] - edges[0]) / (len(edges) - 1)
     step = max(round(seconds / gap), 1)
     paces = np.diff(edges[::step]) / (step * gap)

@@ -46,7 +46,10 @@ def _read(file: BinaryIO, offset: int, count: int) -> bytes:
 
 
 def _avi_end(file: BinaryIO, size: int) -> int:
-    """The frames are in LIST chunks. A file that lacks only the index after them is whole."""
+    """Where an AVI should end, by the LIST chunks that hold its frames.
+
+    A file that lacks only the index after them counts as whole.
+    """
     offset = 0
     inside_riff = False
     while offset + 8 <= size:
@@ -84,7 +87,10 @@ def _asf_end(file: BinaryIO, size: int) -> int:
 
 
 def _flv_end(file: BinaryIO, size: int) -> int:
-    """Editors may leave the stated size as it was, so it counts only if the last tag is cut."""
+    """Where an FLV should end: at its stated size, but only if its last tag is cut.
+
+    Editors may change a file and leave the stated size as it was.
+    """
     # Each tag has its data's length in its header, and is followed by its whole length.
     whole = int.from_bytes(_read(file, size - 4, 4))
     data = int.from_bytes(_read(file, size - 3 - whole, 3)) if whole < size - 4 else -1
