@@ -23,7 +23,7 @@ _BATCHES_IN_A_CALL = 4
 
 @dataclass(frozen=True)
 class Pixels:
-    """Frames on the host: their views, or else what `finish` makes the views of."""
+    """Frames on the host: their views, or parts of frames from which `finish` makes the views."""
 
     host: Tensor
     finish: DeviceViews | None = None
@@ -55,7 +55,10 @@ Out = TypeVar("Out")
 
 @dataclass(frozen=True)
 class _DidNotFit:
-    """In place of a result. The error itself would hold the card's memory, by its traceback."""
+    """Stands for the result of work that ran out of memory.
+
+    The error itself is not kept, because its traceback would hold on to the card's memory.
+    """
 
     message: str
 
@@ -74,7 +77,8 @@ class Batcher(Generic[Work, Out]):
     ) -> None:
         self.size = size
         self.merger = Merger(self._serve_in_one_thread if device.type == "cuda" else self._serve)
-        # In a cycle, a dropped network would keep its memory until Python's next full collection.
+        # The reference is weak because the network owns this batcher. In such a cycle, a dropped
+        # network would keep its memory until Python's next full collection.
         self._run = WeakMethod(run)
         if device.type == "cuda":
             # A new thread would take "cuda" for the first card, wherever the weights are.
@@ -87,7 +91,7 @@ class Batcher(Generic[Work, Out]):
         return result
 
     def _serve_in_one_thread(self, pieces: Sequence[Work]) -> list[Out | _DidNotFit]:
-        """torch keeps cuDNN's plans for each thread, so every other one would make them again."""
+        """Serve in the one GPU thread, since torch makes cuDNN's plans afresh in each thread."""
         return self._thread.submit(self._serve, pieces).result()
 
     def _serve(self, pieces: Sequence[Work]) -> list[Out | _DidNotFit]:
@@ -121,7 +125,10 @@ class Batcher(Generic[Work, Out]):
 
 
 def require_finite(features: np.ndarray, network: str, dtype: torch.dtype, setting: str) -> None:
-    """float16 ends at 65,504, and a network that goes beyond gives NaN without a word."""
+    """Refuse features that hold NaN or infinity.
+
+    float16 ends at 65,504, and a network that goes beyond that gives NaN with no error.
+    """
     if not np.isfinite(features).all():
         name = str(dtype).removeprefix("torch.")
         remedy = "its weights may be damaged" if name == "float32" else f"set {setting}=float32"

@@ -16,7 +16,8 @@ from hotpool.backbones.i3d.extraction import Extractor
 from hotpool.backbones.i3d.hardware import choose_kernels
 from hotpool.errors import InputError
 
-# It only decides how many time steps a GPU is first given at once.
+# The crop size that `I3D` assumes. It only decides how many time steps a GPU is first given at
+# once.
 USUAL_CROP = 224
 
 

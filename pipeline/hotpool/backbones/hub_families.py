@@ -48,7 +48,7 @@ def takes_any_size(folder: Path) -> bool:
 
 
 def doubts(folder: Path) -> list[str]:
-    """Why its features may not be its authors'. Each reads on after the model's name."""
+    """Why the model's features may not be its authors'. Each text is to follow the model's name."""
     config, found = read_config(folder / "config.json"), []
     if (family := config.get("model_type", "timm")) not in KNOWN:
         found.append(
@@ -70,7 +70,7 @@ def doubts(folder: Path) -> list[str]:
 
 
 def unused_shards(folder: Path) -> list[str]:
-    """The doubt, if any, that holds for a detector as much as for a backbone."""
+    """A warning, if the folder has shards of weights that are not loaded. Detectors get it too."""
     in_shards = disk.is_file(folder / SHARD_INDEX) and any(
         disk.matching(folder, "model-*.safetensors")
     )

@@ -22,7 +22,7 @@ _DOWNLOADED = [*_PATTERNS, "processor_config.json", *_TOKENIZER]
 _ADAPTER = ["adapter_config.json", "adapter_model.*"]
 SHARD_INDEX = "model.safetensors.index.json"
 _ANSWER_SECONDS = 10
-# The frames of a video model whose file leaves them to its class.
+# How many frames a video model takes if its config.json leaves that to its class's default.
 _USUAL_FRAMES = {"timesformer": 8, "videomae": 16, "vivit": 32, "vjepa2": 64, "xclip": 8}
 
 
@@ -118,7 +118,7 @@ def _lacking(folder: Path) -> str | None:
 
 
 def _complete(name: str, cached: Path) -> None:
-    """The first release fetched neither a tokenizer nor processor_config.json."""
+    """Fetch the tokenizer and processor_config.json, which the first release left out."""
     from huggingface_hub import snapshot_download
 
     reads_text = "text_config" in read_config(cached / "config.json")

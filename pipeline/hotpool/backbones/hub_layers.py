@@ -72,7 +72,10 @@ def attend_head_by_head(
 
 
 def _linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """torch gives float32 to MKL, which runs at half of oneDNN's speed on AMD's newer CPUs."""
+    """A linear layer, computed by oneDNN for float32 on x86.
+
+    torch would give float32 to MKL, which runs at half of oneDNN's speed on AMD's newer CPUs.
+    """
     on_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     if on_x86 and rows.dtype == torch.float32:
         return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
@@ -80,7 +83,7 @@ def _linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def _mixed(rows: Tensor) -> Tensor:
-    """Rotated so that a rare large value is spread over many channels. Dot products stay."""
+    """The rows, rotated to spread a rare large value over many channels. Dot products are kept."""
     size = math.gcd(rows.shape[-1], MIXED_CHANNELS)
     return _linear(rows.reshape(-1, size), _rotation(size, rows.dtype)).view(rows.shape)
 

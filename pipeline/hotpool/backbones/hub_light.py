@@ -13,7 +13,7 @@ from hotpool.video.on_device import DeviceViews
 
 
 class LightBackbone(HubBackbone):
-    """A window is the mean of the shortest windows at the lowest rate that lie within it."""
+    """A window's features are the mean over the shortest windows, at the lowest rate, within it."""
 
     def __init__(
         self, folder: Path, device: str, precision: str, light: LightInput, windows: WindowSettings
@@ -22,7 +22,10 @@ class LightBackbone(HubBackbone):
         self._light, self._windows = light, windows
 
     def frames_of(self, window: np.ndarray, frame_count: int, frame_step: int) -> np.ndarray:
-        """Those of each short window in turn. If none lies within, one starts where this does."""
+        """The frames of each short window that lies within `window`, one window after another.
+
+        If none lies within it, a single short window starts where `window` does.
+        """
         first, length, rate = window
         least_length, least_rate = min(self._windows.lengths), min(self._windows.rates)
         step = self._windows.step_frames
@@ -42,7 +45,7 @@ class LightBackbone(HubBackbone):
         frames = np.concatenate(windows).reshape(-1, self._light.frames)
         short, places = np.unique(frames, axis=0, return_inverse=True)
         ends = np.cumsum([len(window) // self._light.frames for window in windows])
-        # They are as long as each other and sorted by their first frames, so they finish in order.
+        # The short windows are equally long and sorted by first frame, so they finish in order.
         rows = (row for _, row in super().features(views, list(short), finish))
         for number, within in gather_windows(rows, np.split(places.ravel(), ends[:-1])):
             yield number, {k: np.mean([row[k] for row in within], axis=0) for k in within[0]}

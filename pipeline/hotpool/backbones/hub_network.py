@@ -79,7 +79,10 @@ class HubNetwork(nn.Module):
         return {"pooled": last.mean(1 if last.ndim == 3 else (2, 3), dtype=torch.float32)}
 
     def _vjepa_stem(self) -> Stem:
-        """It amplifies early errors: pixels in bfloat16 alone can cost a cosine of 0.04."""
+        """The first layers of V-JEPA 2, which stay in float32 because it amplifies early errors.
+
+        Rounding only the pixels to bfloat16 can lower the features' cosine by 0.04.
+        """
         encoder = "model.vjepa2.encoder" if self._classifies else "model"
         count = self.model.config.num_hidden_layers // 6
         *layers, following = (f"{encoder}.layer.{n}" for n in range(count + 1))
@@ -130,7 +133,7 @@ def load_model(
             use_safetensors=True,
             dtype=dtype,
             output_loading_info=True,
-            # They are refused below, by name.
+            # `check_loading` refuses tensors of the wrong size below, and names them.
             ignore_mismatched_sizes=True,
             **SAFELY,
         )

@@ -47,7 +47,8 @@ class Preprocessor:
                 raise InputError(f"{folder}: its processor does more to pixels than scale them")
             self.size = (height, width)
             if stated.get("size") and not stated.get("crop_size"):
-                # The default crop of the processor's class would put a border round a small size.
+                # With no crop stated, the processor's class may crop to a default size, which would
+                # put a border round a smaller picture.
                 self.size = min(self.size, shown)
             if not bilinear:
                 of_timm = getattr(processor, "data_config", {}).get("interpolation")
@@ -68,7 +69,10 @@ class Preprocessor:
         return torch.addcmul(shift, pixels.float(), scale).unflatten(0, frames.shape[:-3])
 
     def _resized(self, pixels: Tensor) -> Tensor:
-        """To whole grey levels, as a processor does. Only a CPU resizes bytes as they are."""
+        """Resize, and round to whole grey levels as a processor does, unless `bilinear` was set.
+
+        Only a CPU can resize bytes without turning them into floats.
+        """
         how: dict[str, Any] = {"mode": self._filter, "antialias": self._filter != "nearest-exact"}
         if not self._rounds:
             return nn.functional.interpolate(pixels.float(), self.size, **how)

@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from hotpool.backbones.hub_layers import Int8Linear, replace_linears
 from hotpool.backbones.precision import auto_precision, has_int8
 
-# Features are to keep a cosine of 0.99. Only a sample is checked, so that has to do better.
+# Features should keep a cosine of 0.99 with those in float32. Only a sample is checked, so the
+# sample has to do better.
 LEAST_COSINE = 0.993
 # The first batch is checked, and then one in this many.
 CHECK_EVERY = 64
-# Of a checked batch, this many images or one window.
+# How many images of a batch are checked. For a video model, one window is.
 CHECKED_IMAGES = 4
 
 

@@ -27,13 +27,13 @@ def _opened(path: Path, framework: str = "numpy") -> Iterator[Any]:
 
 
 def _weight_files(folder: Path) -> list[Path]:
-    """Those that transformers loads."""
+    """The files of weights that transformers loads: the single file, or else the shards."""
     single = folder / "model.safetensors"
     return [single] if disk.is_file(single) else disk.matching(folder, "model*.safetensors")
 
 
 def shapes(folder: Path) -> dict[str, list[int]]:
-    """Of each tensor, by its name. A file that cannot be loaded is refused."""
+    """The shape of each tensor, by its name. A file that cannot be loaded is refused."""
     found: dict[str, list[int]] = {}
     for path in _weight_files(folder):
         with _opened(path) as file:
@@ -42,7 +42,7 @@ def shapes(folder: Path) -> dict[str, list[int]]:
 
 
 def has_untrained_pooler(folder: Path) -> bool:
-    """transformers starts a bias at zero, and any training moves it."""
+    """Whether the pooler's bias is all zeros, as transformers starts it. Any training moves it."""
     name = "pooler.dense.bias"
     # Reading the values imports torch, since NumPy has no bfloat16. Most models have no such bias.
     if name not in shapes(folder):

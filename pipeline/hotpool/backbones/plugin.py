@@ -9,7 +9,7 @@ from hotpool.plugins import Plugin
 
 # How far a window's features may move with its batch, as a share of their length.
 ROUNDING = 0.02
-# And when it comes again in the same way.
+# How far they may move when the same batch is run a second time.
 REPEATED_ROUNDING = 0.001
 
 
@@ -51,11 +51,15 @@ class PluginBackbone(WindowBackbone):
 
     @torch.inference_mode()
     def _try(self, shape: torch.Size) -> None:
-        """On made-up windows, so that jobs that see other videos still agree on the width."""
+        """Run the model on made-up windows, and refuse it if a window's features are not stable.
+
+        This also fixes the number of features, so that jobs that see other videos agree on it.
+        """
         random = torch.Generator().manual_seed(0)
         windows = torch.randint(256, shape, generator=random, dtype=torch.uint8)
         windows[1] //= 4
-        # Both count: a recurrent layer that runs along the batch leaves the first as it is.
+        # Both windows are compared: a recurrent layer that wrongly runs along the batch changes
+        # only the second.
         singles = windows.clone().to(self.device).split(1)
         alone = torch.cat([self.forward(window)["pooled"].cpu() for window in singles])
         again = self.forward(windows[:1].clone().to(self.device))["pooled"].cpu()

@@ -83,7 +83,7 @@ class WindowBackbone(ABC):
         """Each window's number and its features, averaged over views, as soon as it is complete.
 
         `views` streams frames as uint8 (V, H, W, 3), and a window lists positions in that stream.
-        With `finish`, the stream has what that makes the views of.
+        With `finish`, the stream has parts of frames instead, and `finish` makes the views of them.
         """
         if self._frames is None:
             each_frame = self._outputs(enumerate([frame] for frame in views), finish)
@@ -114,7 +114,7 @@ class WindowBackbone(ABC):
                 yield number, {name: array[row] for name, array in outputs.items()}
 
     def _pieces(self, inputs: _Inputs, finish: DeviceViews | None) -> Iterator[_Work]:
-        """About a batch at a time. A frame that windows share crosses to the GPU once."""
+        """Group the inputs about a batch at a time. A frame that they share is uploaded once."""
         for first in inputs:
             images = len(first[1]) * len(finish.views if finish else first[1][0])
             fitting = UPLOAD_BYTES // sum(frame.nbytes for frame in first[1])

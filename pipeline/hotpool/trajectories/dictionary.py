@@ -31,7 +31,7 @@ def even_shares(available: np.ndarray, total: int, random: np.random.Generator) 
     """How many trajectories to draw from each video: alike, as far as each has enough."""
     videos = random.permutation(np.flatnonzero(available))[:total]
     shares = np.zeros(len(available), int)
-    # Smallest first, so that the others make up for what they lack.
+    # The videos with fewest trajectories go first, so that the others make up for what they lack.
     for done, video in enumerate(videos[np.argsort(available[videos], kind="stable")]):
         shares[video] = min(available[video], total // (len(videos) - done))
         total -= shares[video]

@@ -21,7 +21,7 @@ from hotpool.video.stacking import UPLOAD_BYTES, stacked
 
 # Some rows of a layer's table, and then the same rows of its table of peaks, if it has one.
 TableRows = tuple[Tensor, ...]
-# For each layer, those that a video needs again, if any.
+# For each layer, the rows that a video needs again in a later round, if any.
 Kept = list[TableRows | None]
 
 
@@ -63,7 +63,7 @@ class GpuEngine:
         schedule = Schedule(spans, [(layer.kernel, layer.stride) for layer in self.layers])
         kept: Kept = [None] * len(self.layers)
         rounds = self._rounds(iter(frames), frames_needed(spans), finish)
-        # Of a round that did not fit on the card, the last first.
+        # The parts of a round that did not fit on the card. The next to run is at the end.
         halves: list[Pixels] = []
         while pixels := halves.pop() if halves else next(rounds, None):
             before = schedule.copy()

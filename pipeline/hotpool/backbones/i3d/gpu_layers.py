@@ -89,7 +89,8 @@ def _mixed(load: Load, moves: Moves, name: str) -> GpuLayer:
     b0, b1a, _, b2a, _, _ = MIXED[name]
     narrowing = load(f"{name}.b0", f"{name}.b1a", f"{name}.b2a")
     weights, biases = zip(*(load(f"{name}.{b}") for b in ("b1b", "b2b", "b3b")), strict=True)
-    # One bias and one ReLU serve all the branches. The first has had its own already.
+    # One bias and one ReLU serve all the branches. The first branch gets its bias in `narrowing`,
+    # so it has zeros here.
     bias = F.pad(torch.cat(biases), (b0, 0))
 
     def read(table: Tensor) -> Steps:

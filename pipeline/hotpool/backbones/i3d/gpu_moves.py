@@ -37,7 +37,10 @@ def pool_taps(table: Tensor, taps: Tensor, stride: int) -> Tensor:
 
 
 def halve(images: Tensor, bias: Tensor) -> Tensor:
-    """Bias and ReLU commute with a max pool, so they come after it, on a quarter of the values."""
+    """Max-pool the images to half their size, and then apply the bias and ReLU.
+
+    Both commute with a max pool, and after it they work on a quarter of the values.
+    """
     return _max_pool(images, 3, 2).add_(bias).relu_()
 
 

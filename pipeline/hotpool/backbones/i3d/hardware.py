@@ -41,14 +41,17 @@ def batch_size(kernels: Kernels, crop: int) -> int:
 
 
 def steps_that_fit(free_bytes: int, crop: int, dtype: torch.dtype) -> int:
-    """Half of the memory is left for the steps that wait between layers."""
+    """How many time steps fit in a batch, leaving half the memory for those between layers."""
     step_bytes = crop * crop * _VALUES_PER_PIXEL * dtype.itemsize
     addressable = 2**31 // (crop * crop * _TAP_VALUES_PER_PIXEL)
     return max(min(free_bytes // 2 // step_bytes, addressable, _MOST_STEPS), 1)
 
 
 def _checked(quick: Kernels, plain: Kernels) -> Kernels:
-    """`quick` calls operators that are private to torch, and that a new version may change."""
+    """`quick` if it works here and agrees with `plain` on a trial, and otherwise `plain`.
+
+    `quick` calls operators that are private to torch, and that a new version may change.
+    """
     try:
         if not _onednn_has(quick.dtype):
             return plain

@@ -33,7 +33,7 @@ class NetworkLayer(NamedTuple):
 class Network:
     """The last layer's steps are float32: features (1024,), and the last block's input.
 
-    With `peaks`, a step ends in one more tensor from the first of `PEAK_BLOCKS` on: those so far.
+    With `peaks`, from the first of `PEAK_BLOCKS` on, a step's last tensor is the peaks so far.
 
     Kernels may store activations in units of their own. Those are folded into the weights, so
     each builder below takes the units of its input, and returns those of its output.
@@ -121,7 +121,7 @@ class Network:
 
 
 def logit_layer(state: State) -> Callable[[Tensor], Tensor]:
-    """It is linear, so the logits of pooled features are the mean of each step's logits."""
+    """I3D's classifier. It is linear, so logits of pooled features are the mean of each step's."""
     weight, bias = state["logits.conv3d.weight"].flatten(1), state["logits.conv3d.bias"]
     return partial(torch.nn.functional.linear, weight=weight.float(), bias=bias.float())
 

@@ -84,7 +84,10 @@ class PassRunner:
 
 
 def _copy_waiting(queues: Sequence[_Queue], arrivals: Sequence[Sequence[TimeStep]]) -> None:
-    """Steps are views, so one that waits for the next round would keep its whole batch alive."""
+    """Replace the new steps that wait for the next round with copies.
+
+    A step is a slice of its batch's tensor, and would otherwise keep the whole batch alive.
+    """
     arrived = {id(step) for steps in arrivals for step in steps}
     kept = {id(s): s for queue in queues for s in queue.waiting if s and id(s) in arrived}
     copies = {key: tuple(part.clone() for part in step) for key, step in kept.items()}

@@ -49,7 +49,7 @@ class Schedule:
         self._kept_frames = np.array([-1])
 
     def copy(self) -> "Schedule":
-        """One that stays where it is when this one advances."""
+        """A copy that stays where it is when this schedule advances."""
         other = copy(self)
         vars(other).update({name: copy(value) for name, value in vars(self).items()})
         return other
