@@ -70,5 +70,5 @@ class Checker:
 
 
 def _start_together(datasets: Mapping[str, h5py.Dataset]) -> bool:
-    """A clip that is shorter than its windows may give them all the same frames."""
+    """Whether all windows start at one frame. A short clip may give them all the same frames."""
     return "windows" in datasets and not np.ptp(datasets["windows"][:, 0])

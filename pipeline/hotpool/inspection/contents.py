@@ -67,6 +67,6 @@ def check_id(video: str, ids: Collection[str], place: Path) -> None:
 
 
 def _pack_provenance(pack: Path) -> dict[str, Any]:
-    """It lies beside a merged pack, and one folder above a loose one."""
+    """The pack's step.json, which lies beside a merged pack and one folder above a loose one."""
     notes = [folder / "step.json" for folder in pack.absolute().parents[:2]]
     return next((read_json(note) for note in notes if disk.exists(note)), {})

@@ -53,7 +53,10 @@ def _is_video_page(path: Path) -> bool:
 
 
 def _attention(windows: list[Window]) -> str | None:
-    """A user's own features have no times, so their windows stand side by side."""
+    """A plot of the windows' attention, or None if they have none.
+
+    A user's own features have no times, so their windows stand side by side.
+    """
     weighed = [w for w in windows if w.attention is not None and w.first_frame is not None]
     if not weighed:
         return None

@@ -114,7 +114,7 @@ def evenly(count: int, most: int) -> np.ndarray:
 
 
 def _why_gone(run: Run, video: Video) -> str | None:
-    """Other frames than the network saw would mislead."""
+    """Why the video's file is not shown, or None. A file that has changed would mislead."""
     try:
         same = checksum(Path(video.path)) == run.checksums[video.path]
     except OSError as error:

@@ -24,7 +24,7 @@ from hotpool.store.result import Result
 from hotpool.video.doubts import doubts
 from hotpool.video.record import OPTIONAL, Record
 
-# In each file. The bytes bound the search for bad values.
+# How many videos are sampled in each file, and how many bytes are searched there for bad values.
 SAMPLE_VIDEOS = 500
 SAMPLE_BYTES = 200_000_000
 NAMED_VIDEOS = 20
@@ -125,7 +125,7 @@ def survey_run(run: Run, everything: bool = False) -> RunSurvey:
 def survey_file(
     contents: Contents, videos: Sequence[str], everything: bool, alone: bool = False
 ) -> FileSurvey:
-    """Of these videos in the file. Sizes are scaled up from the sample, if there is one.
+    """Survey these videos in the file. Sizes are scaled up from the sample, if there is one.
 
     A `decode` file that is `alone`, with no run to ask, gives the warnings about its videos.
     """

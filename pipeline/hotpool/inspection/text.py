@@ -125,7 +125,7 @@ def _sample_lines(files: Sequence[FileSurvey]) -> list[str]:
 
 
 def _short_name(file: FileSurvey) -> str:
-    """With its fold, since each fold has files of the same names."""
+    """The file's name, with its fold if it has one, since each fold has files of the same names."""
     path = Path(file.path)
     return f"{path.parent.name}/{path.name}" if path.match("folds/*/*") else path.name
 

@@ -78,7 +78,7 @@ def video_in_file(contents: Contents, name: str, everything: bool = False) -> Fi
 
 
 def id_of_file(run: Run, name: str) -> str:
-    """Of the run's video at this path, or of its only segment there."""
+    """The id of the run's video at the path `name`, or of its only segment of that file."""
     found = find_video(run, name)
     if found.id in run.by_id:
         return found.id
@@ -150,7 +150,10 @@ def _choose_fold(run: Run, name: str, asked: str | None) -> str | None:
 
 
 def _windows(results: Mapping[str, Result]) -> tuple[list[Window], list[str]]:
-    """With notes. Every backbone has the same windows, and attention has a weight for each."""
+    """The video's windows, and any notes about them for the reader.
+
+    Every backbone has the same windows, and attention has a weight for each.
+    """
     # The decode record's `seconds` are of frames, so times come from beside the windows.
     backbone, adapted = holding(results, "windows"), holding(results, "attention")
     places, spans = _rows(backbone, "windows"), _rows(backbone, "seconds")

@@ -30,7 +30,7 @@ class Combination(NamedTuple):
 
 
 def combinations(run: ReportedRun) -> dict[str, Combination]:
-    """By fold. Empty for any other head."""
+    """What each part adds, by fold. Empty unless the head chose its parts by cross-validation."""
     fits = {fold: run.fit(HEAD, fold) for fold in run.folds if HEAD in run.steps}
     return {fold: _combination(fit) for fold, fit in fits.items() if "together" in fit}
 
@@ -39,7 +39,8 @@ def _combination(fit: Result) -> Combination:
     figure, together = str(fit["figures"][-1]), float(fit["together"][-1])
     sign, is_chosen = -1 if figure == "loss" else 1, fit["weights"] > 0
     gains = sign * (together - fit["without"][:, -1])
-    # A part that was left out could take the place of a chosen one.
+    # A part that was left out could replace a chosen one, so a chosen part adds at most what the
+    # whole has over that spare part alone.
     for of_spare in fit["alone"][~is_chosen, -1]:
         gains[is_chosen] = gains[is_chosen].clip(max=sign * (together - of_spare))
     # Adding zero turns a negative zero into one that prints without its sign.

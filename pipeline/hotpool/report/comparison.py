@@ -40,14 +40,17 @@ def inherited(settings: Settings) -> dict[str, Any]:
 
 
 def _is_upgraded(kind: Kind, name: str, stamp: str) -> bool:
-    """The scores of a plug-in that is no longer installed still stand."""
+    """Whether a plug-in has changed since a table was made. An uninstalled one's scores stand."""
     with suppress(InputError):
         return Plugin(kind, name).stamp() != stamp
     return False
 
 
 def outdated_tables(run: ReportedRun) -> list[str]:
-    """The names of the others. Their files stay, since they hold again if the change is undone."""
+    """The names of the tables that are not current.
+
+    Their files stay, since they hold again if the change is undone.
+    """
     current = {table["grid"] for table in current_tables(run)}
     return sorted({path.stem for path in disk.matching(run.folder, "compare/[!.]*.json")} - current)
 

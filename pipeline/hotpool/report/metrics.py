@@ -24,14 +24,17 @@ def predictions(run: ReportedRun, fold: str) -> Predictions:
 
 
 def fold_scores(task: Task, predicted: Predictions) -> Scores:
-    """Only the counts, for a fold with no labelled test video."""
+    """A fold's counts of test videos, and its scores if it has a labelled test video."""
     tested = predicted.labelled()
     counts = {"test_videos": len(tested.videos), "failed_test_videos": len(tested.failed)}
     return counts | (task.scores(tested) if tested.videos else {})
 
 
 def score_warnings(run: ReportedRun) -> list[str]:
-    """From all folds' tests together. A task that has no such warnings reads no result."""
+    """The task's warnings about what the model cannot be relied on for, from all folds' tests.
+
+    Results are read lazily, so a task that has no such warnings reads none.
+    """
     task = task_of(run.settings)
 
     def output(video: Video, fold: str) -> Any:
@@ -50,7 +53,7 @@ def score_warnings(run: ReportedRun) -> list[str]:
 
 
 def averages(task: Task, folds: dict[str, Scores]) -> Scores:
-    """Of each metric, over the folds in which it is defined."""
+    """The mean of each metric, over the folds in which it is defined."""
     means = {}
     for metric in (*task.headline, *task.metrics):
         values = [v for scores in folds.values() if (v := scores.get(metric.name)) is not None]

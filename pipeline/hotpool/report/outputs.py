@@ -27,7 +27,7 @@ VERSION = 1
 
 
 def write(run: ReportedRun, stages: Mapping[str, Any]) -> None:
-    """`stages` has the status of each."""
+    """Write the report's files and their receipt. `stages` has the status of each stage."""
     # Planning imports this module, and has no use for matplotlib or OpenCV.
     from hotpool.report.page import write_report
 
@@ -69,7 +69,7 @@ def are_current(run: ReportedRun) -> bool:
 
 
 def written(folder: Path) -> dict[Path, str]:
-    """The checksum that each file had then. An older receipt has none."""
+    """The checksum that each of the report's files had when written. An older receipt has none."""
     noted = (
         read_json(folder / RECEIPT).get("checksums", {}) if disk.exists(folder / RECEIPT) else {}
     )
@@ -82,7 +82,10 @@ def outdate(folder: Path) -> None:
 
 
 def _have_current_scores(run: ReportedRun) -> bool:
-    """Whether they lack a warning at most. The digest of format version 1 holds no warnings."""
+    """Whether the written files are up to date, apart from their warnings.
+
+    A receipt of format version 1 has only `digest`, which there covers no warnings.
+    """
     if not disk.exists(run.folder / RECEIPT):
         return False
     receipt = read_json(run.folder / RECEIPT)
@@ -90,7 +93,10 @@ def _have_current_scores(run: ReportedRun) -> bool:
 
 
 def finds_videos(run: ReportedRun) -> bool:
-    """Whether the written page can still play them. Format version 1 does not say."""
+    """Whether the written page can still play the videos.
+
+    A receipt of format version 1 does not say where they were, so the answer is then yes.
+    """
     places = _places(run)
     return not set(places).isdisjoint(read_json(run.folder / RECEIPT).get("places", places))
 
@@ -106,7 +112,10 @@ def present(folder: Path) -> list[Path]:
 
 
 def withdraw(run: ReportedRun) -> None:
-    """Scores of other settings or other videos must not pass for this run's."""
+    """Remove the report's files, unless only their warnings are out of date.
+
+    Scores of other settings or other videos must not pass for this run's.
+    """
     only_lack_warnings = _have_current_scores(run)
     for path in present(run.folder):
         _keep_edits(path)
@@ -148,13 +157,13 @@ def _made_from(run: ReportedRun) -> list[Any]:
         run.fingerprint(),
         [[run.fit_key(fit, fold) for fit in run.lineage[CLASSIFY].fits] for fold in run.folds],
         current_tables(run),
-        # The review in the report follows them.
+        # In a run that trains nothing, the report's review goes by the input's own folds.
         *([run.untrained_folds] if run.untrained_folds else []),
     ]
 
 
 def _places(run: ReportedRun) -> list[str]:
-    """The player has two addresses for a video: its path, and the way to it from the page."""
+    """Digests of the videos' two addresses in the player: absolute, and relative to the page."""
     paths = [video.path for video in run.videos] if run.settings.source == "videos" else []
     from_page = cache(partial(os.path.relpath, start=run.folder))
     ways = [(from_page(folder), name) for folder, name in map(os.path.split, paths)]

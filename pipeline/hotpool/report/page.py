@@ -87,7 +87,7 @@ def _comparison(run: ReportedRun, table: comparison.Table) -> dict[str, Any]:
 
 
 def _without_trajectories(run: ReportedRun) -> list[str] | None:
-    """Their ids, or None if the run has no such stage."""
+    """The ids of the videos that have no trajectories, or None if the run has no `idt` stage."""
     if "idt" not in run.steps:
         return None
     # In the order of the packs, so that each is opened once.

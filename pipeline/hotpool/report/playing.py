@@ -37,7 +37,8 @@ def _source(run: ReportedRun, video: Video) -> dict[str, Any]:
     if record.container in (FOLDER, STACK):
         problem = f"{video.path} is a series of images, which a browser cannot play."
         return source | {"problem": problem}
-    # This is tried first: once a study has moved, its old place may hold the next study's videos.
+    # The player tries the relative address first: once a study has moved, its old place may hold
+    # the next study's videos.
     relative = quote(os.fsencode(os.path.relpath(video.path, run.folder)))
     return source | {
         "addresses": [f"./{relative}", Path(video.path).as_uri()],
@@ -49,7 +50,10 @@ def _source(run: ReportedRun, video: Video) -> dict[str, Any]:
 
 
 def _clocks(in_run: Record, in_file: Record) -> list[list[float]]:
-    """The `fps` column spaces the frames evenly, however the file does."""
+    """Pairs of the run's seconds and the file's, for a video whose `fps` was given.
+
+    The two differ because the `fps` column spaces the frames evenly, however the file does.
+    """
     import cv2
 
     edges = [np.append(own.seconds, own.duration_seconds) for own in (in_run, in_file)]

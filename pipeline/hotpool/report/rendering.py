@@ -47,7 +47,7 @@ def clock(seconds: float) -> str:
 
 
 def svg_address(svg: bytes) -> str:
-    """As the source of an `img`, a drawing can neither run a script nor restyle the page."""
+    """The SVG as a data URL. In an `img`, it can neither run a script nor restyle the page."""
     return f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
 
 
