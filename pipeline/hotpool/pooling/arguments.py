@@ -54,7 +54,7 @@ def narrowed(result: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def on_one_device(left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
-    """One of two arguments may be a NumPy array, and the other on a GPU."""
+    """Both tensors on one device: one may come from a NumPy array, and the other be on a GPU."""
     device = right.device if left.device.type == "cpu" else left.device
     return left.to(device), right.to(device)
 

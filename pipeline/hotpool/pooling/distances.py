@@ -85,7 +85,10 @@ def cholesky_euclidean(first: Array, second: Array, ridge: float = 1e-6) -> Arra
 def _descriptors(
     first: Any, second: Any, options: dict[str, Any]
 ) -> tuple[Tensor, Tensor, torch.dtype]:
-    """Both in float32 at least, whose products neither vanish nor overflow; and the given type."""
+    """The descriptors of both sequences, and the float type that the sequences were given in.
+
+    They are pooled in float32 at least, so that their products neither vanish nor overflow.
+    """
     left, right = on_one_device(as_sequences(first), as_sequences(second))
     if left.shape[-1] != right.shape[-1]:
         raise ValueError(

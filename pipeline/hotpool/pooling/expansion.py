@@ -20,7 +20,10 @@ def expand(cores: Sequence[Tensor], bases: Sequence[Tensor], members: Sequence[T
 
 
 class _Expand(torch.autograd.Function):
-    """Keeps no whole tensor for the gradient, which by symmetry costs one pass and not two."""
+    """The autograd function behind `expand`. It saves no whole tensor for the gradient.
+
+    Because the tensor is symmetric, the gradient costs one pass and not two.
+    """
 
     @staticmethod
     def forward(ctx: Any, members: Sequence[Tensor], *factors: Tensor) -> Tensor:

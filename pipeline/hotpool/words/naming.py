@@ -93,7 +93,7 @@ class Namer(Predictor):
         video = super().find(text, boxes)
         run = self._run_of(video)
         if run and disk.exists(text) and not is_unchanged(run, video):
-            # Under another id, it is not given the features that the run has.
+            # Under another id, the changed file is not given the run's cached features.
             return replace(video, id=f"{text} (changed since the run)")
         return video
 
@@ -108,7 +108,7 @@ class Namer(Predictor):
     def timeline(self, video: Video, every_seconds: float) -> Iterator[Prediction]:
         """A segment takes the windows whose middle is in it, or else the nearest one.
 
-        Those that are longer than the segment show mostly other moments, so they give way.
+        Windows longer than the segment show mostly other moments, so they give way to shorter ones.
         """
         logits, seconds = self._logits(video)
         start, end, middles = float(seconds.min()), float(seconds.max()), seconds.mean(1)

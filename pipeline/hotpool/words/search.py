@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 # the windows that are nearest to the text as it stands: this many, and more for a long list.
 SHORTLIST = 128
 # X-CLIP was trained to rank texts for a video, and never videos for a text. So a window's cosines
-# with all texts rise and fall together, by more than they differ. Its mean with these is taken off.
+# with all texts rise and fall together, by more than they differ. The window's mean cosine with
+# these texts is therefore taken off its score.
 UNRELATED = (
     *("talking", "cooking", "driving a car", "swimming"),
     *("playing music", "cleaning", "an animal", "a landscape"),
@@ -75,7 +76,8 @@ class Search:
             best = self._apart(shortlist[np.argsort(-scores[shortlist], kind="stable")], count)
             if len(best) == count or len(moments) < wanted:
                 break
-        # Only these, since looking at every file would take longer than the search.
+        # Only the files of the moments found are checked for changes, since looking at every file
+        # would take longer than the search.
         found = dict.fromkeys(index.videos[index.video[n]] for n in best)
         for change in self._run.replaced(list(found)):
             self._warn(change)
@@ -133,7 +135,7 @@ def searched_words(text: str) -> str:
 
 
 def _direction(texts: "Tensor") -> np.ndarray:
-    """Its product with a window's unit vector is the window's score, if no text is adapted."""
+    """The vector whose product with a window's unit vector is its score, if no text is adapted."""
     vectors = texts.cpu().numpy()
     return _first_less_others(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
