@@ -9,7 +9,7 @@ SKY, GRASS, LEAVES = (165, 210, 245), (135, 195, 105), (65, 140, 75)
 
 
 def draw_park(random: np.random.Generator) -> Canvas:
-    """Its many corners show the trajectories that the camera stands still."""
+    """Draw a park, whose many corners let the trajectories see that the camera stands still."""
     canvas, horizon = Canvas(), random.uniform(72, 82)
 
     def near(colour: Colour) -> Colour:

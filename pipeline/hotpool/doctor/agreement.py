@@ -30,7 +30,10 @@ CROP, FLOW_SIZE = 71, (47, 34)
 
 @dataclass(frozen=True)
 class Comparison:
-    """`compute` takes a device. `limit` bounds the mean difference over the CPU's mean size."""
+    """One computation, which `compute` does on the device that it is given.
+
+    `limit` is the largest mean difference allowed, as a share of the CPU result's mean magnitude.
+    """
 
     name: str
     compute: Callable[[str], np.ndarray]

@@ -68,7 +68,7 @@ class Examination:
 
 @contextmanager
 def _seeded_weights(folder: Path) -> Iterator[None]:
-    """They take as long as the real ones, which may not have been downloaded."""
+    """Use seeded I3D weights, which take as long to run as the real ones and need no download."""
     from hotpool.doctor.seeded import write_seeded_weights
 
     before = os.environ.get("HOTPOOL_WEIGHTS")

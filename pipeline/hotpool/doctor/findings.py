@@ -9,7 +9,7 @@ Status = Literal["ok", "warning", "broken"]
 
 
 class Finding(NamedTuple):
-    """A warning is of something that runs can do without."""
+    """The outcome of one check. The status "warning" is for something that runs can do without."""
 
     topic: str
     subject: str

@@ -17,7 +17,8 @@ from hotpool.version import __version__
 CODECS = ("h264", "hevc", "mpeg4", "vp9", "av1", "prores", "mjpeg")
 OPENCV_BUILDS = [f"opencv{c}-python{h}" for c in ("", "-contrib") for h in ("-headless", "")]
 FRAMES, SIZE = 8, (160, 120)
-# Of 255. Compression moves a drawn pixel by about 5, and the next frame by about 17.
+# The largest mean error of a decoded pixel, out of 255. Compression moves a drawn pixel by about 5,
+# and the next frame differs by about 17.
 MOST_PIXEL_ERROR = 10
 
 
@@ -42,14 +43,17 @@ def versions() -> Iterator[Finding]:
 def _snakemake_starts() -> tuple[Status, str]:
     from hotpool.scheduling import arguments, launch
 
-    # That loads each of its plug-ins.
+    # Parsing its arguments makes Snakemake load each of its plug-ins.
     arguments.parse([*arguments.ALWAYS, "--workflow-profile", "none"])
     launch.require_user_cache()
     return "ok", "Snakemake and its plug-ins load, and can write their cache"
 
 
 def _hub_imports() -> tuple[Status, str]:
-    """transformers hides the cause when torchvision does not suit torch, so that goes first."""
+    """Import the libraries that Hugging Face models need.
+
+    torchvision goes first, because transformers hides the cause when that does not suit torch.
+    """
     for name in filter(find_spec, ("torchvision", "timm")):
         import_module(name)
     import_module("transformers.models.vit.modeling_vit")

@@ -83,7 +83,7 @@ class TimedRun(Executor):
         return list(self._trial.timed or (name for name in self._steps if name not in untimed))
 
     def time(self, name: str) -> Speed:
-        """Videos go through as many at once as in a run, since busy cores slow each other."""
+        """Time a step on as many videos at once as in a run, since busy cores slow each other."""
         step, trial = self._steps[name], self._trial
         of_videos = stage_scopes(self._steps)[step.stage] == "video"
         machine = step.machine(trial.device, min(self._cores, MOST_THREADS) if of_videos else 1)
