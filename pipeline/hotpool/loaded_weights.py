@@ -1,10 +1,13 @@
-"""Refusing a Hugging Face model that transformers has loaded without some of its weights."""
+"""How transformers may load a model, and the refusal of one that lacks some of its weights."""
 
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from hotpool.errors import InputError
+
+# For transformers' `from_pretrained`: no download, and none of a model's own code.
+SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
 
 def check_loading(

@@ -12,8 +12,6 @@ from hotpool.errors import InputError
 
 # X-CLIP's patches, averaged over a window's frames, from which it adapts a text to that window.
 PROMPT_CONTEXT = "prompt_context"
-# For transformers' `from_pretrained`: no download, and none of a model's own code.
-SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
 _PATTERNS = ["config.json", "*preprocessor_config.json", "model*.safetensors*"]
 _TOKENIZER = ["tokenizer*", "special_tokens_map.json", "vocab.json", "merges.txt", "spiece.model"]

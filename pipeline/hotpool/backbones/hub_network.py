@@ -9,14 +9,13 @@ from torch import Tensor, nn
 from hotpool.backbones import hub_families
 from hotpool.backbones.hub_files import (
     PROMPT_CONTEXT,
-    SAFELY,
     frames_per_input,
     read_config,
 )
 from hotpool.backbones.hub_layers import attend_head_by_head
 from hotpool.backbones.hub_rounding import Stem
 from hotpool.errors import InputError, first_line
-from hotpool.loaded_weights import check_loading
+from hotpool.loaded_weights import SAFELY, check_loading
 
 if TYPE_CHECKING:
     from hotpool.settings.hub import LightInput

@@ -12,8 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hotpool.backbones.hub_files import SAFELY, frames_per_input, processor_settings
+from hotpool.backbones.hub_files import frames_per_input, processor_settings
 from hotpool.errors import InputError, first_line
+from hotpool.loaded_weights import SAFELY
 
 _IMAGENET = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 # Black and white give the scaling. The third tells the order of the channels, and checks it all.

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from hotpool.backbones.hub_files import PROMPT_CONTEXT, SAFELY, has_tokenizer
+from hotpool.backbones.hub_files import PROMPT_CONTEXT, has_tokenizer
 from hotpool.backbones.hub_network import load_model
 from hotpool.errors import InputError, first_line
+from hotpool.loaded_weights import SAFELY
 
 # The sentence of transformers' zero-shot pipeline for images. X-CLIP was trained on bare names.
 IMAGE_PROMPT = "This is a photo of {}."

@@ -9,11 +9,9 @@ import torch
 import transformers
 from safetensors import SafetensorError
 
-from hotpool.errors import InputError
-from hotpool.loaded_weights import check_loading
+from hotpool.errors import InputError, first_line
+from hotpool.loaded_weights import SAFELY, check_loading
 from hotpool.tf32 import without_tf32
-
-_SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
 
 class PersonDetector:
@@ -22,9 +20,9 @@ class PersonDetector:
         transformers.logging.disable_progress_bar()
         try:
             self._model = _load_model(folder).to(device).eval()
-            self._processor = transformers.AutoImageProcessor.from_pretrained(folder, **_SAFELY)
+            self._processor = transformers.AutoImageProcessor.from_pretrained(folder, **SAFELY)
         except (ImportError, OSError, ValueError, SafetensorError) as error:
-            cause = str(error).strip().splitlines()[0]
+            cause = first_line(error)
             raise InputError(f"{folder}: cannot be loaded as an object detector: {cause}") from None
         labels = self._model.config.id2label
         self._people = [number for number, name in labels.items() if name.lower() == "person"]
@@ -56,7 +54,7 @@ def _load_model(folder: Path) -> Any:
         output_loading_info=True,
         # `check_loading` refuses tensors of the wrong size below, and names them.
         ignore_mismatched_sizes=True,
-        **_SAFELY,
+        **SAFELY,
     )
     check_loading(folder, model, report)
     return model
@@ -69,4 +67,4 @@ def _config(folder: Path) -> Any:
         backbone = {"backbone": saved["backbone"], **saved["backbone_kwargs"]}
         saved["backbone_config"] = {"model_type": "timm_backbone", **backbone}
         return transformers.AutoConfig.for_model(**saved)
-    return transformers.AutoConfig.from_pretrained(folder, **_SAFELY)
+    return transformers.AutoConfig.from_pretrained(folder, **SAFELY)
