@@ -15,8 +15,8 @@ from hotpool.tasks.timeline.labels import label_of
 
 
 def variants(rows, roles=("train",) * 20, seeds=1, source="features"):
-    """Of a run in which video n has `roles[n]`, and the one after those is tested."""
-    folds = {"split": {str(n): role for n, role in enumerate([*roles, "test"])}}
+    """Of a run in which video n has `roles[n]`, and the two after those are tested."""
+    folds = {"split": {str(n): role for n, role in enumerate([*roles, "test", "test"])}}
     videos = [Video(name, f"/{name}.npy", "ab"[int(name) % 2]) for name in folds["split"]]
     checksums = {video.path: video.id for video in videos}
     settings = Settings(source=source, i3d={"precision": "bfloat16"})

@@ -22,8 +22,8 @@ def test_a_made_split_keeps_copies_of_a_file_on_one_side(tmp_path):
 
 
 def test_copies_on_both_sides_of_a_given_split_are_reported(tmp_path):
-    folds = {"split": {"0.avi": "train", "1.avi": "test"}}
-    catalog = Catalog(VIDEOS[:2], folds)
+    folds = {"split": {"0.avi": "train", "1.avi": "test", "20.avi": "test"}}
+    catalog = Catalog([*VIDEOS[:2], VIDEOS[20]], folds)
     assert settle_folds(catalog, PAIRED, Settings(), tmp_path, save=True) == folds
     assert "'1.avi' is test in split, but shares frames with '0.avi'" in catalog.warnings[0]
 
@@ -161,15 +161,19 @@ def test_a_new_segment_joins_its_recording(tmp_path):
 
 def test_a_labelled_video_with_no_role_in_any_fold_is_named(tmp_path):
     folds = {"a": {"0.avi": "train", "2.avi": "test"}, "b": {"0.avi": "train", "4.avi": "test"}}
-    videos = [*VIDEOS[:8:2], replace(VIDEOS[8], label=None)]
+    folds = {name: roles | {"20.avi": "test"} for name, roles in folds.items()}
+    videos = [*VIDEOS[:8:2], VIDEOS[20], replace(VIDEOS[8], label=None)]
     settle_folds(catalog := Catalog(videos, folds), PAIRED, Settings(), tmp_path, save=True)
     [warning] = catalog.warnings
     assert warning.startswith("1 labelled video(s) have no role") and warning.endswith(": 6.avi.")
 
 
 def test_a_given_fold_that_only_validates_is_warned_of(tmp_path):
-    folds = {f"split_{role}": {"0.avi": "train", "2.avi": role} for role in ("test", "val")}
-    catalog = Catalog([VIDEOS[0], VIDEOS[2]], folds)
+    folds = {
+        f"split_{role}": {"0.avi": "train", "2.avi": role, "20.avi": role}
+        for role in ("test", "val")
+    }
+    catalog = Catalog([VIDEOS[0], VIDEOS[2], VIDEOS[20]], folds)
     settle_folds(catalog, PAIRED, Settings(), tmp_path, save=True)
     assert [warning.split(",")[0] for warning in catalog.warnings] == ["split_val tests no video"]
 
@@ -190,7 +194,8 @@ def test_what_failed_videos_cost_a_fold_is_named(failed, causes):
 def test_a_class_that_an_edit_leaves_only_in_the_saved_test_set_is_named(tmp_path):
     roles, _ = settle(VIDEOS, tmp_path)
     edited = [replace(v, label="c") if roles[v.id] == "test" else v for v in VIDEOS]
-    _, [untrained, untested] = settle(edited, tmp_path)
+    _, [untrained, untested, one_class] = settle(edited, tmp_path)
+    assert one_class.startswith("Only one class is tested in split")
     assert "has no training video of 'c'" in untrained
     assert "no video of 'a', 'b' is tested" in untested
 

@@ -74,7 +74,8 @@ def test_multilabel_mistakes_name_what_was_missed_and_added_the_surest_first():
 
 def test_a_classs_scores_are_means_over_the_folds_that_define_them_the_lowest_first():
     first = fold(p=("b", [0.1, 0.3, 0.1]), q=(";", [0.1, 0.4, 0.1]))
-    rows = content(MULTILABEL, one=first, two=fold(r=("a;b", [0.9, 0.9, 0.1])))["classes"]
+    second = fold(r=("a;b", [0.9, 0.9, 0.1]), s=(";", [0.1, 0.1, 0.1]))
+    rows = content(MULTILABEL, one=first, two=second)["classes"]
     assert [(row["name"], row["videos"], row["ap"], row["recall"]) for row in rows] == [
         ("b", 2, 0.75, 0.5),
         ("a", 1, 1, 1),

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import product
 from operator import attrgetter
 
 from hotpool.compare.grids import Row
@@ -14,6 +15,8 @@ from hotpool.steps.graph import CLASSIFY, HEAD
 from hotpool.steps.parts import chooses_parts
 from hotpool.tasks import task_of
 
+# Added to a fold's name, it names the fold that validates on some of its training videos.
+VALIDATION = " (validation)"
 # By row, candidate and seed.
 Variants = list[list[list[Run]]]
 # A configuration may have these, but they never reach a row's jobs.
@@ -107,7 +110,11 @@ def _splits_in_time(seeds: Sequence[Run]) -> Iterator[str]:
 
 def _weak_folds(seeds: Sequence[Run]) -> list[str]:
     """Holding videos out to validate on can take all that there is to learn something from."""
-    found = (w for run in seeds for w in task_of(run.settings).fold_warnings(run.videos, run.folds))
+    found = []
+    # Test and validation scores are averaged apart, so their folds are judged apart.
+    for run, validates in product(seeds, (False, True)):
+        folds = {f: roles for f, roles in run.folds.items() if f.endswith(VALIDATION) == validates}
+        found += task_of(run.settings).fold_warnings(run.videos, folds)
     return list(dict.fromkeys(found))
 
 

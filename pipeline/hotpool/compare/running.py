@@ -11,7 +11,7 @@ import numpy as np
 
 from hotpool import disk
 from hotpool.compare.grids import Row, read_grid
-from hotpool.compare.notes import Variants, doubted_fits, notes_on, uneven_failures
+from hotpool.compare.notes import VALIDATION, Variants, doubted_fits, notes_on, uneven_failures
 from hotpool.datasets.catalog import Folds, Role, Video
 from hotpool.datasets.splits import validation_ids
 from hotpool.errors import InputError
@@ -38,7 +38,6 @@ from hotpool.tasks import task_of
 from hotpool.tasks.base import Metric, Task
 from hotpool.tasks.grouping import by_content
 
-VALIDATION = " (validation)"
 # Rows share their seeds, their folds and the detector's weights.
 FIXED = ("seed", "split", "boxes", "classify", "source", "task")
 

@@ -1,6 +1,7 @@
 """The scores of predictions: of one class, of several classes, or of a number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ def score(
     Gives `accuracy`, `balanced_accuracy` and `mean_ap` as fractions, and `classes`, which maps
     each label that occurs to its number of `videos`, its `accuracy` and its `ap`. The two means
     are over those labels. One that is not among `classes` is never predicted, and scores zero.
+    If all videos have one label, any ranking of them is perfect, so `ap` and `mean_ap` are None.
     """
     if probabilities.shape != (len(labels), len(classes)) or not len(labels):
         raise ValueError(
@@ -36,15 +38,16 @@ def score(
         column = columns.get(name)
         hits = 0 if column is None else int((predicted[positives] == column).sum())
         correct += hits
+        ap = 0.0 if column is None else average_precision(probabilities[:, column], positives)
         by_class[name] = {
             "videos": len(positives),
             "accuracy": hits / len(positives),
-            "ap": 0.0 if column is None else average_precision(probabilities[:, column], positives),
+            "ap": ap if len(names) > 1 else None,
         }
     return {
         "accuracy": correct / len(labels),
-        "balanced_accuracy": float(np.mean([row["accuracy"] for row in by_class.values()])),
-        "mean_ap": float(np.mean([row["ap"] for row in by_class.values()])),
+        "balanced_accuracy": mean_of_defined(row["accuracy"] for row in by_class.values()),
+        "mean_ap": mean_of_defined(row["ap"] for row in by_class.values()),
         "classes": by_class,
     }
 
@@ -54,15 +57,16 @@ def score_multilabel(
 ) -> dict[str, Any]:
     """Score (videos, classes) probabilities against booleans of the same shape.
 
-    A score with nothing to divide by is None, and is left out of the means over classes. The
-    classes after the first `trained` have no model, and an `ap` of zero.
+    A score with nothing to divide by is None, and is left out of the means over classes. So is the
+    `ap` of a class that every video has, since any ranking is then perfect. The classes after the
+    first `trained` have no model, and an `ap` of zero.
     """
     predicted = probabilities >= PRESENT_FROM
     hits, true, said = (truth & predicted).sum(0), truth.sum(0), predicted.sum(0)
     by_class = {}
     for n, name in enumerate(classes):
         ap = None
-        if true[n]:
+        if 0 < true[n] < len(truth):
             ap = average_precision(probabilities[:, n], np.flatnonzero(truth[:, n])) * (n < trained)
         by_class[name] = {
             "videos": int(true[n]),
@@ -71,15 +75,10 @@ def score_multilabel(
             "precision": _ratio(hits[n], said[n]),
             "recall": _ratio(hits[n], true[n]),
         }
-
-    def mean(score: str) -> float | None:
-        defined = [value for row in by_class.values() if (value := row[score]) is not None]
-        return _ratio(sum(defined), len(defined))
-
     return {
-        "mean_ap": mean("ap"),
+        "mean_ap": mean_of_defined(row["ap"] for row in by_class.values()),
         "micro_f1": _ratio(2 * hits.sum(), true.sum() + said.sum()),
-        "macro_f1": mean("f1"),
+        "macro_f1": mean_of_defined(row["f1"] for row in by_class.values()),
         "exact_match": float((predicted == truth).all(1).mean()),
         "classes": by_class,
     }
@@ -107,6 +106,12 @@ def average_precision(confidence: np.ndarray, positives: np.ndarray) -> float:
     retrieved = len(confidence) - np.searchsorted(np.sort(confidence), thresholds)
     relevant = len(thresholds) - np.searchsorted(thresholds, thresholds)
     return float(np.mean(relevant / retrieved))
+
+
+def mean_of_defined(scores: Iterable[float | None]) -> float | None:
+    """The mean of the scores that are not None, or None if all are."""
+    defined = [value for value in scores if value is not None]
+    return fmean(defined) if defined else None
 
 
 def _ratio(part: float, whole: float) -> float | None:

@@ -1,11 +1,12 @@
 """Each fold's predictions, and the scores of its test videos."""
 
+from collections.abc import Iterable
 from contextlib import suppress
-from statistics import fmean
 from typing import Any
 
 from hotpool.datasets.catalog import Video
 from hotpool.errors import DamagedFile
+from hotpool.learning.scores import mean_of_defined
 from hotpool.report.source import ReportedRun
 from hotpool.steps.graph import CLASSIFY, HEAD
 from hotpool.tasks import task_of
@@ -54,8 +55,21 @@ def score_warnings(run: ReportedRun) -> list[str]:
 
 def averages(task: Task, folds: dict[str, Scores]) -> Scores:
     """The mean of each metric, over the folds in which it is defined."""
-    means = {}
-    for metric in (*task.headline, *task.metrics):
-        values = [v for scores in folds.values() if (v := scores.get(metric.name)) is not None]
-        means[metric.name] = fmean(values) if values else None
-    return task.arranged(means)
+    return task.arranged(
+        {
+            metric.name: mean_of_defined(scores.get(metric.name) for scores in folds.values())
+            for metric in (*task.headline, *task.metrics)
+        }
+    )
+
+
+def scores_together(task: Task, folds: Iterable[Predictions]) -> Scores | None:
+    """Each metric over the test videos of all folds as one set, if several folds have any.
+
+    Folds that are too small or too alike to define a score by themselves still do so together.
+    """
+    tested = [labelled for fold in folds if (labelled := fold.labelled()).videos]
+    if len(tested) < 2 or (joined := task.joined(tested)) is None:
+        return None
+    scores = task.scores(joined)
+    return {metric.name: scores[metric.name] for metric in task.metrics}

@@ -1,7 +1,7 @@
 """The `report` stage: `metrics.json`, each fold's `predictions.csv`, and `report.html`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,14 @@ from hotpool.console import console
 from hotpool.csv_text import write_csv
 from hotpool.datasets.catalog import first_few
 from hotpool.report.comparison import current_tables, outdated_tables
-from hotpool.report.metrics import averages, fold_scores, predictions
+from hotpool.report.metrics import averages, fold_scores, predictions, scores_together
 from hotpool.report.source import ReportedRun
 from hotpool.steps.graph import CLASSIFY
 from hotpool.store.edits import note_written, remove_with_note, set_aside_if_edited
 from hotpool.store.files import read_json, write_json
 from hotpool.store.hashing import checksum, digest
 from hotpool.tasks import task_of
+from hotpool.tasks.base import Scores, Task
 
 METRICS, PAGE, PREDICTIONS = "metrics.json", "report.html", "predictions.csv"
 # Says which results the files were made from.
@@ -47,6 +48,8 @@ def write(run: ReportedRun, stages: Mapping[str, Any]) -> None:
         "folds": folds,
         "failures": {name: failure.cause for name, failure in failures.items()},
     }
+    if together := scores_together(task, predicted.values()):
+        metrics["folds_together"] = together
     if run.folds:
         write_json(run.folder / METRICS, metrics, indent=2)
     warnings = run.warnings()
@@ -129,14 +132,9 @@ def _keep_edits(path: Path) -> None:
 
 
 def summary(run: ReportedRun) -> list[str]:
-    lines = []
+    lines: list[str] = []
     if disk.exists(run.folder / METRICS):
-        metrics = read_json(run.folder / METRICS)
-        headline = [m for m in task_of(run.settings).headline if metrics.get(m.name) is not None]
-        if shown := ", ".join(f"{m.short} {m.show(metrics[m.name])}" for m in headline):
-            count = sum(bool(scores["test_videos"]) for scores in metrics["folds"].values())
-            folds = f", the mean of {count} folds" if count > 1 else ""
-            lines.append(f"{shown}{folds}.")
+        lines += _headlines(task_of(run.settings), read_json(run.folder / METRICS))
     elif not run.folds:
         why = "There are no labels" if run.settings.classify else "`classify` is off"
         lines.append(f"{why}, so nothing was trained.")
@@ -147,6 +145,21 @@ def summary(run: ReportedRun) -> list[str]:
         )
     page = run.folder / PAGE
     return [*lines, f"Report: {page}" if disk.exists(page) else f"Results: {run.folder}"]
+
+
+def _headlines(task: Task, metrics: Scores) -> Iterator[str]:
+    """The main scores. If some fold cannot define one, also those of all folds together."""
+
+    def shown(scores: Scores) -> str:
+        defined = (m for m in task.headline if scores.get(m.name) is not None)
+        return ", ".join(f"{m.short} {m.show(scores[m.name])}" for m in defined)
+
+    tested = [scores for scores in metrics["folds"].values() if scores["test_videos"]]
+    if means := shown(metrics):
+        yield f"{means}, the mean of {len(tested)} folds." if len(tested) > 1 else f"{means}."
+    is_partial = any(scores.get(m.name) is None for scores in tested for m in task.headline)
+    if is_partial and (together := shown(metrics.get("folds_together", {}))):
+        yield f"{together}, with all folds together, since some cannot define every score."
 
 
 def _made_from(run: ReportedRun) -> list[Any]:

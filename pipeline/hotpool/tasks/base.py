@@ -193,6 +193,10 @@ class Task(ABC):
         `tested` has one sample or more, and all are labelled.
         """
 
+    def joined(self, folds: Sequence[Predictions]) -> Predictions | None:
+        """Several folds' tests as one that `scores` takes, if the task can join them."""
+        return None
+
     def score_warnings(
         self, labels: Iterable[str], tested: Iterable[tuple[str, Any]]
     ) -> Iterable[str]:

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hotpool.datasets.catalog import Catalog
+from hotpool.datasets.catalog import Catalog, Folds, Video
 from hotpool.datasets.loading import one_class_each
 from hotpool.errors import InputError
-from hotpool.learning.scores import score
+from hotpool.learning.scores import mean_of_defined, score
 from hotpool.store.result import Arrays
 from hotpool.tasks.base import Metric, Panel, Predictions, Row, Scores, Thumbnails, Tile
 from hotpool.tasks.bout_hint import timeline_hints
 from hotpool.tasks.confusion import Confusion
+from hotpool.tasks.narrow_folds import narrow_folds
 from hotpool.tasks.pooled import Coding, PooledTask
 from hotpool.tasks.verdicts import OutOfFold, Verdict, on_classes
 
@@ -48,7 +49,7 @@ class ClassRow(NamedTuple):
     name: str
     videos: int
     accuracy: float
-    ap: float
+    ap: float | None
     by_fold: dict[str, float]
     mistake: tuple[str, int] | None
 
@@ -70,6 +71,9 @@ class Classification(PooledTask):
         catalog = one_class_each(rows, origin)
         catalog.warnings += timeline_hints(catalog.videos, origin)
         return catalog
+
+    def fold_warnings(self, videos: Sequence[Video], folds: Folds) -> list[str]:
+        return list(narrow_folds(videos, folds))
 
     def classes(self, labels: Iterable[str]) -> list[str]:
         return sorted(set(labels))
@@ -155,10 +159,10 @@ def _class_rows(folds: Mapping[str, Scores], confusion: Confusion) -> list[Class
             name,
             sum(scores["videos"] for scores in by_fold.values()),
             fmean(scores["accuracy"] for scores in by_fold.values()),
-            fmean(scores["ap"] for scores in by_fold.values()),
+            mean_of_defined(scores["ap"] for scores in by_fold.values()),
             {fold: scores["accuracy"] for fold, scores in by_fold.items()},
             mistakes.get(name),
         )
         for name, by_fold in by_class.items()
     ]
-    return sorted(rows, key=lambda row: (row.accuracy, row.ap, row.name))
+    return sorted(rows, key=lambda row: (row.accuracy, row.ap or 0, row.name))

@@ -7,7 +7,6 @@ from functools import partial
 from heapq import nlargest
 from itertools import compress
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from hotpool.datasets.catalog import Catalog, Video
 from hotpool.datasets.checks import check_catalog, untrained_classes
 from hotpool.datasets.labels import multilabel_warnings
 from hotpool.errors import InputError
-from hotpool.learning.scores import PRESENT_FROM, score_multilabel
+from hotpool.learning.scores import PRESENT_FROM, mean_of_defined, score_multilabel
 from hotpool.store.result import Arrays
 from hotpool.tasks.base import Metric, Panel, Predictions, Row, Scores, Thumbnails, Tile
 from hotpool.tasks.classify import ANSWERED_CLASSES, INSPECTED_CLASSES, MEAN_AP, Chance, chances
@@ -212,7 +211,6 @@ def _class_rows(folds: Mapping[str, Scores]) -> list[dict[str, Any]]:
     for name, of_folds in by_class.items():
         row = {"name": name, "videos": sum(scores["videos"] for scores in of_folds)}
         for score in ("ap", "f1", "precision", "recall"):
-            defined = [scores[score] for scores in of_folds if scores[score] is not None]
-            row[score] = fmean(defined) if defined else None
+            row[score] = mean_of_defined(scores[score] for scores in of_folds)
         rows.append(row)
     return sorted(rows, key=lambda row: (row["ap"] is None, row["ap"] or 0, row["name"]))

@@ -4,9 +4,11 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from hotpool.errors import InputError
 from hotpool.store.result import Arrays
-from hotpool.tasks.base import Task
+from hotpool.tasks.base import Predictions, Task
 from hotpool.tasks.verdicts import OutOfFold, Verdict
 
 if TYPE_CHECKING:
@@ -36,6 +38,17 @@ class PooledTask(Task):
                 f"head.solver is {solver}, which cannot do the task {self.name}. Set it to "
                 + " or ".join(self.solvers)
             )
+
+    def joined(self, folds: Sequence[Predictions]) -> Predictions:
+        """For outputs that are probabilities. A class that a fold did not learn gets 0 there."""
+        classes = np.unique(np.concatenate([fold.fit["classes"] for fold in folds]))
+        outputs: list[np.ndarray] = []
+        for fold in folds:
+            rows = np.zeros((len(fold.outputs), len(classes)), np.float32)
+            rows[:, classes.searchsorted(fold.fit["classes"])] = fold.outputs
+            outputs.extend(rows)
+        videos = [video for fold in folds for video in fold.videos]
+        return Predictions({"classes": classes}, videos, outputs)
 
     @abstractmethod
     def loss(self) -> "Loss": ...

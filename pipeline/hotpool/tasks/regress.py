@@ -163,6 +163,13 @@ class Regression(PooledTask):
         guessing = float(np.abs(truth - tested.fit["mean"]).mean())
         return score_regression(np.array(tested.outputs), truth) | {"mae_of_mean": guessing}
 
+    def joined(self, folds: Sequence[Predictions]) -> Predictions:
+        """The fit's `mean` has a value for each video: that of the fold which tested it."""
+        means = np.array([float(fold.fit["mean"]) for fold in folds])
+        fit = {"mean": means.repeat([len(fold.videos) for fold in folds])}
+        videos = [video for fold in folds for video in fold.videos]
+        return Predictions(fit, videos, [value for fold in folds for value in fold.outputs])
+
     def score_warnings(
         self, labels: Iterable[str], tested: Iterable[tuple[str, float | None]]
     ) -> Iterator[str]:

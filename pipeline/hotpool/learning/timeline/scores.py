@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hotpool.datasets.bouts import Bout
+from hotpool.learning.scores import mean_of_defined
 from hotpool.learning.timeline.intervals import (
     ROUNDING,
     behaviour_seconds,
@@ -51,13 +52,13 @@ def score_bouts(recordings: Sequence[Scored], behaviours: Iterable[str] = ()) ->
         classes[name] = _class_scores(parts, found[50]) | _totals(recordings, name)
     bouts = sum(scores["bouts"] + scores["predicted_bouts"] for scores in classes.values())
     return {
-        "frame_f1": _mean(scores["frame_f1"] for scores in classes.values()),
+        "frame_f1": mean_of_defined(scores["frame_f1"] for scores in classes.values()),
         **{f"f1_at_{percent}": _share(2 * count, bouts) for percent, count in hits.items()},
-        "edit": _mean(
+        "edit": mean_of_defined(
             edit_score(_names_in_order(true, predicted), _names_in_order(predicted, true))
             for true, predicted in recordings
         ),
-        "segment_map": _mean(scores["ap"] for scores in classes.values()),
+        "segment_map": mean_of_defined(scores["ap"] for scores in classes.values()),
         "classes": classes,
     }
 
@@ -167,8 +168,3 @@ def _names_in_order(bouts: Sequence[Bout], others: Sequence[Bout]) -> list[str]:
 
 def _share(part: float, whole: float) -> float | None:
     return min(part / whole, 1.0) if whole else None
-
-
-def _mean(values: Iterable[float | None]) -> float | None:
-    defined = [value for value in values if value is not None]
-    return fmean(defined) if defined else None

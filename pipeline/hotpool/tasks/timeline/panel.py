@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from hotpool.datasets.bouts import Bout
 from hotpool.datasets.catalog import Video
+from hotpool.learning.scores import mean_of_defined
 from hotpool.learning.timeline.intervals import behaviour_seconds
 from hotpool.tasks.base import Panel, Predictions, Scores, Thumbnails
 from hotpool.tasks.timeline.labels import bouts_in
@@ -171,7 +172,6 @@ def _behaviour_rows(folds: Mapping[str, Scores]) -> list[dict[str, Any]]:
     for name, of_folds in by_behaviour.items():
         row = {"name": name} | {key: sum(scores[key] for scores in of_folds) for key in SUMMED}
         for key in AVERAGED:
-            defined = [scores[key] for scores in of_folds if scores[key] is not None]
-            row[key] = fmean(defined) if defined else None
+            row[key] = mean_of_defined(scores[key] for scores in of_folds)
         rows.append(row)
     return sorted(rows, key=lambda r: (r["frame_f1"] is None, r["frame_f1"] or 0, r["name"]))
