@@ -68,7 +68,10 @@ def compiled_or_plain(
 
 
 def cache_folder(device: str) -> Path:
-    """Machines that share a home folder share kernels only if they can run each other's."""
+    """The folder of compiled kernels for this kind of machine.
+
+    Machines that share a home folder share kernels only if they can run each other's.
+    """
     user_cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     root = os.environ.get(CACHE_VARIABLE) or Path(user_cache, "hotpool", "kernels")
     if torch.device(device).type == "cuda":
@@ -82,7 +85,10 @@ def cache_folder(device: str) -> Path:
 
 @contextmanager
 def _caching_in(folder: Path) -> Iterator[None]:
-    """Triton names its files after their contents and renames them, so jobs can share them."""
+    """Have Triton cache in `folder`.
+
+    Triton names its files after their contents and renames them, so jobs can share them.
+    """
     before = os.environ.get(TRITON_CACHE_VARIABLE)
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,7 @@ NO_GPU = "torch finds no GPU"
 # Without this variable, torch 2.14 compiles some products on a GPU as it goes, and raises where
 # there is no C compiler. It is read when torch is imported.
 TORCH_JIT_OFF = "TORCH_DISABLE_NATIVE_JIT"
-# For an out-of-memory error that smaller batches did not mend.
+# The advice for an out-of-memory error that smaller batches did not mend.
 FULL_CARD = (
     "The GPU's memory is full. Wait for the programs that nvidia-smi lists, or set "
     "CUDA_VISIBLE_DEVICES to another card, or to -1 for the CPU."
@@ -32,7 +32,7 @@ _TRIAL_SECONDS = 300
 
 
 def has_driver() -> bool:
-    """Importing torch takes seconds, and without NVIDIA's driver it has nothing to find."""
+    """Whether NVIDIA's driver is installed. Without it, the slow import of torch finds no GPU."""
     return bool(shutil.which("nvidia-smi")) or Path("/dev/nvidiactl").exists()
 
 

@@ -28,5 +28,5 @@ class VideoError(Exception):
 
 
 def first_line(error: Exception) -> str:
-    """Of another library's message, which often follows the cause with advice on debugging."""
+    """The first line of another library's error. The rest is often advice on debugging."""
     return str(error).strip().partition("\n")[0]

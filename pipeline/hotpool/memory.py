@@ -18,7 +18,7 @@ def allowed_bytes() -> int:
 
 
 def _limits() -> Iterator[int]:
-    """Of its control group and each one above it."""
+    """The memory limits of this process's control group, and of each group above it."""
     for line in MEMBERSHIPS.read_text().splitlines() if MEMBERSHIPS.exists() else ():
         _, controller, group = line.split(":", 2)
         own = Path(group.lstrip("/"))

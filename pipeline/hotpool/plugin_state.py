@@ -17,11 +17,11 @@ _as_imported: dict[str, tuple[Any, Any, Any]] = {}
 
 @contextmanager
 def own_random_numbers(package: str, is_importing: bool = False) -> Iterator[None]:
-    """Give a plug-in's package its own random numbers, so that every process makes the same layer.
+    """Give a plug-in's package its own random numbers within the block.
 
-    Its import begins at seed 0, and a seed that the package sets itself holds. Later draws go on
-    from where the import left off. A package that the caller has imported draws from the caller's
-    generators.
+    An untrained layer is then the same in every process. The package's import begins at seed 0, and
+    a seed that the package sets itself holds. Later draws go on from where the import left off. A
+    package that the caller has imported draws from the caller's generators.
     """
     if not (is_importing or package in _as_imported):
         yield
@@ -29,7 +29,8 @@ def own_random_numbers(package: str, is_importing: bool = False) -> Iterator[Non
     import numpy as np
     import torch
 
-    # Of torch only the CPU's. A card draws other numbers anyway, and asking it would start CUDA.
+    # Of torch's generators only the CPU's is kept. A card draws other numbers anyway, and asking it
+    # would start CUDA.
     def states() -> tuple[Any, Any, Any]:
         return random.getstate(), np.random.get_state(), torch.get_rng_state()
 
@@ -53,7 +54,10 @@ def own_random_numbers(package: str, is_importing: bool = False) -> Iterator[Non
 
 
 def for_one_fit(part: Part) -> Part:
-    """A copy, since an object that has fitted another fold may remember this one's test videos."""
+    """A copy of a plug-in's object, where one can be made.
+
+    An object that has fitted another fold may remember this fold's test videos.
+    """
     try:
         return copy.deepcopy(part)
     except (TypeError, RuntimeError):

@@ -30,7 +30,8 @@ SETTINGS: dict[Kind, str] = {
     "head": "head.solver",
     "steps": "plugins.steps",
 }
-# Written as entry points are. They are listed here so that a checkout works without installing.
+# Our own entries, written as entry points are. They are listed here so that a checkout works
+# without installing.
 OWN: dict[Kind, dict[str, str]] = {
     "backbone": {"i3d": "hotpool.backbones.classes:I3D"},
     "pooling": {
@@ -43,7 +44,7 @@ OWN: dict[Kind, dict[str, str]] = {
 }
 # These train in epochs and resume, which a scikit-learn classifier cannot.
 EPOCH_SOLVERS = ("adam", "ridge")
-# This one pools the features itself, where every other head is given one vector.
+# This solver pools the features itself, where every other head is given one vector.
 PARTS_SOLVER = "parts"
 
 
@@ -78,7 +79,7 @@ class Plugin:
         return _package_of(self._entry())
 
     def stamp(self) -> str:
-        """What a key holds of it. It is imported, so that a broken one stops a run early."""
+        """What a key holds of the plug-in. It is imported, so a broken one stops a run early."""
         loaded = self.load()
         # The mark of its source files is cached now, while they are still as they were imported.
         self.code()
@@ -95,7 +96,10 @@ class Plugin:
         return f"{self.package()}, version {version}, {frames} frames"
 
     def code(self) -> str:
-        """A mark of its source files. No key holds it: it keeps other code from resuming work."""
+        """A mark of the plug-in's source files, which keeps edited code from resuming earlier work.
+
+        No key holds the mark.
+        """
         self.load()
         return _source_mark(sys.modules[self._top_module()])
 
@@ -217,9 +221,10 @@ def _package_of(entry: EntryPoint) -> str:
 
 @cache
 def _source_mark(top: ModuleType) -> str:
-    """Of a package's modules, or of a single one and those beside it, which it may import.
+    """A mark of a package's modules, or of a single module and those beside it.
 
-    It is taken once, since a later edit does not change the code that this process runs.
+    A single module may import its neighbours. The mark is taken once, since a later edit does not
+    change the code that this process runs.
     """
     import psutil
 

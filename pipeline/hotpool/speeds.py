@@ -28,7 +28,7 @@ class Speed:
 
 
 def speeds_file() -> Path:
-    """One for each machine, since a cluster's nodes share a home folder."""
+    """The file of speeds. Each machine has its own, since a cluster's nodes share a home folder."""
     named = os.environ.get(VARIABLE)
     default = user_cache_path("hotpool") / f"speeds-{platform.node()}.json"
     return Path(named).expanduser() if named else default
@@ -44,7 +44,7 @@ def name_of(step: object) -> str:
 
 
 def saved_speeds(on_cluster: bool = False) -> list[Speed]:
-    """Empty if the record is missing or damaged, or is of a version with other costs."""
+    """The saved speeds, or none if their file is missing, damaged or of another version's costs."""
     if on_cluster and not os.environ.get(VARIABLE):
         # A login node says nothing about the nodes that will compute.
         return []

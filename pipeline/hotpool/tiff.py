@@ -12,7 +12,7 @@ TIFF_HEADS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # Writers call pages channels when nobody tells them otherwise. More than these are frames.
 MAX_CHANNELS = 8
 
-# It remarks on every damaged file, which the run names in its own words.
+# tifffile remarks on every damaged file, which the run names in its own words.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 

@@ -38,12 +38,12 @@ from hotpool.tasks.grouping import exported_groups
 
 RUNS_OWN = {"cache", "compare", "features", "folds", "logs", "work"}
 RUNS_OWN |= {STATE, METRICS, PAGE, "config.yaml", SPLITS}
-# Too large, or of too little use, to export unasked.
+# The public files that are too large, or of too little use, to export unasked.
 ON_REQUEST = ("decode", "flow", "idt")
-# Every backbone has the same ones.
+# The arrays that are the same for every backbone, and so are exported once.
 SHARED_ARRAYS = ("windows", "seconds", "step_windows")
 
-# The cause, by id.
+# Why each video was left out of an export, by id.
 LeftOut = dict[str, str]
 
 
@@ -195,7 +195,7 @@ def _backbones(run: Run) -> dict[str, str]:
 
 
 def _chosen_backbones(run: Run, only: Collection[str]) -> list[str]:
-    """In the run's order, whatever that of `only`. By default, all of them."""
+    """The backbones that `only` names, or all of them, always in the run's order."""
     if not (backbones := _backbones(run)):
         raise InputError(f"{run.folder}: has no backbone, and so no features of windows")
     if unknown := [title for title in only if title not in backbones]:
@@ -205,12 +205,12 @@ def _chosen_backbones(run: Run, only: Collection[str]) -> list[str]:
 
 
 def _chosen_split(run: Run, fold: str | None) -> str:
-    """A run that trains nothing has no folds, but still has those that its input lists."""
+    """The named fold or the first. A run that trains nothing still has those of its input."""
     return choose_fold(run.variant(run.settings, run.splits), fold)
 
 
 def _layout_folds(run: Run, fold: str | None, warn: Callable[[str], None]) -> Folds:
-    """The named one, or all."""
+    """The named fold, or all. If there are none, one that trains on every labelled video."""
     folds = run.splits
     if fold:
         return {fold: folds[_chosen_split(run, fold)]}
@@ -225,7 +225,7 @@ def _layout_folds(run: Run, fold: str | None, warn: Callable[[str], None]) -> Fo
 
 
 def _chosen_steps(run: Run, fold: str | None, only: Collection[str]) -> dict[str, str]:
-    """By default, the usual public files that have a result for some video."""
+    """Step names by public file: those in `only`, or the usual ones that have some result."""
     public = public_steps(run.steps)
     if unknown := [title for title in only if title not in public]:
         raise InputError(f"{run.folder}: has no {unknown[0]!r} (there are {', '.join(public)})")
@@ -240,7 +240,7 @@ def _chosen_steps(run: Run, fold: str | None, only: Collection[str]) -> dict[str
 
 
 def _provenance(run: Run, names: Collection[str]) -> dict[str, Any]:
-    """In the shape that a public file gives it: the last step, with all others as its inputs."""
+    """These steps' provenance as a public file has it: the last, with all others as its inputs."""
     steps: dict[str, dict[str, Any]] = {}
     for made in map(run.provenance, names):
         steps |= {step["step"]: step for step in (*made.pop("inputs"), made)}

@@ -79,5 +79,5 @@ def _needed_steps(settings: Settings) -> dict[str, Step]:
 
 @lru_cache(maxsize=1)
 def _loaded(settings: Settings, stamps: tuple[tuple[Path, int], ...]) -> Chain:
-    """`stamps` is there so that other weights are not served from memory."""
+    """The chain for these settings. `stamps` makes it load again when the weights' files change."""
     return Chain(list(_needed_steps(settings).values()), {}, settings.device)

@@ -41,7 +41,7 @@ class Model:
     last: str = CLASSIFY
     # The stamp of each plug-in that its steps run, by id.
     plugins: dict[str, str] = field(default_factory=dict)
-    # What the run said of it, for whoever predicts with it.
+    # The run's warnings about the model, for whoever predicts with it.
     warnings: list[str] = field(default_factory=list)
     # Whether some of the run's videos were given rates that their files do not state.
     had_fps: bool = False
@@ -138,7 +138,10 @@ def check_weights(step: Step, checksums: list[str]) -> None:
 
 
 def _for_this_machine(settings: Settings) -> Settings:
-    """The run's precision is kept, unless this machine would have to emulate it."""
+    """The settings with this machine's device.
+
+    The run's precision is kept, unless this machine would have to emulate it.
+    """
     from hotpool.backbones.precision import auto_precision
 
     precision = settings.i3d.precision

@@ -22,7 +22,7 @@ from hotpool.store.files import STAMP, check_format, replacing
 from hotpool.store.hashing import digest
 from hotpool.store.result import Result
 
-# They change no result, and a file that is passed on should not name its maker's account.
+# These settings change no result, and a file that is passed on should not name its maker's account.
 # A plug-in's steps are left out too: no prediction needs them, so they need not be installed.
 LEFT_OUT: dict[str, Any] = {"cluster": True, "jobs": True, "failures": True, "plugins": {"steps"}}
 

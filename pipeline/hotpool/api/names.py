@@ -26,7 +26,7 @@ def feature_steps(steps: Mapping[str, Step]) -> dict[str, str]:
 
 
 def choose_fold(run: Run, fold: str | None) -> str:
-    """The first one by default."""
+    """The named fold, which must exist, or else the run's first."""
     if not run.folds:
         raise InputError(f"{run.folder}: has no folds (it has no labels, or classify is false)")
     if fold is not None and fold not in run.folds:
@@ -48,7 +48,7 @@ def video_at(path: str) -> Video:
 
 
 def with_boxes(video: Video, boxes: Path | None) -> Video:
-    """A file of boxes that cannot be used is refused here, before any work."""
+    """The video with this box file. A file that cannot be used is refused here, before any work."""
     if boxes is None:
         return video
     read_boxes(boxes)
@@ -100,7 +100,7 @@ def find_video(run: Run, text: str, warn: Callable[[str], None] = warnings.warn)
 
 
 def files_with_true_rates(run: Run) -> set[str]:
-    """A file that the run lists with no `fps` is known to need none."""
+    """The files that the run lists only without an `fps`, and that are thus known to need none."""
     return {video.path for video in run.videos} - {video.path for video in run.videos if video.fps}
 
 

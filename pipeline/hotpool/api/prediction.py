@@ -68,7 +68,7 @@ def segment_cuts(start: float, end: float, every_seconds: float) -> list[float]:
 
 
 def _as_named(name: str, video: Video) -> str:
-    """Its path with no link followed, since the lab's files know a video by the link's name."""
+    """The video's path with no link followed, since a lab's files know it by the link's name."""
     typed = Path(os.path.normpath(Path(name).absolute()))
     return str(typed) if typed.resolve() == Path(video.path).resolve() else video.path
 

@@ -17,7 +17,10 @@ FOLD = "all"
 
 
 def refit(folder: Path, announce: Callable[[str], None]) -> Model:
-    """It goes through the run's cache, so it resumes, and a second time computes nothing."""
+    """Fit a model on every labelled video of the run.
+
+    The work goes through the run's cache, so it resumes, and a second time computes nothing.
+    """
     with locks.owning(folder):
         run = with_tests = Run.load(folder)
         videos = [video for video in run.videos if video.label is not None]

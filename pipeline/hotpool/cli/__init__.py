@@ -36,7 +36,7 @@ class Commands(click.Group):
         except (InputError, VideoError) as error:
             raise BadInput(str(error)) from error
         except RuntimeError as error:
-            # By its name, since most commands never import torch.
+            # torch's error is known by its name, since most commands never import torch.
             if type(error).__name__ != "OutOfMemoryError":
                 raise
             raise click.ClickException(FULL_CARD) from error

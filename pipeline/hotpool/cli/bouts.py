@@ -55,7 +55,7 @@ def give_bouts(
     else:
         rows = (row for recording in counted() for row in recording.bout_rows())
         give_rows(out, style, BOUT_COLUMNS, rows, places)
-    # Before it is printed, since the terminal may be gone.
+    # The summary is saved before it is printed, since the terminal may be gone.
     if totals and beside:
         give_rows(beside, "csv", SUMMARY_COLUMNS, totals, places)
     if totals and (out or style == "table"):

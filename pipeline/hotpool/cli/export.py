@@ -64,7 +64,7 @@ def export(
     from hotpool.runs.failures import NAMED_FAILURES
     from hotpool.runs.run import Run
 
-    # Else a time limit would leave the unfinished copy behind, under its hidden name.
+    # Without this, a time limit would leave the unfinished copy behind, under its hidden name.
     click.get_current_context().with_resource(StopSignals().at_once())
     run, left_out = Run.load(folder, needs_features=not model), {}
     for change in run.changes():

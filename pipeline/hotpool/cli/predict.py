@@ -166,7 +166,8 @@ def predict(
         has_rates = bool(rate) or predictor.model.had_fps
         with progress.saving():
             give_bouts(each(recording), names, behaviours, style, out, summary, places, has_rates)
-            # Once more beside the totals, since hours of progress lines may have come between.
+            # The model's warnings are repeated beside the totals, since hours of progress lines may
+            # have come between.
             for cause in predictor.model.warnings if out else ():
                 printing.warn(f"{model}: {cause}")
     else:

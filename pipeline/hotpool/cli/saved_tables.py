@@ -17,7 +17,7 @@ def give_rows(
     rows: Iterable[Sequence[object]],
     places: Places,
 ) -> None:
-    """Print them, or put that text in a file, which appears whole or not at all."""
+    """Print the rows, or put that text in a file, which appears whole or not at all."""
     if path is None:
         return print_rows(style, header, rows)
 

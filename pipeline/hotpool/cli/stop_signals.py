@@ -31,7 +31,7 @@ class StopSignals:
         return self.handled()
 
     def stoppable(self, work: Iterable[Item]) -> Iterator[Item]:
-        """It may stop while an item is computed, but not while the caller has one."""
+        """Yield the items. A signal may stop the work on one, but not the caller who has one."""
         try:
             self._is_stoppable = True
             if self._is_asked:

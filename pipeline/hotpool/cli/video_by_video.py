@@ -27,7 +27,7 @@ class VideoByVideo:
 
     @contextmanager
     def saving(self) -> Iterator[None]:
-        """It ends the command, with its exit status."""
+        """Handle stop signals within the block, and then end the command with its exit status."""
         with self._signals.handled():
             yield
         self._finish()
@@ -49,7 +49,7 @@ class VideoByVideo:
                 self.places.stopped_by = error
                 return
         if self._out and not self._scored:
-            # Before an empty table replaces an earlier one.
+            # Exit before an empty table replaces an earlier one.
             click.echo(f"No video was scored, so nothing is written to {self._out}", err=True)
             sys.exit(3)
 

@@ -37,7 +37,7 @@ class RunExecutor(Executor):
     fold: str | None
 
     def apply(self, step: VideoStep, videos: Sequence[Video]) -> None:
-        """It skips what is cached, and the videos that failed in an earlier step."""
+        """Compute and pack the results that are not cached, skipping videos that failed earlier."""
         run, fold, cache = self.run, self.fold, self.run.cache_of(step.name)
         usable = [v for v in videos if not any(run.failure(v, n, fold) for n in step.inputs())]
         keyed = {run.key(step.name, v, fold): v for v in usable if v.id not in run.unopened}
@@ -106,7 +106,7 @@ class FileCheckpoint:
     path: Path
 
     def load(self) -> Arrays | None:
-        """A damaged checkpoint only costs the epochs in it."""
+        """The saved state, or None if it is missing or damaged, which only costs its epochs."""
         try:
             with h5py.File(self.path, "r") as file:
                 return dict(Result(file))

@@ -96,7 +96,7 @@ class Chain:
 
 @dataclass
 class _FileExecutor(Executor):
-    """For one video, so that threads may share a chain."""
+    """Keeps one video's results in a temporary file, so that threads may share a chain."""
 
     chain: Chain
     results: dict[str, Result]

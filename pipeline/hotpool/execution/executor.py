@@ -37,7 +37,7 @@ class Executor(ABC):
 
     @abstractmethod
     def save(self, step: Step, video: Video, work: Callable[[], Output]) -> None:
-        """Threads may call it together."""
+        """Store what `work` gives as the video's result. Threads may call this together."""
 
     @abstractmethod
     def saved_pieces(self, step: Step, video: Video) -> StepCache:
@@ -47,7 +47,7 @@ class Executor(ABC):
         return step.load(self.fits(step), machine)
 
     def apply(self, step: VideoStep, videos: Sequence[Video]) -> None:
-        """Save each video's result. Of one that it has shares in, it saves only those pieces."""
+        """Save each video's result. Of a video that jobs share, save only this job's pieces."""
 
         def save_whole(video: Video, compute: Compute) -> None:
             self.save(step, video, partial(compute, video, self.inputs(step, video)))

@@ -38,7 +38,7 @@ class Pieces:
         )
 
     def join(self) -> Iterator[Arrays]:
-        """Raises the `VideoError` of the first piece that failed."""
+        """The whole video's arrays. Raises the `VideoError` of the first piece that failed."""
         return self.step.join(lambda n: self.saved.read_loose(self._key(n)), len(self.frames))
 
     def _key(self, number: int) -> str:

@@ -51,7 +51,10 @@ def kept_if_interrupted(key: str) -> Iterator[Path]:
 
 
 def _claim(folder: Path, stack: ExitStack) -> bool:
-    """False if another user could write there, or another process is at the same video."""
+    """Make and lock the folder.
+
+    False if another user could write there, or another process is working on the same video.
+    """
     try:
         folder.parent.mkdir(0o700, exist_ok=True)
         status = folder.parent.lstat()

@@ -56,7 +56,7 @@ def refuse_changed(weights: WatchedFiles) -> None:
 
 
 def checked(compute: Compute, run: Run, step: Step, weights: WatchedFiles) -> Compute:
-    """The same function, which fails at its end if a file that it may have read has changed."""
+    """Wrap `compute`, so that it fails at its end if a file that it may have read has changed."""
 
     def checked_compute(video: Video, inputs: Inputs, *piece: range) -> Iterator[Arrays]:
         with _video_unchanged(run, step, video):

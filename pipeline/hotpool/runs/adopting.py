@@ -25,7 +25,7 @@ def adopt(run: Run) -> None:
             lacking = [key for key in keys if not cache.is_settled(key)]
             if lacking and packs.is_sound(pack):
                 cache.merge(dict.fromkeys(lacking, pack))
-                # Behind a link, it may also be the cache of a copy of this run.
+                # If `cache` is a link, it may also be the cache of a copy of this run.
                 is_own = pack.resolve().is_relative_to(run.folder / "cache")
                 if is_own and len(keys) == len(packs.read_index(pack) or {}):
                     packs.delete(pack)
@@ -46,7 +46,7 @@ def _left_behind(run: Run) -> Iterator[tuple[str, StepCache, set[str]]]:
     """Each step that has results in another cache than its present one, and the keys it needs."""
     own = [run.folder / "cache"] if run.shared_cache else []
     roots = [*own, *filter(None, [_cache_left(run)])]
-    # Without folds it has only the steps that are shared.
+    # Without folds, a run has only the steps whose results can be shared.
     needs = needs_of(run.variant(run.settings, {})) if roots else {}
     for name in run.steps:
         place = run.place(name)

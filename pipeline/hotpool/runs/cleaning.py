@@ -69,7 +69,7 @@ def _free(run: Run, others_needs: Needs, dry_run: bool) -> int:
         partly_used |= _partly_used(cache, ours, theirs)
     if dry_run:
         return sum(map(_size, unused))
-    # What takes no space to remove goes first, since the disk may be full.
+    # Unused files go first: the disk may be full, and rewriting a partly used pack needs room.
     for path in unused:
         packs.delete(path)
     for pack, keys in partly_used.items():

@@ -101,9 +101,9 @@ def lost_fits(
 
 
 def _discard_what_used(run: Run, fit: str) -> None:
-    """A fit that is made again may come out otherwise, so what was computed with it must go.
+    """Remove all that was computed with this fit, since a fit that is made again may differ.
 
-    That is in every fold, and under any settings of the later steps.
+    The results go in every fold, and under any settings of the later steps.
     """
     # The keys stay the same, so the report would pass for that of the new fit.
     (run.folder / outputs.RECEIPT).unlink(missing_ok=True)

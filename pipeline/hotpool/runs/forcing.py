@@ -12,7 +12,7 @@ NOTE = Path("work", "forcing.json")
 
 
 def unfinished(folder: Path) -> dict[str, str]:
-    """By stage, its `_code` when it was forced."""
+    """The stages whose forced run is unfinished, each with the `_code` that it had when forced."""
     note = read_json(folder / NOTE) if disk.exists(folder / NOTE) else {}
     # Format version 1 lists the stages alone, and had no plug-ins.
     return note.get("code") or dict.fromkeys(note.get("stages", ()), digest([]))

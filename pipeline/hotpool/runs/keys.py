@@ -26,7 +26,7 @@ class Lineage(NamedTuple):
 
 
 def step_folders(cache: Path) -> list[Path]:
-    """The steps' folders in a cache. It may hold a user's folders too, even with similar names."""
+    """The steps' folders in a cache, without any folders of a user's that have similar names."""
     named = cache.glob(f"*/{'[0-9a-f]' * SETTINGS_HASH_LENGTH}/")
     return [folder for folder in named if _has_results(folder)]
 

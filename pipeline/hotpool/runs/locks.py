@@ -19,9 +19,9 @@ from hotpool.errors import InputError
 from hotpool.store.files import write_text
 
 WATCH_SECONDS = 1.0
-# Under DIR/work. It names the plan whose jobs may write.
+# The file under DIR/work that names the plan whose jobs may write.
 CURRENT = "current"
-# From Lustre that is mounted without `flock`, or NFS without its lock service.
+# The errors from Lustre that is mounted without `flock`, or from NFS without its lock service.
 UNSUPPORTED = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
@@ -75,7 +75,7 @@ def _stop_survivors(work: Path) -> None:
 
 
 def _try_lock(file: BinaryIO, kind: int = fcntl.LOCK_EX) -> bool | None:
-    """None where the file system has no locks."""
+    """Whether the lock was taken, or None where the file system has no locks."""
     try:
         fcntl.flock(file, kind | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -15,7 +15,10 @@ from hotpool.tasks.renaming import recording_id
 
 
 def real_place(path: Path) -> str:
-    """With no link or `..` on the way, since those may change. The path itself may be a link."""
+    """The path with its folders' links and `..` resolved, since those may change.
+
+    Its last part may still be a link.
+    """
     return os.path.normpath(Path(os.path.realpath(path.parent), path.name))
 
 
@@ -33,7 +36,7 @@ def moved_input(paths: Sequence[str], then: str, now: Path) -> tuple[Path, str] 
 def moved_files(
     paths: Collection[str], listed: Mapping[str, str], project: str, then: str, now: Path
 ) -> dict[str, str]:
-    """The new path of each that has one: where the input lists it, or else within the project."""
+    """The new path of each file that moved: where the input lists it, or else in the project."""
     inside = {path: _beside(path, then, now) for path in paths if path.startswith(project)}
     if not any(map(is_there, inside.values())):
         inside = {}
@@ -53,7 +56,7 @@ def moved_files(
 
 
 def is_there(path: str) -> bool:
-    """A stored result can be read although its video is out of reach, so this never raises."""
+    """Whether the path exists. It never raises, since a result can be read without its video."""
     return os.access(path, os.F_OK)
 
 

@@ -180,7 +180,10 @@ def _known(run: Run, stages: Collection[str]) -> set[str]:
 
 
 def _check_boxes(catalog: Catalog, source: Path) -> None:
-    """For a run that crops to people, and has no detector."""
+    """Warn of videos without boxes, or raise if none has any.
+
+    This is for a run that crops to people, and has no detector.
+    """
     lacking = [video.id for video in catalog.videos if not video.boxes]
     if len(lacking) == len(catalog.videos):
         raise InputError("video.region is person: set boxes.enabled=true, or add a boxes column")
@@ -194,7 +197,7 @@ def _check_boxes(catalog: Catalog, source: Path) -> None:
 def _hash(
     hashes: FileHashes, catalog: Catalog, paths: list[str], request: Request, has_cache: bool
 ) -> None:
-    """Box files that are new are also checked, so that a bad one stops the run early."""
+    """Checksum the files. New box files are also read, so that a bad one stops the run early."""
     unread = hashes.look(paths)
     for path in dict.fromkeys(video.boxes for video in catalog.videos):
         if path in unread or path in hashes.errors:
@@ -210,9 +213,9 @@ def _hash(
 
 
 def _model_files(settings: Settings, request: Request, warnings: list[str]) -> dict[str, list[str]]:
-    """The paths of each step's pretrained files.
+    """The paths of each step's pretrained files, for the steps whose files are at hand.
 
-    Missing weights stop only a run that would reach their step. Otherwise that step is left out.
+    Missing weights stop only a run that would reach their step. A dry run warns instead.
     """
     steps = all_steps(settings)
     wanted = steps_until(steps, request.until)

@@ -30,11 +30,12 @@ def note_outdated(run: Run) -> None:
             try:
                 outdated = is_outdated(video, outcome.error or cache.read(key), run.settings)
             except DamagedFile:
-                # With its record lost, nothing vouches for what was computed from it.
+                # The file's `decode` result is lost, so nothing vouches for what was computed from
+                # it.
                 if outcome.is_version_1:
                     run.reread[run.checksums[video.path]] = True
             except VideoError as error:
-                # Nothing may be computed or served for it until it can be looked at.
+                # No result of this file may be computed or served until the file can be looked at.
                 run.unopened |= {v.id: str(error) for v in run.videos if v.path == video.path}
             else:
                 run.reread[run.checksums[video.path]] = outdated

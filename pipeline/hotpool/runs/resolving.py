@@ -11,7 +11,11 @@ from hotpool.tasks.base import Task
 
 
 def resolve_device(settings: Settings, on_cluster: bool = False) -> str:
-    """A login node says nothing about the nodes that will compute, so their jobs check."""
+    """The device that will compute, `cpu` or `cuda`.
+
+    On a cluster the settings decide and each job checks its own node, since a login node says
+    nothing about the nodes that will compute.
+    """
     if not on_cluster:
         return choose_device(settings.device)
     wanted = "cuda" if settings.cluster.gpu_partition else "cpu"
@@ -19,7 +23,10 @@ def resolve_device(settings: Settings, on_cluster: bool = False) -> str:
 
 
 def unresolved_settings(typed: TypedSettings, preset: str | None) -> Settings:
-    """Enough to read the input: the presets that a device chooses between read it alike."""
+    """Settings that are enough to read the input, before the device is known.
+
+    The presets that a device chooses between all read the input alike.
+    """
     preset = typed_word(typed, "preset") or preset or _preset_of_task(typed) or "laptop"
     return _on_preset(typed, preset)
 

@@ -25,7 +25,7 @@ from hotpool.tasks import task_of
 from hotpool.tasks.folds import wanting
 from hotpool.tasks.grouping import divides_a_recording, validation_groups
 
-# The role and the video of each that a fit sees.
+# The role and the video of each example that a fit sees.
 Examples = list[tuple[str, Video]]
 
 
@@ -75,12 +75,12 @@ class Run(State):
         return FileHashes(self.folder / HASHES)
 
     def changed_files(self, videos: Sequence[Video]) -> set[str]:
-        """Those of their files and boxes that a quick look finds changed."""
+        """Those of the videos' files and box files that a quick look finds changed."""
         read = (p for video in videos for p in (video.path, video.boxes) if p in self.checksums)
         return self.hashes.seem_changed({path: self.checksums[path] for path in read if path})
 
     def replaced(self, videos: Sequence[Video]) -> list[str]:
-        """A warning, if they have `changed_files`."""
+        """A warning, if any of these videos has `changed_files`."""
         changed = self.changed_files(videos)
         ids = [video.id for video in videos if video.path in changed]
         ids += dict.fromkeys(path for video in videos if (path := video.boxes) and path in changed)
@@ -106,7 +106,7 @@ class Run(State):
         return self.scopes[self.steps[name].stage]
 
     def shared_steps(self) -> list[str]:
-        """Those whose results lie in a shared cache."""
+        """The steps whose results lie in a shared cache."""
         return [name for name in self.steps if self.shared_cache and self.scope(name) == "video"]
 
     def needed(self) -> list[str]:
@@ -117,7 +117,7 @@ class Run(State):
         return list(self.folds) if self.scope(name) == "fold" else [None]
 
     def fingerprint(self) -> str:
-        """Changes with any setting, video, id, label or fold that a result depends on."""
+        """A hash of every setting, video, id, label and fold that a result depends on."""
         parts = [
             [self.lineage[name].settings_hash for name in self.needed()],
             [(v.id, v.label, v.group, v.start_seconds, v.end_seconds) for v in self.videos],
@@ -143,7 +143,7 @@ class Run(State):
 
     @cached_property
     def caches(self) -> dict[str, StepCache]:
-        """By step. Fits are never shared: two runs that made one at once might not agree on it."""
+        """Each step's cache. Fits are never shared: two runs making one at once might differ."""
         found = {}
         for name in self.steps:
             shared = self.shared_cache if self.scope(name) == "video" else None

@@ -58,7 +58,7 @@ def refuse_link_to_shared(folder: Path) -> None:
 
 @contextmanager
 def locked(root: Path) -> Iterator[None]:
-    """Claiming and cleaning take turns, on a file system that has locks."""
+    """Lock a shared cache, so that claiming and cleaning take turns where there are file locks."""
     try:
         with suppress(FileExistsError):
             root.mkdir(parents=True)
@@ -97,7 +97,7 @@ def claim(variants: Sequence[Run]) -> None:
         return
     needs: dict[str, list[str]] = {}
     for run in variants:
-        # Without folds it has only the steps that are shared.
+        # Without folds, a run has only the steps whose results can be shared.
         for place, keys in needs_of(run.variant(run.settings, {})).items():
             needs[place] = sorted(keys.union(needs.get(place, ())))
     with locked(Path(root)):
@@ -116,9 +116,10 @@ def claim_file(root: Path, run: Run) -> Path:
 
 @contextmanager
 def cleaning(run: Run, dry_run: bool, forget_missing: bool) -> Iterator[tuple[Needs, list[Path]]]:
-    """What other runs need, and those of their folders that are gone. None claims more meanwhile.
+    """What other runs need, and those of their folders that are gone.
 
-    A folder that is gone may have been moved, or be on another machine, so its claim still counts.
+    No run can claim more until the block ends. A folder that is gone may have been moved, or be on
+    another machine, so its claim still counts.
     """
     needs: Needs = {}
     missing: list[Path] = []

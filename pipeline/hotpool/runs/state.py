@@ -67,7 +67,7 @@ class State:
     settings: Settings
     videos: list[Video]
     folds: Folds
-    # Of each video and box file, by path.
+    # The checksum of each video and box file, by path.
     checksums: dict[str, str]
     # The cause, by id, for the videos whose file could not be opened.
     unopened: dict[str, str] = field(default_factory=dict)
@@ -97,7 +97,7 @@ class State:
     # The `real_place` of `input` when it was read, since a link or a folder on its path may have
     # gone since.
     input_place: str | None = None
-    # When it began to read `input`, in seconds since 1970.
+    # When the run began to read `input`, in seconds since 1970.
     listed_at: float = 0
     # Whether some fold divided a recording in the first run that noted it.
     was_divided: bool | None = None
@@ -170,7 +170,7 @@ class State:
         return [edited] * lists_other_videos(path, source, self.videos, self.listed_at, samples)
 
     def warnings_about_input(self) -> list[str]:
-        """Those that hold now, and then those from when it was read."""
+        """The warnings that hold now, and then those from when the input was read."""
         return [*self.input_changes, *self.input_warnings]
 
     def save(self) -> None:
@@ -181,7 +181,7 @@ class State:
 
     @property
     def splits(self) -> Folds:
-        """A run that trains nothing has no folds, but its input may still be split."""
+        """The run's folds, or the input's own if the run trains nothing and so has none."""
         return self.folds or self.untrained_folds
 
     @cached_property

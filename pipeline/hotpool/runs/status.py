@@ -35,7 +35,7 @@ def refreshed(folder: Path) -> tuple[Run, str | None]:
     values = run.settings.model_dump() | {"input": run.input, "out": folder, "device": "cpu"}
     typed = loading.from_mapping(values | {"preset": run.preset}, str(folder))
     try:
-        # Its notices must not come before JSON.
+        # The notices that `prepare` prints must not come before JSON.
         with redirect_stdout(sys.stderr):
             now = prepare(Request(typed, dry_run=True))[0]
     except InputError as error:

@@ -63,7 +63,7 @@ def parse(arguments: list[str]) -> Namespace:
 
 
 def amended(request: Request, flags: Namespace) -> Request:
-    """Snakemake sees only the plan, so the plan must hold what its flags ask for."""
+    """The request with what Snakemake's flags ask for, since Snakemake sees only the plan."""
     from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
     if flags.directory:
@@ -109,7 +109,7 @@ def warn_of_lost_files(flags: Namespace) -> None:
 
 
 def warn(text: str) -> None:
-    """Standard output may be JSON or a graph."""
+    """Print a warning to standard error, since standard output may be JSON or a graph."""
     print(f"Warning: {text}", file=sys.stderr)
 
 
@@ -124,5 +124,5 @@ def _flag(name: str) -> str:
 
 
 def _stages(rules: list[str]) -> tuple[str, ...]:
-    """A target may also be a receipt, or the rule `all`."""
+    """The stages that these rules belong to, without any receipt or the rule `all`."""
     return tuple(r.removesuffix("_shard") for r in rules if r.isidentifier() and r != "all")

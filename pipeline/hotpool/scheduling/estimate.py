@@ -36,7 +36,7 @@ class Estimator:
         self._speeds = speeds.saved_speeds(on_cluster)
 
     def cost(self, step: Step, device: str, videos: int = 1) -> Cost:
-        """The mean over the sample, of a step that has this many videos to work on."""
+        """A step's mean cost for one video of the sample, if it has this many videos to work on."""
         device = device if step.uses_gpu() else "cpu"
         sample = self._samples[step.per_segment or not step.per_video]
         counts = {"classes": self._classes, "videos": max(videos, 1)}
@@ -57,7 +57,7 @@ class Estimator:
         return Cost(seconds, size + SAVE_BYTES * step.per_video)
 
     def decoding_seconds(self, step: Step) -> float:
-        """For the mean video, on one core. With large frames it can outlast the step's own work."""
+        """One core's time to decode the mean video. With large frames it can exceed the step's."""
         if not step.reads_frames:
             return 0.0
         decode = self._run.steps["decode"]
@@ -81,7 +81,7 @@ class Estimator:
 
     @cached_property
     def _sampled(self) -> list[Video]:
-        """Spread evenly over the input."""
+        """The videos of the sample, spread evenly over the input."""
         videos = [video for video in self._run.videos if video.id not in self._run.unopened]
         count = min(len(videos), SAMPLE)
         return [videos[(2 * turn + 1) * len(videos) // (2 * count)] for turn in range(count)]

@@ -21,16 +21,16 @@ from hotpool.store.files import write_text
 from hotpool.threads import limit_threads
 from hotpool.video.isolation import stop_workers
 
-# What a job may leave in the plan's folder. This one holds the message of bad input.
+# A job may leave the next three in the plan's folder. This file holds the message of bad input.
 STOPPED = "stopped.txt"
-# Says that the bad input was a damaged file of the cache.
+# This file says that the bad input was a damaged file of the cache.
 DAMAGED = "damaged"
 # A link, which takes no room, to the folder that could not be written to.
 DISK_FULL = "disk-full"
 
 
 def main(plan_folder: str, stage: str, shard: int, threads: int, temporary: str) -> bool:
-    """A shard's whole process. Whether it succeeded."""
+    """Run one shard as a job's whole process, and return whether it succeeded."""
     os.environ["TMPDIR"] = temporary
     # The name that `top` and `ps -o comm` show.
     with suppress(OSError):

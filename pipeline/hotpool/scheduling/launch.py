@@ -47,7 +47,7 @@ def supervised(request: Request) -> Iterator[Supervisor]:
 
 
 def call_snakemake(supervisor: Supervisor, request: Request) -> None:
-    """It runs in this process, so the folder's lock lasts exactly as long as it does."""
+    """Run Snakemake in this process, so that the folder's lock lasts exactly as long as it does."""
     plan, logs = supervisor.plan, supervisor.plan.run_folder / "logs"
     if plan.stages:
         from snakemake.cli import main
@@ -68,12 +68,12 @@ def call_snakemake(supervisor: Supervisor, request: Request) -> None:
             try:
                 main(["--directory", str(plan.folder), *request.snakemake])
             except SystemExit as end:
-                # With no job to run, it calls none of the Snakefile's handlers.
+                # With no job to run, Snakemake calls none of the Snakefile's handlers.
                 supervisor.snakemake_succeeded = not end.code
 
 
 def require_user_cache() -> None:
-    """Snakemake keeps files there, and ends in a traceback if it cannot."""
+    """Refuse a user's cache folder that Snakemake cannot write to, or it ends in a traceback."""
     folder = user_cache_path("snakemake")
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -31,7 +31,7 @@ class Task(NamedTuple):
     shares: Sequence[Share] = ()
 
     def shares_by_id(self) -> dict[str, list[Share]]:
-        """Of the videos that are shared between jobs."""
+        """The task's shares of each video that is shared between jobs."""
         found: dict[str, list[Share]] = {}
         for name, (number, count) in zip(self.ids, self.shares, strict=False):
             if (number, count) != WHOLE:
@@ -72,7 +72,7 @@ class StagePlan(BaseModel):
     # The share of a job's work that more threads speed up, and whether they need a video each.
     parallel: float = 1.0
     thread_per_video: bool = False
-    # For all its videos, on one core.
+    # The time that one core takes to decode all of the stage's videos.
     decoding_seconds: float = 0.0
 
     @property
@@ -106,7 +106,7 @@ class Plan(BaseModel):
     on_cluster: bool = False
     # Where the command was typed, which relative paths in settings and variables start from.
     start_folder: Path = Field(default_factory=Path.cwd)
-    # Of this machine, if the jobs run here.
+    # This machine's cores and GPUs, if the jobs run here.
     cores: int = 0
     gpus: int = 0
     # Whether a job without a usable GPU stops the run, or takes the CPU.

@@ -53,7 +53,7 @@ def dry_run_as_json(request: Request) -> str:
 
 
 def plan_run(request: Request) -> Plan:
-    """Ready the run folder, and save a plan for what it lacks. The caller holds its lock."""
+    """Ready the run folder, which the caller has locked, and save a plan for what it lacks."""
     run, stages = _survey(request)
     if not outputs.are_current(run):
         outputs.withdraw(run)
@@ -83,7 +83,10 @@ def _survey(request: Request, names_preset: bool = True) -> tuple[Run, dict[str,
 
 
 def _warnings(run: Run, request: Request) -> list[str]:
-    """A real run names the files that it cannot open when it ends, with its other failures."""
+    """The warnings about the input. Only a dry run's include the files that cannot be opened.
+
+    A real run names those when it ends, with its other failures.
+    """
     unopened = "\n".join(failures.listing(run, run.unopened)) if request.dry_run else ""
     return [unopened] * bool(unopened) + run.warnings_about_input()
 

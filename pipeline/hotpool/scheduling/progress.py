@@ -12,7 +12,7 @@ from hotpool.console import console, duration
 from hotpool.scheduling.plan import Plan
 
 LOOK_SECONDS, CLUSTER_LOOK_SECONDS = 0.5, 10
-# Between lines where there is no terminal to redraw.
+# The time between lines of progress, where there is no terminal to redraw.
 LOG_SECONDS = 30
 # In a stage's folder, the message of a job that could not use its GPU.
 WARNING = "warning.txt"

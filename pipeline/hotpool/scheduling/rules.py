@@ -47,7 +47,7 @@ def find_supervisor(config: Mapping[str, Any]) -> tuple[Supervisor, Callable[[],
 
 @contextmanager
 def _exit_on_bad_input() -> Iterator[None]:
-    """Snakemake would print a traceback, and exit with status 1."""
+    """Print an `InputError` and exit with 2, where Snakemake would give a traceback and 1."""
     try:
         yield
     except InputError as error:

@@ -121,8 +121,8 @@ def _feeding_cores(stages: Mapping[str, StagePlan]) -> int | None:
     on_cores = [name for name, stage in stages.items() if not stage.gpus]
     if len(on_cores) in (0, len(stages)):
         return None
-    # If only `decode` runs beside the GPU, the GPU's job gets more cores. That stage is soon done,
-    # and would leave its cores idle while the card waits.
+    # If only `decode` runs beside the GPU, the GPU's job gets more cores: `decode` is soon done,
+    # and would leave its own idle while the card waits.
     return MOST_VIDEOS_AT_ONCE if on_cores == ["decode"] else FEEDING_CORES
 
 
@@ -158,7 +158,8 @@ def _divide(stage: StagePlan, run: Run, request: Request, feeding_cores: int | N
 
 def _wait_only_for_shards_read(runs: Sequence[Run], stages: Mapping[str, StagePlan]) -> None:
     """Each shard of these video stages waits for the shards whose results it reads."""
-    # By step and sample. Copies of a file share a result, as do its segments in some steps.
+    # The receipts of the shards that make each result, by step and sample. Copies of a file share a
+    # result, as do its segments in some steps.
     makers: dict[tuple[object, ...], set[str]] = {}
     for stage_name, stage in stages.items():
         for number, shard in enumerate(stage.batches):
@@ -180,7 +181,10 @@ def _wait_only_for_shards_read(runs: Sequence[Run], stages: Mapping[str, StagePl
 
 
 def shard_count(seconds: float, slots: int, settings: JobSettings) -> int:
-    """`slots` jobs run at once. Several rounds of them even out a wrong estimate."""
+    """How many shards to cut this much work into, if `slots` jobs run at once.
+
+    Several rounds of jobs even out a wrong estimate.
+    """
     count = max(
         math.ceil(seconds / (60 * settings.minutes)),
         min(slots, math.ceil(seconds / LEAST_SECONDS)),

@@ -23,7 +23,8 @@ from hotpool.steps.stages import STAGES
 # Tells the Snakefile on a compute node which plan it works for.
 PLAN_VARIABLE = "HOTPOOL_PLAN"
 NEARLY_FULL_BYTES = 1 << 16
-# For Snakemake to cancel its cluster jobs. After that it would only sleep, for minutes.
+# The time that Snakemake gets to cancel its cluster jobs. After that it would only sleep, for
+# minutes.
 GRACE_SECONDS = 10
 NO_SPACE = "No space left on device, or your quota is used up. Make room there."
 RESUME = "What is done is cached; the same command resumes the run."
@@ -34,7 +35,7 @@ _REFUSAL = re.compile(
 
 
 class JobFailed(Exception):
-    """Its log says why."""
+    """A shard's job failed, and its log says why."""
 
 
 class Supervisor:
@@ -50,7 +51,7 @@ class Supervisor:
         self.jobs = JobServer(plan.start_folder, modules)
         # Snakemake's own output would tear progress bars.
         self.shows_bars = False
-        # Its arguments may have asked for only part of the plan, as with --omit-from.
+        # Snakemake can succeed with only part of the plan done, as with --omit-from.
         self.snakemake_succeeded = False
         self._held = ExitStack()
         self._shown: set[tuple[str, str]] = set()

@@ -6,7 +6,8 @@ from functools import reduce
 
 from hotpool.settings import Settings, loading
 
-# These follow the machine or the input, or change no result.
+# A change in these settings is not reported: they follow the machine or the input, or change no
+# result.
 _UNTOLD = ("device", "source", "i3d.precision", "hub.precision", "cluster.", "jobs.", "failures.")
 
 

@@ -45,7 +45,7 @@ class HubSettings(Section):
     """Side of the square that a `light` model sees."""
 
     def light_input(self, model: str) -> LightInput | None:
-        """None for a model that runs as its files say."""
+        """A light model's frames and side, or None for a model that runs as its files say."""
         is_light = short_name(model) in map(short_name, self.light)
         return LightInput(self.light_frames, self.light_side) if is_light else None
 

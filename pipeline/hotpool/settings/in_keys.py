@@ -4,7 +4,7 @@ from typing import Any
 
 from hotpool.settings import Settings, loading
 
-# These change no stored result. With each, why not.
+# The settings that change no stored result, each with the reason.
 HARMLESS = {
     "device": "devices differ by rounding alone",
     "classify": "it only says where a run stops",

@@ -131,7 +131,7 @@ def repeated_keys(path: Path) -> Iterator[str]:
 
 
 def _text(path: Path) -> str:
-    """JSON may be indented with tabs, and YAML may not."""
+    """The file's text, with a JSON file's tabs expanded, since YAML may not be indented by tabs."""
     text = path.read_text("utf-8-sig")
     return text.expandtabs() if path.suffix.lower() == ".json" else text
 

@@ -114,7 +114,8 @@ def _rules(settings: Settings, circumstances: Circumstances) -> Iterator[Rule]:
     """The wider causes come first, since a setting gets only the first that applies."""
     yield from _input_rules(settings, circumstances)
     yield from _timeline_rules(settings)
-    # Not among the timeline's rules, since `compare` refuses a row that one of those applies to.
+    # The next two are not in `_timeline_rules`, since `compare` refuses a row that one of those
+    # rules applies to.
     is_mean = settings.timeline.pooling == "mean"
     yield is_mean, "timeline.second_order_weight", "timeline.pooling is mean. Set it to order2"
     yield (
@@ -177,7 +178,7 @@ def cause_under_task(key: str, settings: Settings) -> str | None:
 def effective_values(settings: Settings) -> tuple[object, ...]:
     """Each setting's value, or None where it does nothing. Equal ones give one model."""
     rules = list(_rules(settings, Circumstances(Path())))
-    # A run does not warn of this one, since fewer words also save time and suit a small sample.
+    # A run does not warn of `dictionary.words`: fewer words also save time and suit a small sample.
     has_words = settings.head.words_weight or _has_parts(settings)
     rules.append((not has_words, "dictionary.words", "head.words_weight is 0"))
     # Where `pooling.features` has no effect, `pooled` is used, so it counts as that and not as
@@ -323,7 +324,7 @@ def _learning_rules(settings: Settings) -> Iterator[Rule]:
 
 
 def _weight_rules(settings: Settings) -> Iterator[Rule]:
-    """For what feeds only a part of the head's input whose weight is 0."""
+    """Rules for the settings that feed only a part of the head's input whose weight is 0."""
     head, only_stored = settings.head, "so only the stored features change"
     yield (
         not (head.fisher_weight or head.words_weight),

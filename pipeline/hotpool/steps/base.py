@@ -231,7 +231,7 @@ class Step(ABC):
         return []
 
     def fit_warnings(self, fit: Result) -> list[str]:
-        """The same for a fit, without the fold's name."""
+        """Why a stored fit may not be what its user expects, without the fold's name."""
         return []
 
     # The rest says how a kind of step is run. A step of your own inherits it.

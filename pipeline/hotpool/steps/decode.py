@@ -70,7 +70,7 @@ def open_clip(video: Video, inputs: Inputs, settings: Settings, native: bool = F
 
 
 def _segment(video: Video, record: Record) -> tuple[float | None, float | None]:
-    """Its start and end in seconds, also where they were given as frames."""
+    """The segment's start and end in seconds, also where they were given as frames."""
     if not video.is_in_frames:
         return video.start_seconds, video.end_seconds
     seconds = numbered_seconds(record)

@@ -34,7 +34,7 @@ class Describe(VideoStep):
         self.warns = bool(self._erasers)
 
     def warnings(self, video: Video, result: Result) -> list[str]:
-        """Scaling brings every descriptor to unit length, but for one that has all but vanished."""
+        """Warn of a descriptor that has all but vanished. Any other has unit length."""
         if not self.warns or np.linalg.norm(result["descriptor"].astype(np.float32)) > 0.99:
             return []
         return [f"its descriptor is zero or nearly so, since {', or '.join(self._erasers)}"]

@@ -9,6 +9,6 @@ VIDEO_MB = 400
 
 
 def feeding_mb(step: VideoStep) -> int:
-    """What its job on a cluster needs beyond a job that has no GPU."""
+    """The memory that the step's job on a cluster needs beyond that of a job with no GPU."""
     machine = step.machine(step.settings.device, step.settings.cluster.threads)
     return CUDA_MB + VIDEO_MB * step.videos_at_once(machine) if machine.device == "cuda" else 0

@@ -73,14 +73,15 @@ class Flow(PiecewiseStep):
         if _on_gpu(self.settings, machine):
             from hotpool.video.flow.kernels import kernels_for
 
-            # Now, so that compiling does not count towards the first videos' times.
+            # The kernels are compiled now, so that it does not count towards the first videos'
+            # times.
             kernels_for(machine.device)
 
         def compute(video: Video, inputs: Inputs, piece: range | None = None) -> Iterator[Arrays]:
             clip = open_clip(video, inputs, self.settings)
             is_last = piece is None or piece.stop == len(clip)
             if piece:
-                # With the next piece's first frame, to which the last field leads.
+                # The piece takes the next one's first frame too, to which its last field leads.
                 clip = clip.take(np.arange(piece.start, min(piece.stop + 1, len(clip))))
             blocks = _flow_blocks(clip, self.settings, machine, repeat_last=is_last)
             return ({"flow": block} for block in blocks)

@@ -74,7 +74,7 @@ def _steps_of(stages: Iterable[str], settings: Settings) -> list[Step]:
 
 
 def _possible_steps(stages: Iterable[str], settings: Settings) -> list[Step]:
-    """Those that the stages would have with labels. Settings that allow no fit are no error."""
+    """The steps that the stages would have with labels. Settings that allow no fit are no error."""
     steps = []
     for stage in stages:
         with suppress(InputError):
@@ -85,7 +85,10 @@ def _possible_steps(stages: Iterable[str], settings: Settings) -> list[Step]:
 def _with_plugin_steps(
     own: Mapping[str, Step], left_out: Iterable[Step], settings: Settings, fitted: bool
 ) -> dict[str, Step]:
-    """A step is checked even where it is left out, for want of labels."""
+    """Our own steps, with those that the plug-ins add.
+
+    A plug-in's step is checked even where it is left out for want of labels.
+    """
     steps, known = dict(own), {**own, **{step.name: step for step in left_out}}
     added = []
     for name in settings.plugins.steps:

@@ -85,8 +85,7 @@ class Hub(WindowStep):
         frames = video.frames_at(settings.video.fps)
         windows = passes = len(planned := windows_of(frames, settings))
         if self._light:
-            # A light model runs only on the windows of the first length and rate, by which they are
-            # sorted.
+            # A light model runs only on the shortest windows at the lowest rate, which come first.
             passes = int((planned[:, 1:] == planned[0, 1:]).all(1).sum())
         images = passes * size.frames if size.frames else frames / settings.hub.frame_step
         speed = CPU_SPEEDS[self._precision]

@@ -16,7 +16,8 @@ from hotpool.store.result import Arrays, Result
 
 # Measured on HMDB-51 clips, with every core busy.
 SECONDS_PER_PIXEL = {"farneback": 5.8e-7, "dis": 3.4e-7}
-# In each frame. It varies tenfold with how much of the scene moves.
+# The trajectories for each pixel of each frame. This varies tenfold with how much of the scene
+# moves.
 TRAJECTORIES_PER_PIXEL = 1e-3
 TRAJECTORY_BYTES = 956
 NONE_FOUND = (

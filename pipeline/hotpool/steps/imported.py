@@ -59,7 +59,7 @@ def _is_padded(result: Result) -> bool:
     count = result.shape("pooled")[0]
     if result.rows("pooled", count - 1, count).any():
         return False
-    # Sparse features have such rows among the others too.
+    # Zero rows are padding only if all are at the end. Sparse features have them elsewhere too.
     filled = np.flatnonzero(result["pooled"].any(axis=1))
     return not (len(filled) and filled[-1] >= len(filled))
 

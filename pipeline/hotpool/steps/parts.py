@@ -30,7 +30,7 @@ RAW_MEAN = "raw_mean"
 AXES = 256
 # Evenly spaced rows of each video that the axes are fitted on.
 ROWS_FOR_AXES = 64
-# For a training set that is larger than `head.sample`.
+# The ridge's epochs and batch size, for a training set that is larger than `head.sample`.
 EPOCHS, BATCH_SIZE = 12, 256
 FEW_OF_A_CLASS = 5
 # The settings of the section `pooling` that this head follows.
@@ -159,7 +159,7 @@ class _Measurements:
         return choice.weight**0.5 * self._scalings[choice.part, choice.pooling][1]
 
     def arrays(self, choice: "Choice") -> dict[str, np.ndarray]:
-        """What `parts_reader` needs for it."""
+        """The arrays that `parts_reader` needs for this choice."""
         part, pooling, _ = choice
         axes = {f"axes.{part}": self._axes[f"axes.{part}"]} if pooling == ORDER_2 else {}
         return axes | {f"centre.{part}": self._scalings[part, pooling][0].numpy()}
@@ -223,7 +223,7 @@ def _check_width(width: int, trained: int) -> None:
 
 
 def _refuse_mixed_widths(settings: Settings, training: Training) -> None:
-    """Only a user's own features can differ."""
+    """Raise `InputError` if the videos' features differ in width, as only a user's own can."""
     for name in backbone_names(settings) if settings.source == "features" else []:
         examples = (*training.train, *training.validation)
         widths = sorted({example.inputs[name].shape("pooled")[1] for example in examples})

@@ -59,7 +59,7 @@ class PiecewiseStep(VideoStep):
         return self._count(video.frames_at(self.settings.video.fps), video.seconds)
 
     def pieces(self, video: Video, inputs: Inputs) -> list[range]:
-        """Of equal length. A video that is short has none, nor has one that cannot be used."""
+        """The video's pieces, of equal length. A short video has none, nor has an unusable one."""
         # Most videos are short, and this spares reading all that is known of them.
         has_own_rate = video.fps is None and "clock" not in inputs["decode"]
         if has_own_rate and inputs["decode"]["duration_seconds"] < self.settings.jobs.piece_seconds:
@@ -77,9 +77,9 @@ class PiecewiseStep(VideoStep):
         return []
 
     def _count(self, frames: int, seconds: float) -> int:
-        """A power of two, so that two, four or eight cores all finish together."""
+        """How many pieces: a power of two, so that two, four or eight cores finish together."""
         windows = self.settings.windows
-        # So long that a window of every length and rate starts in each piece.
+        # A piece must be so long that a window of every length and rate starts in it.
         least_frames = 2 * max(*windows.lengths, windows.stride or 0) * max(windows.rates)
         most = min(math.sqrt(2) * seconds / self.settings.jobs.piece_seconds, frames / least_frames)
         return 2 ** int(math.log2(most)) if self.cuts_videos and most > 1 else 1
@@ -91,7 +91,7 @@ def starts_in(windows: np.ndarray, piece: range) -> np.ndarray:
 
 
 def trimmed(arrays: Arrays, piece: range) -> Arrays:
-    """Without the windows and time steps that belong to other pieces."""
+    """The arrays without the windows and time steps that belong to other pieces."""
     return {name: arrays[name][starts_in(arrays[_places(name)], piece)] for name in arrays}
 
 

@@ -11,7 +11,7 @@ from hotpool.steps.pieces import ComputePiece
 from hotpool.steps.views import view_count, view_identity, windows_of
 from hotpool.steps.windowed import WindowStep
 
-# Nothing is known of its cost, so it is taken to be about I3D's.
+# Nothing is known of a plug-in backbone's cost, so it is taken to be about I3D's.
 SECONDS_PER_FRAME = {"cpu": 0.02, "cuda": 0.001}
 BYTES_PER_WINDOW = 4096
 

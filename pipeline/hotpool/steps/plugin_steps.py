@@ -49,7 +49,10 @@ def _fitting_copies(step: FitStep) -> Callable[..., Output]:
 
 
 def _watch(step: Any, plugin: Plugin) -> None:
-    """Replaces the object's methods, so that it stays of its own class."""
+    """Make a step's errors name its plug-in, and check what the step gives.
+
+    The methods are replaced on the object, so that it stays of its own class.
+    """
     title = type(step).__name__
     for name in filter(lambda name: hasattr(step, name), METHODS.split()):
         setattr(step, name, plugin.blamed(f"in {title}.{name}")(getattr(step, name)))
@@ -61,7 +64,10 @@ def _watch(step: Any, plugin: Plugin) -> None:
         return lambda *arguments: _checked_pieces(lambda: work(*arguments), plugin, title)
 
     def warnings(video: Video, result: Result) -> list[str]:
-        """NaN is no fault, since it is how a measurement says that it has no value."""
+        """The step's own warnings, and one for NaN or infinity.
+
+        NaN is no fault, since it is how a measurement says that it has no value.
+        """
         unfinite = [repr(name) for name in result if not _is_finite(result, name)]
         cause = f"{plugin.title} gave NaN or infinity from {title}, in {', '.join(unfinite)}"
         return [*own_warnings(video, result), *([cause] if unfinite else [])]

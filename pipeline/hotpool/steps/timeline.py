@@ -107,7 +107,7 @@ class FindBouts(VideoStep):
 
     def warnings(self, video: Video, result: Result) -> list[str]:
         found, seconds = [], step_seconds(result["edges"])
-        # At a fixed rate, the run has said so before it began.
+        # At a fixed rate, the run has warned of long time steps before it began.
         is_native = self.settings.video.fps == "native"
         # The last step also has the frames that fill no window.
         longest = np.diff(result["edges"])[:-1].max(initial=0)

@@ -29,11 +29,11 @@ class WindowStep(PiecewiseStep):
         return True
 
     def videos_at_once(self, machine: Machine) -> int:
-        # On a GPU the videos share batches. On a CPU the cores share each of one video's.
+        # On a GPU the videos share batches. On a CPU all cores work on one video's batch.
         return 1 if machine.device == "cpu" else min(machine.threads, MOST_VIDEOS_AT_ONCE)
 
     def computing(self, backbone: "WindowBackbone") -> ComputePiece:
-        """What `load` gives."""
+        """The `compute` function for this backbone, which a subclass's `load` returns."""
         settings = self.settings
 
         def compute(video: Video, inputs: Inputs, piece: range | None = None) -> Iterator[Arrays]:

@@ -14,7 +14,7 @@ GZIP_LEVEL = 1
 
 
 def write_arrays(group: h5py.Group, output: Output, compressed: Collection[str] = ()) -> None:
-    """Pieces are written as they come. An output that ends soon is stored without chunks."""
+    """Write the pieces as they come. A small output has chunks only in its `compressed` arrays."""
     writers: dict[str, _ChunkWriter] = {}
     for arrays, more in _buffered(in_pieces(output)):
         for name, array in arrays.items():
@@ -81,7 +81,7 @@ class _ChunkWriter:
                 self._write(self._count - len(self._chunk), fitting)
 
     def finish(self) -> None:
-        """HDF5 stores the last chunk at full size too."""
+        """Write the last chunk, padded with zeros, since HDF5 stores it at full size too."""
         if filled := self._count % len(self._chunk):
             self._chunk[filled:] = 0
             self._write(self._count - filled, self._chunk)

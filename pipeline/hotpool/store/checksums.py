@@ -81,7 +81,7 @@ def block_rows(shape: tuple[int, ...], dtype: np.dtype) -> int:
 
 
 def compare(listed: Listed, rows: np.ndarray, first_block: int, step: int) -> None:
-    """`rows` are whole blocks of `step` rows."""
+    """Raise `Mismatch` if `rows`, whole blocks of `step` rows, differ from their checksums."""
     data = rows.data
     found = "".join([xxh3_64_hexdigest(data[at : at + step]) for at in range(0, len(data), step)])
     if not listed.checksums.startswith(found, first_block * DIGITS):

@@ -14,7 +14,7 @@ from isal.igzip_lib import IsalError
 
 
 def has_gzip_rows(dataset: h5py.h5d.DatasetID) -> bool:
-    """Whether it is in chunks of whole rows that went through gzip and nothing else."""
+    """Whether the array is in chunks of whole rows that went through gzip and nothing else."""
     layout = dataset.get_create_plist()
     return (
         layout.get_nfilters() == 1
@@ -24,7 +24,10 @@ def has_gzip_rows(dataset: h5py.h5d.DatasetID) -> bool:
 
 
 def inflated(dataset: h5py.h5d.DatasetID, start: int, stop: int) -> Iterator[np.ndarray]:
-    """Rows of such an array, a read-only chunk at a time. Damage raises `OSError`."""
+    """Rows of an array that `has_gzip_rows`, a read-only chunk at a time.
+
+    Damage raises `OSError`.
+    """
     shape, dtype = dataset.get_create_plist().get_chunk(), dataset.dtype
     size = prod(shape) * dtype.itemsize
     for first in range(start - start % shape[0], stop, shape[0]) if start < stop else ():
@@ -39,7 +42,7 @@ def inflated(dataset: h5py.h5d.DatasetID, start: int, stop: int) -> Iterator[np.
 
 
 def inflate(dataset: h5py.h5d.DatasetID, start: int, stop: int | None) -> np.ndarray:
-    """The same rows in one array."""
+    """The rows that `inflated` gives, in one array."""
     start, stop, _ = slice(start, stop).indices(dataset.shape[0])
     rows, filled = np.empty((max(stop - start, 0), *dataset.shape[1:]), dataset.dtype), 0
     for part in inflated(dataset, start, stop):

@@ -63,7 +63,10 @@ def flush(path: Path) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    """A rename would put a file in its place. `/dev/stdout` may itself lead to a plain file."""
+    """Whether the path is a device or a pipe, which a rename would replace with a file.
+
+    Any name in `/dev` or `/dev/fd` counts, since `/dev/stdout` may lead to a plain file.
+    """
     is_special = path.is_char_device() or path.is_block_device() or path.is_fifo()
     return is_special or str(path.parent) in ("/dev", "/dev/fd")
 
@@ -92,7 +95,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Leave the file alone if it holds this text already."""
+    """Replace the file with this text, unless it holds the text already."""
     data = text.encode()
     if not (disk.is_file(path) and path.read_bytes() == data):
         with replacing(path) as scratch:

@@ -21,7 +21,7 @@ Links = Mapping[str, tuple[Path, str]]
 
 
 def published_digest(path: Path) -> str | None:
-    """None for a file that is missing, damaged or not ours."""
+    """The digest of a public file's links. None if the file is missing, damaged or not ours."""
     try:
         with h5py.File(path, "r") as file:
             found = file.attrs["links_digest"]

@@ -54,7 +54,8 @@ def create(path: Path) -> Iterator[h5py.File]:
 
 
 def write_index(pack: h5py.File, outcomes: Mapping[str, Outcome]) -> None:
-    # Of fixed length, since HDF5 can loop for ever on the damaged heap of other text.
+    # The index is text of fixed length. HDF5 keeps other text in a heap, and can loop for ever on a
+    # damaged one.
     pack[INDEX] = np.bytes_(json.dumps(outcomes))
 
 
@@ -63,7 +64,7 @@ def index_of(pack: h5py.File) -> dict[str, Outcome]:
 
 
 def read_index(path: Path) -> dict[str, Outcome] | None:
-    """None if the file is too damaged to say what it holds, or another run has removed it."""
+    """Each key's outcome. None if the pack is too damaged to say, or another run has removed it."""
     try:
         with h5py.File(path, "r") as pack:
             check_format(path, {"format_version": pack.attrs["format_version"]})
@@ -150,7 +151,7 @@ def opened(path: Path) -> h5py.File:
 
 @lru_cache(maxsize=64)
 def _opened(path: Path, appearance: str) -> h5py.File:
-    """A file that drops out of this cache closes once nothing in it is in use."""
+    """Open a pack once. One that drops out of this cache closes when nothing in it is in use."""
     if not is_sound(path):
         raise DamagedFile(path)
     return h5py.File(path, "r")
@@ -166,7 +167,7 @@ class PackedResult(Result):
             self._listing = checksums.listing(self._group)
         except SIGNS_OF_DAMAGE as error:
             self._blame_pack(error)
-        # Only the names and shapes are taken from it.
+        # `Result` takes only the arrays' names and shapes from this source.
         super().__init__(h5py.Group(self._group) if self._listing is None else self._listing)
 
     def __reduce__(self) -> tuple[type[Result], tuple[dict[str, np.ndarray]]]:
@@ -207,7 +208,7 @@ class PackedResult(Result):
             self.rows(name, start, start + step)
 
     def copy(self, name: str, into: h5py.Group, new_name: str) -> None:
-        """HDF5 copies chunk by chunk, so that a long video's flow is never in memory."""
+        """Check an array and copy it chunk by chunk, so that a long flow is never all in memory."""
         self.check(name)
         try:
             into.copy(h5py.Group(self._group)[name], new_name)

@@ -8,7 +8,7 @@ from hotpool.store.edits import free_name
 
 @dataclass
 class Places:
-    """Ask it just before a file is saved, since predicting may have taken hours."""
+    """Names the output files. Ask it just before saving, since predicting may take hours."""
 
     # What stopped the prediction before its last video, if anything did.
     stopped_by: BaseException | None = None
@@ -17,9 +17,10 @@ class Places:
     edited: list[Path] = field(default_factory=list)
 
     def choose(self, path: Path, is_edited: bool, holds_one_video: bool = False) -> Path:
-        """The name to save under: `path`, or a new one after a stop or if `path` was edited.
+        """The name to save under: `path`, or a new one if videos are missing or it was edited.
 
-        After a stop the file lacks videos, so it must neither replace a whole one nor pass for one.
+        After a stop, a file of several videos lacks some, so it must neither replace a whole one
+        nor pass for one.
         """
         if self.stopped_by and not holds_one_video:
             self.taken[path] = free_name(path, "{stem}.partial{number}{suffix}")

@@ -10,7 +10,7 @@ from hotpool.store.files import scratch_file
 
 
 def share(path: Path) -> None:
-    """Give it the group and the permissions of the folder that it is in."""
+    """Give a file or folder the group and the permissions of the folder that it is in."""
     parent = path.parent.stat()
     allowed = (stat.S_ISGID | 0o777) if disk.is_dir(path) else 0o666
     # Each is refused for another user's file, and on a file system without owners.
@@ -21,7 +21,7 @@ def share(path: Path) -> None:
 
 
 def make_folder(folder: Path) -> None:
-    """It appears by rename, so that no one meets it before it is shared."""
+    """Make a shared folder. It appears by rename, so that no one meets it before it is shared."""
     if disk.is_dir(folder):
         return
     make_folder(folder.parent)

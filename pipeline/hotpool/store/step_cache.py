@@ -82,7 +82,7 @@ class StepCache:
         if self.find(key) or key not in self.loose:
             return bool(self.find(key))
         outcome = (packs.read_index(self.loose[key]) or {}).get(key)
-        # One that is gone has just been packed.
+        # A loose file that is gone has just been packed.
         return outcome is None or outcome.error is None
 
     def packs_of(self, keys: Collection[str]) -> dict[Path, list[str]]:
@@ -120,7 +120,7 @@ class StepCache:
         return packs.PackedResult(self.packed[key].pack, key)
 
     def read_loose(self, key: str) -> packs.PackedResult:
-        """Raises the `VideoError` that was saved in the result's place."""
+        """Open a loose result, or raise the `VideoError` that was saved in its place."""
         result = packs.index_of(packs.opened(self.loose[key]))[key]
         if result.error is not None:
             raise VideoError(result.error, transient=result.transient)
@@ -164,7 +164,11 @@ class StepCache:
         warns: Callable[[Result], bool] = lambda result: False,
         may_be_cut: bool = True,
     ) -> None:
-        """Save what `work` gives, or its `VideoError`. If it `may_be_cut`, its pieces then go."""
+        """Save what `work` gives, or its `VideoError`.
+
+        If the video `may_be_cut`, its saved pieces are then removed, unless the failure is
+        transient.
+        """
         if self._shared:
             sharing.make_folder(self.loose_folder)
         pieces = self.pieces_of(key)
@@ -221,7 +225,7 @@ class StepCache:
         """Copy a loose result here under the same name, whose checksum lets `holds` tell damage."""
         if self._shared:
             sharing.make_folder(self.loose_folder)
-        # One that is gone was packed by another run.
+        # A loose file that is gone was packed by another run.
         with suppress(FileNotFoundError), scratch_file(self.loose_folder) as scratch:
             shutil.copyfile(path, scratch)
             self._share(scratch)

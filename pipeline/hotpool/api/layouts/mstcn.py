@@ -22,12 +22,12 @@ from hotpool.datasets.bouts import Bout, frames_of
 from hotpool.datasets.catalog import first_few
 from hotpool.store.files import write_text
 
-# The label that its scores leave out.
+# The label that MS-TCN's scores leave out.
 BACKGROUND = "background"
 
 
 def write_mstcn(source: Source, scratch: Path) -> None:
-    # It splits `mapping.txt` at white space, and cuts a video's name at its first dot.
+    # MS-TCN splits `mapping.txt` at white space, and cuts a video's name at its first dot.
     labels = source.spelled(lambda name: "_".join(name.split()))
     names = file_names(list(source.run.by_id), also_unsafe=".")
     overlapping, uneven = [], []

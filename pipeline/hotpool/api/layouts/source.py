@@ -63,7 +63,7 @@ class Source:
 
     @cached_property
     def bouts(self) -> dict[str, list[Bout]]:
-        """By id, inside the video and in a player's seconds. An instant is given a length."""
+        """Each video's bouts, cut to the video, in a player's seconds. Instants get a length."""
         return {video.id: self._bouts_of(video) for video in self.videos}
 
     @cached_property
