@@ -86,7 +86,7 @@ def read_activitynet(reading: Reading) -> list[Scoring]:
 
 
 def _roles(reading: Reading, entries: dict[str, _Entry]) -> dict[str, Role]:
-    """The role of each subset that has any segments, by the subset's name."""
+    """By name, the role of each subset that has segments and is named after a role."""
     subsets = {entry.subset for entry in entries.values() if entry.annotations} - {""}
     roles = {name: ROLE_WORDS[name.lower()] for name in subsets if name.lower() in ROLE_WORDS}
     if others := sorted(subsets - roles.keys()):
@@ -98,7 +98,7 @@ def _roles(reading: Reading, entries: dict[str, _Entry]) -> dict[str, Role]:
 
 
 def activitynet_text(recordings: Sequence[Predicted]) -> str:
-    """What ActivityNet's evaluation, and those of ActionFormer and OpenTAD, read."""
+    """The `results` file that the evaluations of ActivityNet, ActionFormer and OpenTAD read."""
     results = {
         recording.key: [
             {"label": b.label, "score": b.probability, "segment": [b.start_seconds, b.end_seconds]}

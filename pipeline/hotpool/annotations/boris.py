@@ -39,7 +39,7 @@ class _MediaInfo(BaseModel):
 
 
 class _Observation(BaseModel):
-    # By player. One with no video may have an empty list instead.
+    # Each player's files. An observation with no video may have an empty list instead.
     file: dict[str, list[str]] | tuple[()] = {}
     events: list[_Event] = []
     media_info: _MediaInfo = _MediaInfo()
@@ -125,7 +125,7 @@ def _scorings(
     whole.was_predicted = began_as_predictions(observation.description, comments)
     whole.is_as_predicted = events_seal(observation.events) in str(observation.description)
     if any(observation.interval):
-        # The interval is in the player's time, and an end of 0 is none.
+        # The interval is in the player's time, and an end of 0 means that it has no end.
         start, end = (_on_the_clock(time, played, parts) for time in observation.interval)
         end = end if observation.interval[1] else math.inf
         reading.keep_within(whole, start, end, f"the time interval of {name!r}")

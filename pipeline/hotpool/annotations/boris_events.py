@@ -19,7 +19,7 @@ DIGITS = 3
 
 
 class Event(NamedTuple):
-    """`status` is START, STOP or POINT, or STATE where only their order tells a start."""
+    """`status` is START, STOP or POINT, or STATE where only order tells a start from a stop."""
 
     time: float
     status: str
@@ -98,7 +98,7 @@ def scorings_of(whole: Scoring, parts: Sequence[Part]) -> Iterator[Scoring]:
     """
     fields = {"observation": whole.name, "group": whole.name * (len(parts) > 1), **whole.fields}
     for number, part in enumerate(parts):
-        # What lies outside every file stays with the nearest, whose checks then name it.
+        # A mark outside every file is kept with a file beside it, whose checks then name it.
         first = part.begins if number else -math.inf
         last = min((p.begins for p in parts[number + 1 :]), default=math.inf)
         marks = list(_cut(whole.marks, part, first, last))

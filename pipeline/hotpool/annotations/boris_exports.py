@@ -37,7 +37,7 @@ _OWN = re.compile(
 
 class _Row(NamedTuple):
     line: int
-    # By `_name`.
+    # The cells of BORIS's own columns, by the `_name` of their column.
     cells: dict[str, str]
     # The project's independent variables, by their names as they stand.
     variables: dict[str, str]
@@ -80,7 +80,7 @@ def _is_header(row: Sequence[str]) -> bool:
 
 
 def _tables(reading: Reading) -> list[Rows]:
-    """Those with a header of BORIS's: a workbook's sheets, or the text split at its separator."""
+    """The tables that have a BORIS header: a workbook's sheets, or a text file's one table."""
     path, options = reading.path, reading.options
     if is_workbook(path):
         sheets = [rows for name, rows in read_sheets(path).items() if options.sheet in (None, name)]
@@ -183,11 +183,11 @@ def _as_in_a_project(marks: Sequence[Mark]) -> Iterator[tuple[float, str, str, s
 def _files(
     rows: Sequence[_Row], titles: Sequence[list[str]]
 ) -> tuple[list[str], list[float | None]]:
-    """Those of the first player in their order, and the lengths that the table gives."""
+    """The first player's files in their order, and their lengths if the table gives them."""
     lengths: list[float | None] = []
     if source := rows[0].first("source"):
         players = re.split(r"[|\s]*player #\d:\s*", source, flags=re.I)
-        # A name may hold a `;` too, so then only one after an extension parts two files.
+        # If a file's name holds a `;`, only a `;` after an extension separates two files.
         parting = r"(?<=\.\w\w);|(?<=\.\w{3});|(?<=\.\w{4});"
         has_own = any(";" in row.media for row in rows)
         files = re.split(parting if has_own else ";", next(filter(None, players), source))
@@ -234,7 +234,7 @@ def _seconds(text: str) -> float:
 
 
 def _fields(row: _Row) -> Fields:
-    # In the order of their numbers, wherever the columns stand.
+    # The modifiers' columns are read in the order of their numbers, wherever they stand.
     names = sorted(
         (name for name in row.cells if name.startswith("modifier")), key=lambda n: (len(n), n)
     )

@@ -61,7 +61,10 @@ def with_exemptions(scorings: Sequence[Scoring], options: ListOptions) -> Iterat
 def stray_labels(
     read: Sequence[Scoring], used: Sequence[Scoring], options: ListOptions
 ) -> Iterator[str]:
-    """Doubts about labels that the options treat in two ways. Only `used` has been through them."""
+    """Doubts about labels that the options treat in two ways.
+
+    `read` has the scorings before the options were applied, and `used` those left after them.
+    """
     left = {(s.was_predicted, mark.fields["label"]) for s in used for mark in s.marks}
     dropped = (f for f in _own_marks(read) if not passes(f, options, ("label", *OF_BOUTS)))
     for label in sorted({our_fields(fields, options)["label"] for fields in dropped}):

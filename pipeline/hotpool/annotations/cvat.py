@@ -27,7 +27,7 @@ from hotpool.errors import InputError
 class _Task(NamedTuple):
     about: Element
     first: int
-    # The frame after its last. Only every `step`th frame was shown.
+    # The frame after the task's last. Only every `step`th frame was shown.
     stop: int
     step: int
 
@@ -186,7 +186,7 @@ def _is_outside(shape: Element) -> bool:
 
 
 def _frame_of(element: Element) -> int:
-    """An image's name has the video's own number, whatever its `id` counts."""
+    """The frame of a tag or an image. A name such as frame_000010 overrides the image's `id`."""
     if element.tag == "tag":
         return int(element.attrib["frame"])
     if named := re.fullmatch(r"frame_(\d+)(\.\w+)?", element.get("name", ""), re.I):

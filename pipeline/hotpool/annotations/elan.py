@@ -59,9 +59,9 @@ def read_elan(reading: Reading) -> list[Scoring]:
 
 
 def links_another_video(path: Path, video: str) -> bool:
-    """Whether this file, which `elan_text` wrote, holds some other recording's bouts."""
+    """Whether this file, which `elan_text` wrote, holds the bouts of a video other than `video`."""
     linked = ElementTree.parse(path).iterfind("HEADER/MEDIA_DESCRIPTOR")
-    # The two may have moved together, or each alone.
+    # Both links are tried, since the file and its video may have moved together, or each alone.
     urls = (url for one in linked for url in map(one.get, ("RELATIVE_MEDIA_URL", "MEDIA_URL")))
     places = (path.parent / url.removeprefix("file://") for url in urls if url)
     has_another = False
@@ -133,7 +133,7 @@ def _marks(eaf: Elan.Eaf, origin: int) -> Iterator[Mark]:
 
 
 def _spans(eaf: Elan.Eaf) -> dict[str, Span]:
-    """As ELAN shows them: subdivisions with no times of their own share their parent's evenly."""
+    """Each annotation's span. As in ELAN, untimed subdivisions share their parent's evenly."""
 
     def depth(tier: str) -> int:
         parent = eaf.tiers[tier][2].get("PARENT_REF")
@@ -144,7 +144,7 @@ def _spans(eaf: Elan.Eaf) -> dict[str, Span]:
         aligned, referring, *_ = eaf.tiers[tier]
         _align({first: last for first, last, *_ in aligned.values()}, times)
         spans |= {id_: (times[first], times[last]) for id_, (first, last, *_) in aligned.items()}
-        # For each parent, the child that follows each other child, and that which follows None.
+        # For each parent, the child that follows each of its children. The first follows None.
         following: dict[str, dict[str | None, str]] = defaultdict(dict)
         for id_, (parent, _, previous, _) in referring.items():
             following[parent][previous] = id_
@@ -174,7 +174,10 @@ def _align(following: dict[str, str], times: dict[str, float | None]) -> None:
 
 
 def elan_text(recording: Predicted, folder: Path) -> str:
-    """To be saved in `folder`. Bouts in one tier cannot overlap, so each behaviour has its own."""
+    """An ELAN file to be saved in `folder`.
+
+    Bouts in one tier cannot overlap, so each behaviour has a tier of its own.
+    """
     eaf = Elan.Eaf(author="hotpool")
     eaf.remove_tier("default")
     eaf.adocument["DATE"] = datetime.now().astimezone().isoformat(timespec="seconds")

@@ -40,19 +40,19 @@ def named_by(options: ListOptions) -> set[str]:
 
 
 def label_fields(options: ListOptions) -> list[str]:
-    """Those that a label is made of."""
+    """The names of the fields that a label is made of."""
     chosen = (theirs for ours, theirs in options.columns.items() if field_name(ours) == "label")
     return [field_name(name) for name in next(chosen, "label").split("+")]
 
 
 def fits(text: str, pattern: str) -> bool:
-    """In any letter case. `*` stands for any text, and no other sign is special."""
+    """Whether `text` matches in any letter case. Only `*` is special, and stands for any text."""
     literal = re.sub(r"[\[?]", r"[\g<0>]", pattern.casefold())
     return fnmatchcase(text.casefold(), literal)
 
 
 def our_fields(fields: Fields, options: ListOptions) -> Fields:
-    """Those of `OURS`, after `--column`."""
+    """The text of each field in `OURS`, once `--column` has been applied."""
     chosen = {ours: fields.get(ours, "") for ours in OURS}
     for ours, theirs in options.columns.items():
         parts = (value_of(fields, name) for name in theirs.split("+"))

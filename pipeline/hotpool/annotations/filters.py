@@ -170,7 +170,7 @@ def _names_in(every: Iterable[Fields]) -> set[str]:
 
 
 def _check_options(scorings: Sequence[Scoring], options: ListOptions) -> None:
-    """A misspelt field or value would otherwise change nothing, or leave nothing."""
+    """Refuse a misspelt field or value, which would otherwise change nothing, or leave no mark."""
     for ours in options.columns:
         if field_name(ours) not in OURS:
             raise InputError(f"--column {ours}: is not one of {', '.join(OURS)}")

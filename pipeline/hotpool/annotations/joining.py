@@ -27,7 +27,7 @@ from hotpool.video.record import Record
 from hotpool.video.timing import DEFAULT_FPS, numbered_seconds
 
 # By how much a tool's length of a video may differ from ours: in seconds or frames, and as a share.
-# That share is half of what lies between 29.97 and 30 frames a second.
+# That share is half of the difference between 29.97 and 30 frames a second.
 LENGTH_SLACK = {"abs_tol": 1.0, "rel_tol": 0.0005}
 
 
@@ -134,7 +134,7 @@ def _refuse_namesakes(scorings: Sequence[Scoring], id_: str, readings: dict[Path
 
 
 def _with_instants(by_video: dict[str, list[Scoring]]) -> dict[str, list[Scoring]]:
-    """A behaviour that is only ever marked on single frames is one of instants."""
+    """Turn a behaviour's marks into instants if it is only ever marked on single frames."""
     every = [scoring for scorings in by_video.values() for scoring in scorings]
     lasting = {m.fields["label"] for s in every for m in s.marks if not m.is_one_frame}
 
@@ -192,7 +192,10 @@ def _check_with_videos(listed: Sequence[tuple[Scoring, list[Video]]]) -> Iterato
 def _surplus_frames(
     listed: Sequence[tuple[Scoring, list[Video]]], record_of: Callable[[str], Record]
 ) -> Iterator[str]:
-    """In a copy at another rate, the tool's frame numbers would stand for other times."""
+    """Warn if the tool saw more frames than the video has.
+
+    In a copy at another rate, the tool's frame numbers would stand for other times.
+    """
     for scoring, (row, *_) in listed:
         stops = [mark.end for mark in scoring.watched if mark.in_frames and mark.end < math.inf]
         if stops and not row.fps:
@@ -226,7 +229,7 @@ def _catalog(
     files: str,
     warnings: list[str],
 ) -> Catalog:
-    """In the order of videos and of time, with no row twice, and with ids that are unique."""
+    """A catalog of the rows in the order of videos and of time, each once and with a unique id."""
     roles_of: dict[Video, dict] = {}
     for scoring, row in _counting(listed):
         is_scored = scoring.marks or scoring.is_finished

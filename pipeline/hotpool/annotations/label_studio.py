@@ -41,17 +41,17 @@ class _KeyFrame(BaseModel):
 class _Value(BaseModel):
     """Frames count from 1, and a range includes its end."""
 
-    # Of TimelineLabels.
+    # These two are the values of a TimelineLabels tag.
     ranges: list[_Range] = []
     timelinelabels: list[str] = []
-    # Of a tracked shape.
+    # The key frames of a tracked shape.
     sequence: list[_KeyFrame] = []
-    # It is the duration times the rate, which some versions do not round.
+    # The count is the duration times the rate, which some versions do not round.
     framesCount: FiniteFloat | None = Field(
         None, validation_alias=AliasChoices("framesCount", "frameCount")
     )
     duration: FiniteFloat | None = None
-    # Of Labels on the sound, in seconds. Other tags have a `start` that is no number.
+    # The seconds of a Labels tag on the sound. Other tags have a `start` that is no number.
     start: FiniteFloat | str | None = Field(None, union_mode="left_to_right")
     end: FiniteFloat | str | None = Field(None, union_mode="left_to_right")
     labels: list[str] = []
@@ -143,7 +143,7 @@ def read_label_studio(reading: Reading) -> list[Scoring]:
 def _counting_rate(
     typed: float | None, annotation: _Annotation, data: dict[str, Any], last_frame: float
 ) -> tuple[float | None, str | None]:
-    """The rate at which its frames were counted, or None for the video's own, and any doubt."""
+    """The rate at which an annotation counts frames (None for the video's own), and any doubt."""
     tracks = ((_key_frames(result.value), result.value) for result in annotation.result)
     rates = ((keys[-1].frame, fps) for keys, value in tracks if (fps := _track_fps(keys, value)))
     reach, shown = max((r for r in rates if r[0] * MAX_STRETCH >= last_frame), default=(0, None))
@@ -183,7 +183,7 @@ def _path(text: str) -> str:
     inside = re.search(r"""src=["']?([^"'>]+)""", text)
     link = inside[1] if inside else text
     if link.lower().endswith(VIDEO_SUFFIXES):
-        # Cloud storage leaves such signs in a file's name as they are.
+        # Cloud storage does not escape a `#` or `?` in a file's name.
         link = re.sub("#" if "=" in link else "[#?]", lambda sign: quote(sign[0]), link)
     try:
         address = urlsplit(link)
@@ -193,7 +193,7 @@ def _path(text: str) -> str:
 
 
 def _by_uploaded_name(finder: Finder) -> dict[str, list[str]]:
-    """An upload's name has `_` for each space, and loses other signs."""
+    """The videos' file names by their uploaded form, with `_` for spaces and most signs dropped."""
     names = defaultdict(list)
     for video in finder.videos:
         name = PurePosixPath(video.id).name

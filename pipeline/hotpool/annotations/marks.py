@@ -32,9 +32,9 @@ class Mark:
     fault: str | None = None
     # CVAT and Label Studio have no instants, and this is their shortest mark.
     is_one_frame: bool = False
-    # The fields by which the options do not judge it, as `corrections.py` explains.
+    # The fields by which the filters do not judge this mark, as `corrections.py` explains.
     exempt: frozenset[str] = frozenset()
-    # The fields that `--column` joined into its label, where that is a model's.
+    # For a model's mark, the fields that `--column` joined into its label.
     implied: Fields = field(default_factory=dict)
 
     def is_in(self, start: float, end: float) -> bool:
@@ -55,7 +55,7 @@ class Scoring:
     # The ways in which the file names the video, the best first.
     media: Sequence[str]
     marks: list[Mark]
-    # Those that hold for all its marks.
+    # The fields that hold for all the marks.
     fields: Fields = field(default_factory=dict)
     # The stretches that were scored, if not all was. An `end` may be infinite.
     watched: list[Mark] = field(default_factory=list)
@@ -80,7 +80,7 @@ class Scoring:
 
     @property
     def place(self) -> str:
-        """For the start of a message."""
+        """The scoring's file and name, for the start of a message."""
         return f"{self.origin}, {self.kind} {self.name!r}" if self.name else str(self.origin)
 
 

@@ -62,7 +62,7 @@ def choose(
 
 
 def _names(scoring: Scoring) -> tuple[str, ...]:
-    """What `--observer` may call it, the most natural first."""
+    """What `--observer` may call a scoring, the most natural name first."""
     origin = scoring.origin
     return scoring.fields["observer"], scoring.name, origin.stem, origin.name, str(origin)
 
@@ -79,7 +79,7 @@ def _named(scorings: Sequence[Scoring], pattern: str) -> list[Scoring]:
 
 
 def _told_apart(scorings: Sequence[Scoring]) -> list[str]:
-    """Names of the kind in which most of them differ."""
+    """A name for each scoring, of the kind among `_names` that tells most of them apart."""
     kinds = zip(*map(_names, scorings), strict=True)
     best = max(kinds, key=lambda names: len(set(names) - {""}))
     return [name or scoring.origin.stem for name, scoring in zip(best, scorings, strict=True)]

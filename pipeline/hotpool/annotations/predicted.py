@@ -16,7 +16,7 @@ FRAME_COLUMNS = ("video", "frame", "seconds")
 
 @dataclass(frozen=True, eq=False)
 class Predicted:
-    # As the user gave it.
+    # The recording's name, as the user gave it.
     name: str
     # What an annotation file calls it. No other recording of the same command has this key.
     key: str
@@ -29,7 +29,7 @@ class Predicted:
     frame_edges: np.ndarray
     # The start and end of what was predicted, if that is not the whole file.
     stretch: tuple[float, float] | None = None
-    # Of each frame, if not simply its place: images keep their numbers when others are lost.
+    # Each frame's number, if not simply its place: images keep theirs when others are lost.
     frame_numbers: np.ndarray | None = None
     # The rate that it was read at in place of its own.
     given_fps: float | None = None
@@ -58,7 +58,7 @@ class Predicted:
             yield self.name, behaviour, len(own), total, mean, latency
 
     def frame_rows(self) -> Iterator[Row]:
-        """A 1 in each of a bout's frames, of which it has at least one."""
+        """A row for each frame, with a 1 for each behaviour in it. A bout has a frame or more."""
         starts = self.frame_edges[:-1]
         middles = (starts + self.frame_edges[1:]) / 2
         shown = np.zeros((len(starts), len(self.behaviours)), np.uint8)

@@ -13,7 +13,7 @@ from hotpool.datasets.bouts import Bout
 from hotpool.errors import InputError
 from hotpool.store.hashing import digest, text_digest
 
-# Each seal begins so, and that stays in a file when it is corrected.
+# Each seal begins with these words, which stay in a file when it is corrected.
 MODEL_LABELLED = "Model-labelled by hotpool"
 # A writer puts this somewhere in its text.
 UNSEALED = f"{MODEL_LABELLED} (checksum none)"
@@ -23,7 +23,7 @@ _COMMENT = re.compile(r"probability \d\.\d{3}")
 
 
 def bout_comment(bout: Bout) -> str:
-    """On a predicted bout in BORIS."""
+    """The comment that a predicted bout gets in BORIS."""
     return f"probability {bout.probability:.3f}"
 
 

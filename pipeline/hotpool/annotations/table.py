@@ -25,7 +25,7 @@ from hotpool.tasks.timeline.rows import NOTHING, is_bout
 
 
 def read_tables(videos: Path, lists: Sequence[Path], options: ListOptions) -> tuple[Catalog, bool]:
-    """Their rows, and whether those are bouts. Otherwise they are videos or segments.
+    """The tables' rows, and whether those are bouts. Otherwise they are videos or segments.
 
     `--column` names the table's columns, unless it joins ours, as in label=subject+label.
     """
@@ -163,7 +163,10 @@ def _hold_bouts(tables: Mapping[Path, Catalog], finder: Finder) -> bool:
 
 
 def _video_id(find: Callable[[str], Video | None], name: str) -> str:
-    """Rows may spell one video in two ways. One that is not found is reported later."""
+    """The id of the video with this name, since rows may spell one video in two ways.
+
+    A name that finds no video is given back as it is, and reported later.
+    """
     with suppress(ValueError):
         if video := find(name):
             return video.id

@@ -24,7 +24,7 @@ NOT_OF_ROWS = (*loading.RUN_KEYS, "device")
 
 
 def notes_on(rows: Sequence[Row], variants: Variants) -> list[str]:
-    """In whole sentences."""
+    """The notes that are known before any job has run, in whole sentences."""
     seeds = variants[0][0]
     of_folds = [*_splits_in_time(seeds), *_weak_folds(seeds)]
     return [

@@ -51,7 +51,10 @@ class Grid(NamedTuple):
 
 
 def default_grid(folder: Path) -> str:
-    """Most rows of `default` would change nothing for a head that pools by itself."""
+    """The task's own grid if it has one, and else `parts` or `default`.
+
+    Most rows of `default` would change nothing for a head that pools by itself.
+    """
     settings = Run.load(folder).settings
     return task_of(settings).grid or ("parts" if chooses_parts(settings) else "default")
 
@@ -119,7 +122,7 @@ def _suits(row: Row, run: Run, note: Callable[[str], None]) -> bool:
 
 
 def _row_plugins(run: Run, variants: Variants) -> list[tuple[str, str, str]]:
-    """The kind, name and stamp of each that the run itself does not have."""
+    """The kind, name and stamp of each plug-in that a row uses and the run itself does not."""
     steps = (s for row in variants for seeds in row for s in seeds[0].steps.values())
     found = {plugin for step in steps for plugin in step.plugins() if plugin.id not in run.plugins}
     return sorted((plugin.kind, plugin.name, plugin.stamp()) for plugin in found)
@@ -212,7 +215,10 @@ def _divided(run: Run, video: Video) -> tuple[Video, ...]:
 
 
 def _table(run: Run, grid: Grid, metric: Metric, variants: Variants) -> dict[str, Any]:
-    """Every choice is made for each fold alone: its training videos may be another's tests."""
+    """The comparison's scores, and the candidates and rows that validation chooses.
+
+    Every choice is made for each fold alone: its training videos may be another's tests.
+    """
     task, folds = task_of(run.settings), list(run.folds)
     sign = -1 if metric.lower_is_better else 1
 

@@ -20,7 +20,7 @@ ROLES: dict[str, Role] = {
     "testing": "test",
 }
 
-# Of a manifest, a folder or an HDF5 file. A catalog is held in memory.
+# The limit for a manifest, a folder or an HDF5 file, since a catalog is held in memory.
 MAX_VIDEOS = 2_000_000
 
 
@@ -46,7 +46,7 @@ class Video:
     fps: float | None = None
     start_frame: int | None = None
     end_frame: int | None = None
-    # Of a row that is a bout: whose behaviour it is, and who marked it.
+    # For a row that is a bout: whose behaviour it is, and who marked it.
     subject: str | None = None
     observer: str | None = None
 

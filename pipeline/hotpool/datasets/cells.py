@@ -21,7 +21,7 @@ FEWEST_POINTS = 3
 # typed among a tool's times to the millisecond.
 LEAST_WHOLE_SHARE = 0.2
 
-# Not 1,500: its comma could mark thousands as well as decimals.
+# This does not match 1,500, whose comma could mark thousands as well as decimals.
 _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(?!\d{3}$)\d+")
 _DOUBTFUL_COMMA = re.compile(r"\d+,\d{3}")
 _DOUBTFUL_POINT = re.compile(r"[-+−]?[1-9]\d?\d?\.\d{3}")
@@ -116,7 +116,7 @@ def _doubt_of_comma(text: str) -> str:
 
 
 def _number(text: str) -> float:
-    """NaN for what is not one."""
+    """NaN for text that is not a number."""
     text = unicodedata.normalize("NFKC", text).strip()
     # Python reads 1_05 as 105, though only thousands are written so.
     if "_" in text and not re.fullmatch(r"[1-9]\d?\d?(_\d{3})+(\.\d+)?", text):

@@ -59,7 +59,7 @@ def overlaps(segments: Iterable[Video]) -> Iterator[tuple[Video, Video]]:
 
 
 def refuse(problems: Problems, origin: Path) -> None:
-    """Raise an `InputError` if there are any."""
+    """Raise an `InputError` if there are any problems."""
     lines = [
         f"{origin}, line {video.line}: {cause}" if video.line else f"{origin}: {cause}"
         for video, cause in islice(problems, _SHOWN)
@@ -103,7 +103,10 @@ def _clashing_ids(videos: Sequence[Video]) -> Problems:
 
 
 def _mixed_units(shared_files: list[list[Video]]) -> Problems:
-    """Whether a stretch of seconds overlaps one of frames is unknown until the file is decoded."""
+    """Files that are cut both by seconds and by frames.
+
+    Whether two such segments overlap is unknown until the file is decoded.
+    """
     for segments in shared_files:
         timed = [video for video in segments if video.start_seconds or video.end_seconds]
         counted = [video for video in segments if video.start_frame or video.end_frame]

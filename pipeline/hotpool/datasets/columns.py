@@ -10,7 +10,7 @@ from decimal import Decimal
 from hotpool.datasets.cells import ROLE_WORDS
 from hotpool.datasets.folder import VIDEO_SUFFIXES
 
-# With the folds, all that is read where `reading.columns` is basic.
+# Only these columns and the folds are read where `reading.columns` is basic.
 BASIC_COLUMNS = ("video", "id", "label", "start", "end", "boxes", "group")
 COLUMNS = (*BASIC_COLUMNS, "fps", "start_frame", "end_frame", "duration")
 TIME_COLUMNS = ("start", "end", "duration")
@@ -33,7 +33,7 @@ _TIME = re.compile(
 _UNIT_SECONDS = {"seconds": Decimal(1), "ms": Decimal("0.001"), "minutes": Decimal(60)}
 _DATE = re.compile(r"\d{4}([-/.])\d\d?\1\d|\d\d?([-/.])\d\d?\2\d{4}")
 _STARTS = ("start", "begin", "onset", "from")
-# Alone, these words need not be about a segment.
+# Without a column named by its partner, each of these words need not be about a segment.
 _PARTNERS = {"offset": "onset", "to": "from", "from": "to"}
 # Words in the name of another column that suggest one of ours.
 _HINTS = {"class": "label", "start": "start", "end": "end", "subset": "split"}

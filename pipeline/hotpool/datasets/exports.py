@@ -30,7 +30,7 @@ def is_hotpools(path: Path) -> bool:
 
 
 def read_export(path: Path) -> Catalog | None:
-    """Its videos with their labels, and its one fold. None for any other HDF5 file."""
+    """An export's videos with their labels, and its one fold. None for any other HDF5 file."""
     try:
         with h5py.File(path, locking=False) as file:
             if "format_version" not in file.attrs or not len(file.get(IDS, ())):

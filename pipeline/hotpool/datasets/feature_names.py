@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hotpool.datasets.catalog import Video, first_few
 
-# In a group or a folder that is one video.
+# A group or a folder with more arrays than this is not suspected of being one video.
 MOST_ARRAYS = 4
 # How extractors mark a stream or a crop, at the end of a name or as a folder.
 _PART = re.compile(r"[-_.](rgb|flow)$|__\d$|(?<![^/])(rgb|flow)/", re.IGNORECASE)

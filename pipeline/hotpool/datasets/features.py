@@ -120,7 +120,10 @@ def _lies_elsewhere(array: h5py.Dataset, path: str) -> bool:
 
 
 def _misread_axes(examples: _Examples, layout: str, count: int) -> Iterator[str]:
-    """The arrays agree in d and in their crops, so one example of each stands for all."""
+    """Doubts about shapes which suggest that one axis is taken for another.
+
+    The arrays agree in d and in their crops, so one example of each stands for all.
+    """
     d, windows = min(examples["d"], default=0), list(examples["windows"])
     for crops, (name, shape) in examples["crops"].items():
         averaged = f"{name!r} is {shape}, and is read as {_shapes(layout)}, so its {crops} crops"
@@ -161,7 +164,10 @@ def _opened(video: Video) -> Iterator[list[Any]]:
 
 
 def _node(group: h5py.Group, name: str) -> Any:
-    """None if there is none. For a read that failed, h5py has the system's error in words alone."""
+    """The group's member of this name, or None if there is none.
+
+    h5py reports a failed read as a `KeyError` too, with the system's error only in its message.
+    """
     try:
         return group[name]
     except KeyError as error:

@@ -89,7 +89,10 @@ def find_files(folder: Path, source: Source, skipped: Counter[str] | None = None
 
 
 def prefer_named(name: str, namesakes: list[Video]) -> list[Video]:
-    """Those with this path's exact file name, if any: a converted copy may lie beside a video."""
+    """The `namesakes` with this path's exact file name, or all of them if none has it.
+
+    A converted copy may lie beside a video.
+    """
     file = name.rpartition("/")[2]
     return [video for video in namesakes if video.id.rpartition("/")[2] == file] or namesakes
 
@@ -109,7 +112,7 @@ def refuse_broken_links(folder: Path, earlier: list[Video], videos: list[Video])
 
 
 def frame_count(folder: Path) -> int:
-    """The images of its longest series, such as `img_N.png` beside `flow_x_N.png`."""
+    """The length of the folder's longest series of images: `img_N.png`, say, or `flow_x_N.png`."""
     names = (file.name for file in folder.iterdir() if _is_frame(file.name))
     series = Counter(re.sub(r"\d+", "", name) for name in names if not name.startswith("."))
     return max(series.values(), default=0)
@@ -158,7 +161,7 @@ def _walk(
     if source == "videos":
         stacks = _stacks([path for path in files if path.lower().endswith(TIFF_SUFFIXES)])
         if stacks and sum(map(_is_frame, files.keys() - stacks)) > MAX_THUMBNAILS * len(stacks):
-            # It is a folder of frames, with something such as their masks.
+            # This is a folder of frames, and its stacks are something else, such as their masks.
             stacks = set()
         readable = found | stacks
         found = _without_originals(readable)
@@ -190,7 +193,7 @@ def _walk(
 
 
 def _are_by_products(videos: list[Path], folder: Path) -> bool:
-    """Whether each is a subfolder with a few plots, or has a mask or a flow for each frame."""
+    """Whether each of `videos` is a subfolder of a few plots, or of a mask or flow per frame."""
     if not all(disk.is_dir(video) for video in videos):
         return False
     frames = frame_count(folder)
@@ -207,7 +210,7 @@ def _is_frame(path: str) -> bool:
 
 
 def _without_originals(videos: set[str]) -> set[str]:
-    """`a.h264` or `a.tif` beside `a.mp4` is the same footage, which a split would part."""
+    """Drop `a.h264` or `a.tif` beside `a.mp4`: a split could put the same footage on both sides."""
     usual = {path for path in videos if path.lower().endswith(_USUAL_SUFFIXES)}
     stems = {path.rpartition(".")[0] for path in usual}
     return usual | {p for p in videos - usual if stems.isdisjoint((p, p.rpartition(".")[0]))}

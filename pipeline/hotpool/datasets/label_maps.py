@@ -41,14 +41,17 @@ def class_names(path: Path, lines: Sequence[str]) -> list[str]:
 
 
 def _name(row: re.Match[str]) -> str:
-    """In a table it may be quoted, and have more cells after it."""
+    """The class's name in a row. In a table it may be quoted, and have more cells after it."""
     if row["separator"] in ": ":
         return row["name"]
     return next(csv.reader([row["name"]], delimiter=row["separator"]))[0].strip()
 
 
 def header_warnings(path: Path, names: Sequence[str], used: Collection[str]) -> list[str]:
-    """A header would give every class the name before its own, and leave the last one unused."""
+    """Warn if a label map's first line may be a header.
+
+    A header would give every class the name before its own, and leave the last name unused.
+    """
     is_likely = names[0].lower() in _HEADERS or all(name in used for name in names[:-1])
     if names[-1] in used or not is_likely:
         return []

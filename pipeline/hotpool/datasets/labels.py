@@ -71,7 +71,7 @@ def task_hint(label: str) -> str:
 
 
 def _side_by_side(twins: list[str]) -> str:
-    """Escapes show what the eye cannot tell apart."""
+    """The spellings for a message, with escapes where the eye cannot tell them apart."""
     looks = {unicodedata.normalize("NFKC", twin) for twin in twins}
     return " and ".join(map(repr if len(looks) == len(twins) else ascii, twins))
 

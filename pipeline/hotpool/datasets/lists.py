@@ -127,7 +127,7 @@ class Finder:
         for video in self.videos:
             if role := role_of_folder(video):
                 names[role].add(_stem(video.id.rpartition("/")[2]))
-        # A few namesakes are only copies.
+        # If only a few names are shared, those videos are taken for copies.
         return {
             role
             for one, other in combinations(names, 2)

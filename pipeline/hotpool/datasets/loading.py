@@ -126,7 +126,7 @@ def lists_other_videos(
         if disk.is_dir(path):
             inner = [Path(folder) for folder in {name.rpartition("/")[0] for name in labels}]
             outer = {path, *(path / folder for one in inner for folder in one.parents)}
-            # A folder beside a known one may have been empty then, and hold videos now.
+            # A folder beside a known one may hold videos now, though it was empty when listed.
             beside = (Path(e) for folder in outer for e in list(os.scandir(folder)) if e.is_dir())
             if any(map(is_touched, chain(outer, (path / folder for folder in inner), beside))):
                 return {video.id for video in find_files(path, source)} not in (set(labels), set())

@@ -167,7 +167,7 @@ def _thousands(body: Rows, columns: Columns) -> Iterator[str]:
             "decimal commas. If it marks thousands, remove it"
         )
         return
-    # Each by itself, since trials may start at whole seconds and end at any millisecond.
+    # Each column is judged alone: trials may start at whole seconds and end at any millisecond.
     for column in times:
         yield from cells.points_among_whole_numbers(column)
 

@@ -14,7 +14,7 @@ COMPARED_FRAMES = 8
 
 
 def doubt_about(taken: Iterable[tuple[str, str]]) -> str:
-    """Of names that lead elsewhere, each with the path of the video that was taken for it."""
+    """The warning for names that `leads_elsewhere` found, each with the video taken for it."""
     pairs = sorted({f"{name} to be {path}" for name, path in taken})
     return (
         f"took {first_few(pairs, '; ', shown=3)}, although these are different files. "

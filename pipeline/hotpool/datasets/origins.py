@@ -38,7 +38,7 @@ def scored_sizes(manifest: Path) -> list[int]:
 
 
 def replaced_videos(manifest: Path, scored: Iterable[Path]) -> Iterator[str]:
-    """A doubt about those that are not as an earlier manifest of this name noted them."""
+    """A doubt about `scored` videos whose size has changed since this manifest was last made."""
     if not disk.is_file(_note(manifest)):
         return
     try:
@@ -75,7 +75,7 @@ def _changed(manifest: Path) -> Iterator[str]:
 
 
 def _size(video: Path) -> int:
-    """Of a folder, the number of its frames, which needs no look at each of them."""
+    """A file's bytes, or a folder's number of frames, which needs no look at each of them."""
     return frame_count(video) if disk.is_dir(video) else video.stat().st_size
 
 

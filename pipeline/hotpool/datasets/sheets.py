@@ -28,7 +28,7 @@ def read_table(path: Path, encoding: str, sheet: str | None, chosen: Chosen) -> 
 
 
 def is_workbook(path: Path) -> bool:
-    """One in a format that cannot be read is refused."""
+    """A workbook in a format that cannot be read is refused."""
     if path.suffix.lower() == ".xls":
         # Instruments often give that name to text with tabs.
         with path.open("rb") as file:

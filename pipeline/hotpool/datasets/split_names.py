@@ -12,13 +12,13 @@ _FOLD_NUMBER = re.compile(r"(?:split|list|(?<![a-z])k?fold)[_-]?(\d+)")
 
 
 def role_in_name(name: str) -> Role | None:
-    """The role in a name such as `k400_val_list.txt` or `videos_train`. None for none or two."""
+    """The role in a name such as `k400_val_list.txt` or `videos_train`, if it has exactly one."""
     roles = {match[1] for match in _ROLE.finditer(name.lower())}
     return ROLES[roles.pop()] if len(roles) == 1 else None
 
 
 def role_of_folder(video: Video) -> Role | None:
-    """The one that its top folder is named after."""
+    """The role that the video's top folder is named after."""
     return role_in_name(video.id.partition("/")[0])
 
 

@@ -34,7 +34,7 @@ def _load(path: Path, data_only: bool) -> Any:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
         if size <= MAX_UNPACKED_BYTES:
-            # Its warnings are about styles and extensions that it would lose on saving.
+            # openpyxl's warnings are about styles and extensions that it would lose on saving.
             with warnings.catch_warnings(action="ignore"):
                 return openpyxl.load_workbook(path, data_only=data_only, keep_links=False)
     except Exception as error:  # A damaged workbook raises whatever its zip or XML parser does.

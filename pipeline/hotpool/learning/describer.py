@@ -28,7 +28,7 @@ class Describer:
 
     def join(self, frozen: Sequence[Tensor], scores: Sequence[Tensor]) -> Tensor:
         """Joins unit frozen vectors and scores, each (R, ·), as rows of unit length."""
-        # Scaled, since their confidence grows with training, and most on training videos.
+        # Scores are scaled, since their confidence grows with training, most on training videos.
         parts = [*frozen, *(self.score_weight * normalize(matrix) for matrix in scores)]
         short = [sketched(part, self.share, self.seed + i) for i, part in enumerate(parts)]
         return normalize(torch.cat(short, dim=1))

@@ -58,7 +58,7 @@ class KernelRidge:
         inverse = torch.cholesky_inverse(torch.linalg.cholesky(system))
         sums = inverse.sum(0)
         self.bias = sums @ self._targets / sums.sum()
-        # With the intercept eliminated, this takes any targets to their duals.
+        # With the intercept eliminated, this matrix turns any targets into their duals.
         self._solving = inverse.addr_(sums, sums, alpha=-1 / float(sums.sum()))
         self.duals = self._solving @ self._targets
 

@@ -39,7 +39,7 @@ class Loss(ABC):
         return labels
 
     def video_weights(self, labels: Tensor, class_weights: Tensor) -> Tensor:
-        """(B,), whose mean over the training videos is 1."""
+        """A weight (B,) for each video. Their mean over the training videos is 1."""
         return class_weights.new_ones(len(labels))
 
     def mean_columns(self, labels: Tensor, class_weights: Tensor) -> Tensor:

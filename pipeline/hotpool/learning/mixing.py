@@ -12,7 +12,7 @@ from hotpool.learning.cross_validation import CrossValidation
 # By part, then by pooling. Each has a mean diagonal of 1, or is zero.
 Kernels = Mapping[str, Mapping[str, Tensor]]
 
-# The first is taken where they tie.
+# Where several values score the same, the first is taken.
 PENALTIES = (0.3, 0.1, 1.0, 0.03, 3.0, 0.01, 10.0)
 WEIGHTS = (1.0, 0.5, 2.0, 0.25, 0.125)
 # A change must lower the loss by this share, since among many tries one wins by chance.
@@ -39,7 +39,7 @@ class Mix(NamedTuple):
         return self._replace(choices=frozenset(c for c in self.choices if c.part != part))
 
     def including(self, choice: Choice) -> "Mix":
-        """In place of its part's present choice."""
+        """The mix with `choice` in place of the present choice for the same part."""
         return self._replace(choices=self.without(choice.part).choices | {choice})
 
 

@@ -16,7 +16,8 @@ def platt_scaling(
 ) -> tuple[Tensor, Tensor]:
     """Slopes and intercepts (C,) for centred `scores` (N, C), whose `labels` are 0 or 1."""
     positives = labels.sum(0)
-    # Short of 0 and 1, or classes that the scores separate would ask for an infinite slope.
+    # The targets stop short of 0 and 1, or a class that the scores separate would ask for an
+    # infinite slope.
     targets = torch.where(
         labels > 0, (positives + 1) / (positives + 2), 1 / (len(labels) - positives + 2)
     )

@@ -108,7 +108,7 @@ class PluginHead:
     def _unfitted(self) -> Any:
         make = self._plugin.load()
         with self._plugin.starting(), self._plugin.blamed("to make its classifier"):
-            # It may give one object every time.
+            # The plug-in may give the same object at every call.
             estimator = for_one_fit(make())
             if not (hasattr(estimator, "get_params") and is_classifier(estimator)):
                 raise self._plugin.fault(

@@ -14,7 +14,7 @@ from hotpool.pooling import pool
 
 # Rows of the made-up video that shows how long a plug-in's descriptors are.
 TRIAL_ROWS = 5
-# How far its descriptor may move from one call to the next, as a share of its length.
+# How far that video's descriptor may move from one call to the next, as a share of its length.
 ROUNDING = 0.001
 
 
@@ -69,11 +69,14 @@ class PluginPooling:
         return descriptor
 
     def _trial(self, width: int) -> tuple[int, bool]:
-        """On a made-up video, so that jobs that see other videos still agree on D."""
+        """The plug-in's D for vectors of this width, and whether gradients pass through it.
+
+        It is tried on a made-up video, so that jobs that see different videos still agree on D.
+        """
         if width not in self._trials:
             drawn = torch.randn(TRIAL_ROWS, width, generator=torch.Generator().manual_seed(0))
             given = torch.nn.functional.normalize(drawn.abs()), torch.ones(TRIAL_ROWS)
-            # It may draw a projection at its first call.
+            # The plug-in may draw a random projection at its first call.
             with self._plugin.starting():
                 first, again = (self._call(*(part.clone() for part in given)) for _ in range(2))
             size = len(first)

@@ -50,7 +50,7 @@ class Samples(Generic[Sample]):
 
 
 def balanced_weights(labels: Tensor, classes: int) -> Tensor:
-    """Weights (C,) under which each class in `labels` weighs the same. Some may be absent."""
+    """Weights (C,) under which each class in `labels` weighs the same. A class may be absent."""
     return len(labels) / (classes * labels.bincount(minlength=classes).clamp(min=1))
 
 

@@ -28,7 +28,7 @@ SUSPECTS = 3
 ORDINARY_RANK = 10
 SAME_FRAMES = 0.8
 # Frames are compared, the closest suspects first, until this many pixels in a row were decoded in
-# vain. A pair counts within the bounds, so that is 10 pairs of large clips or 200 of small ones.
+# vain. A pair counts within `PAIR_PIXELS`, so that is 10 pairs of large clips or 200 of small.
 PATIENCE_PIXELS = 2e9
 PAIR_PIXELS = (1e7, 2e8)
 # Without frames to compare, a copy needs a closeness that chance does not give. That threshold is
@@ -68,7 +68,7 @@ class Frames:
         return time.monotonic() >= self._deadline
 
     def pixels(self, *pair: Video) -> float:
-        """About what comparing them decodes."""
+        """About how many pixels are decoded to compare the pair, kept within `PAIR_PIXELS`."""
         pixels = sum(min(len(c), MOST_FRAMES) * math.prod(c.size) for c in map(self._clip, pair))
         return float(np.clip(pixels, *PAIR_PIXELS))
 
@@ -108,7 +108,7 @@ def duplicates(
     if not (pairs := suspects(run.splits, videos, vectors)):
         return [], []
     # Few dimensions make near neighbours common, so the threshold follows the usual suspect. A copy
-    # must reach that suspect's relative distance to the fifth power, which chance hardly does.
+    # must be within the fifth power of that suspect's relative distance, which is rare by chance.
     usual = median(pair.closeness for pair in pairs)
     same_features = np.clip(1 - (1 - usual) ** 5, *SAME_FEATURES)
     if "decode" not in run.steps:

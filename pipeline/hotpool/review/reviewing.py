@@ -21,7 +21,7 @@ from hotpool.tasks.pooled import PooledTask
 from hotpool.tasks.timeline import Timeline
 from hotpool.tasks.verdicts import OutOfFold
 
-# Labels are checked only with this many training videos. Fewer cannot vouch for each other.
+# Checking labels takes at least this many training videos. Fewer cannot vouch for each other.
 FEWEST_LABELS = 6
 
 # By id, the model's prediction for an unlabelled video, and its doubt in that.
@@ -133,7 +133,7 @@ def _add_stretches(found: Review, run: ReviewedRun, videos: Sequence[Video]) -> 
 def _to_label(
     videos: Sequence[Video], vectors: np.ndarray, teaches: np.ndarray, guesses: Guesses
 ) -> list[Finding]:
-    """Without a model, all are equally doubtful."""
+    """The unlabelled videos to label next. Without a model, all are equally doubtful."""
     places = [n for n, video in enumerate(videos) if video.label is None]
     predictions, doubts = zip(
         *(guesses.get(videos[n].id, (None, 1.0)) for n in places), strict=True

@@ -25,7 +25,7 @@ def leaning(timeline: Timeline) -> np.ndarray:
 
 
 def mean_doubt(timeline: Timeline) -> float:
-    """Over the time steps, that of the most doubtful behaviour."""
+    """The mean over the time steps of the doubt in each step's most doubtful behaviour."""
     return float(1 - np.abs(leaning(timeline)).min(1).mean())
 
 

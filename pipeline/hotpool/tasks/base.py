@@ -37,7 +37,7 @@ class Metric(NamedTuple):
     name: str
     title: str
     short: str
-    # If so, it lies in [0, 1] and is shown in percent.
+    # A share lies in [0, 1] and is shown in percent.
     is_share: bool = True
     lower_is_better: bool = False
 
@@ -68,7 +68,7 @@ class Predictions:
 
     @property
     def labels(self) -> list[str]:
-        """Of the samples that have one."""
+        """The labels of the samples that have one."""
         return [video.label for video in self.videos if video.label is not None]
 
 
@@ -105,7 +105,7 @@ class Task(ABC):
     # The preset of a new run that names none, and the grid of `compare`, if it has its own.
     preset: str | None = None
     grid: str | None = None
-    # Settings that it prefers to a preset's. The user's own still come first.
+    # Settings that the task prefers to a preset's. The user's own still come first.
     defaults: Mapping[str, Any] = MappingProxyType({})
     # Whether a manifest's rows are bouts, many of which make one sample.
     rows_are_bouts = False
@@ -114,16 +114,16 @@ class Task(ABC):
     # Whether the `kinds` are ranges on a scale, and so take their colours from one.
     has_ordered_kinds = False
     kinds_noun = "classes"
-    # Of `predictions.csv`.
+    # The columns of `predictions.csv`.
     prediction_columns: tuple[str, ...]
-    # Of `hotpool predict`, after the video and its times.
+    # The columns that `hotpool predict` gives after the video and its times.
     answer_columns: tuple[str, ...]
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
 
     def identity(self) -> dict[str, Any]:
-        """What it adds to the key of a fit that reads targets."""
+        """What the task adds to the key of a fit that reads targets."""
         return {"task": self.name}
 
     # Targets and splitting
@@ -168,7 +168,7 @@ class Task(ABC):
 
     @abstractmethod
     def prediction_rows(self, predicted: Predictions) -> Iterable[Row]:
-        """Under `prediction_columns`, the failed samples included."""
+        """The rows under `prediction_columns`, those of the failed samples included."""
 
     @abstractmethod
     def answers(self, output: Any, fit: Arrays, top: int | None, brief: bool) -> list[Row]:

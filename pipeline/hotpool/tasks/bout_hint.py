@@ -37,7 +37,7 @@ def timeline_hints(videos: Sequence[Video], origin: Path) -> Iterator[str]:
 
 
 def _covered_and_length(rows: Sequence[Video]) -> tuple[float, float]:
-    """In seconds. Nothing, for a file whose header gives no length."""
+    """The seconds of a file that its rows cover, and its length. 0 if its header gives none."""
     from hotpool.video.probe import glance
 
     first = rows[0]

@@ -99,7 +99,7 @@ def _shared_groups(videos: Sequence[Video], folds: Folds) -> Iterator[str]:
 def wanting(
     videos: Sequence[Video], folds: Folds, task: Task, failed: Container[str] = ()
 ) -> Iterator[str]:
-    """What these folds cannot learn or score. `failed` has ids."""
+    """What these folds cannot learn or score without the videos whose ids are in `failed`."""
     teaching = ("train", "val") if task.rows_are_bouts else ("train",)
     for fold, roles in folds.items():
         cast = [

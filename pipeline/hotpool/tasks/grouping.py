@@ -8,7 +8,7 @@ from hotpool.datasets.catalog import Video
 from hotpool.datasets.splits import linked_videos
 from hotpool.tasks.base import Task
 
-# Whole files are held out only if there are this many. With fewer, the head's penalty and
+# Whole files are held out only if there are this many or more. With fewer, the head's penalty and
 # calibration would be left to chance.
 FEWEST_FILES = 10
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 MICRO_F1 = Metric("micro_f1", "micro F1", "micro F1")
 MACRO_F1 = Metric("macro_f1", "macro F1", "macro F1")
 EXACT_MATCH = Metric("exact_match", "exact match", "exact match")
-# Alone, it is the label of a sample that has none of the classes.
+# The separator alone is the label of a sample that has none of the classes.
 SEPARATOR = ";"
 NO_CLASS = "(no class)"
 LISTED_MISTAKES = 20
@@ -191,7 +191,7 @@ def _with_all_present(probabilities: np.ndarray, count: int) -> int:
 
 
 def _blank_test_sets(rows: Catalog, origin: Path) -> Iterator[str]:
-    """A published test set often comes without its labels."""
+    """Warn of a fold whose test labels are all empty, as those of a published set often are."""
     for fold, roles in rows.folds.items():
         tested = [video for video in rows.videos if roles.get(video.id) == "test"]
         if tested and not any(video.label for video in tested):

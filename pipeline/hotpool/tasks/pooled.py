@@ -28,7 +28,7 @@ class Coding(NamedTuple):
 
 
 class PooledTask(Task):
-    # The values of `head.solver` that can do it, or None if all can.
+    # The values of `head.solver` that can do this task, or None if all can.
     solvers: tuple[str, ...] | None = None
 
     def check_solver(self) -> None:

@@ -240,7 +240,10 @@ def _plot(points: list[Point]) -> dict[str, Any]:
 
 
 def _extreme_labels(videos: Sequence[Video], origin: Path) -> Iterator[str]:
-    """Squared errors let one slip, or a code for a missing value, outweigh all other labels."""
+    """Warn of labels that lie far from the others.
+
+    Squared errors let one slip, or a code for a missing value, outweigh all other labels.
+    """
     labelled = [(video, float(video.label)) for video in videos if video.label]
     values = [value for _, value in labelled]
     low, high = np.quantile(values or [0], [0.1, 0.9], method="nearest")
@@ -251,7 +254,7 @@ def _extreme_labels(videos: Sequence[Video], origin: Path) -> Iterator[str]:
             f"{origin}: most labels lie between {low:g} and {high:g}, far from that of "
             f"{first_few(far)}, which may outweigh them all. Correct it, or learn logarithms."
         )
-    # A code may be too common to stand out in that way.
+    # A code for a missing value may be too common to lie outside those quantiles.
     elif usual := [x for v, x in labelled if not MISSING_CODE.fullmatch(v.label or "")]:
         low, high = min(usual), max(usual)
         reach = CODE_RANGES * (high - low)

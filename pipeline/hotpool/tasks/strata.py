@@ -40,7 +40,7 @@ def by_range(videos: Sequence[Video], values: Sequence[float]) -> list[Video]:
 
 
 def _source(video: Video) -> tuple[str, ...]:
-    """Its group, or else its file."""
+    """A video's group, or else its file."""
     return (video.group,) if video.group else (video.path, video.member or "")
 
 

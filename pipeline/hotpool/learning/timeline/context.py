@@ -105,7 +105,7 @@ class Context:
 
 
 def moving_mean(rows: np.ndarray, radius: int) -> np.ndarray:
-    """Of each row and those that exist among the `radius` rows on either side of it."""
+    """The mean of each row and those that exist among the `radius` rows on either side of it."""
     sums, counts = (
         uniform_filter1d(values, 2 * radius + 1, axis=0, mode="constant")
         for values in (rows, np.ones_like(rows[:, :1]))

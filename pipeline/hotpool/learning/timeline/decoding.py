@@ -41,7 +41,7 @@ def curve_of(edges: np.ndarray, probabilities: np.ndarray) -> Curve:
 def stretches_above(
     curve: Curve, threshold: float, edge_share: float = 0.0, hysteresis: float = 1.0
 ) -> np.ndarray:
-    """Each starts and ends where the curve crosses, which may be inside a step.
+    """The stretches where the curve is high. Each starts and ends at a crossing, even mid-step.
 
     A stretch must reach `threshold`, and lasts while it has `hysteresis` times that. A level that
     is low enough for faint bouts would widen the clear ones. So each stretch is cut back to where
@@ -64,7 +64,7 @@ def stretches_above(
 
 
 def kept(stretches: np.ndarray, shortest: float, is_instant: bool) -> np.ndarray:
-    """The bouts among them. An instant is at the middle of its stretch."""
+    """The stretches long enough to be bouts. An instant is at the middle of its stretch."""
     lengths = stretches[:, 1] - stretches[:, 0]
     bouts = stretches[lengths > max(shortest - ROUNDING, ROUNDING)]
     return bouts.mean(1, keepdims=True).repeat(2, 1) if is_instant else bouts

@@ -106,7 +106,7 @@ def _likeness(
 
 
 def _behaviours(recordings: Sequence[Labelled]) -> tuple[list[str], list[bool]]:
-    """Their names, and whether each is only ever an instant."""
+    """The behaviours' names, and whether each is only ever an instant."""
     bouts = [bout for recording in recordings for bout in recording.bouts]
     if not bouts:
         raise InputError("no readable training recording has a bout, so there is nothing to learn")

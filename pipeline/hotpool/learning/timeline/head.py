@@ -41,7 +41,7 @@ class Head:
         return tuple(sorted(found, key=lambda bout: (bout.start_seconds, bout.label)))
 
     def _unsmoothed(self, steps: Steps) -> list[np.ndarray]:
-        """For each behaviour."""
+        """For each behaviour, its probability at each time step before smoothing."""
         fit, weights = self._fit, self._fit["weights"]
         if "temporal" not in fit:
             logits = [ridge.apply(weights, unit_rows(steps, *b)) for b in blocks(len(steps))]

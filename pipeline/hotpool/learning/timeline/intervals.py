@@ -30,7 +30,7 @@ def in_order(intervals: np.ndarray) -> np.ndarray:
 
 
 def union(intervals: np.ndarray, gap_seconds: float = 0.0) -> np.ndarray:
-    """Those that are at most `gap_seconds` apart become one. They may come in any order."""
+    """Join the intervals that are at most `gap_seconds` apart. They may come in any order."""
     if not len(intervals):
         return intervals
     starts, ends = in_order(intervals).T
@@ -49,7 +49,7 @@ def covered_until(intervals: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 
 def total_seconds(intervals: np.ndarray) -> float:
-    """Time that several cover counts once."""
+    """Time that several intervals cover counts once."""
     return float(np.diff(union(intervals)).sum())
 
 

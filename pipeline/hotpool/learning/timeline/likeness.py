@@ -10,7 +10,7 @@ import numpy as np
 from hotpool.learning.timeline.context import MEAN_AXES, Context
 from hotpool.learning.timeline.recordings import Steps, blocks
 
-# Time steps on either side.
+# How many time steps on either side count as neighbours.
 REACH_STEPS = 12
 # A neighbour counts 1/e at this share of the usual squared distance between steps two apart.
 SCALE_SHARE = 0.5
@@ -28,7 +28,7 @@ def distances(steps: Steps, context: Context) -> np.ndarray:
 
 
 def usual_scale(of_recordings: Sequence[np.ndarray]) -> float:
-    """From the training recordings' `distances`."""
+    """The `scale` for `weights`, from the training recordings' `distances`."""
     two_apart = np.concatenate([of_one[1, :-2] for of_one in of_recordings])
     return max(SCALE_SHARE * float(two_apart.sum()) / max(len(two_apart), 1), 1e-6)
 
@@ -38,7 +38,7 @@ def weights(distances: np.ndarray, scale: float) -> np.ndarray:
 
 
 def mean_of_alike(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Of each step's value and its neighbours'. The step itself has a weight of 1."""
+    """The weighted mean of each step's value and its neighbours'. The step itself weighs 1."""
     sums, totals = values.copy(), np.ones_like(values)
     for lag, row in enumerate(weights, 1):
         early, late = slice(-lag), slice(lag, None)

@@ -23,7 +23,7 @@ def by_recording(
     groups = defaultdict(list)
     for number, recording in enumerate(recordings):
         groups[recording.group or number].append(number)
-    # Steps with each behaviour, and last of all steps.
+    # For each recording: its time steps with each behaviour, and then all its time steps.
     amounts = np.array([[*of_one.sum(0), len(of_one)] for of_one in targets])
     shares = amounts / amounts.sum(0).clip(1e-9)
     dealt, parts = np.zeros((count, shares.shape[1])), np.zeros(len(recordings), int)
@@ -36,7 +36,10 @@ def by_recording(
 
 
 def by_time(recordings: Sequence[Labelled], count: int) -> Division:
-    """Each recording in equal stretches, for a behaviour that is nearly all in one of them."""
+    """Cut each recording into `count` equal stretches, one for each part.
+
+    This is for a behaviour that `by_recording` leaves nearly all in one part.
+    """
     return [np.arange(len(recording)) * count // len(recording) for recording in recordings]
 
 

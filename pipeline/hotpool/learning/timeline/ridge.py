@@ -76,5 +76,5 @@ def cross_validate(parts: Mapping[int, Moments], choices: Sequence[Choice]) -> V
 
 
 def apply(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Of any linear fit whose first weight is the bias."""
+    """The rows' scores under any linear fit whose first weight is the bias."""
     return np.asarray(weights[0] + rows @ weights[1:].astype(rows.dtype))

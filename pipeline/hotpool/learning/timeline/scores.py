@@ -19,7 +19,7 @@ from hotpool.learning.timeline.intervals import (
 )
 
 F1_PERCENTS = (10, 25, 50)
-# Those of THUMOS14.
+# The overlaps at which THUMOS14 takes average precision.
 AP_OVERLAPS = (0.3, 0.4, 0.5, 0.6, 0.7)
 
 

@@ -11,7 +11,7 @@ PAST_THE_END_SECONDS = 0.5
 
 
 def label_of(bouts: Iterable[Bout]) -> str:
-    """The same text whatever their order and repeats. It is `[]` where nothing happens."""
+    """The label is the same whatever the bouts' order and repeats, and `[]` if there are none."""
     rows = sorted({(float(b.start_seconds), float(b.end_seconds), b.label) for b in bouts})
     return json.dumps([[name, start, end] for start, end, name in rows], ensure_ascii=False)
 
@@ -36,7 +36,7 @@ def within(bouts: Iterable[Bout], start: float, end: float) -> list[Bout]:
 
 
 def in_picture(bouts: Iterable[Bout], start: float, end: float) -> list[Bout]:
-    """`within` a picture's times, where an instant that is just outside moves to the edge."""
+    """The bouts `within` the time that has frames. An instant just outside moves to the edge."""
 
     def moved(instant: Bout) -> Bout:
         time = min(max(instant.start_seconds, start), end)

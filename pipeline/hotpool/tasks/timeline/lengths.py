@@ -27,7 +27,7 @@ class Length:
 
     @cached_property
     def stated(self) -> float | None:
-        """By the file's header where it has one."""
+        """The length by the file's header, or by decoding if it has none."""
         if not disk.exists(self.video.path):
             return None
         if self._header is None:
@@ -97,7 +97,7 @@ def _has_about(path: str, frames: int, spare: float) -> bool:
 
 
 def decoded_seconds(video: Video, settings: Settings) -> float | None:
-    """As the run will find it, which may take a decoding of every frame."""
+    """The video's length as the run will find it, which may take decoding every frame."""
     from hotpool.video.timing import at_rate
 
     try:
@@ -126,7 +126,7 @@ def frame_clock(path: str, fps: float) -> Callable[[float], float]:
 
 
 def _record(path: str, timeout_seconds: float = 60) -> Record:
-    """From the packets alone, where they tell each frame's time."""
+    """The file's record: from its packets if they tell each frame's time, and else by decoding."""
     from hotpool.video.probe import presume, probe
 
     with suppress(VideoError):

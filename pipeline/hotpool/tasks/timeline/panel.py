@@ -14,7 +14,7 @@ from hotpool.learning.timeline.intervals import behaviour_seconds
 from hotpool.tasks.base import Panel, Predictions, Scores, Thumbnails
 from hotpool.tasks.timeline.labels import bouts_in
 
-# The page holds at most this many, true and predicted together, in about 4 MB.
+# The page holds at most this many bouts, true and predicted together, in about 4 MB.
 DRAWN_BOUTS = 200_000
 DRAWN_RECORDINGS = 1000
 PLOTTED_BEHAVIOURS = 24

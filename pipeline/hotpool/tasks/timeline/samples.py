@@ -130,7 +130,10 @@ def _merged_subjects(recordings: Sequence[Recording], origin: Path) -> Iterator[
 
 
 def _mixed_kinds(recordings: Sequence[Recording], origin: Path) -> Iterator[str]:
-    """One bout with a length among instants is most likely a slip, and changes them all."""
+    """Warn of a behaviour that is mostly marked as instants, but has some bouts with a length.
+
+    Those are most likely slips, and even one makes the head predict bouts in place of instants.
+    """
     kinds: dict[str | None, tuple[list[Video], list[Video]]] = defaultdict(lambda: ([], []))
     for row in (row for recording in recordings for row in recording.rows if is_bout(row)):
         kinds[row.label][row.start_seconds != row.end_seconds].append(row)

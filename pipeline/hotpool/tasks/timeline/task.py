@@ -36,7 +36,7 @@ CHOSEN = {
 
 @dataclass(frozen=True)
 class Total:
-    """Of one behaviour in one recording."""
+    """The count and the total time of one behaviour's bouts in one recording."""
 
     name: str
     bouts: int
@@ -51,7 +51,7 @@ class Timelines(Task):
     metrics = (FRAME_F1, *F1_AT.values(), EDIT, SEGMENT_MAP)
     headline = (FRAME_F1, F1_AT[50], SEGMENT_MAP)
     skipped_stages = ("idt", "dictionary", "encode", "adapt", "describe")
-    # The other presets' windows are too long for it.
+    # The other presets' windows are too long for a timeline.
     preset = grid = "timeline"
     rows_are_bouts = True
     prediction_columns = ("id", "label", "start", "end", "probability")
