@@ -17,7 +17,7 @@ PR_SET_CHILD_SUBREAPER = 36
 
 
 def tiny_run(bench: Bench) -> Callable[[], Timed]:
-    """It times itself, in the CPU seconds of every process that the command starts."""
+    """The call times itself, in the CPU seconds of every process that the command starts."""
     source, random = runs.scratch_folder(), np.random.default_rng(0)
     for number in range(TINY_FILES):
         (source / str(number % 3)).mkdir(exist_ok=True)

@@ -55,7 +55,10 @@ def _clip(bench: Bench, work: Work) -> tuple[np.ndarray, np.ndarray]:
 
 
 def plain(work: Work, bench: Bench, tf32: bool = False) -> Callable[[], Arrays]:
-    """TF32, a GPU's default for float32, is too coarse to measure an error of 1e-3 against."""
+    """The plain port, window by window.
+
+    TF32, a GPU's default for float32, is too coarse to measure an error of 1e-3 against.
+    """
     torch.backends.cudnn.allow_tf32 = tf32
     frames, windows = _clip(bench, work)
     network = PlainI3D(_state(), bench.device)
@@ -101,7 +104,7 @@ def logit_difference(ours: Arrays, baseline: Arrays) -> float:
 
 
 def cosine_distance(ours: Arrays, baseline: Arrays) -> float:
-    """Of the window whose features differ most."""
+    """1 - cosine, for the window whose features differ most."""
     a, b = (torch.from_numpy(side["pooled"]).double() for side in (ours, baseline))
     return 1 - float(torch.cosine_similarity(a, b).min())
 

@@ -51,9 +51,9 @@ def sequences(bench: Bench) -> Callable[[], int]:
 
 
 def with_share(side: Side) -> Side:
-    """Its call gives the median share of the time that went into hashing and comparing arrays.
+    """The side, changed to give the median share of its time spent hashing and comparing arrays.
 
-    Two processes differ by a few percent, so that is timed inside the one.
+    Two processes differ by a few percent, so the share is measured within one process.
     """
 
     def set_up(bench: Bench) -> Callable[[], float]:

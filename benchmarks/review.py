@@ -18,7 +18,7 @@ SWAPPED_SHARE = 0.05
 
 
 def lone_swaps(videos: list[Video], random: np.random.Generator) -> dict[str, str]:
-    """Wrong labels by id."""
+    """A wrong label, by id, for each of `SWAPPED_SHARE` of the videos, drawn at random."""
     classes = sorted({str(video.label) for video in videos})
     chosen = random.permutation(len(videos))[: round(SWAPPED_SHARE * len(videos))]
     return {
@@ -28,7 +28,10 @@ def lone_swaps(videos: list[Video], random: np.random.Generator) -> dict[str, st
 
 
 def group_swaps(videos: list[Video], random: np.random.Generator) -> dict[str, str]:
-    """At most as many, in whole groups, whose videos of one class all get the same wrong label."""
+    """Wrong labels by id for whole groups, up to `SWAPPED_SHARE` of the videos.
+
+    A group's videos of one class all get the same wrong label.
+    """
     classes = sorted({str(video.label) for video in videos})
     most, swapped = round(SWAPPED_SHARE * len(videos)), dict[str, str]()
     for group in random.permutation(sorted({video.group for video in videos if video.group})):
@@ -44,7 +47,10 @@ def group_swaps(videos: list[Video], random: np.random.Generator) -> dict[str, s
 
 
 def shares_found(run: Run, seed: int, whole_groups: bool = False) -> tuple[float, float]:
-    """Of the swaps, in the first 5% of the whole list and in that of its training videos."""
+    """The share of the swaps found in the first 5% of the review's list of labels.
+
+    The first figure is for the whole list, and the second for its training videos alone.
+    """
     roles = next(iter(run.folds.values()))
     trained = [video for video in run.videos if roles.get(video.id, "test") != "test"]
     swapped = (group_swaps if whole_groups else lone_swaps)(trained, np.random.default_rng(seed))

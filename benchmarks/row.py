@@ -36,7 +36,7 @@ class Timed:
 class Rate:
     """How much work one call of ours does, for a row that also reports a rate."""
 
-    # A function counts it from our output.
+    # A number, or a function that counts the work from our output.
     count: int | Callable[[Any], int]
     unit: str
     # Least count a second.
@@ -57,7 +57,7 @@ class Row:
     ours: Callable[[Bench], Callable[[], Any]]
     # Least baseline time / our time. "At most 4 times the baseline" is 1 / 4.
     target: float
-    # From (our output, the baseline's output).
+    # A function from (our output, the baseline's output) to the error.
     error: Callable[[Any, Any], float] | None = None
     error_name: str = ""
     error_limit: float | None = None

@@ -25,7 +25,7 @@ def scratch_folder() -> Path:
 
 
 def pin(cores: int) -> None:
-    """Decoders are processes of their own, and must not borrow a spare core."""
+    """Keep this process to `cores` cores, so that its decoders cannot borrow a spare one."""
     available = sorted(os.sched_getaffinity(0))
     if len(available) < cores:
         raise Unavailable(f"needs {cores} cores")

@@ -32,7 +32,7 @@ class Score:
 
 
 def score(row: Row, ours: Timed | Exception, baseline: Timed | Exception, device: str) -> Score:
-    """Our own figures are kept when only the baseline is missing."""
+    """Score a row from its two sides. Our figures are kept when only the baseline is missing."""
     line = Score(
         row.work,
         row.baseline_name,

@@ -48,7 +48,7 @@ class Side:
 
 
 def measure_in_turns(one: Side, other: Side, bench: Bench) -> list[Timed | Exception]:
-    """Both at once. They pass a byte back and forth, and only the one that has it may call."""
+    """Measure both sides at once. They pass a byte to and fro, and only its holder may call."""
 
     def measure_with(side: Side, partner: socket.socket) -> Timed | Exception:
         with partner:
@@ -132,7 +132,7 @@ def _best_of(
 
 @contextmanager
 def _turn(partner: int | None) -> Iterator[None]:
-    """A partner that has ended is not waited for."""
+    """Wait for this side's turn, and then pass it on. A partner that has ended is not awaited."""
     if partner is not None:
         with suppress(ConnectionError):
             os.read(partner, 1)

@@ -24,7 +24,7 @@ CORES = 2
 FPS = 30
 SIZE, FULL_HD = (640, 480), (1920, 1080)
 ENCODING = {"preset": "veryfast", "x264-params": "keyint=60:min-keyint=60:scenecut=0"}
-# So much is encoded, and then repeated.
+# This many seconds are encoded, and then repeated.
 LOOP_SECONDS = 10
 BEHAVIOURS = 4
 HOTPOOL = "-m", "hotpool"
@@ -34,7 +34,8 @@ Side = Callable[[Bench], Callable[[], Timed]]
 
 
 class Spent(NamedTuple):
-    # Of the command and its decoders. Unlike the clock's, other programs hardly change them.
+    # The CPU time of the command and its decoders. Unlike the elapsed time, it hardly depends on
+    # other programs.
     cpu_seconds: float
     video_seconds: float
 
@@ -69,7 +70,7 @@ def write_recording(
 
 
 def _start(*arguments: object) -> subprocess.Popen[bytes]:
-    # `predict` sets them itself, and its baseline must not lose by that.
+    # `predict` shortens OpenMP's waits itself, so its baseline gets the same setting.
     waits = SHORT_WAITS if BARE_PASS in arguments else {}
     return subprocess.Popen(
         [sys.executable, *map(str, arguments)],
@@ -80,7 +81,7 @@ def _start(*arguments: object) -> subprocess.Popen[bytes]:
 
 
 def _timed(video_seconds: float, *arguments: object) -> Timed:
-    """Its memory is the most that the command and its decoders hold together."""
+    """Time a command. Its peak is the most memory that it and its decoders hold together."""
     began, peak_mb, last_mb = os.times(), 0.0, 0.0
     with _start(*arguments) as process:
         while process.poll() is None:
@@ -95,11 +96,11 @@ def _timed(video_seconds: float, *arguments: object) -> Timed:
 
 
 def _recording(bench: Bench, share: float = 1, size: tuple[int, int] = SIZE) -> tuple[Path, float]:
-    """Alone in its folder, and its seconds."""
+    """Write a recording alone in a folder, and give its path and its length in seconds."""
     runs.pin(CORES)
     seconds = 2 * max(round(30 * bench.minutes * share), 1)
     path = write_recording(runs.scratch_folder() / "long.mp4", seconds, bench.clips, size)
-    # It says so if the weights are missing.
+    # Preparing a run raises `Unavailable` if the weights are missing.
     runs.prepared(runs.request(path.parent, bench, {"preset": "timeline", "classify": False}))
     return path, seconds
 
@@ -127,7 +128,7 @@ def predicting(bench: Bench, share: float = 1, size: tuple[int, int] = SIZE) -> 
 
 
 def extracting(bench: Bench, killed: bool) -> Callable[[], Timed]:
-    """Uncut, or in four pieces or more, of which a killed run has saved half."""
+    """I3D over the recording: uncut, or if `killed` in four pieces or more, half already saved."""
     import hotpool
     from hotpool.store.step_cache import PIECES
 

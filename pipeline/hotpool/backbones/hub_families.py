@@ -32,18 +32,18 @@ def has_no_classes(config: dict[str, Any]) -> bool:
 
 
 def projects(config: dict[str, Any]) -> bool:
-    """Whether it is the image half of a CLIP, saved with its projection."""
+    """Whether the model is the image half of a CLIP, saved with its projection."""
     return "CLIPVisionModelWithProjection" in (config.get("architectures") or ())
 
 
 def reads_text(folder: Path) -> bool:
-    """Whether its features can be compared with words."""
+    """Whether the model's features can be compared with words."""
     config = read_config(folder / "config.json")
     return config.get("model_type") in WITH_TEXT and not classifies(config)
 
 
 def takes_any_size(folder: Path) -> bool:
-    """Whether it has no learned table of positions, which would fix its frames and pixels."""
+    """Whether the model has no learned table of positions, which would fix its frames and size."""
     return read_config(folder / "config.json").get("model_type") == "vjepa2"
 
 
@@ -82,7 +82,7 @@ def unused_shards(folder: Path) -> list[str]:
 
 
 def was_misread(folder: Path) -> bool:
-    """Whether the first release took another vector from it, or scaled its pixels otherwise.
+    """Whether the first release took another vector from the model, or scaled pixels otherwise.
 
     That release read the first *preprocessor_config.json itself, and had defaults of its own for
     what the file left out.

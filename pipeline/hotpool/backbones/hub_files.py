@@ -144,7 +144,7 @@ def _as_hub_name(name: str) -> Iterator[None]:
 def _snapshot(name: str, download: bool) -> Path:
     from huggingface_hub import snapshot_download
 
-    # An OSError means that it is not in the cache.
+    # An OSError means that the model is not in the cache.
     with _as_hub_name(name), suppress(OSError):
         cached = Path(snapshot_download(name, allow_patterns=_PATTERNS, local_files_only=True))
         if not _lacking(cached):

@@ -26,7 +26,7 @@ def replace_linears(network: nn.Module, kind: Callable[[nn.Linear], nn.Linear]) 
 class OneDnnLinear(nn.Linear):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__(layer.in_features, layer.out_features, device="meta")
-        # Some models read these themselves, and do not call the layer.
+        # Some models read the weight and bias themselves, and do not call the layer.
         self.weight, self.bias = layer.weight, layer.bias
 
     def forward(self, input: Tensor) -> Tensor:
@@ -34,7 +34,10 @@ class OneDnnLinear(nn.Linear):
 
 
 class Int8Linear(OneDnnLinear):
-    """Each row of weights and each token has its own scale, so no image depends on its batch."""
+    """A linear layer in int8.
+
+    Each row of weights and each token has its own scale, so no image depends on its batch.
+    """
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__(layer)

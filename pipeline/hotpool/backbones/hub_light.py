@@ -24,7 +24,8 @@ class LightBackbone(HubBackbone):
     def frames_of(self, window: np.ndarray, frame_count: int, frame_step: int) -> np.ndarray:
         """The frames of each short window that lies within `window`, one window after another.
 
-        If none lies within it, a single short window starts where `window` does.
+        If none does, a single short window starts at `window`'s first frame, rounded up to a
+        multiple of the lowest rate.
         """
         first, length, rate = window
         least_length, least_rate = min(self._windows.lengths), min(self._windows.rates)

@@ -78,7 +78,7 @@ class HubNetwork(nn.Module):
         return {"pooled": last.mean(1 if last.ndim == 3 else (2, 3), dtype=torch.float32)}
 
     def _vjepa_stem(self) -> Stem:
-        """The first layers of V-JEPA 2, which stay in float32 because it amplifies early errors.
+        """V-JEPA 2's first layers, which stay in float32 since the model amplifies early errors.
 
         Rounding only the pixels to bfloat16 can lower the features' cosine by 0.04.
         """
@@ -122,7 +122,7 @@ def load_model(
         if hasattr(config, "mask_ratio"):
             config.mask_ratio = 0.0
         if light:
-            # V-JEPA 2 tells a token's row and frame from this, and not from the pixels' shape.
+            # V-JEPA 2 tells a token's row and frame from `crop_size`, not from the pixels' shape.
             config.crop_size = light.side
             transformers.AttentionInterface.register("head_by_head", attend_head_by_head)
             config._attn_implementation = "head_by_head"

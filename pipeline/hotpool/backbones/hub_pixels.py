@@ -19,7 +19,8 @@ from hotpool.loaded_weights import SAFELY
 _IMAGENET = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 # Black and white give the scaling. The third tells the order of the channels, and checks it all.
 _COLOURS = ((0, 0, 0), (255, 255, 255), (40, 110, 230))
-# By Pillow's number or name. torch has no Lanczos on a GPU, and bicubic is the closest to it.
+# torch's filter for each of Pillow's, by number or name. torch has no Lanczos on a GPU, and bicubic
+# is the closest to it.
 _FILTERS = {0: "nearest-exact", 1: "bicubic", 3: "bicubic", "bicubic": "bicubic"}
 
 

@@ -13,7 +13,7 @@ from hotpool.errors import InputError
 
 @contextmanager
 def _opened(path: Path, framework: str = "numpy") -> Iterator[Any]:
-    """Opening reads the header, and checks the file's length against it."""
+    """Open a safetensors file, which reads its header and checks the file's length against it."""
     try:
         with safe_open(path, framework) as file:
             yield file

@@ -14,7 +14,7 @@ REPEATED_ROUNDING = 0.001
 
 
 class PluginBackbone(WindowBackbone):
-    """`crop` is the side of the frames that it will get."""
+    """Runs a plug-in's model. `crop` is the side of the frames that the model will get."""
 
     def __init__(self, plugin: Plugin, device: str, crop: int) -> None:
         make = plugin.load()

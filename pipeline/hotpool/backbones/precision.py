@@ -21,5 +21,5 @@ def auto_hub_precision(device: str) -> str:
 
 
 def has_int8() -> bool:
-    """Without these instructions, torch multiplies int8 matrices in a plain loop."""
+    """Whether the CPU has AVX-512 VNNI. Without it, torch multiplies int8 in a plain loop."""
     return bool(torch.cpu.get_capabilities().get("avx512_vnni"))

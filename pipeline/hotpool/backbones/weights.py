@@ -44,7 +44,8 @@ PUBLISHED = {
         sha256="e9f2806fe9109b851a80a74841244f6f8c9d10917fa0229cd82bab67f2f8e28f",
     ),
 }
-# To connect, and between two reads. Firewalls drop packets rather than refuse them.
+# How long to wait to connect, and between two reads. Firewalls drop packets rather than refuse
+# them.
 TIMEOUT_SECONDS = (5, 30)
 INPUT_CHANNELS = {"rgb": 3, "flow": 2}
 
@@ -91,7 +92,7 @@ def is_published(path: Path) -> bool:
 
 
 def describe(path: Path) -> str:
-    """Its path, and whether it is another file than the one that is published under its name."""
+    """The path as text, with a note if the file is not the one published under its name."""
     return str(path) if is_published(path) else f"{path} ({NOT_PUBLISHED})"
 
 
@@ -152,7 +153,7 @@ def _read_checkpoint(path: Path) -> Any:
 
     again = "Delete it and run `hotpool weights`"
     try:
-        # All of it is read, since torch would report a failed read as it does a damaged file.
+        # The whole file is read, since torch would report a failed read as it does a damaged file.
         head = path.read_bytes()[:512].lstrip(b"\xef\xbb\xbf \t\r\n")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
@@ -196,7 +197,7 @@ def _find(name: str, download: bool) -> Path:
 
 
 def _download(published: Published, path: Path) -> None:
-    """The file appears by rename, and only once it is verified."""
+    """Download to `path`, where the file appears by a rename once it has been verified."""
     import pooch
 
     # pooch knows no git blob ids, so that check goes inside the download that it runs.

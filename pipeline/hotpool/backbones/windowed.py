@@ -39,7 +39,7 @@ class _Work(NamedTuple):
 
 
 class WindowBackbone(ABC):
-    """`frames` is how many one input has, or None for a model of single images.
+    """`frames` is how many frames one input has, or None for a model of single images.
 
     `name` is for messages. Threads may call `features` together, and then share batches.
     """

@@ -21,7 +21,7 @@ class Canvas:
         self.pixels = np.zeros(blank, np.uint8) if pixels is None else pixels
 
     def line(self, start: ArrayLike, end: ArrayLike, width: float, colour: Colour) -> None:
-        """With round ends."""
+        """Draws a line with round ends."""
         cv2.line(self.pixels, _enlarged(start), _enlarged(end), colour, round(ENLARGED * width))
 
     def ellipse(self, centre: ArrayLike, radii: ArrayLike, colour: Colour) -> None:

@@ -46,7 +46,8 @@ def write_clips(folder: Path, per_class: int = 12, frames: int = 64) -> None:
 
 def _frames(motion: str, count: int, random: np.random.Generator) -> Iterator[np.ndarray]:
     park, person = draw_park(random), Person(random)
-    # Each starts early in the cycle, so that even short clips of a class show the same movement.
+    # Each clip starts early in the cycle, so that even short ones of a class show the same
+    # movement.
     start, speed = random.uniform(0, 0.8), random.uniform(0.2, 0.28)
     for frame in range(count):
         canvas = Canvas(park.pixels.copy())

@@ -22,7 +22,7 @@ _Stroke = tuple[np.ndarray, np.ndarray, float, Colour]
 class Pose(NamedTuple):
     """By default the person stands, with hanging arms. Angles are in radians."""
 
-    # How far each is lifted.
+    # How far the hips and the feet are lifted.
     hips: float = 0
     feet: float = 0
     # From the middle to each foot.
@@ -53,7 +53,7 @@ class Person:
             canvas.line(ends[0], ends[1], width * self._height, colour)
 
     def _strokes(self, pose: Pose) -> Iterator[_Stroke]:
-        """From the back to the front."""
+        """The person's strokes, in order from the back to the front."""
         hips = np.array([0.12 * pose.lean, LEG + pose.hips])
         up, right = _direction(pose.lean), _direction(pose.lean + np.pi / 2)
         neck = hips + TRUNK * up
@@ -95,5 +95,5 @@ def _dot(centre: np.ndarray, width: float, colour: Colour) -> _Stroke:
 
 
 def _direction(angle: float) -> np.ndarray:
-    """Clockwise from straight up."""
+    """The unit vector at `angle`, clockwise from straight up."""
     return np.array([np.sin(angle), np.cos(angle)])

@@ -52,7 +52,10 @@ class Comparison:
 
 
 def _extractor(stream: str, precision: str, device: str, peaks: bool = False) -> Extractor:
-    """The CPU computes in float32. Real weights are preferred, since they may overflow float16."""
+    """I3D in `precision`, or in float32 on the CPU.
+
+    Real weights are preferred to seeded ones, since they may overflow float16.
+    """
     try:
         state = weights.load(weights.locate(stream, download=False), stream)
     except InputError:

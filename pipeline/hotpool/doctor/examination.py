@@ -14,7 +14,7 @@ from hotpool.store.files import write_text
 
 
 class Examination:
-    """`speeds` fills as `findings` is read."""
+    """Runs the checks as `findings` is read, and gathers the measured `speeds` on the way."""
 
     def __init__(self) -> None:
         self.speeds: list[Speed] = []

@@ -11,7 +11,7 @@ from hotpool.speeds import Speed
 
 
 def print_findings(findings: Iterable[Finding]) -> list[Finding]:
-    """Each is printed as it comes, so that one can see which check is slow."""
+    """Print each finding as it comes, so that one can see which check is slow."""
     seen = []
     for topic, group in groupby(findings, lambda finding: finding.topic):
         console.print(f"{topic}:")

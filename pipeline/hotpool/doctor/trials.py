@@ -24,7 +24,7 @@ from hotpool.store.step_cache import StepCache
 from hotpool.threads import limit_threads
 
 CLASSES, EXAMPLES, SAVED = 10, 100, 200
-# More would need more memory than a laptop has to spare.
+# More threads would need more memory than a laptop has to spare.
 MOST_THREADS = 8
 # A step's time in its trial, over its time on real input of the same size and on the same machine.
 # Iterations and trajectories depend on what is seen, and rows on where the features came from.
@@ -152,7 +152,7 @@ class _NoCheckpoint:
 
 
 def time_saving(folder: Path) -> Speed:
-    """Small results, each saved and then packed."""
+    """Time the cache on small results, each saved and then packed."""
     cache, keys = StepCache(folder / "cache"), [f"{number:032x}" for number in range(SAVED)]
     arrays = {"pooled": np.ones((12, 512), np.float32), "windows": np.ones((12, 3), int)}
     began = time.perf_counter()

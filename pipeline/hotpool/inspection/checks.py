@@ -18,7 +18,7 @@ ALL_ALIKE = "is the same in every row"
 
 @dataclass
 class Checker:
-    """It reads `bytes_left` of values at most, and notes whether it `skipped` any."""
+    """Checks arrays until it has read `bytes_left` bytes, and notes whether it `skipped` any."""
 
     bytes_left: float
     skipped: bool = False
@@ -57,7 +57,7 @@ class Checker:
         return found
 
     def _pieces(self, dataset: h5py.Dataset) -> Iterator[np.ndarray]:
-        """A few rows at a time. A vector counts as one row."""
+        """The dataset, a few rows at a time. A vector counts as one row."""
         count = len(dataset) if dataset.ndim > 1 else 1
         step = max(2, PIECE_BYTES * count // dataset.nbytes)
         for start in range(0, count, step):

@@ -28,7 +28,7 @@ def survey_video(
     everything: bool = False,
     warn: Callable[[str], None] = warnings.warn,
 ) -> VideoSurvey:
-    """Also draws the video's `page`, if one is named."""
+    """Survey one video of a run or a file, and draw its `page` if one is named."""
     if page and page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{page}: the page's name must end in .html, so that it replaces no data")
     with ExitStack() as stack:

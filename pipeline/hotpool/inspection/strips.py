@@ -30,7 +30,7 @@ NO_TRAJECTORIES = "There are no trajectories here: the idt stage was off, or has
 
 @dataclass(frozen=True)
 class Strip:
-    """With no pictures, the note says why."""
+    """One row of pictures, with a note. If there are no pictures, the note says why."""
 
     note: str
     pictures: list[np.ndarray] = field(default_factory=list)

@@ -52,7 +52,7 @@ def dataset_table(files: Sequence[FileSurvey]) -> Table:
 
 
 def window_table(windows: Sequence[Window]) -> Table:
-    """Only the columns that have something in them."""
+    """A row for each window, with only the columns that have something in them."""
     columns = {
         "seconds": [_cell("{:.2f}-{:.2f}", w.start_seconds, w.end_seconds) for w in windows],
         "first frame": [_cell("{}", w.first_frame) for w in windows],
@@ -71,7 +71,7 @@ def file_warnings(files: Sequence[FileSurvey]) -> list[str]:
 
 
 def _print(block: Table | list[str]) -> None:
-    """With a blank line after it, unless it is empty."""
+    """Print the block and a blank line, unless the block is empty."""
     if isinstance(block, list) and block:
         console.print("\n".join(block), end="\n\n")
     elif isinstance(block, Table) and block.rows:

@@ -89,7 +89,10 @@ def id_of_file(run: Run, name: str) -> str:
 
 
 def video_in_run(run: Run, name: str, fold: str | None, everything: bool = False) -> Findings:
-    """Without a `fold`, the first that tests the video, or else the first that has it."""
+    """What the run holds about one video.
+
+    Without a `fold`, it takes the first fold that tests the video, or else the first that has it.
+    """
     if name not in run.by_id and disk.exists(name):
         name = id_of_file(run, name)
     check_id(name, run.by_id, run.folder)
@@ -176,7 +179,7 @@ def _windows(results: Mapping[str, Result]) -> tuple[list[Window], list[str]]:
 
 
 def _rows(result: Result | None, array: str) -> dict[int, list[Any]]:
-    """By window, plain numbers. JSON has no NaN, so that becomes None."""
+    """The array's rows as plain numbers, by window. JSON has no NaN, so that becomes None."""
     rows = result[array] if result and array in result else np.empty(0)
     return {
         number: [value if math.isfinite(value) else None for value in np.ravel(row).tolist()]

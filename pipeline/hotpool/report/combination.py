@@ -10,7 +10,7 @@ from hotpool.store.result import Result
 class PartRow(NamedTuple):
     """`alone` is the part's own figure, and `adds` what the whole would lose without it.
 
-    That is None for an only part, since nothing is left without it.
+    `adds` is None for an only part, since nothing is left without it.
     """
 
     name: str

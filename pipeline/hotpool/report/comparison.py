@@ -20,14 +20,14 @@ Table = dict[str, Any]
 
 
 def current_tables(run: ReportedRun) -> list[Table]:
-    """Those that were made from the run's present videos and settings."""
+    """The tables that were made from the run's present videos and settings."""
     tables = [read_json(path) for path in disk.matching(run.folder, "compare/[!.]*.json")]
     fingerprint = run.fingerprint() if tables else None
     return [
         table
         for table in tables
         if table["run_digest"] == fingerprint
-        # Format version 1 does not have these.
+        # A table of format version 1 has neither the inherited values nor `row_plugins`.
         and all(table.get(key, value) == value for key, value in inherited(run.settings).items())
         and not any(_is_upgraded(*plugin) for plugin in table.get("row_plugins", ()))
     ]
@@ -40,7 +40,10 @@ def inherited(settings: Settings) -> dict[str, Any]:
 
 
 def _is_upgraded(kind: Kind, name: str, stamp: str) -> bool:
-    """Whether a plug-in has changed since a table was made. An uninstalled one's scores stand."""
+    """Whether a plug-in has changed since a table was made.
+
+    One that is no longer installed counts as unchanged, so its scores stand.
+    """
     with suppress(InputError):
         return Plugin(kind, name).stamp() != stamp
     return False

@@ -105,7 +105,7 @@ def finds_videos(run: ReportedRun) -> bool:
 
 
 def present(folder: Path) -> list[Path]:
-    """The files there that have the names of this stage's."""
+    """The files in `folder` that have the names of the report's files or of its receipt."""
     paths = [folder / name for name in (RECEIPT, METRICS, PAGE)]
     return [
         path
@@ -115,7 +115,7 @@ def present(folder: Path) -> list[Path]:
 
 
 def withdraw(run: ReportedRun) -> None:
-    """Remove the report's files, unless only their warnings are out of date.
+    """Remove the report's files if anything but their warnings is out of date.
 
     Scores of other settings or other videos must not pass for this run's.
     """

@@ -96,7 +96,7 @@ def _without_trajectories(run: ReportedRun) -> list[str] | None:
 
 
 def _settings(run: ReportedRun) -> dict[str, dict[str, str]]:
-    """By section, with each value as `--set` would take it."""
+    """The run's settings by section, with each value as `--set` would take it."""
     values = run.settings.model_dump(mode="json")
     sections = {name: value for name, value in values.items() if isinstance(value, dict)}
     general = {name: value for name, value in values.items() if name not in sections}

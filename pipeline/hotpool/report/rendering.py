@@ -20,7 +20,7 @@ def write_page(path: Path, template: str, **content: Any) -> None:
 
 @cache
 def _environment() -> Environment:
-    """It keeps the templates that it has compiled."""
+    """Jinja's environment, made once because it keeps the templates that it has compiled."""
     environment = Environment(
         loader=ChoiceLoader([PackageLoader("hotpool.report"), PackageLoader("hotpool.tasks")]),
         autoescape=True,
@@ -40,7 +40,7 @@ def _environment() -> Environment:
 
 
 def clock(seconds: float) -> str:
-    """As a player shows it: 1:02:03.4, or 2:03.4."""
+    """The time as a player shows it: 1:02:03.4, or 2:03.4."""
     minutes, tenths = divmod(round(seconds * 10), 600)
     start = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
     return f"{start}:{tenths / 10:04.1f}"

@@ -16,7 +16,7 @@ from hotpool.review.finding import TITLES, Finding, Kind
 from hotpool.review.reviewing import review
 from hotpool.steps.decode import open_clip
 
-# Finding duplicates takes time with the square of this. `hotpool review` has no limit.
+# The time to find duplicates grows with the square of the videos. `hotpool review` has no limit.
 MOST_VIDEOS = 20_000
 SHOWN: dict[Kind, int] = {"stretch": 12, "label": 24, "duplicate": 9, "unlabelled": 12}
 PREVIEW_FRAMES = 12

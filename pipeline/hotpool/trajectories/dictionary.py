@@ -14,7 +14,7 @@ VARIANCE_FLOOR = 1e-4
 
 
 class Dictionary(NamedTuple):
-    """All float32. A small sample gives fewer words and Gaussians than were asked for."""
+    """All arrays are float32. A small sample gives fewer words and Gaussians than asked for."""
 
     # (426,) and (426, 213), with one block for each part of the descriptor.
     offset: np.ndarray

@@ -52,11 +52,11 @@ class BoxFile:
 
 
 class LineError(Exception):
-    """Its arguments are the line and the cause."""
+    """A fault in a box file. Its arguments are the line's number and the cause."""
 
 
 def read_boxes(path: str | Path) -> BoxFile:
-    """Raises `InputError` with the line and the cause."""
+    """Raises `InputError`, with the line and the cause, if the file has a fault."""
     path = Path(path)
     values = array("d")
     try:
@@ -75,7 +75,7 @@ def read_boxes(path: str | Path) -> BoxFile:
 
 
 def _rows(path: Path) -> Iterator[Row]:
-    """Whichever comes first tells the format: a header, or a number followed by a space."""
+    """The file's boxes, in whichever format shows first: a CSV header, or a line of numbers."""
     for number, line in enumerate(read_lines(path), 1):
         if re.match(r"\s*\d[\d.eE+]*(\s|$)", line):
             return _idt_rows(path)

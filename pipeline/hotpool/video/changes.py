@@ -201,12 +201,12 @@ def _seeks_went_wrong(old: Record) -> bool:
 
 
 def _hides_recording(path: Path, old: Record) -> bool:
-    """Whether another is appended. The packets are found, and none is decoded."""
+    """Whether another recording is appended to the file. No packet is decoded."""
     if old.container not in BEGINNINGS:
         return False
     with open_video(path) as (container, stream):
         if old.container == "mov":
-            # Its index says where they are, so the file is not read.
+            # An MP4's index says where its packets are, so they need not be read.
             ends = (entry.pos + entry.size for entry in stream.index_entries)
         else:
             ends = ((packet.pos or 0) + packet.size for packet in demuxed(container, stream))
@@ -217,7 +217,7 @@ def _hides_recording(path: Path, old: Record) -> bool:
 
 
 def _is_odd(path: Path, old: Record) -> bool:
-    """Whether its header or its end gives a warning about its colours or its times."""
+    """Whether the file's header or end gives a warning about its colours or its times."""
     seconds, size = old.duration_seconds, path.stat().st_size
     with open_video(path) as (container, stream):
         return bool(
@@ -228,7 +228,7 @@ def _is_odd(path: Path, old: Record) -> bool:
 
 
 def _was_scrambled(old: Record) -> bool:
-    """Whether it may have gone to decord, which misreads a few narrow widths."""
+    """Whether the video may have gone to decord, which misreads a few narrow widths."""
     return old.container in ("avi", "mov") and old.regular and decord_scrambles(old.width)
 
 
@@ -254,14 +254,16 @@ def _has_suspect_clock(old: Record, container: InputContainer, stream: VideoStre
     # Sorting the stamps of a clock that restarts crowds them together.
     if old.container in BROADCASTS and np.any((gaps < 0.6 * gap) | (gaps > JUMP_SECONDS)):
         return True
-    # Here stamps may be misplaced, or so few that the rate was guessed wrongly.
+    # In an MPEG program stream, stamps may be misplaced, or so few that the rate was guessed
+    # wrongly.
     frames = gaps * float(stream.codec_context.framerate or 1 / gap)
     if old.container == "mpeg" and np.any(frames > 1.9):
         return True
     # What the file's clock shows at the old second 0, by each keyframe.
     origins = stamps * float(stream.time_base) - old.seconds[numbers]
     if old.container == "avi":
-        # Its stamps count from 1, and a keyframe is stored before frames that are shown earlier.
+        # An AVI's stamps count from 1, and a keyframe is stored before frames that are shown
+        # earlier.
         origins = origins[:1] - float(stream.time_base)
     delay = origins[0] - (container.start_time or 0) / av.time_base
     return bool(np.ptp(origins) > ENCODER_DELAY_SECONDS or delay > ENCODER_DELAY_SECONDS)

@@ -35,7 +35,7 @@ class Clip:
         start_seconds: float | None = None,
         end_seconds: float | None = None,
     ) -> "Clip":
-        """Resample by timestamps to `fps`, or keep the source's frames. It has at least one."""
+        """Resample by timestamps to `fps`, or keep the source's frames. A clip is never empty."""
         # The picture may begin after the sound.
         begin = float(record.seconds[0])
         start = max(start_seconds or 0.0, begin)
@@ -81,9 +81,10 @@ class Clip:
         return round(self.record.width * scale), round(self.record.height * scale)
 
     def is_near(self, size: tuple[int, int]) -> bool:
-        """Whether one resizing is all that its frames need, and they have at most twice the pixels.
+        """Whether a GPU should resize the frames to `size`, and not the decoder.
 
-        A GPU then does that. Larger frames are not worth sending to it.
+        One resizing must be all that they need. Frames with over twice the pixels of `size` are not
+        worth sending to the GPU.
         """
         record = self.record
         # Records of the first rules do not store `plain`, so it is true whatever their frames are.
@@ -121,7 +122,10 @@ class Clip:
         )
 
     def for_device(self, device: str) -> "Clip":
-        """For a GPU, which waits on decoding, the clip with `auto` set to PyAV, the quicker."""
+        """The clip as `device` should read it.
+
+        A GPU waits for decoding, so there the decoder `auto` becomes PyAV, which is quicker.
+        """
         return replace(self, decoder="pyav") if device != "cpu" and self.decoder == "auto" else self
 
     def seconds(self, windows: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ def video_tracks(container: InputContainer) -> list[VideoStream]:
 
 
 def is_mirrored(frame: VideoFrame) -> bool:
-    """Whether players flip it top to bottom, before they turn it by `frame.rotation`."""
+    """Whether players flip the frame top to bottom, before they turn it by `frame.rotation`."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return False
@@ -104,7 +104,7 @@ def is_systems_fault(error: av.FFmpegError) -> bool:
 
 
 def checked_head(path: Path) -> bytes:
-    """The first bytes of a file that is there, and not far from whole."""
+    """The file's first bytes. Raises `VideoError` if it is missing, empty or far from whole."""
     try:
         status = path.stat()
     except FileNotFoundError:

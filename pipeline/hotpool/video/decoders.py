@@ -41,7 +41,7 @@ def read_frames(
     grey: bool,
     decoder: str,
 ) -> Iterator[np.ndarray | None]:
-    """`numbers` never decrease, and may repeat."""
+    """Yield the frames with these `numbers`, which never decrease and may repeat."""
     wanted, repeats = np.unique(numbers, return_counts=True)
     images: Iterator[np.ndarray | None]
     if record.container == FOLDER:
@@ -157,7 +157,7 @@ def _with_pyav(path: Path, record: Record, wanted: np.ndarray) -> Iterator[np.nd
 
 
 def _keyframes_before(record: Record, frame: int) -> np.ndarray:
-    """Those that are worth seeking to, on the way to `frame`."""
+    """The keyframes that are worth seeking to, on the way to `frame`."""
     numbers = record.keyframes[:, 0]
     return record.keyframes[(numbers > 0) & (numbers <= frame)]
 

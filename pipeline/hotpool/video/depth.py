@@ -12,7 +12,7 @@ class Depth:
 
     def __init__(self) -> None:
         self._peak = self._smooth_peak = 0
-        # Over the frames that are not blank.
+        # The range of the smoothed values, over the frames that are not blank.
         self._lowest, self._highest = 0xFFFF, 0
 
     def add(self, image: np.ndarray) -> None:
@@ -26,7 +26,7 @@ class Depth:
 
     @property
     def is_flat(self) -> bool:
-        """Whether its values lie close together far above 0, as a thermal camera's do."""
+        """Whether the video's values lie close together far above 0, as a thermal camera's do."""
         return self._is_narrow and self._highest > self._lowest
 
     @property
@@ -75,6 +75,6 @@ def has_sixteen_bits(pixel_format: str) -> bool:
 
 
 def sixteen_bit_values(frame: VideoFrame) -> np.ndarray:
-    """(H, W) if it is grey, and otherwise (H, W, 3) RGB."""
+    """The frame as uint16: (H, W) if it is grey, and otherwise (H, W, 3) RGB."""
     is_grey = frame.format.name.startswith(("gray", "ya"))
     return frame.reformat(format="gray16le" if is_grey else "rgb48le", threads=1).to_ndarray()

@@ -63,7 +63,8 @@ def _load_model(folder: Path) -> Any:
 def _config(folder: Path) -> Any:
     saved, _ = transformers.PreTrainedConfig.get_config_dict(folder, local_files_only=True)
     if saved.get("use_timm_backbone") and saved.get("backbone_kwargs"):
-        # As transformers 4 saved it. Left so, the hub would be asked whether the name is timm's.
+        # transformers 4 saved the backbone this way. If it were left so, transformers would ask the
+        # hub whether the backbone's name is one of timm's.
         backbone = {"backbone": saved["backbone"], **saved["backbone_kwargs"]}
         saved["backbone_config"] = {"model_type": "timm_backbone", **backbone}
         return transformers.AutoConfig.for_model(**saved)

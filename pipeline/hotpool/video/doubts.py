@@ -15,7 +15,7 @@ MOVED_SECONDS = 0.25
 PAUSE_SECONDS = 1
 # Names that come closer than this are more likely a misread number than a camera's times.
 SHORTEST_GAP_SECONDS = 0.001
-# In these a frame's place gives its time, so a lost one leaves no gap.
+# In these containers a frame's place gives its time, so a lost frame leaves no gap.
 WITHOUT_TIMES = ("avi", *RAW_STREAMS)
 
 

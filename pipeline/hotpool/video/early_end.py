@@ -57,7 +57,10 @@ def early_end(
 
 
 def _stated_seconds(container: InputContainer, stream: VideoStream) -> float:
-    """0 if it states none. A writer that cannot seek may leave the largest number there."""
+    """The length that the header states, or 0 if there is none to go by.
+
+    A writer that cannot seek may leave the largest possible number there.
+    """
     if container_name(container) not in (*PICTURES_LENGTH, *SOME_LENGTH):
         return 0.0
     of_picture = float((stream.duration or 0) * (stream.time_base or 0))

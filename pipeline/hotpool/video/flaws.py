@@ -15,8 +15,8 @@ from av.video import VideoStream
 
 from hotpool.video.containers import container_name
 
-# Errors that sound files cause: a webcam's own JPEG fields, notes beside the pictures, and a cut
-# that was made without encoding again.
+# Errors that undamaged files cause: a webcam's own JPEG fields, notes beside the pictures, and a
+# cut that was made without encoding again.
 HARMLESS = re.compile(r"APP fields|SEI|mmco: unref short")
 # By container, a longer run of zeros than an undamaged file has. A raw stream marks each frame's
 # start with a few zeros, and so may not have more than that elsewhere. A GIF's longest run is a
@@ -31,11 +31,11 @@ class Log:
     def __init__(self, entries: list[tuple[int, str, str]]) -> None:
         self._entries = entries
         self.error = ""
-        # How many frames had come before it.
+        # How many frames had come before the error.
         self.frames = 0
 
     def read(self, container: InputContainer, stream: VideoStream, frames: int) -> None:
-        """Call it after each frame, since a file may log something for every one."""
+        """Note the first error and drop the rest. Call it after each frame, as each may log one."""
         if self._entries and not self.error:
             # An MP4's frames are found by its index, whatever else is wrong with it.
             reader = None if container_name(container) == "mov" else container.format.name
@@ -48,7 +48,7 @@ class Log:
 
 @contextmanager
 def logged() -> Iterator[Log]:
-    """Enter it before opening the file, which reads the first seconds."""
+    """Capture FFmpeg's errors. Enter it before opening the file, which reads the first seconds."""
     av.logging.set_level(av.logging.ERROR)
     av.logging.set_skip_repeated(False)
     try:

@@ -59,7 +59,7 @@ def keeps_beat(folder: Path) -> Iterator[bool]:
 
 
 def read_frames(folder: Path, record: Record, numbers: np.ndarray) -> Iterator[np.ndarray]:
-    """It stops at a frame that is no longer there."""
+    """Yield the frames with these `numbers` as RGB, and stop at one that is no longer there."""
     files = list_frames(folder).files
     for place in record.image_places(numbers):
         if place >= len(files) or (image := read_image(files[place])) is None:
@@ -68,7 +68,7 @@ def read_frames(folder: Path, record: Record, numbers: np.ndarray) -> Iterator[n
 
 
 def read_image(file: Path) -> np.ndarray | None:
-    """BGR with 8 or 16 bits, or None if it is damaged."""
+    """The image as BGR with 8 or 16 bits, or None if it is damaged."""
     # `np.fromfile` would take a failed read for the file's end.
     if not (content := np.frombuffer(file.read_bytes(), np.uint8)).size:
         return None

@@ -139,7 +139,7 @@ def _numbers_rise_with(times: list[Fraction], texts: list[str]) -> bool:
 
 
 def _dates(matches: Matches) -> list[Fraction] | None:
-    """As in `2024-03-01_12-00-05.040` and `20240301_120005`."""
+    """Seconds from dates with times, as in `2024-03-01_12-00-05.040` and `20240301_120005`."""
     # `20240301_000001` is a day and a frame number.
     if re.search(r"00000[01]$", matches[0][0]) and not matches[0]["fraction"]:
         return None
@@ -151,7 +151,10 @@ def _dates(matches: Matches) -> list[Fraction] | None:
 
 
 def _times_of_day(matches: Matches) -> list[Fraction] | None:
-    """As in `12-00-05.040`. Without a fraction, `01_02_03` may be any three numbers."""
+    """Seconds from times of day, as in `12-00-05.040`.
+
+    Without a fraction, `01_02_03` may be any three numbers.
+    """
     clocks = [tuple(map(int, match.groups()[:3])) for match in matches]
     if any(hours > 23 or max(minutes, seconds) > 59 for hours, minutes, seconds in clocks):
         return None
@@ -180,12 +183,12 @@ def _with_fractions(whole: list[int], matches: Matches) -> list[Fraction] | None
 
 
 def _amounts(matches: Matches) -> list[Fraction]:
-    """As in `t_40ms`."""
+    """Seconds from numbers with a unit, as in `t_40ms`."""
     return [Fraction(match[1]) / PER_SECOND[match[2]] for match in matches]
 
 
 def _decimals(matches: Matches) -> list[Fraction] | None:
-    """As in `12.04`, `1.5min` and `1700000000.200`, but not `take2.0001`."""
+    """Seconds from decimals, as in `12.04`, `1.5min` and `1700000000.200`, but not `take2.0001`."""
     whole, digits = [int(match[1]) for match in matches], [match[2] for match in matches]
     is_label = len(set(whole)) == 1 and whole[0] != 0 and whole[0] not in EPOCH_SECONDS
     if is_label or _is_counter(whole, digits):
@@ -195,7 +198,7 @@ def _decimals(matches: Matches) -> list[Fraction] | None:
 
 
 def _since_1970(matches: Matches) -> list[Fraction] | None:
-    """Whole seconds, milliseconds, microseconds or nanoseconds."""
+    """Seconds from whole counts of seconds, milliseconds, microseconds or nanoseconds."""
     counts = [int(match[0]) for match in matches]
     per_second = 10 ** (len(matches[0][0]) - 10)
     if any(count // per_second not in EPOCH_SECONDS for count in counts):

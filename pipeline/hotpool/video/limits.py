@@ -12,7 +12,7 @@ MAX_ASPECT = 16
 MAX_HOURS = 48
 # Public datasets have clips with a glitch or two, and their protocols count on those clips.
 MAX_DAMAGED_SHARE = 0.05
-# Of the 256 levels of grey. A video that spans fewer shows a network next to nothing.
+# A video that spans fewer than this many of the 256 levels of grey shows a network next to nothing.
 FLAT_LEVELS = 16
 
 

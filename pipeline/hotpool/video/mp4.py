@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 
 def mp4_boxes(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int, int]]:
-    """The name of each between these bytes, and where its content begins and is said to end."""
+    """Each box between these bytes: its name, and where its content begins and is said to end."""
     while start + 16 <= end:
         file.seek(start)
         length, name, long_length = struct.unpack(">I4sQ", file.read(16))

@@ -34,12 +34,12 @@ class DeviceViews:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of one frame's views."""
+        """The shape of one frame's views."""
         return len(self.views), self.views.side, self.views.side, 3
 
     @property
     def source(self) -> Rectangle:
-        """All that the views depend on, and so all that has to reach the device."""
+        """The part of a frame that the views depend on, and so all that must reach the device."""
         columns, rows = self._taps()
         left, top = int(columns[0, 0]), int(rows[0, 0])
         return Rectangle(left, top, int(columns[1, -1]) + 1 - left, int(rows[1, -1]) + 1 - top)
@@ -80,7 +80,10 @@ def grey(frames: Tensor) -> Tensor:
 
 
 def _taps(own: Size, size: Size) -> list[np.ndarray]:
-    """For the new columns and then the rows, (4, count): two old ones and their two weights."""
+    """What each resized column, and then each row, is blended from.
+
+    Each array is (4, count): two columns or rows of the source, and their two weights.
+    """
     found = []
     for axis, (old, new) in enumerate(zip(own, size, strict=True)):
         places = ((np.arange(new) + 0.5) * (1 / (new / old)) - 0.5).astype(np.float32)

@@ -28,14 +28,14 @@ Numbered = Iterator[tuple[int, VideoFrame]]
 
 def demuxed(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
     """The stream's packets, and then an empty one, which drains its decoder."""
-    # After those, PyAV may try to drain a stream that it does not know: one that began midway, or
+    # At the end, PyAV may try to drain a stream that it does not know: one that began midway, or
     # that FFmpeg made of damaged bytes.
     with suppress(IndexError):
         yield from container.demux(stream)
 
 
 def seek(container: InputContainer, stream: VideoStream, stamp: int) -> None:
-    """To the keyframe at or before `stamp`, in a file that has just been opened."""
+    """Seek to the keyframe at or before `stamp`, in a file that has just been opened."""
     if (pixels := stream.codec_context.format) and pixels.name == PALETTED:
         # The palette may come with the first packet alone. Without it, every frame is black.
         next(filter(None, Decoding(container, stream)), None)
@@ -52,7 +52,7 @@ class Decoding:
         self.lost = 0
         # The earliest timestamp among the packets up to the first frame.
         self.first_stamp: int | None = None
-        # Whether an edit list hides any.
+        # Whether an edit list hides any frames.
         self.hides_frames = False
         # Whether the last packet is incomplete, or the next cannot be found.
         self.ends_badly = False

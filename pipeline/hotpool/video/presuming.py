@@ -25,7 +25,7 @@ from hotpool.video.record import Record
 from hotpool.video.scanning import scan
 from hotpool.video.shapes import Shapes
 
-# In these a packet is a frame, with its time.
+# In these containers a packet is a frame, with its time.
 CONTAINERS = ("matroska", "mov")
 # A reading that stops this near the end, or within two of its own steps, goes on to it, so that no
 # frame is left unconfirmed.
@@ -87,7 +87,7 @@ def confirmed_frames(path: Path, record: Record, wanted: np.ndarray) -> Numbered
 
 
 def _checked_frames(path: Path, record: Record, first: int) -> Numbered:
-    """To the file's end, from the keyframe before `first`."""
+    """Frames from the keyframe at or before `first` on. Raises if one is not as presumed."""
     number, start = record.keyframes[record.keyframes[:, 0] <= first][-1].tolist()
     layouts = set()
     with logged() as log, open_video(path) as (container, stream):

@@ -18,7 +18,7 @@ def probe(path: str | Path, timeout_seconds: float = 60) -> Record:
 
 
 def presume(path: str | Path, timeout_seconds: float = 60) -> Record:
-    """The record of a sound file, without decoding it. Raises `VideoError` on any doubt.
+    """The record of an undamaged file, without decoding it. Raises `VideoError` on any doubt.
 
     A later reading by that record may raise it too. `probe` then tells what the file really holds.
     """

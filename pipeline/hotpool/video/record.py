@@ -44,7 +44,7 @@ class Record:
     keyframes: np.ndarray
     # Frames with errors: concealed by the decoder, undecodable, or cut off the end.
     damaged_frames: int
-    # Whether it is `plain`, and the header counts all its frames.
+    # Whether the video is `plain`, and the header counts all its frames.
     regular: bool
 
     # The rest describe unusual videos, and are stored only where they differ from the default.
@@ -91,7 +91,8 @@ class Record:
     plain: bool = True
     # Whether a reading may leave unwanted frames undecoded, as `skipping.py` does.
     can_skip: bool = False
-    # Whether it comes from the packets alone, so that each reading must confirm it. Never cached.
+    # Whether the record comes from the packets alone, so that each reading must confirm it. Such a
+    # record is never cached.
     presumed: bool = False
 
     def __len__(self) -> int:

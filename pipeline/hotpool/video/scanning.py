@@ -100,7 +100,7 @@ def scan(path: Path, reader: type[Decoding] = Decoding) -> Iterator[Record | Non
         # before, and may make one field of a frame from the other.
         can_skip = bool(keyframes) and not (damaged or sign or is_interlaced)
         can_skip &= suits_skipping(container, stream, np.array(stamps), decoding.packets)
-        # A file that is cut short has a warning of its own.
+        # A file that is cut short has a warning of its own, so it gets none about odd times.
         seconds, is_whole = timing["duration_seconds"], cut_off is None
         ending = early_end(path, container, stream, seconds, count, decoding.bytes_read)
         is_whole &= not ending

@@ -18,7 +18,7 @@ class Shapes:
         self._rows: list[tuple[int, float]] = []
 
     def add(self, number: int, frame: VideoFrame) -> None:
-        # The decoder is some frames ahead, so what it says of pixels holds only at a keyframe.
+        # The decoder is some frames ahead, so its pixel aspect holds only at a keyframe.
         if (frame.width, frame.height) == self._size and not frame.key_frame:
             return
         self._size = frame.width, frame.height

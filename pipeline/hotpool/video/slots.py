@@ -47,7 +47,7 @@ class Slots:
         self._count = max(len(self._memory) - _FLAGS_BYTES, 0) // SLOT_BYTES
 
     def reserve(self, shape: tuple[int, ...]) -> Ticket | None:
-        """In the decoder. None if the array is too large, or the parent still uses every slot."""
+        """The decoder claims a slot. None if the array is too large, or every slot is in use."""
         slot = self._memory.find(bytes([_FREE]), 0, self._count)
         if slot < 0 or math.prod(shape) > SLOT_BYTES:
             return None
@@ -55,7 +55,7 @@ class Slots:
         return Ticket(slot, shape)
 
     def take(self, ticket: Ticket) -> np.ndarray:
-        """In the parent. The slot is free again once the array and all views of it are gone."""
+        """The parent takes the array. Its slot is free once it and all views of it are gone."""
         array = self.array(ticket)
         weakref.finalize(array, self._free, ticket.slot, os.getpid())
         return array

@@ -67,7 +67,7 @@ def _ome_pixels(xml: str | None) -> tuple[dict[str, str], list[dict[str, str]]]:
 
 
 def _seconds(amount: Any, unit: Any) -> float:
-    """NaN if there is no number, or its unit is not known."""
+    """The amount in seconds, or NaN if there is no number or its unit is not known."""
     with suppress(TypeError, ValueError):
         if np.isfinite(value := float(amount)):
             return value * UNIT_SECONDS.get(str(unit or "s").lower(), np.nan)

@@ -72,7 +72,7 @@ def states_times(path: Path) -> bool:
 
 
 def read_frames(path: Path, record: Record, numbers: np.ndarray) -> Iterator[np.ndarray]:
-    """It stops at a frame that is no longer there."""
+    """Yield the frames with these `numbers` as RGB, and stop at one that is no longer there."""
     for page in _pages(path, _layout(path), record.image_places(numbers)):
         if page is None:
             return

@@ -16,7 +16,7 @@ MIRRORED_ORIENTATIONS = (2, 3, 6, 7)
 def odd_pixels(image: Path, in_one_block: bool = False) -> str:
     """How the picture will differ from the file's, or "". Raises `VideoError` if it is no use.
 
-    Deep values are taken as they are stored, and so are pages that lie `in_one_block`.
+    Values of over 8 bits are taken as they are stored, and so are pages that lie `in_one_block`.
     """
     if image.suffix.lower() not in TIFF_SUFFIXES:
         return ""
@@ -73,6 +73,6 @@ def _is_opaque(image: Path, channels: int) -> bool:
             with image.open("rb") as file:
                 page = np.asarray(cv2.imread(f"/dev/fd/{file.fileno()}", cv2.IMREAD_UNCHANGED))
         return channels <= 4 and bool(page[..., channels - 1].min() == np.iinfo(page.dtype).max)
-    # What cannot be read here is warned of.
+    # A page that cannot be read here counts as not opaque, and so brings a warning.
     except Exception:
         return False

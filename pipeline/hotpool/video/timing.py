@@ -74,7 +74,7 @@ def _join(stamps: np.ndarray, even: np.ndarray, container: str) -> tuple[np.ndar
     if container in BROADCASTS:
         is_break = (steps < -max(0.75 * gap, error)) | (steps > max(JUMP_SECONDS, 10 * gap))
     else:
-        # These hold a frame through any pause, and their short steps back are jitter.
+        # Other containers hold a frame through any pause, and their short steps back are jitter.
         is_break = steps < -MAX_REORDERING * gap
     starts = np.flatnonzero(is_break) + 1
     stretches = []
@@ -92,9 +92,9 @@ def _join(stamps: np.ndarray, even: np.ndarray, container: str) -> tuple[np.ndar
 
 
 def _with_strays_sorted(stamps: np.ndarray, gap: float) -> np.ndarray:
-    """The stamps, with those sorted into place that the decoder gave too late.
+    """The stamps, with any that the decoder gave too late sorted into place.
 
-    Where frames are lost, it may give the last ones before the hole after later ones.
+    Where frames are lost, the decoder may give those just before the hole after later frames.
     Unlike a new clock, such a step back lands in the hole, and the old clock soon goes on.
     """
     stamps = stamps.copy()
@@ -171,7 +171,7 @@ def at_rate(record: Record, fps: float) -> Record:
 
 
 def _gaps_are_rounding(record: Record, fps: float, count: int) -> bool:
-    """Whether its own frames fill its length at this rate, and `count` with lost ones would not.
+    """Whether the video's frames fill its length at `fps`, and `count`, with lost ones, would not.
 
     That happens if a camera's frames were stamped by a coarse clock, or on another rate's beat.
     """
@@ -207,13 +207,13 @@ def frame_numbers(record: Record) -> np.ndarray:
 
 
 def has_long_pauses(record: Record) -> bool:
-    """Whether pauses bring its mean rate far below the rate at which its frames come."""
+    """Whether pauses bring the video's mean rate far below the rate at which its frames come."""
     mean_gap = (record.duration_seconds - record.seconds[0]) / len(record)
     return bool(mean_gap > 1.5 * typical_gap(record.seconds))
 
 
 def frames_within(record: Record, start: float, end: float) -> range:
-    """From the first to the last that is shown between these times for over 3/4 of its length."""
+    """The frames from the first to the last that spend over 3/4 of their length in these times."""
     quarters = np.diff(record.seconds, append=record.duration_seconds) / 4
     is_within = (record.seconds + quarters > start) & (record.seconds + 3 * quarters < end)
     found = np.flatnonzero(is_within & (quarters > 0))

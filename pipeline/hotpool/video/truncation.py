@@ -76,7 +76,10 @@ def _mp4_end(file: BinaryIO, size: int) -> int:
 
 
 def _asf_end(file: BinaryIO, size: int) -> int:
-    """The frames follow the header. Each object has a 16-byte id, and then its length."""
+    """Where a WMV should end, by the object that follows the header and holds the frames.
+
+    Each object has a 16-byte id, and then its length.
+    """
     start = min(int.from_bytes(_read(file, 16, 8), "little"), size)
     data = _read(file, start, 24)
     # The lowest of these flags marks a broadcast, whose stated lengths mean nothing.

@@ -33,7 +33,7 @@ class Signal(Enum):
 
 
 class Line:
-    """The worker's end of the socket. A thread listens, so that it is heard while a task runs."""
+    """The worker's end of the socket. A thread listens, so the parent is heard during a task."""
 
     def __init__(self, connection: socket.socket, slots: Slots) -> None:
         self.requests: SimpleQueue[tuple[str, tuple]] = SimpleQueue()
@@ -102,7 +102,7 @@ class Line:
 def serve(memory: int) -> None:
     """`memory` is the descriptor of the slots."""
     # Ctrl-C, Slurm's time limit and a closed terminal reach every process, and must not look like
-    # a decoder's crash. This one ends with its parent.
+    # a decoder's crash. The worker ignores them, and ends when its parent does.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     # A core dump for each bad file could fill a shared disk.

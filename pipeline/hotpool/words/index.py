@@ -61,7 +61,7 @@ class WindowIndex:
         self.video, self.row, self.seconds = (self._table[n] for n in ("video", "row", "seconds"))
 
     def _stored(self, afresh: bool) -> Result | None:
-        """The cached table, made if need be. None if it cannot be saved, as in another's run."""
+        """The cached table, made if need be. None if it cannot be saved, as in a read-only run."""
         cache = self._cache
         with suppress(OSError):
             if afresh or not cache.find(self._key):

@@ -20,7 +20,10 @@ SUGGESTED = "microsoft/xclip-base-patch32"
 
 
 def text_steps(source: Path, settings: Settings, chosen: str | None = None) -> list[Hub]:
-    """All that read text, or the one `chosen`. `source` is the run or model, for messages."""
+    """The steps of all models that read text, or of the one `chosen`.
+
+    `source` is the run or the model file, for messages.
+    """
     if settings.source != "videos":
         raise InputError(f"{source}: words cannot be compared with your own features, only videos")
     # Only the models that are used need be on this machine, which may not be the run's.
@@ -43,7 +46,7 @@ def _reading_text(models: Sequence[str]) -> list[str]:
 
 
 def load_towers(steps: Sequence[Hub], weights: Mapping[str, list[str]]) -> dict[str, "TextTower"]:
-    """By step. `weights` has the checksums of the files that made the features."""
+    """Each step's text half. `weights` has the checksums of the files that made the features."""
     from hotpool.backbones.hub_text import TextTower
 
     for step in steps:

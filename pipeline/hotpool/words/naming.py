@@ -35,7 +35,7 @@ LENGTH_SLACK = 1.1
 
 
 def read_labels(text: str) -> list[str]:
-    """From `a, b, c`. A label with a comma in it is written in double quotes."""
+    """The labels in `a, b, c`. A label with a comma in it is written in double quotes."""
     # The empty line stays a row of its own, unless a quote is still open.
     *rows, last = csv.reader([*text.splitlines(), ""], skipinitialspace=True)
     if last:
@@ -86,7 +86,7 @@ class Namer(Predictor):
 
     @property
     def own_videos(self) -> dict[str, Video]:
-        """By id. A model file has none."""
+        """The run's videos by id. A model file has none."""
         return self._run.by_id if self._run else {}
 
     def find(self, text: str, boxes: Path | None = None) -> Video:
@@ -134,7 +134,7 @@ class Namer(Predictor):
 
     @contextmanager
     def _features(self, video: Video) -> Iterator[Inputs]:
-        """By step: from the cache, or else computed now."""
+        """The video's results by step, from the cache or else computed now."""
         results: dict[str, Result] = {}
         # The models read the same file, and each cause is given once.
         warn = cache(self._warn_of(video))

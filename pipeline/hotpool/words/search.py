@@ -57,7 +57,7 @@ class Search:
         self._unrelated = {n: t.embed(UNRELATED) for n, t in self._towers.items() if t.adapts}
 
     def best(self, text: str, count: int) -> list[Moment]:
-        """The best first. No two overlap, so short videos may have fewer than `count`."""
+        """The moments, best first. No two overlap, so short videos may give fewer than `count`."""
         index, words = self._index, searched_words(text)
         embedded = {name: self._embedded(name, words) for name in self._towers}
         by_model = {name: index.products(name, _direction(rows)) for name, rows in embedded.items()}
@@ -115,7 +115,7 @@ class Search:
         for window in windows:
             start, end = self._index.seconds[window].tolist()
             margin = max(SHORTEST_MOMENT_SECONDS - (end - start), 0) / 2
-            # By file, since its segments may overlap.
+            # Spans are kept by file and not by video, since a file's segments may overlap.
             file = self._index.videos[self._index.video[window]].path
             span, spans = (start - margin, end + margin), taken[file]
             # The spans are in order and apart, so only the two neighbours can overlap this one.
@@ -145,7 +145,7 @@ def _first_less_others(rows: np.ndarray) -> np.ndarray:
 
 
 def _computed_videos(run: Run, names: Sequence[str], warn: Callable[[str], None]) -> list[Video]:
-    """Those that have the features of all these steps. Each of the others is warned of."""
+    """The videos that have the features of all these steps. Each of the others is warned of."""
     causes = {}
     for video in run.videos:
         if lacking := next((name for name in names if not run.locate(name, video)), None):

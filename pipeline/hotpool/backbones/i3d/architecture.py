@@ -37,7 +37,7 @@ def strided(size: int, stride: int) -> int:
 
 
 def own_taps(kernel: int, stride: int) -> slice:
-    """Those of a layer's taps that lie in its output step's own time."""
+    """Which of a layer's taps, or input steps, lie within the time of the step that it outputs."""
     first = (kernel - stride) // 2
     return slice(first, first + stride)
 

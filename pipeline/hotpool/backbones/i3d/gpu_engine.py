@@ -84,7 +84,7 @@ class GpuEngine:
     def _rounds(
         self, frames: Iterator[np.ndarray], count: int, finish: DeviceViews | None
     ) -> Iterator[Pixels]:
-        """Each has about one batch of images. The next is read while this one runs."""
+        """Cut the frames into rounds of about one batch. The next is read while one runs."""
         first = next(frames)
         frames = chain([first], frames)
 
@@ -102,7 +102,7 @@ class GpuEngine:
 
     @torch.inference_mode()
     def _run(self, videos: Sequence[_Work], size: int) -> list[_Done]:
-        """Nothing here waits for the GPU between the first upload and the download."""
+        """Run a round of each video, with no wait for the GPU between upload and download."""
         views = videos[0].pixels.shape[1]
         batch = max(size // views, 1)
         multiple = min(batch, SIZE_STEP)
@@ -142,7 +142,7 @@ class GpuEngine:
     def _upload_indices(self, videos: Sequence[_Work], multiple: int) -> Iterator[Tensor | None]:
         """For each layer, the taps of all the videos and then each one's rows to keep.
 
-        They cross in one copy, and one that is empty is None. In the table that the videos share,
+        All are uploaded in one copy, and an empty one is None. In the table that the videos share,
         all their kept rows come before all their new ones.
         """
         arrays = []
@@ -162,7 +162,7 @@ class GpuEngine:
         return (next(parts) if len(array) else None for array in arrays)
 
     def _upload_pixels(self, frames: Pixels) -> Tensor:
-        """Frames cross as bytes, and are scaled on the GPU. Only the division rounds."""
+        """Upload the frames as bytes, and scale them on the GPU. Only the division rounds."""
         pixels = frames.to(self._device).to(self._dtype)
         if frames.host.dtype == torch.uint8:
             return pixels.sub_(127.5).div_(127.5)

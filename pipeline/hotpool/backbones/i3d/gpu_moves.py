@@ -50,7 +50,7 @@ def join(branches: Sequence[Tensor], bias: Tensor) -> Tensor:
 
 
 def _max_pool(x: Tensor, side: int, stride: int) -> Tensor:
-    """`ceil_mode` gives SAME padding's odd extra at the end, without a padded copy."""
+    """A max pool with SAME padding. `ceil_mode` adds its odd extra without a padded copy."""
     before = [same_padding(size, side, stride)[0] for size in x.shape[1:3]]
     pooled = F.max_pool2d(x.permute(0, 3, 1, 2), side, stride, before, ceil_mode=True)
     return pooled.permute(0, 2, 3, 1)

@@ -11,11 +11,11 @@ from hotpool.backbones.i3d.kernels import Kernels
 from hotpool.backbones.i3d.onednn import STEPS, OneDnnKernels
 from hotpool.errors import InputError, first_line
 
-# Beyond this a GPU is full anyway.
+# A batch of this many time steps already keeps a GPU full.
 _MOST_STEPS = 256
-# The first layer needs most: its gathered taps, its output, and a padded copy of each.
+# The first layer needs most memory: its gathered taps, its output, and a padded copy of each.
 _VALUES_PER_PIXEL = 100
-# Its gathered taps are the largest tensor, which some of CUDA's kernels index with 32 bits.
+# That layer's gathered taps are the largest tensor, which some CUDA kernels index with 32 bits.
 _TAP_VALUES_PER_PIXEL = 32
 
 

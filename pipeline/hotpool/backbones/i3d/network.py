@@ -87,7 +87,7 @@ class Network:
         self.layers.append(NetworkLayer(side, 2, pool))
 
     def _add_mixed(self, state: State, name: str, units_in: Tensor) -> Tensor:
-        """Two layers, so that a step's 1×1×1 convolutions are not repeated for each reader."""
+        """Add a block as two layers, so that a step's 1×1×1 convolutions run only once."""
         b0, b1a, _, b2a, _, _ = MIXED[name]
         widths = [b0, b1a, b2a]
         fused = [f"{name}.{branch}" for branch in ("b0", "b1a", "b2a")]

@@ -119,7 +119,7 @@ def _due_frames(spans: Sequence[Span], start: int, stop: int) -> tuple[list[np.n
 
 @njit(cache=True)
 def _new_queues(lengths: np.ndarray, aligned: np.ndarray, geometry: np.ndarray) -> np.ndarray:
-    """(spans, layers, queue), each with its SAME padding in front. `passes.Pass` explains it."""
+    """Queues (spans, layers, queue) with their SAME padding in front, as `passes.Pass` explains."""
     queues = np.zeros((len(lengths), len(geometry), _TAPS + geometry[:, 0].max()), np.int64)
     for span in range(len(lengths)):
         length = lengths[span]

@@ -185,5 +185,5 @@ def _places_in_a_step(count: tl.tensor, BLOCK: tl.constexpr) -> tuple:
 
 @triton.jit
 def _maximum(a: tl.tensor, b: tl.tensor) -> tl.tensor:
-    """A NaN must reach the features, where it is the sign that float16 has overflowed."""
+    """A maximum that passes NaN on to the features, where it shows that float16 has overflowed."""
     return tl.maximum(a, b, tl.PropagateNan.ALL).to(a.dtype)

@@ -1,7 +1,7 @@
 "use strict";
 // Plays the user's own files, from where they lie. Nothing is read until a moment is clicked.
 
-// As a player shows it: 1:02:03.4, or 2:03.4.
+// The time as a player shows it: 1:02:03.4, or 2:03.4.
 function clock(seconds) {
   const tenths = Math.round(Math.max(0, seconds) * 10);
   const [hours, minutes] = [Math.floor(tenths / 36000), Math.floor(tenths / 600) % 60];
@@ -78,7 +78,7 @@ const player = (() => {
   }
 
   video.onloadedmetadata = () => {
-    // It would play the sound alone.
+    // A browser that does not know the picture's format would play the sound alone.
     if (!video.videoWidth) return cannotPlay(unknownFormat());
     const length = video.duration - source.clock_start;
     // A browser may or may not count the time before a late clock's start.
@@ -90,7 +90,7 @@ const player = (() => {
     seek();
   };
   video.onseeked = () => {
-    // So it is with a web server that cannot send a part of a file.
+    // A seek misses its moment if the web server cannot send a part of a file.
     if (isSeeking && Math.abs(video.currentTime - from) > SEEK_SLACK) {
       say(`This browser cannot jump to that moment of the file. ${elsewhere()}`);
     }
@@ -117,7 +117,7 @@ const player = (() => {
     box.hidden = true;
     tell();
   };
-  // It opens in the half of the window that was not clicked, so as not to hide that.
+  // The player opens in the other half of the window, so as not to hide what was clicked.
   document.addEventListener("pointerdown", ({ clientY }) => {
     if (box.hidden) box.classList.toggle("high", clientY > innerHeight / 2);
   });

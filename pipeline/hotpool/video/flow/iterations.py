@@ -37,7 +37,7 @@ def iterate(flow: np.ndarray, dual: np.ndarray, terms: np.ndarray) -> bool:
         for start in range(0, size, band):
             stop = min(start + band, size)
             moved += _update_flow(flows, duals, data, start, stop, width)
-            # One row behind, because it needs the new flow of the row below.
+            # The dual variable stays one row behind, as it needs the new flow of the row below.
             _update_dual(flows, duals, has_right, max(start - width, 0), stop - width, width, width)
         _update_dual(flows, duals, has_right, size - width, size, width, 0)
         if moved <= EPSILON**2 * size:

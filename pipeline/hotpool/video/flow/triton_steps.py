@@ -163,7 +163,7 @@ def _median(
 def _median_of_patch(
     plane: tl.tensor, y: tl.tensor, x: tl.tensor, height: tl.tensor, width: tl.tensor
 ) -> tl.tensor:
-    """`tensor_steps.median_filter` explains it."""
+    """The median of each pixel's 5x5 patch, by the method of `tensor_steps.median_filter`."""
     a = _sorted_column(plane, y, x - 2, height, width)
     b = _sorted_column(plane, y, x - 1, height, width)
     c = _sorted_column(plane, y, x, height, width)

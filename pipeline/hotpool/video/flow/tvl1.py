@@ -13,7 +13,7 @@ from hotpool.video.flow.warp import linearize, texture
 
 
 def tvl1_fields(frames: Iterable[np.ndarray], threads: int = 1) -> Iterator[np.ndarray]:
-    """The flow from each uint8 grey frame to the next. `threads` does not change it."""
+    """The flow from each uint8 grey frame to the next. It is the same for any `threads`."""
     return threaded_starmap(_pair_flow, pairwise(map(_pyramid, frames)), threads)
 
 

@@ -26,13 +26,14 @@ from hotpool.video.stacking import stacked
 # The device's memory at its peak. The uncompiled median holds many planes at once.
 COMPILED_BYTES_PER_PIXEL = 256
 UNCOMPILED_BYTES_PER_PIXEL = 512
-# Taken from one video at a time: 128 pairs at 340x256. They bound the host's memory.
+# The most that is taken from one video at a time: 128 pairs at 340x256. These two limits bound the
+# host's memory.
 STRETCH_PIXELS = 128 * 340 * 256
 STRETCH_BYTES = 32 << 20
-# In one batch: a stretch from each of the videos that a job reads at once.
+# The most pixels in one batch: a stretch from each of the videos that a job reads at once.
 BATCH_PIXELS = 16 * STRETCH_PIXELS
-# Left on the card, or half of what is free if that is less. Where flow is not kept, I3D runs on
-# other videos in the meantime.
+# A batch leaves this much of the card's memory free, or half of what is free if that is less. Where
+# flow is not kept, I3D needs that memory for other videos in the meantime.
 SPARE_BYTES = 8 << 30
 
 
@@ -76,7 +77,7 @@ def quantized_tvl1_pieces(
 def _stretches(
     frames: Iterable[np.ndarray], device: str, pairs: int | None, size: Size | None, quantized: bool
 ) -> Iterator[_Stretch]:
-    """Each begins with the frame that ended the one before."""
+    """Cut the frames into stretches, each beginning with the last frame of the one before."""
     frames = iter(frames)
     last = next(frames, None)
     if last is None:
@@ -90,7 +91,7 @@ def _stretches(
 
 
 def _flow_of_stretches(stretches: Sequence[_Stretch]) -> list[np.ndarray]:
-    """Stretches share batches where their flow has one size."""
+    """The flow of each stretch. Stretches whose flow has the same size share batches."""
     alike = defaultdict(list)
     for number, (_, size, device, quantized) in enumerate(stretches):
         alike[size, device, quantized].append(number)
@@ -108,7 +109,7 @@ _shared = Merger(_flow_of_stretches)
 def _flow_in_batches(
     videos: list[Tensor], size: Size, device: str, quantized: bool
 ) -> list[np.ndarray]:
-    """The batch is sized from the device's free memory, and halved when that runs out."""
+    """Each video's flow, in batches sized from the free memory and halved when that runs out."""
     width, height = size
     dtype, pinned = torch.int8 if quantized else torch.float32, torch.device(device).type == "cuda"
     # Pinned memory is reused, and a card fills it several times as fast as any other.

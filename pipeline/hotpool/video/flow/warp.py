@@ -12,7 +12,7 @@ from numpy import float32, uint64
 
 # Zeros round a texture, so that a look-up outside the frame needs no branch.
 BORDER = 4
-# The fourth is unused: it makes a pixel one vector.
+# A texture's fourth channel is unused. It is there so that a pixel fills one vector.
 CHANNELS = 4
 # The slope of the cubic kernel at ±1 that OpenCV and torch use.
 CUBIC = -0.75
