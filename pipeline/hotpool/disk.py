@@ -38,6 +38,11 @@ def is_in_reach(path: str | Path, look: Callable[[str | Path], bool] = exists) -
         return False
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With a leading `~` as the home folder. `Path.expanduser` raises for a name like `~a.mp4`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def matching(folder: Path, pattern: str) -> list[Path]:
     """As `Path.glob` without `**`, in the order of their names."""
     first, _, rest = pattern.partition("/")

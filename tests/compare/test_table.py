@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from hotpool.compare import running
-from hotpool.compare.grids import Row
+from hotpool.compare.grids import Row, read_grid
 from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.tasks import metric_named
@@ -64,3 +64,11 @@ def test_a_score_that_one_seed_leaves_undefined_is_refused(table):
     undefined = candidate(validation=[(1, 1), (1, None)], test=[(1, 1), (1, 1)])
     with pytest.raises(InputError, match="r2 is undefined in fold b"):
         table("r2", [Row(name="x")], [undefined])
+
+
+@pytest.mark.parametrize(("metric", "is_shown"), [("mean_ap", True), ("accuracy", False)])
+def test_the_papers_figures_stand_only_beside_their_own_score(metric, is_shown):
+    rows, notes = [*read_grid("paper-mpii")[1], Row(name="own", paper={"mean": 1})], []
+    *papers, own = running._with_comparable_figures(rows, metric_named(metric), notes.append)
+    assert ({bool(row.paper) for row in papers}, own.paper) == ({is_shown}, {"mean": 1})
+    assert ["--metric mean_ap" in note for note in notes] == [True] * (not is_shown)

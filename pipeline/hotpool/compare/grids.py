@@ -1,10 +1,8 @@
 """The rows of a comparison."""
 
-import os
 import warnings
 from collections.abc import Callable, Sequence
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -28,6 +26,8 @@ class Row(Section):
     """The tasks that the row is for, if not all."""
     paper: dict[str, float] | None = None
     """The paper's figures in percent, by fold and as `mean`."""
+    paper_metric: str | None = None
+    """The score that those figures are of. Under another, they are left out."""
 
     @field_validator("tasks")
     @classmethod
@@ -51,7 +51,7 @@ class Row(Section):
 def read_grid(grid: str, warn: Callable[[str], None] = warnings.warn) -> tuple[str, list[Row]]:
     """The name and rows of a named grid or a YAML file."""
     named = {path.stem: path for path in disk.matching(GRIDS, "*.yaml")}
-    path = named.get(grid.lower(), Path(os.path.expanduser(grid)))  # noqa: PTH111
+    path = named.get(grid.lower(), disk.expanded(grid))
     if not disk.is_file(path):
         raise InputError(f"{grid}: neither a file nor a named grid ({', '.join(named)})")
     root = loading.compose(path)

@@ -75,7 +75,7 @@ def compare(
         rows = [r for r in grid.rows if not r.tasks or task.name in r.tasks]
         if list(grid.rows) == read_grid("default")[1]:
             rows = [row for row in rows if _suits(row, run, left_out.append)]
-        grid = grid._replace(rows=rows)
+        grid = grid._replace(rows=_with_comparable_figures(rows, metric, left_out.append))
         if not grid.rows:
             cause = f"the grid {grid.name} has no row for the task {task.name}"
             raise InputError("\n".join([cause, *left_out[:1]]))
@@ -119,6 +119,16 @@ def _suits(row: Row, run: Run, note: Callable[[str], None]) -> bool:
         note(f"Left out the row {row.name!r}: {str(error).removeprefix(f'row {row.name!r}: ')}")
         return False
     return True
+
+
+def _with_comparable_figures(
+    rows: Sequence[Row], metric: Metric, note: Callable[[str], None]
+) -> list[Row]:
+    """The rows, without those of the paper's figures that are of another score than `metric`."""
+    others = {row.paper_metric for row in rows if row.paper and row.paper_metric} - {metric.name}
+    for name in sorted(others):
+        note(f"Left out the paper's figures, which are of {name}. To see them, add --metric {name}")
+    return [r.model_copy(update={"paper": None}) if r.paper_metric in others else r for r in rows]
 
 
 def _row_plugins(run: Run, variants: Variants) -> list[tuple[str, str, str]]:
