@@ -128,3 +128,8 @@ def test_a_score_is_shown_in_percent_or_in_the_labels_unit_without_an_exponent()
     accuracy, mae = CLASSIFY.metrics[0], REGRESS.metrics[0]
     assert [accuracy.show(0.5), accuracy.show(None)] == ["50.0%", "undefined"]
     assert [mae.show(0.123456), mae.show(123456.7)] == ["0.1235", "123457"]
+
+
+def test_labels_that_share_their_first_digits_still_get_ranges_of_their_own():
+    kinds = REGRESS.kinds([str(1_700_000_000 + n) for n in range(10)])
+    assert (len(set(kinds.values())), kinds["1700000001"]) == (5, "1700000000 to 1700000001")

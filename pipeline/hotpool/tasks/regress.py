@@ -214,10 +214,17 @@ class Regression(PooledTask):
         ranges = {label: n * RANGES_IN_THE_MAP // len(in_order) for n, label in enumerate(in_order)}
         highest = {number: label for label, number in ranges.items()}
         lowest = {number: label for label, number in reversed(ranges.items())}
+        ends = _told_apart({*lowest.values(), *highest.values()})
         return {
-            label: " to ".join(dict.fromkeys(f"{float(end[n]):.6g}" for end in (lowest, highest)))
+            label: " to ".join(dict.fromkeys(ends[end[n]] for end in (lowest, highest)))
             for label, n in ranges.items()
         }
+
+
+def _told_apart(labels: Collection[str]) -> dict[str, str]:
+    """Each label to six digits, or all in full if two would then look alike."""
+    short = {label: f"{float(label):.6g}" for label in labels}
+    return short if len(set(short.values())) == len(short) else {label: label for label in labels}
 
 
 def _text(value: float) -> str:

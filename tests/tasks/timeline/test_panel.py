@@ -99,3 +99,18 @@ def test_a_recording_that_was_watched_in_stretches_counts_once():
     assert scores["edit"] == 0.5
     dig, run = TASK.panel({"one": tested}, {"one": scores}, lambda videos: {}).content["plots"]
     assert run["dots"] == [(0, "a@0 and 3 more", 2, 1)] and dig["error"] == 1
+
+
+def plots_of(true, predicted):
+    tested = fold("a", true, predicted)
+    panel = TASK.panel({"one": tested}, {"one": TASK.scores(tested)}, lambda videos: {})
+    return [(plot["unit"], *plot["dots"][0][2:]) for plot in panel.content["plots"]]
+
+
+def test_marks_after_the_picture_ends_are_no_part_of_the_true_total():
+    true = [("run", 990, 1020), ("run", 1030, 1040)]
+    assert plots_of(true, [("run", 990, 1000, 0.9)]) == [("seconds", 10, 10)]
+
+
+def test_false_instants_are_counted_where_no_true_one_is_marked():
+    assert plots_of([], [("jump", 5, 5, 0.6), ("jump", 9, 9, 0.7)]) == [("events", 0, 2)]

@@ -12,7 +12,7 @@ from hotpool.datasets.catalog import Video
 from hotpool.learning.scores import mean_of_defined
 from hotpool.learning.timeline.intervals import behaviour_seconds
 from hotpool.tasks.base import Panel, Predictions, Scores, Thumbnails
-from hotpool.tasks.timeline.labels import bouts_in
+from hotpool.tasks.timeline.labels import bouts_in, in_picture
 
 # The page holds at most this many bouts, true and predicted together, in about 4 MB.
 DRAWN_BOUTS = 200_000
@@ -61,7 +61,9 @@ def panel(
             fold,
             timeline.start_seconds,
             timeline.end_seconds,
-            _by_behaviour(bouts_in(label)),
+            _by_behaviour(
+                in_picture(bouts_in(label), timeline.start_seconds, timeline.end_seconds)
+            ),
             _by_behaviour(timeline.bouts),
         )
         for fold, of in tested.items()
@@ -135,7 +137,8 @@ def _plot(
         for numbers in files
     ]
     marked = [bout for true, _ in sides for bout in true]
-    is_counted = bool(marked) and not any(bout.seconds for bout in marked)
+    predicted = (bout for _, found in sides for bout in found)
+    is_counted = not any(bout.seconds for bout in marked or predicted)
     totals = [
         [len(bouts) if is_counted else behaviour_seconds(bouts, behaviour) for bouts in pair]
         for pair in sides
