@@ -290,3 +290,16 @@ def test_two_files_of_an_observation_cannot_be_one_video(lab):
     lab.video("a.mp4")
     path = one(lab, ["D:/card1/a.mp4", "D:/card2/a.mp4"], [(1, "bite"), (25, "bite")], (20, 20))
     assert "would both be the video a.mp4" in lab.refusal("boris", path)
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [("b.mp4,May 1", "source 'b.mp4', but 'a.mp4'"), ("a.mp4,May 2", "observation date 'May 2'")],
+)
+def test_two_observations_with_one_id_in_joined_exports_are_refused(lab, second, cause):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    header = "Observation id,Source,Observation date,Behavior,Start (s),Stop (s)"
+    lines = [header, "1,a.mp4,May 1,groom,1,2", "1,,,groom,3,4"]
+    assert len(lab.read("boris", lab.file("e.csv", "\n".join(lines)))) == 2
+    said = lab.refusal("boris", lab.file("e.csv", "\n".join([*lines, f"1,{second},groom,5,6"])))
+    assert f"e.csv, line 4: the observation '1' has the {cause}" in said

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
 from hotpool.annotations import boris_events
@@ -27,6 +27,8 @@ from hotpool.errors import InputError
 
 TITLE_LINES = 200
 ABSENT = ("", "na", "live", "not found")
+# The columns, by `_name`, that BORIS fills alike in all rows of one observation.
+OF_AN_OBSERVATION = ("source", "observation date", "time offset")
 # BORIS's own columns, by `_name`. The others are the project's independent variables.
 _OWN = re.compile(
     r"observation .*|description|source|time|time offset|(coding|media|total) (duration|length)"
@@ -121,7 +123,22 @@ def _observations(reading: Reading) -> Iterator[tuple[str, list[_Row], list[list
             by_id[name or reading.path.stem].append(row)
         if not by_id:
             reading.warn("has a table with no events, which is left out")
-        yield from ((name, rows, titles) for name, rows in by_id.items())
+        for name, rows in by_id.items():
+            _refuse_shared_id(reading, name, rows)
+            yield name, rows, titles
+
+
+def _refuse_shared_id(reading: Reading, name: str, rows: Sequence[_Row]) -> None:
+    """In exports that were joined, two projects may each have an observation of this id."""
+    for column in OF_AN_OBSERVATION:
+        filled = [(row.line, text) for row in rows if (text := row.first(column))]
+        for (before, one), (line, other) in pairwise(filled):
+            if one != other:
+                raise InputError(
+                    f"{reading.path}, line {line}: the observation {name!r} has the {column} "
+                    f"{other!r}, but {one!r} on line {before}. If these are two observations, give "
+                    "each its own id or file"
+                )
 
 
 def _places_of_variables(names: list[str]) -> list[int]:
