@@ -308,3 +308,8 @@ def test_a_fold_with_its_own_test_list_does_not_take_the_shared_one(read):
         "split1": {"train_fold1.avi": "train", "test_fold1.avi": "test"},
         "split2": {"train_fold2.avi": "train", "test.avi": "test"},
     }
+
+
+def test_a_folder_of_frames_that_is_named_like_a_video_has_a_count_before_its_class(read):
+    frames = [f"a.avi/img_{n:05}.jpg" for n in range(1, 7)]
+    assert rows(read(read_mmaction, frames, {"list.txt": "a.avi 6 3"})) == [("a.avi", "3", None)]

@@ -32,6 +32,10 @@ class _Entry(NamedTuple):
     def names_a_file(self) -> bool:
         return self.name.lower().endswith(VIDEO_SUFFIXES)
 
+    def is_of_a_file(self, found: Video) -> bool:
+        """Whether the line lacks a count of frames. A folder of frames may be called `a.avi`."""
+        return self.names_a_file and not disk.is_dir(found.path)
+
 
 def read_mmaction(videos: Path, lists: Sequence[Path], options: ListOptions) -> Catalog:
     """Labels are the class numbers, or their names if one of `lists` is a label map."""
@@ -90,10 +94,10 @@ def _has_offsets(path: Path, entries: list[_Entry], videos: list[Video]) -> bool
 
     MMAction2 is told which by its configuration. Here the folders' own lengths tell.
     """
-    if any(entry.names_a_file or len(entry.numbers) != 3 for entry in entries):
+    listed = list(zip(entries, videos, strict=True))
+    if any(len(entry.numbers) != 3 or entry.is_of_a_file(video) for entry, video in listed):
         return False
-    folders = [(e, Path(v.path)) for e, v in zip(entries, videos, strict=True)]
-    if not (folders := [(entry, folder) for entry, folder in folders if disk.is_dir(folder)]):
+    if not (folders := [(e, Path(v.path)) for e, v in listed if disk.is_dir(v.path)]):
         raise InputError(
             f"{path}: three numbers may be an offset, frames and a class, or frames and two "
             "classes. None of the listed folders of frames is there to tell which"
@@ -110,7 +114,7 @@ def _clip(entry: _Entry, video: Video, has_offsets: bool, names: list[str] | Non
             raise ValueError(f"{count} frames from frame {first} are no segment")
         id_ = segment_id(video.id, first, first + count, "f")
         video = replace(video, id=id_, start_frame=first, end_frame=first + count)
-    elif not entry.names_a_file and len(classes) > 1:
+    elif len(classes) > 1 and not entry.is_of_a_file(video):
         classes = classes[1:]
     elif not (entry.names_a_file or classes):
         raise ValueError(f"{entry.text[:200]!r} is not a line like {_FORMS}")
