@@ -162,7 +162,9 @@ def test_a_frame_number_may_stand_beside_seconds_and_wrap_beside_a_clock(tmp_pat
     assert (frames.timed, [file.stem for file in frames.files]) == (True, stems)
 
 
-@pytest.mark.parametrize(("step", "warns"), [(5, True), (20, False), (9000, False), (15000, True)])
+@pytest.mark.parametrize(
+    ("step", "warns"), [(5, True), (10, True), (20, False), (9000, False), (15000, True)]
+)
 def test_names_that_give_an_unlikely_rate_warn(tmp_path, step, warns):
     names = [f"cam{n * step / 10000:.4f}.png" for n in range(4)]
     assert Reading(write_named(tmp_path, names)).warns("names are read as times") == warns

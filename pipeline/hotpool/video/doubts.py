@@ -13,7 +13,7 @@ UNCOUNTED = "; frame numbers, as in a box file, do not count those that are lost
 MOVED_SECONDS = 0.25
 # A frame that is held for this long, and for ten times as long as most, is worth a word.
 PAUSE_SECONDS = 1
-# Names that come closer than this are more likely a misread number than a camera's times.
+# Names that come this close, or closer, are more likely a misread number than a camera's times.
 SHORTEST_GAP_SECONDS = 0.001
 # In these containers a frame's place gives its time, so a lost frame leaves no gap.
 WITHOUT_TIMES = ("avi", *RAW_STREAMS)
@@ -62,7 +62,7 @@ def _about_rate(record: Record) -> Iterator[str]:
         yield f"its {1 / gap:g} fps may be only ImageJ's speed of playback; {GIVE_RATE}"
     elif record.container == STACK and gap >= 1:
         yield f"its pages are {gap:g} s apart, and each is held; to speed it up, {GIVE_RATE}"
-    elif record.clock == "names" and (gap >= 1 or round(gap, 6) < SHORTEST_GAP_SECONDS):
+    elif record.clock == "names" and (gap >= 1 or round(gap, 6) <= SHORTEST_GAP_SECONDS):
         yield f"its names are read as times, {gap:g} s apart; if they are not, {GIVE_RATE}"
     # The first rules of reading did not note whether a raw stream stated its rate.
     elif record.reading == 1 and record.container in ("h264", "hevc") and np.isclose(gap, 0.04):
