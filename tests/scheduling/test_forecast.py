@@ -145,3 +145,8 @@ def test_what_an_interrupted_job_saved_is_not_estimated_again(tmp_path, monkeypa
     )
     hotpool("run", source, "--out", out, "--until", "i3d", "--set", "device=cpu")
     assert len(cached(out)) == 24
+
+
+def test_a_header_that_states_no_size_does_not_stop_the_planning(clips, tmp_path, monkeypatch):
+    monkeypatch.setattr("hotpool.video.probe.glance", lambda path: (2.0, 50, 0, 0))
+    assert forecast(clips, tmp_path / "run")["stages"]["idt"]["seconds"] > 0

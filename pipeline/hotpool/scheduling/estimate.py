@@ -118,8 +118,11 @@ class Estimator:
 
         paths = dict.fromkeys(video.path for video in self._sampled)
         seen = {path: found for path in paths if (found := glance(Path(path)))}
+        # A stream that begins with no keyframe may state a size of 0 × 0.
         return {
-            path: Workload(max(seconds, 0.04), *rest) for path, (seconds, *rest) in seen.items()
+            path: Workload(max(seconds, 0.04), frames, width, height)
+            for path, (seconds, frames, width, height) in seen.items()
+            if width and height
         }
 
     @cached_property
