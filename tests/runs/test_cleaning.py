@@ -9,6 +9,7 @@ from hotpool.execution.cached import FileCheckpoint, run_step
 from hotpool.runs import cleaning
 from hotpool.runs.run import Run
 from hotpool.steps.base import Machine
+from hotpool.store.files import replacing, write_text
 from hotpool.store.step_cache import StepCache
 from tests.running import cached
 from tests.runs import own_features
@@ -78,3 +79,15 @@ def test_clean_spares_the_model_while_a_damaged_pack_hides_which_videos_failed(t
     cleaning.clean(out, dry_run=False)
     own_features.run(videos, out, status=3)
     assert fitted and fitted <= cached(out)
+
+
+def test_a_run_begins_without_removing_what_another_command_is_writing(run):
+    old, ours = run.folder / ".a.unfinished", run.folder / "features/.b.unfinished"
+    for file in (old, ours):
+        write_text(file, "half")
+    os.utime(old, (1, 1))
+    with replacing(run.folder / "predicted.csv") as scratch:
+        scratch.write_text("rows")
+        cleaning.tidy(run)
+    assert (run.folder / "predicted.csv").read_text() == "rows"
+    assert not (old.exists() or ours.exists())

@@ -26,7 +26,7 @@ from hotpool.errors import DamagedFile, InputError
 from hotpool.report.outputs import METRICS, PAGE
 from hotpool.runs.pending import find_missing
 from hotpool.runs.run import Run
-from hotpool.runs.state import STATE
+from hotpool.runs.state import OWN_FOLDERS, STATE
 from hotpool.steps.graph import backbone_steps, with_inputs
 from hotpool.store import links, packs
 from hotpool.store.edits import free_name
@@ -36,8 +36,7 @@ from hotpool.tasks import task_of
 from hotpool.tasks.folds import SPLITS
 from hotpool.tasks.grouping import exported_groups
 
-RUNS_OWN = {"cache", "compare", "features", "folds", "logs", "work"}
-RUNS_OWN |= {STATE, METRICS, PAGE, "config.yaml", SPLITS}
+RUNS_OWN = {*OWN_FOLDERS, STATE, METRICS, PAGE, "config.yaml", SPLITS}
 # The public files that are too large, or of too little use, to export unasked.
 ON_REQUEST = ("decode", "flow", "idt")
 # The arrays that are the same for every backbone, and so are exported once.

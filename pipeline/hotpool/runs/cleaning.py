@@ -11,11 +11,12 @@ from hotpool.runs.keys import step_folders
 from hotpool.runs.pending import find_missing
 from hotpool.runs.run import Run
 from hotpool.runs.shared_cache import Needs
+from hotpool.runs.state import OWN_FOLDERS
 from hotpool.store import packs
 from hotpool.store.files import UNFINISHED, remove
 from hotpool.store.step_cache import PIECES, StepCache
 
-# In a shared cache, a half-written file that has not changed for this long has no job any more.
+# Where others may be writing, a half-written file counts as abandoned once it is this old.
 ABANDONED_SECONDS = 24 * 3600
 
 
@@ -28,7 +29,11 @@ class Cleaned(NamedTuple):
 def tidy(run: Run) -> None:
     """Remove what killed jobs left: half-written files, and loose results that were merged."""
     for path in list(run.folder.rglob(f".*{UNFINISHED}")):
-        remove(path)
+        # Anywhere else, a `predict` or an `export` may be writing it now.
+        is_own = path.relative_to(run.folder).parts[0] in OWN_FOLDERS
+        with suppress(FileNotFoundError):
+            if is_own or _age_seconds(path) > ABANDONED_SECONDS:
+                remove(path)
     for cache in run.caches.values():
         for key in [key for key in cache.loose if cache.is_settled(key)]:
             cache.loose.pop(key).unlink(missing_ok=True)

@@ -21,6 +21,8 @@ from hotpool.video.record import Outdated
 
 STATE = "run.json"
 # The checksums of the run's files, remembered by their sizes and times.
+# The folders in a run folder that only hotpool writes to.
+OWN_FOLDERS = ("cache", "compare", "features", "folds", "logs", "work")
 HASHES = Path("cache", "hashes.json")
 
 
