@@ -10,6 +10,7 @@ import pytest
 
 import hotpool as library
 from hotpool.api import model
+from hotpool.api.model_file import read_model
 from hotpool.store import hashing
 from tests.released.cases import HERE
 from tests.running import cached, hotpool, invoke
@@ -118,3 +119,8 @@ def test_only_what_is_read_otherwise_today_is_computed_again(stored, monkeypatch
     assert sorted(s for s, *_ in cached(stored / "run") - before) == stages
     monkeypatch.setattr("hotpool.runs.rereading.is_outdated", None)
     assert "nothing to compute" in hotpool(*RUN, "--until", "idt")
+
+
+def test_a_model_that_is_exported_today_still_knows_which_release_trained_it(stored):
+    hotpool("export", "run", "--model", "--out", "today.safetensors")
+    assert read_model(stored / "today.safetensors").is_version_1

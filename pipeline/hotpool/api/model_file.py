@@ -48,6 +48,7 @@ def write_model(model: Model, path: Path) -> None:
         "feature_size": model.feature_size,
         "had_boxes": model.had_boxes,
         "had_fps": model.had_fps,
+        "from_version_1": model.is_version_1,
         "warnings": model.warnings,
         "texts": texts,
         "checksum": _checksum(tensors),
@@ -80,7 +81,8 @@ def read_model(path: Path) -> Model:
         if "checksum" in described and described["checksum"] != _checksum(arrays):
             raise InputError(f"{path}: damaged: its numbers are not as written. Copy it again")
         model = _assembled(path, arrays, described)
-        return replace(model, is_version_1=metadata["format_version"] == "1")
+        is_version_1 = described.get("from_version_1", metadata["format_version"] == "1")
+        return replace(model, is_version_1=is_version_1)
     except (SafetensorError, KeyError, ValueError) as error:
         hint = ". The model comes before the videos" * (path.suffix.lower() in VIDEO_SUFFIXES)
         raise InputError(
