@@ -16,6 +16,8 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
+from hotpool import disk
+
 CACHE_VARIABLE = "HOTPOOL_KERNELS"
 TRITON_CACHE_VARIABLE = "TRITON_CACHE_DIR"
 # torch's own switch for running without compiled kernels.
@@ -80,7 +82,7 @@ def cache_folder(device: str) -> Path:
         hardware = torch.backends.cpu.get_cpu_capability()
     software = f"torch {torch.__version__} {sys.implementation.cache_tag}"
     name = f"{software} {platform.machine()} {' '.join(platform.libc_ver())} {hardware}"
-    return Path(root).expanduser().absolute() / re.sub(r"[^\w.]+", "-", name)
+    return disk.expanded(root).absolute() / re.sub(r"[^\w.]+", "-", name)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from statistics import median
 
 from platformdirs import user_cache_path
 
+from hotpool import disk
 from hotpool.version import __version__
 
 VARIABLE = "HOTPOOL_SPEEDS"
@@ -31,7 +32,7 @@ def speeds_file() -> Path:
     """The file of speeds. Each machine has its own, since a cluster's nodes share a home folder."""
     named = os.environ.get(VARIABLE)
     default = user_cache_path("hotpool") / f"speeds-{platform.node()}.json"
-    return Path(named).expanduser() if named else default
+    return disk.expanded(named) if named else default
 
 
 def as_record(speeds: list[Speed]) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from hotpool import disk
 from hotpool.api.host import apart_from_host
 from hotpool.api.names import feature_steps, video_at, with_boxes
 from hotpool.datasets import cells
@@ -51,9 +52,9 @@ def extract(
     resolved = loading.changed(resolve_settings(typed)[0], {"source": "videos"}, "hotpool.extract")
     if (rate := cells.fps(str(fps))) is None and fps is not None:
         raise InputError(f"hotpool.extract: fps is {fps!r}. Give a rate such as 30 or '30000/1001'")
-    # `Path.expanduser` raises for a name such as `~draft.mp4`.
+    # As text, since `disk.expanded` would turn an empty name into the working folder.
     wanted = replace(video_at(os.path.expanduser(video)), fps=rate)  # noqa: PTH111
-    wanted = with_boxes(wanted, Path(box_file).expanduser() if box_file else None)
+    wanted = with_boxes(wanted, disk.expanded(box_file) if box_file else None)
     steps = _needed_steps(resolved)
     files = [path for step in steps.values() for path in step.model_files(download=True)]
     chain = _loaded(resolved, tuple((path, path.stat().st_mtime_ns) for path in files))

@@ -4,11 +4,11 @@ import os
 import warnings
 from collections.abc import Iterator
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
+from hotpool import disk
 from hotpool.api.names import choose_fold, feature_steps, video_by_id
 from hotpool.datasets.catalog import Folds, Role, Video
 from hotpool.errors import InputError
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 def open(folder: str | os.PathLike[str]) -> "Reader":
     """Read a run folder. While a run is writing to it, open it again to see what is new."""
-    run = Run.load(Path(folder).expanduser())
+    run = Run.load(disk.expanded(folder))
     for change in (*run.input_changes, *run.misread()):
         warnings.warn(change, stacklevel=2)
     return Reader(run)

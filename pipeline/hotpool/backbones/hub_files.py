@@ -30,7 +30,7 @@ def locate(name: str, download: bool) -> Path:
     A model that is in the Hugging Face cache is used as it is, with no look for a newer revision.
     """
     _require_extra(name)
-    folder = Path(name).expanduser().absolute()
+    folder = disk.expanded(name).absolute()
     if not disk.is_dir(folder):
         folder = _snapshot(name, download)
     lacking = _lacking(folder)
@@ -49,7 +49,7 @@ def locate_config(name: str) -> Path:
     _require_extra(name)
     from huggingface_hub import try_to_load_from_cache
 
-    if disk.is_dir(Path(name).expanduser()):
+    if disk.is_dir(disk.expanded(name)):
         return locate(name, download=False)
     with _as_hub_name(name):
         cached = try_to_load_from_cache(name, "config.json")

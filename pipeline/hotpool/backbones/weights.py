@@ -74,7 +74,7 @@ _KEYS = [
 def folder() -> Path:
     """The folder that `HOTPOOL_WEIGHTS` names, or else one in the user's cache."""
     if named := os.environ.get("HOTPOOL_WEIGHTS"):
-        return Path(named).expanduser().absolute()
+        return disk.expanded(named).absolute()
     import pooch
 
     return Path(pooch.os_cache("hotpool"))

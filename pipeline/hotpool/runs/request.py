@@ -55,7 +55,7 @@ class Request:
         value, place = self.typed[key]
         if isinstance(value, bool | list):
             raise InputError(f"{place}: {key} is {value}, and must be one path")
-        return Path(str(value)).expanduser().absolute()
+        return disk.expanded(str(value)).absolute()
 
 
 def prepare(request: Request) -> tuple[Run, dict[str, int]]:

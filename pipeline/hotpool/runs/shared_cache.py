@@ -30,7 +30,7 @@ def choose(folder: Path, typed: Path | None, earlier: str | None, is_new: bool) 
     named = typed or earlier or (is_new and os.environ.get(VARIABLE))
     require_own_cache(folder)
     refuse_link_to_shared(folder)
-    if not named or (root := Path(named).expanduser().resolve()) == (folder / "cache").resolve():
+    if not named or (root := disk.expanded(named).resolve()) == (folder / "cache").resolve():
         return None
     in_a_run = any(place == folder or disk.exists(place / STATE) for place in (root, root.parent))
     # A run's own cache may lie elsewhere, behind a link.
