@@ -328,3 +328,15 @@ def test_the_filter_is_the_models_unless_old_results_need_bilinear(
     result, pixels = extract(tmp_path, 1, resample=resample)
     expected = model(torch.nn.functional.interpolate((pixels + 1) / 2, 64, mode=mode)).pooler_output
     np.testing.assert_allclose(result["pooled"][0], expected.detach().flatten(), atol=1e-5)
+
+
+@pytest.mark.parametrize("least_cosine", [0, 1.1])
+def test_a_video_whose_model_left_its_precision_is_warned_of(tmp_path, monkeypatch, least_cosine):
+    monkeypatch.setattr("hotpool.backbones.hub_rounding.LEAST_COSINE", least_cosine)
+    save_model(tmp_path, "ViT")
+    result, _ = extract(tmp_path, 20, precision="bfloat16")
+    [step] = hub.steps(settings_for(str(tmp_path), precision="bfloat16"))
+    said = step.warnings(Video("a", "a.mp4"), result)
+    assert step.warns and ["hub.precision=float32" in w for w in said] == [True] * (
+        least_cosine > 1
+    )

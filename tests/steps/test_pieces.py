@@ -155,3 +155,16 @@ def test_a_piece_reads_all_that_its_windows_depend_on(lengths, rates):
     for first, length, rate in windows:
         assert seen.start % (8 * rate) == 0
         assert first - 44 * rate in seen and first + (length - 1 + 54) * rate + 1 in seen
+
+
+@pytest.mark.parametrize("noted", [(), (0,), (1, 2)])
+def test_a_fallback_in_any_piece_is_noted_once_in_the_whole(noted):
+    pieces = [
+        Result(
+            {"windows": np.array([[8 * n, 8, 1]])}
+            | ({"fell_back": np.ones(1, bool)} if n in noted else {})
+        )
+        for n in range(3)
+    ]
+    whole = Result.gather(PluginBackboneStep(settings(), "any").join(pieces.__getitem__, 3))
+    assert (len(whole["windows"]), len(whole.get("fell_back", ()))) == (3, bool(noted))

@@ -51,6 +51,9 @@ class HubBackbone(WindowBackbone):
             Rounded(network, precision, self._name, network.stem) if checked else network
         )
 
+    def has_fallen_back(self) -> bool:
+        return isinstance(self.network, Rounded) and self.network.has_fallen_back
+
     def forward(self, frames: Tensor) -> dict[str, Tensor]:
         pixels = self._pixels(frames).to(self._dtype)
         try:

@@ -33,6 +33,8 @@ class Rounded:
         self, exact: nn.Module, precision: str, name: str, stem: Stem | None = None
     ) -> None:
         self._exact, self._name, self._stem = exact, name, stem
+        # Whether a check has failed, which makes later outputs depend on the inputs before them.
+        self.has_fallen_back = False
         if precision == "int8" and not has_int8():
             self._step_up(precision, "would be slow in int8 on this CPU")
         else:
@@ -47,6 +49,7 @@ class Rounded:
             if not cosine >= LEAST_COSINE:
                 cause = f"keeps a cosine of only {cosine:.4f} in {self.precision}"
                 self._step_up(self.precision, cause)
+                self.has_fallen_back = True
                 return self(pixels)
         self._batches += 1
         return outputs

@@ -56,6 +56,10 @@ class WindowBackbone(ABC):
         size = GPU_BATCH_IMAGES if self._on_gpu else CPU_BATCH_IMAGES
         self.batcher = Batcher(self._run, size, self.device)
 
+    def has_fallen_back(self) -> bool:
+        """Whether it has left the precision that it was asked for, after some input went wrong."""
+        return False
+
     @abstractmethod
     def forward(self, frames: Tensor) -> dict[str, Tensor]:
         """From uint8 (batch, frames, H, W, 3), or (batch, H, W, 3), to each (batch, d) by name."""

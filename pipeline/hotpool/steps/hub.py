@@ -6,6 +6,7 @@ from typing import Any
 
 from hotpool.backbones import hub_families, hub_files, hub_weights
 from hotpool.backbones.hub_size import VIT_BASE, ModelSize
+from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError
 from hotpool.settings import Settings
 from hotpool.settings.hub import short_name
@@ -13,7 +14,8 @@ from hotpool.steps.base import Correction, Cost, Inputs, Machine, Step, Workload
 from hotpool.steps.feeding import feeding_mb
 from hotpool.steps.pieces import ComputePiece
 from hotpool.steps.views import view_count, view_identity, windows_of
-from hotpool.steps.windowed import WindowStep
+from hotpool.steps.windowed import FELL_BACK, WindowStep
+from hotpool.store.result import Result
 
 # Operations a second on one core, measured with SigLIP 2 and X-CLIP.
 CPU_SPEEDS = {"float32": 8e10, "float16": 8e10, "bfloat16": 1.9e11, "int8": 2.4e11}
@@ -33,6 +35,7 @@ class Hub(WindowStep):
         # `auto` is still there only in settings that were saved before there was a choice.
         self._precision = settings.hub.precision.replace("auto", "float32")
         self._light = settings.hub.light_input(model)
+        self.warns = self._precision in ("bfloat16", "int8")
 
     def identity(self) -> dict[str, Any]:
         hub = self.settings.hub
@@ -75,6 +78,15 @@ class Hub(WindowStep):
                 " List it in hub.light too, or use a GPU"
             )
         return [f"the model {self.model} {doubt}" for doubt in doubts] + super().model_warnings()
+
+    def warnings(self, video: Video, result: Result) -> list[str]:
+        cause = (
+            f"{self.model} was too coarse in {self._precision} for this video or one before it, "
+            "and went on in a finer precision. Features and scores then depend on the order of the "
+            "videos, and `predict` may differ from the run. To avoid that, train with "
+            "hub.precision=float32"
+        )
+        return [cause] * (FELL_BACK in result)
 
     def memory_mb(self) -> int:
         # The float32 weights are held beside a rounded copy, and the file is mapped while loading.

@@ -7,7 +7,7 @@ beyond it, so the joined result is that of an uncut video and has the same key.
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Protocol
 
 import numpy as np
@@ -39,6 +39,8 @@ class PiecewiseStep(VideoStep):
     """A step that can compute a video a piece at a time."""
 
     cuts_videos = reads_frames = True
+    # Arrays that have no row for each window, and that only some pieces may have.
+    notes: tuple[str, ...] = ()
 
     @abstractmethod
     def load(self, fits: Inputs, machine: Machine) -> ComputePiece: ...
@@ -47,13 +49,17 @@ class PiecewiseStep(VideoStep):
         """The arrays of pieces 0 to `count` - 1, in the order of an uncut video's rows."""
         by_places: dict[str, list[str]] = {}
         for name in read(0):
-            by_places.setdefault(_places(name), []).append(name)
+            if name not in self.notes:
+                by_places.setdefault(_places(name), []).append(name)
         for places, names in by_places.items():
             series = [_series(read(number), places) for number in range(count)]
             for wanted in np.unique(np.concatenate(series)):
                 for number, found in enumerate(series):
                     start, stop = (int(found.searchsorted(wanted + n)) for n in (0, 1))
                     yield from _blocks(read(number), names, start, stop)
+        for name in self.notes:
+            noted = (piece for piece in map(read, range(count)) if name in piece)
+            yield from ({name: piece[name]} for piece in islice(noted, 1))
 
     def piece_count(self, video: Workload) -> int:
         return self._count(video.frames_at(self.settings.video.fps), video.seconds)

@@ -18,9 +18,13 @@ from hotpool.video.view_blocks import frames_for
 if TYPE_CHECKING:
     from hotpool.backbones.windowed import WindowBackbone
 
+# An array that is there only if the backbone had left its precision by the end of the video.
+FELL_BACK = "fell_back"
+
 
 class WindowStep(PiecewiseStep):
     stage = "i3d"
+    notes = (FELL_BACK,)
 
     def inputs(self) -> tuple[str, ...]:
         return view_inputs(self.settings)
@@ -48,6 +52,8 @@ class WindowStep(PiecewiseStep):
             yield {"windows": windows, "seconds": clip.seconds(windows)}
             positions = [needed.searchsorted(own) for own in chosen]
             yield from _in_order(backbone.features(frames, positions, finish))
+            if backbone.has_fallen_back():
+                yield {FELL_BACK: np.array([True])}
 
         return compute
 
