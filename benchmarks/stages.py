@@ -53,21 +53,24 @@ def bare_kernel(name: str, bench: Bench) -> Call:
     from hotpool.video.clip import Clip
 
     run = _ready(name, runs.linked(bench.clips[:CLIPS]), bench)
-    step, decode, decoding = run.steps[name], Clip.frames, []
+    step, decode, decoding = run.steps[name], Clip.blocks, []
 
     def in_memory(*arguments: Any, **options: Any) -> Iterator[np.ndarray]:
         began = time.perf_counter()
-        frames = list(decode(*arguments, **options))
+        # The decoder only lends each block.
+        blocks = [block.copy() for block in decode(*arguments, **options)]
         decoding.append(time.perf_counter() - began)
-        return iter(frames)
+        return iter(blocks)
 
     def call() -> Timed:
         began = time.perf_counter()
         decoding.clear()
         compute = step.load({}, step.machine(bench.device, bench.threads))
-        with mock.patch.object(Clip, "frames", in_memory):
+        with mock.patch.object(Clip, "blocks", in_memory):
             for video in run.videos:
                 Result.gather(compute(video, run.inputs(name, video, None)))
+        if not decoding:
+            raise RuntimeError(f"{name} does not read Clip.blocks, so its decoding was timed too")
         return Timed(None, time.perf_counter() - began - sum(decoding), memory.peak_mb())
 
     return call
