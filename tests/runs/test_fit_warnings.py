@@ -1,10 +1,16 @@
 """Settings under which a run finishes, and learns nothing."""
 
+from unittest.mock import MagicMock
+
 import numpy as np
 import pytest
+import torch
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
+from hotpool.api.model import Model
+from hotpool.learning.losses import BinaryCrossEntropy
+from hotpool.runs.run import Run
 from hotpool.steps.base import Example, Machine, Training
 from hotpool.steps.train import FitHead
 from tests.learning.fitting import MemoryCheckpoint, settings_with
@@ -170,3 +176,14 @@ def test_a_small_class_that_ridge_can_tell_but_never_predicts_is_named(signal, s
     )
     fit = step.fit(Training(training, [], {}, MemoryCheckpoint()), Machine())
     assert ("can tell 'b' from the rest" in "".join(step.fit_warnings(fit))) == warns
+
+
+def test_a_warning_about_the_dictionary_reaches_the_run_and_its_model(run_copy, monkeypatch):
+    monkeypatch.setattr("hotpool.steps.dictionary.LEAST_EACH", 10**6)
+    assert "split: 4 Gaussians were fitted to only" in hotpool("status", run_copy)
+    assert "4 Gaussians" in "".join(Model.of_run(Run.load(run_copy), "split").warnings)
+
+
+def test_a_class_that_every_video_has_is_not_weighed_down_to_balance_it():
+    train = MagicMock(labels=torch.tensor([[1.0, 1], [1, 0], [1, 0], [1, 0]]), __len__=lambda _: 4)
+    assert BinaryCrossEntropy().class_weights(train, 2, balanced=True).tolist() == [1, 3]

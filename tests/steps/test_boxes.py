@@ -13,6 +13,7 @@ from hotpool.steps.boxes import Boxes, _looks, clip_boxes
 from hotpool.steps.decode import open_clip
 from hotpool.video.clip import Clip
 from hotpool.video.probe import probe
+from tests.running import hotpool
 from tests.video.reading import made_record
 from tests.video.writing import numbered_frames, write_named, write_video
 
@@ -223,3 +224,12 @@ def test_a_detector_that_finds_nobody_to_crop_to_warns(region, found, warned):
     step = Boxes(Settings(boxes={"enabled": True}, video={"region": region}))
     warnings = step.warnings(Video("a", "a.avi"), {"spans": np.zeros((found, 2))})
     assert ["found no person" in warning for warning in warnings] == [True] * warned
+
+
+def test_boxes_that_were_cached_for_another_region_still_warn_of_nobody(tmp_path):
+    save_detector(tmp_path / "detector", ["person", "cat"])
+    write_video(tmp_path / "clips/a.avi", numbered_frames(5))
+    command = "run", tmp_path / "clips", "--out", tmp_path / "run", "--until=boxes"
+    command += "--set=boxes.enabled=true", f"--set=boxes.detector={tmp_path / 'detector'}"
+    assert "found no person" not in hotpool(*command)
+    assert "a.avi: the detector found no person" in hotpool(*command, "--set=video.region=person")

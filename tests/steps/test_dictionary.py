@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from hotpool.settings import Settings
 from hotpool.steps.base import Example, Machine, Training
@@ -40,3 +41,10 @@ def test_the_fit_depends_on_the_seed_and_not_on_validation_videos():
 
 def test_training_videos_without_trajectories_give_an_empty_dictionary():
     assert fit([example(descriptors(0))] * 3)["centres"].shape == (0, 213)
+
+
+@pytest.mark.parametrize(("count", "weight", "warns"), [(100, 1, 1), (120, 1, 0), (100, 0, 0)])
+def test_too_few_trajectories_for_the_gaussians_warn_if_the_head_reads_them(count, weight, warns):
+    step = FitDictionary(Settings(head={"fisher_weight": weight}))
+    said = step.fit_warnings(Result(fit([example(descriptors(count))])))
+    assert ["Lower dictionary.components to 3" in warning for warning in said] == [True] * warns

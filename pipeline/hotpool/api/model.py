@@ -62,7 +62,7 @@ class Model:
         fits = {s.name: run.fit(s.name, fold) for s in steps if not s.per_video}
         warnings = []
         if last == CLASSIFY:
-            warnings = run.steps[HEAD].fit_warnings(fits[HEAD]) + score_warnings(tested_in or run)
+            warnings = run.fit_warnings(fold) + score_warnings(tested_in or run)
             warnings += [*_lost_training(run, fold), *_unlearned(run, fits[HEAD])]
         return cls(
             run.settings,

@@ -11,7 +11,7 @@ from hotpool.runs.run import Run
 from hotpool.settings import Settings, loading
 from hotpool.settings.unused import effective_values
 from hotpool.steps.describe import Describe
-from hotpool.steps.graph import CLASSIFY, HEAD
+from hotpool.steps.graph import CLASSIFY
 from hotpool.steps.parts import chooses_parts
 from hotpool.tasks import task_of
 
@@ -61,7 +61,7 @@ def doubted_fits(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
     for row, candidates in zip(rows, variants, strict=True):
         for run, *_ in candidates:
             for fold in run.folds:
-                for doubt in run.steps[HEAD].fit_warnings(run.fit(HEAD, fold)):
+                for doubt in run.fit_warnings(fold):
                     by_doubt[doubt][repr(row.name)] = None
             for _, doubt in run.doubts(Describe.name) if Describe.name in run.needed() else ():
                 by_doubt[f"for some video, {doubt}"][repr(row.name)] = None

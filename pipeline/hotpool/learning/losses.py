@@ -101,7 +101,8 @@ class BinaryCrossEntropy(Loss):
         if not balanced:
             return torch.ones(outputs)
         positives = train.labels.sum(0)
-        return (len(train) - positives).clamp(min=1) / positives
+        # A class that every video has leaves nothing to balance.
+        return torch.where(positives < len(train), (len(train) - positives) / positives, 1)
 
     def tally(self, logits: Tensor, labels: Tensor, class_weights: Tensor) -> Tensor:
         losses = binary_cross_entropy_with_logits(

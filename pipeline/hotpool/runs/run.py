@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, Self
 
 from hotpool import disk
 from hotpool.datasets.catalog import Folds, Video, first_few
-from hotpool.errors import DamagedFile, InputError, VideoError
+from hotpool.errors import InputError, VideoError
 from hotpool.report.metrics import score_warnings
 from hotpool.runs import given_up, keys, warnings
 from hotpool.runs.state import HASHES, State
 from hotpool.settings import Settings
 from hotpool.steps.base import Example, Step, UnstoredFit
-from hotpool.steps.graph import HEAD, all_steps, stage_scopes, steps_until, with_inputs
+from hotpool.steps.graph import CLASSIFY, HEAD, all_steps, stage_scopes, steps_until, with_inputs
 from hotpool.steps.stages import REPORT, Scope
 from hotpool.steps.timeline import unseen_bouts
 from hotpool.store.hashing import FileHashes, digest, text_digest
@@ -235,11 +235,12 @@ class Run(State):
 
     def doubts(self, name: str) -> Iterator[tuple[Video, str]]:
         """A step's warnings about the results that it has."""
-        for fold in self.folds_of(name) if self.steps[name].warns else ():
+        step, cache = self.steps[name], self.cache_of(name)
+        for fold in self.folds_of(name) if step.warns else ():
             for video in self.members(fold):
                 place = self.locate(name, video, fold)
-                if place and self.cache_of(name).packed[place[1]].outcome.may_warn:
-                    for cause in self.steps[name].warnings(video, self.result(name, video, fold)):
+                if place and (step.warns_anew or cache.packed[place[1]].outcome.may_warn):
+                    for cause in step.warnings(video, self.result(name, video, fold)):
                         yield video, cause
 
     def video_warnings(self) -> dict[str, list[str]]:
@@ -271,14 +272,19 @@ class Run(State):
 
     def result_warnings(self) -> list[str]:
         """Warnings about the model and then about the videos, since a long list is cut short."""
-        of_folds = {}
-        for fold in self.folds:
-            if self.cache_of(HEAD).find(key := self.fit_key(HEAD, fold)):
-                # `status` must still work on a damaged run.
-                with suppress(DamagedFile):
-                    of_folds[fold] = self.steps[HEAD].fit_warnings(self._read(HEAD, key))
+        fitted = (fold for fold in self.folds if self.cache_of(HEAD).find(self.fit_key(HEAD, fold)))
+        of_folds = {fold: self.fit_warnings(fold) for fold in fitted}
         of_model = [*warnings.by_cause(of_folds), *(score_warnings(self) if of_folds else ())]
         return [*of_model, *warnings.by_cause(self.video_warnings())]
+
+    def fit_warnings(self, fold: str | None) -> list[str]:
+        """The warnings about a fold's head, and about the fits that it rests on."""
+        found = []
+        for name in self.lineage[CLASSIFY].fits:
+            # `status` must still work on a run with a damaged or a lost fit.
+            with suppress(InputError):
+                found += self.steps[name].fit_warnings(self.fit(name, fold))
+        return found
 
     def locate(self, name: str, video: Video, fold: str | None = None) -> tuple[Path, str] | None:
         """The pack and the key of a finished result."""

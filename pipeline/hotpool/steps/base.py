@@ -156,6 +156,9 @@ class Step(ABC):
     supervised = True
     # Whether `warnings` can give any.
     warns = False
+    # Whether they depend on a setting that is in no key, so that a result which had none when it
+    # was stored may have some now.
+    warns_anew = False
     # Whether it computes a long video in pieces.
     cuts_videos = False
     # Whether it decodes the video's frames. Estimates then add that to its `cost`.

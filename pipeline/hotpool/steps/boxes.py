@@ -37,6 +37,8 @@ class Boxes(VideoStep):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.reads_frames = settings.boxes.enabled
+        self._crops_to_detections = settings.boxes.enabled and settings.video.region == "person"
+        self.warns_anew = self._crops_to_detections
 
     def inputs(self) -> tuple[str, ...]:
         return ("decode",)
@@ -93,8 +95,7 @@ class Boxes(VideoStep):
 
     def warnings(self, video: Video, result: Result) -> list[str]:
         if not video.boxes:
-            is_needed = self.settings.boxes.enabled and self.settings.video.region == "person"
-            return [NOBODY] if is_needed and not len(result["spans"]) else []
+            return [NOBODY] if self._crops_to_detections and not len(result["spans"]) else []
         if "doubts" in result:
             return result["doubts"].tolist()
         # An older result has no `doubts`, so they are worked out from the frames of its boxes.

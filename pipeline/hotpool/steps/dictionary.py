@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hotpool.plugins import PARTS_SOLVER
 from hotpool.settings import Settings
 from hotpool.steps import idt
 from hotpool.steps.base import Cost, Example, FitStep, Machine, Step, Training, Workload
@@ -13,6 +14,9 @@ from hotpool.trajectories.dictionary import even_shares, fit_dictionary
 from hotpool.trajectories.layout import DESCRIPTOR_SIZE, REDUCED_SIZE
 
 READ_ROWS = 512
+# With fewer trajectories for each, the Gaussians describe the sample itself. Fisher vectors then
+# differ between training and new videos, and can score below chance.
+LEAST_EACH = 30
 
 
 class FitDictionary(FitStep):
@@ -46,7 +50,21 @@ class FitDictionary(FitStep):
         random = np.random.default_rng(self.settings.seed)
         sample = draw_sample(training.train, dictionary.sample, random)
         seed = int(random.integers(2**32))
-        return fit_dictionary(sample, dictionary.words, dictionary.components, seed)._asdict()
+        fitted = fit_dictionary(sample, dictionary.words, dictionary.components, seed)
+        return fitted._asdict() | {"sampled": np.array(len(sample))}
+
+    def fit_warnings(self, fit: Result) -> list[str]:
+        settings, count = self.settings, fit.shape("weights")[0]
+        is_read = settings.head.fisher_weight or settings.head.solver == PARTS_SOLVER
+        if not (is_read and 0 < (sampled := int(fit.get("sampled", 0))) < LEAST_EACH * count):
+            return []
+        remedy = f"Lower dictionary.components to {max(sampled // LEAST_EACH, 1)}"
+        if sampled == settings.dictionary.sample:
+            remedy += ", or raise dictionary.sample"
+        return [
+            f"{count} Gaussians were fitted to only {sampled:,} trajectories, so a new video's "
+            f"Fisher vector may mislead the head. {remedy}"
+        ]
 
 
 def draw_sample(examples: Sequence[Example], size: int, random: np.random.Generator) -> np.ndarray:

@@ -42,7 +42,7 @@ class Encode(VideoStep):
         from hotpool.trajectories.dictionary import Dictionary
         from hotpool.trajectories.encoding import encode
 
-        dictionary = Dictionary(**fits["dictionary"])
+        dictionary = Dictionary(*(fits["dictionary"][name] for name in Dictionary._fields))
         asked, size = self.settings.dictionary, self.settings.encode.size
         if size:
             buckets, signs = sketch_table(self._fisher_size(), size, self.settings.seed)
