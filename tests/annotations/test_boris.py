@@ -303,3 +303,33 @@ def test_two_observations_with_one_id_in_joined_exports_are_refused(lab, second,
     assert len(lab.read("boris", lab.file("e.csv", "\n".join(lines)))) == 2
     said = lab.refusal("boris", lab.file("e.csv", "\n".join([*lines, f"1,{second},groom,5,6"])))
     assert f"e.csv, line 4: the observation '1' has the {cause}" in said
+
+
+def with_variables(lab, **by_video):
+    observations = {}
+    for name, variables in by_video.items():
+        lab.video(f"{name}.mp4")
+        observations[name] = observation([f"{name}.mp4"], GROOM, independent_variables=variables)
+    return lab.file("p.boris", project(observations))
+
+
+def test_a_variable_called_observer_comes_before_the_experimenter(lab):
+    a, b = {"Experimenter": "Ann", "Observer": "Bo"}, {"Experimenter": "Bo", "Observer": "Ann"}
+    path = with_variables(lab, a=a, b=b)
+    assert lab.read("boris", path, "--only=observer=Ann", columns=["video"]) == [("b.mp4",)]
+
+
+def test_a_variable_called_category_is_not_hidden_by_the_behaviours(lab):
+    path = with_variables(lab, a={"Category": "pilot"}, b={"Category": "main"})
+    assert "write 'own category'" in lab.refusal("boris", path, "--ignore=category=pilot")
+    assert lab.read("boris", path, "--ignore=own category=pilot", columns=["video"]) == [("b.mp4",)]
+
+
+def test_a_video_whose_bouts_are_in_several_groups_is_named(lab):
+    lab.video("a.mp4"), lab.video("b.mp4")
+    events = [(1, "bite", "m1"), (2, "bite", "m2")]
+    content = project(
+        {"x": observation(["a.mp4"], events), "y": observation(["b.mp4"], events[1:])}
+    )
+    said = lab.command("boris", lab.file("p.boris", content), "--column=group=subject")
+    assert "the bouts of a.mp4 are in several groups" in said

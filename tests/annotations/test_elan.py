@@ -1,3 +1,5 @@
+import pytest
+
 VIDEO = '<MEDIA_DESCRIPTOR MEDIA_URL="file:///C:/My%20Lab/day%201.mp4" MIME_TYPE="video/mp4"/>'
 
 
@@ -115,3 +117,11 @@ def test_the_offset_of_a_sound_that_is_linked_alone_is_named(lab):
     sound = '<MEDIA_DESCRIPTOR MEDIA_URL="file:///a.wav" MIME_TYPE="audio/x-wav" TIME_ORIGIN="9"/>'
     lab.read("elan", eaf(lab, [0, 1000], tier("nod", aligned(1, 0, 1)), media=sound))
     assert "the offset of its sound is not applied" in lab.said
+
+
+@pytest.mark.parametrize("flag", ["--ignore=tier=notes", "--only=tier=groom"])
+def test_an_empty_annotation_is_still_a_bout_when_its_note_is_left_out(lab, flag):
+    lab.video("day 1.mp4")
+    notes = tier("notes", referring(3, 2, "partly hidden"), about='PARENT_REF="groom"')
+    path = eaf(lab, [0, 1000, 2000, 3000], tier("groom", aligned(1, 0, 1), aligned(2, 2, 3)), notes)
+    assert [row[1:] for row in lab.read("elan", path, flag)] == [("groom", 0, 1), ("groom", 2, 3)]

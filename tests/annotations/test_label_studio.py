@@ -181,3 +181,10 @@ def test_a_date_before_a_name_is_no_uploads_prefix(lab):
     path = lab.file("e.json", [task(RANGE, video="/data/local-files/?d=20240102-a.mp4")])
     assert "20240102-a.mp4 is not in" in lab.refusal("label-studio", path)
     assert read(lab, task(RANGE, video="/data/upload/3/20240102-a.mp4")) == [("rear", 1, 3)]
+
+
+@pytest.mark.parametrize(("other", "warns"), [("/data/upload/3/b.mp4", True), ("a.mp4", False)])
+def test_a_task_with_a_second_video_is_named(lab, other, warns):
+    lab.video("a.mp4")
+    assert read(lab, task(RANGE, video2=other)) == [("rear", 1, 3)]
+    assert ("task 1 names several videos" in lab.said) == warns

@@ -313,3 +313,51 @@ def test_a_fold_with_its_own_test_list_does_not_take_the_shared_one(read):
 def test_a_folder_of_frames_that_is_named_like_a_video_has_a_count_before_its_class(read):
     frames = [f"a.avi/img_{n:05}.jpg" for n in range(1, 7)]
     assert rows(read(read_mmaction, frames, {"list.txt": "a.avi 6 3"})) == [("a.avi", "3", None)]
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_a_table_that_is_joined_to_a_wider_one_is_not_taken_for_its_title(read, separator):
+    text = "video,label\na,run\nvideo,label,group\nb,walk,m1\n".replace(",", separator)
+    with pytest.raises(InputError, match="line 3: is a second header"):
+        read(read_tables, ["a.mp4", "b.mp4"], {"all.csv": text})
+
+
+def test_a_name_in_two_folders_is_refused_even_if_one_is_named_like_a_role(read):
+    with pytest.raises(InputError, match="could be"):
+        read(read_tables, ["baseline/a.mp4", "test_day/a.mp4"], {"log.csv": "video,label\na,run"})
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expected"),
+    [
+        ("start", "onsetFrame", (None, 50)),
+        ("start", "first frame", (None, 50)),
+        ("start", "frame_time", (50, None)),
+        ("start_s", "first frame", (50, None)),
+    ],
+)
+def test_a_chosen_column_whose_name_says_frames_is_read_as_frames(read, ours, theirs, expected):
+    lists = {"log.csv": f"video,{theirs}\na,50\n"}
+    [video] = read(read_tables, ["a.mp4"], lists, columns={ours: theirs}).videos
+    assert (video.start_seconds, video.start_frame) == expected
+
+
+def test_a_duration_in_frames_is_not_read_as_seconds(read):
+    lists = {"log.csv": "video,start,n_frames\na,1,50\n"}
+    with pytest.raises(InputError, match="a duration in frames is not read"):
+        read(read_tables, ["a.mp4"], lists, columns={"duration": "n_frames"})
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "warns"),
+    [
+        ("start (mm.ss)", "1.30", True),
+        ("start_hhmmss", "000130", True),
+        ("start (mm:ss)", "1:30", False),
+        ("start (mm:ss)", "45", False),
+        ("start_s", "1.30", False),
+    ],
+)
+def test_minutes_and_seconds_with_no_colon_are_named(read, name, cell, warns):
+    catalog = read(read_tables, ["a.mp4"], {"log.csv": f"video,{name}\na,{cell}\n"})
+    assert any("write it with a colon" in warning for warning in catalog.warnings) == warns

@@ -119,7 +119,7 @@ def _scorings(
         mark if mark.fields["label"] in codes else replace(mark, fault=unknown)
         for mark in boris_events.paired(events)
     ]
-    fields = own_fields(observation.independent_variables)
+    fields = own_fields(observation.independent_variables, boris_events.EVENT_FIELDS)
     whole = Scoring(reading.path, "observation", name, files, marks, fields, ethogram=codes)
     comments = (event[4] for event in observation.events)
     whole.was_predicted = began_as_predictions(observation.description, comments)

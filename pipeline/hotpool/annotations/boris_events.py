@@ -13,6 +13,8 @@ from hotpool.errors import InputError
 from hotpool.video.probe import glance
 
 NO_SUBJECT = ["no", "focal", "subject"]
+# What `event_fields` gives beside the label and the subject.
+EVENT_FIELDS = ("category", "modifiers")
 NEVER_ENDS = "starts and never ends. Add its stop, or remove an earlier start or stop too many"
 # BORIS keeps times to the millisecond.
 DIGITS = 3

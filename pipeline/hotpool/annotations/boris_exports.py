@@ -183,7 +183,8 @@ def _scorings(
     below = [n for n, title in enumerate(titles) if _name(title[0]) == "variable"]
     variables = {title[0]: "".join(title[1:2]) for n in below for title in titles[n + 1 :]}
     variables |= rows[0].variables
-    whole = Scoring(reading.path, "observation", name, files, marks, own_fields(variables))
+    fields = own_fields(variables, boris_events.EVENT_FIELDS)
+    whole = Scoring(reading.path, "observation", name, files, marks, fields)
     description = rows[0].first("description") or _titled(titles, "description")
     comments = (row.first("comment start", "comment") for row in rows)
     whole.was_predicted = began_as_predictions(description, comments)

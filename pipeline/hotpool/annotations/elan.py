@@ -14,9 +14,11 @@ from xml.etree import ElementTree
 from pympi import Elan
 
 from hotpool import disk
+from hotpool.annotations.filters import passes
 from hotpool.annotations.marks import Mark, Reading, Scoring
 from hotpool.annotations.predicted import Predicted
 from hotpool.annotations.seals import MODEL_LABELLED, UNSEALED, is_as_written
+from hotpool.datasets.lists import ListOptions
 from hotpool.errors import InputError
 
 # ELAN has no instants, so its shortest annotation stands for one.
@@ -40,7 +42,7 @@ def read_elan(reading: Reading) -> list[Scoring]:
     try:
         Elan.parse_eaf(path.absolute(), eaf, suppress_version_warning=True)
         media, origin = _media(eaf, reading)
-        marks = list(_marks(eaf, origin))
+        marks = list(_marks(eaf, origin, reading.options))
         start, end = map(float, dict(eaf.properties).get(_STRETCH, "0 inf").split())
     except Exception as error:  # pympi raises a plain Exception for XML that is not well formed.
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error.__context__ or error
@@ -104,9 +106,14 @@ def _media(eaf: Elan.Eaf, reading: Reading) -> tuple[list[str], int]:
     return names, int(videos[0].get("TIME_ORIGIN", 0))
 
 
-def _marks(eaf: Elan.Eaf, origin: int) -> Iterator[Mark]:
+def _marks(eaf: Elan.Eaf, origin: int, options: ListOptions) -> Iterator[Mark]:
     spans = _spans(eaf)
-    described = {ref[0] for _, refs, *_ in eaf.tiers.values() for ref in refs.values() if ref[1]}
+    described = set()
+    for tier, (_, referring, about, _) in eaf.tiers.items():
+        # A tier that the options leave out, such as one of notes, gives no annotation its text.
+        kind = {"tier": tier, "type": about.get("LINGUISTIC_TYPE_REF", "")}
+        if passes(kind, options, kind):
+            described |= {parent for parent, text, *_ in referring.values() if text}
     for tier, (aligned, referring, about, _) in eaf.tiers.items():
         parent = eaf.tiers[about["PARENT_REF"]][2] if about.get("PARENT_REF") else {}
         texts = {id_: annotation[2] for id_, annotation in aligned.items()}

@@ -1,7 +1,7 @@
 """The fields of marks, by the names that `--column`, `--only` and `--ignore` give them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 
 from hotpool.annotations.marks import Fields
@@ -17,19 +17,22 @@ def field_name(typed: str) -> str:
     return "label" if re.fullmatch("behaviou?r", name) else name
 
 
-def own_fields(theirs: Mapping[str, object]) -> Fields:
+def own_fields(theirs: Mapping[str, object], taken: Collection[str] = ()) -> Fields:
     """Fields that users name themselves, such as BORIS's independent variables.
 
     One called `coder` or the like is the observer. One called `group` is most often a treatment,
-    which must not become our group unasked, so our own names get `own ` before them.
+    which must not become our group unasked, so our own names get `own ` before them. So do those
+    that the tool has `taken` for its fields.
     """
     fields: Fields = {}
-    for typed, value in theirs.items():
+    # Where several could name the observer, `observer` is surest and `experimenter` least so.
+    order = {"observer": -1, "experimenter": 1}
+    for typed, value in sorted(theirs.items(), key=lambda pair: order.get(field_name(pair[0]), 0)):
         name, text = field_name(typed), "" if value is None else str(value).strip()
         if OBSERVER.fullmatch(re.sub(r"[\W_]", "", name)):
             fields["observer"] = fields.get("observer") or text
         if name != "observer":
-            fields[f"own {name}" if name in OURS else name] = text
+            fields[f"own {name}" if name in (*OURS, *taken) else name] = text
     return fields
 
 
@@ -64,7 +67,7 @@ def value_of(fields: Fields, typed: str) -> str:
     """The text of the field that an option names: the tool's, or the user's of the same name."""
     name = field_name(typed)
     tools, own = fields.get(name, ""), fields.get(f"own {name}", "")
-    if name == "label":
+    if name == "label" or name not in OURS:
         return tools
     # A tool's `group` is only our default, so that name means the user's field.
     return (own or tools) if name == "group" else (tools or own)

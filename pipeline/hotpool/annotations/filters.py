@@ -101,7 +101,7 @@ def _by_observer(scoring: Scoring, options: ListOptions) -> Iterator[tuple[str, 
 def two_meanings(scorings: Sequence[Scoring], options: ListOptions) -> Iterator[str]:
     """A doubt for each name in the options that both the tool and the user have given a field."""
     filled = {name for fields in _every(scorings) for name, text in fields.items() if text}
-    for name in sorted(named_by(options) & {"label", "subject"}):
+    for name in sorted(named_by(options) - {"group", "observer"}):
         if {name, f"own {name}"} <= filled:
             yield (
                 f"two fields are called {name}, and the options take the tool's. "
@@ -184,6 +184,8 @@ def _check_options(scorings: Sequence[Scoring], options: ListOptions) -> None:
             for pattern in patterns:
                 if not any(fits(value, pattern) for value in values):
                     cause = f"matches nothing. There are {_listed(values - {''})}"
+                    if (own := f"own {field_name(name)}") in known:
+                        cause += f". For your own field of that name, write {own!r}"
                     raise InputError(f"{flag} {name}={pattern}: {cause}")
 
 

@@ -69,7 +69,9 @@ def read_annotations(
         )
     # A group is the recording's, whichever observer has typed it.
     groups = {name: _group_of([*chosen[name], *by_video[name]]) for name in chosen}
-    warnings += (f"{files}: {doubt}." for doubt in _ungrouped(chosen, groups, options))
+    if "group" in map(field_name, options.columns):
+        doubts = (*_ungrouped(chosen, groups), *_in_several_groups(chosen, groups))
+        warnings += (f"{files}: {doubt}." for doubt in doubts)
     catalog = _catalog(listed, groups, files, warnings)
     warnings += (f"{files}: {doubt}." for doubt in _doubts(catalog.videos, options))
     warnings += twin_warnings(sorted({v.label for v in catalog.videos if v.label}), lists[0])
@@ -212,14 +214,30 @@ def _group_of(scorings: Sequence[Scoring]) -> str | None:
 
 
 def _ungrouped(
-    chosen: Mapping[str, list[Scoring]], groups: Mapping[str, str | None], options: ListOptions
+    chosen: Mapping[str, list[Scoring]], groups: Mapping[str, str | None]
 ) -> Iterator[str]:
     scored = (name for name in chosen if any(s.marks or s.is_finished for s in chosen[name]))
-    lacking = sorted(name for name in scored if not groups[name])
-    if lacking and "group" in map(field_name, options.columns):
+    if lacking := sorted(name for name in scored if not groups[name]):
         yield (
             f"--column gives {first_few(lacking)} no group, so it may be tested on while its group "
             "is trained on. Fill that field in, or type it in the manifest's group column"
+        )
+
+
+def _in_several_groups(
+    chosen: Mapping[str, list[Scoring]], groups: Mapping[str, str | None]
+) -> Iterator[str]:
+    """A video has one group, but a field of its bouts, such as the subject, may give it several."""
+    mixed = [
+        name
+        for name in sorted(chosen)
+        if {m.fields["group"] for s in chosen[name] for m in s.marks} - {"", groups[name]}
+    ]
+    if mixed:
+        yield (
+            f"the bouts of {first_few(mixed)} are in several groups, and only the first is kept, "
+            "so the others may be on both sides of the split. Give --column group a field that "
+            "such videos share, such as their cage"
         )
 
 

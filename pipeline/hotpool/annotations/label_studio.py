@@ -104,14 +104,18 @@ _Export = Annotated[
 
 def read_label_studio(reading: Reading) -> list[Scoring]:
     """A model's `predictions`, drafts and skipped annotations are not read."""
-    scorings = []
+    scorings, cameras = [], []
     ignored: Counter[str] = Counter()
     doubts: set[str] = set()
     uploads = cache(partial(_by_uploaded_name, reading.finder))
     for number, task in enumerate(reading.json(_Export, "Label Studio's export as JSON"), 1):
         name = str(task.id or number)
-        if not (media := _media(task.data)):
+        if not (videos := _videos(task.data)):
             raise InputError(f"{reading.path}, task {name}: its data names no video")
+        # A task may also hold its video's bare name, beside the address of its upload.
+        if len({PurePosixPath(_names(video)[-1]).name for video in videos}) > 1:
+            cameras.append(name)
+        media = _names(videos[0])
         media += uploads().get(PurePosixPath(media[-1]).name, [])
         data = {key: value for key, value in task.data.items() if isinstance(value, str | int)}
         fields = own_fields(data) | {"task": name}
@@ -135,6 +139,10 @@ def read_label_studio(reading: Reading) -> list[Scoring]:
             scorings.append(replace(scoring, is_finished=True))
     if ignored:
         reading.warn(f"ignored the results of {first_few(ignored)}, which have no times")
+    if cameras:
+        reading.warn(
+            f"task {first_few(cameras)} names several videos, and all its bouts go to the first"
+        )
     for doubt in sorted(doubts):
         reading.warn(doubt)
     return scorings
@@ -162,20 +170,21 @@ def _counting_rate(
     )
 
 
-def _media(data: dict[str, Any]) -> list[str]:
-    """The video's path in an address, and then without the prefix that an upload gets."""
+def _videos(data: dict[str, Any]) -> list[str]:
+    """The paths of the videos in a task's data, first those under a key such as `video`."""
     texts = [value for value in data.values() if isinstance(value, str)]
     named = [value for key, value in data.items() if "video" in key.lower() and value in texts]
     paths = [_path(text) for text in (*named, *texts)]
-    videos = [path for path in paths if path.lower().endswith(VIDEO_SUFFIXES)] or paths[
-        : len(named)
-    ]
-    if not videos:
-        return []
+    videos = [path for path in paths if path.lower().endswith(VIDEO_SUFFIXES)]
+    return videos or (paths[:1] if named else [])
+
+
+def _names(path: str) -> list[str]:
+    """A video's path, and then the same without the prefix that an upload gets."""
     # Outside an upload's path, a prefix of eight digits is more likely a date, and is kept.
-    if re.search(r"(^|/)\d{8}-[^/]+$", videos[0]) and "upload" not in videos[0]:
-        return [videos[0]]
-    return [videos[0], re.sub(r"(^|/)[0-9a-f]{8}-(?=[^/]+$)", r"\1", videos[0])]
+    if re.search(r"(^|/)\d{8}-[^/]+$", path) and "upload" not in path:
+        return [path]
+    return [path, re.sub(r"(^|/)[0-9a-f]{8}-(?=[^/]+$)", r"\1", path)]
 
 
 def _path(text: str) -> str:

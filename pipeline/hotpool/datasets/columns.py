@@ -30,6 +30,7 @@ _TIME = re.compile(
     r"(?:(?P<seconds>s|secs?|seconds?|h*mmss)|(?P<ms>ms|msecs?|milliseconds?)"
     r"|(?P<minutes>mins?|minutes?)|(?P<frames>frames?(?:number|index|idx)?))?"
 )
+_OF_TIME = re.compile(r"time.*|ts?|pts|m?s|m?secs?|(milli)?seconds?|mins?|minutes?")
 _UNIT_SECONDS = {"seconds": Decimal(1), "ms": Decimal("0.001"), "minutes": Decimal(60)}
 _DATE = re.compile(r"\d{4}([-/.])\d\d?\1\d|\d\d?([-/.])\d\d?\2\d{4}")
 _STARTS = ("start", "begin", "onset", "from")
@@ -134,6 +135,13 @@ def _add_chosen(
         if ours is None:
             raise ValueError(f"--column {typed}: is not one of {', '.join(COLUMNS)} or split")
         settled.add(ours)
+        if ours in TIME_COLUMNS and not _unit(typed) and _counts_frames(theirs):
+            if ours == "duration":
+                raise ValueError(
+                    f"--column {typed}={theirs}: a duration in frames is not read. Give the ends "
+                    "as end_frame, or seconds as duration_s"
+                )
+            settled.add(ours := f"{ours}_frame")
         if theirs:
             places = [at for at, cell in enumerate(header) if _plain(cell) == _plain(theirs)]
             if len(places) != 1:
@@ -227,6 +235,13 @@ def _meaning(name: str) -> str | None:
     if time["edge"] == "duration":
         return None if in_frames else "duration"
     return ("start" if time["edge"] in _STARTS else "end") + ("_frame" if in_frames else "")
+
+
+def _counts_frames(name: str) -> bool:
+    """As `onsetFrame` and `first frame` do, and `frame_time` does not."""
+    words = set(re.findall("[a-z]+", name.lower()))
+    has_word = words & {"frame", "frames"} and not any(map(_OF_TIME.fullmatch, words))
+    return bool(has_word) or _meaning(name) in ("start_frame", "end_frame")
 
 
 def _unit(name: str) -> Decimal | None:

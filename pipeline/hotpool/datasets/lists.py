@@ -57,7 +57,7 @@ class Finder:
             deeper = [v for v in deeper if role_of_folder(v) in (role, None)]
         found = whole.get(tails[0]) or deeper or next(shorter, [])
         if len(found) > 1:
-            found = [v for v in found if role_of_folder(v) == role] or found
+            found = [v for v in found if role and role_of_folder(v) == role] or found
             # YouTube's ids may differ in case alone.
             stem = _stem(name.rpartition("/")[2])
             found = [v for v in found if _stem(v.id).endswith(stem)] or found

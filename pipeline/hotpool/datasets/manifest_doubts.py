@@ -1,5 +1,6 @@
 """Why a manifest that can be read may not be read as its writer meant."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from hotpool.datasets import cells
@@ -10,6 +11,8 @@ from hotpool.datasets.sheets import Rows
 
 # A frame at 100 a second.
 SHORTEST_SECONDS = 0.01
+_CLOCK_NAME = re.compile(r"(?<![a-z])(h+\W?)?m+[\W_]?ss(?![a-z])", re.IGNORECASE)
+_BARE_CLOCK = re.compile(r"(?=.*[1-9])\d+[.,]?[0-5]\d")
 
 
 def doubts_about(
@@ -25,6 +28,7 @@ def doubts_about(
     yield from _shifted_cells(header, body)
     yield from _hours_for_minutes(body, columns)
     yield from _missing_units(header, body, columns)
+    yield from _clocks_without_colons(header, body, columns)
     yield from _thousands(body, columns)
     yield from _brief_segments(videos)
     yield from _unread_rates(body, columns)
@@ -123,6 +127,18 @@ def _missing_units(header: list[str], body: Rows, columns: Columns) -> Iterator[
                 f"read {header[at]!r} in seconds, unlike {unlike[0]!r}. Name its unit, as in "
                 f"{name}_s, {name}_ms or {name}_min"
             )
+
+
+def _clocks_without_colons(header: list[str], body: Rows, columns: Columns) -> Iterator[str]:
+    """Under a name such as `start (mm.ss)`, 1.30 and 0130 mean 90 s, but are read as numbers."""
+    for name in TIME_COLUMNS:
+        if (at := columns.places.get(name)) is not None and _CLOCK_NAME.search(header[at]):
+            texts = (text for _, text in _filled(body, at))
+            if text := next(filter(_BARE_CLOCK.fullmatch, texts), None):
+                yield (
+                    f"read {text} in {header[at]!r} as a number of seconds. If it has minutes too, "
+                    "write it with a colon, as in 1:30"
+                )
 
 
 def _unread_rates(body: Rows, columns: Columns) -> Iterator[str]:

@@ -47,7 +47,7 @@ def _from_text(path: Path, encoding: str, chosen: Chosen) -> Rows:
             raise InputError(f"{path}: has more than the limit of {MAX_VIDEOS:,} rows")
     ways = [(skip, separator) for skip in range(len(top)) for separator in SEPARATORS]
     candidates = [[c.strip().strip('"') for c in top[skip].split(mark)] for skip, mark in ways]
-    if (best := _header_among(candidates, chosen)) is None:
+    if (best := _header_among(candidates, chosen, len(SEPARATORS))) is None:
         raise _no_header(path, chosen)
     skip, separator = ways[best]
     return list(read_rows(path, separator, skip, encoding))
@@ -75,10 +75,21 @@ def _from_workbook(path: Path, name: str | None, chosen: Chosen) -> Rows:
     return tables[filled[0]]
 
 
-def _header_among(rows: list[list[str]], chosen: Chosen) -> int | None:
-    """The first of the rows that name most columns, a column of videos among them."""
+def _header_among(rows: list[list[str]], chosen: Chosen, ways: int = 1) -> int | None:
+    """The first of the rows that name most columns, a column of videos among them.
+
+    An earlier row comes first if it shares names with that one and has rows of its own, since a
+    table that was joined to a wider one is no title. `rows` has each line split in so many `ways`.
+    """
     ranks = {at: rank for at, row in enumerate(rows) if (rank := header_rank(row, chosen))}
-    return max(ranks, key=ranks.__getitem__, default=None)
+    if (best := max(ranks, key=ranks.__getitem__, default=None)) is None:
+        return None
+    names = {cell.lower() for cell in rows[best] if cell}
+    for at in ranks:
+        has_rows = any(map(any, rows[at + ways : best - best % ways : ways]))
+        if has_rows and len(names.intersection(cell.lower() for cell in rows[at])) > 1:
+            return at
+    return best
 
 
 def _no_header(path: Path, chosen: Chosen) -> InputError:
