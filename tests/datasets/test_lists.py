@@ -361,3 +361,9 @@ def test_a_duration_in_frames_is_not_read_as_seconds(read):
 def test_minutes_and_seconds_with_no_colon_are_named(read, name, cell, warns):
     catalog = read(read_tables, ["a.mp4"], {"log.csv": f"video,{name}\na,{cell}\n"})
     assert any("write it with a colon" in warning for warning in catalog.warnings) == warns
+
+
+@pytest.mark.parametrize("folder", ["a", "a.mp4"])
+def test_a_list_of_videos_keeps_its_classes_when_they_are_folders_of_frames(read, folder):
+    frames = [f"{folder}/img_{n:05}.jpg" for n in range(1, 7)]
+    assert rows(read(read_mmaction, frames, {"list.txt": "a.mp4 3 7"})) == [(folder, "3;7", None)]

@@ -27,14 +27,12 @@ class _Entry(NamedTuple):
     text: str
     name: str
     numbers: list[int]
+    # Whether its list gives counts of frames, although the names end like files'.
+    is_counted: bool = False
 
     @property
     def names_a_file(self) -> bool:
-        return self.name.lower().endswith(VIDEO_SUFFIXES)
-
-    def is_of_a_file(self, found: Video) -> bool:
-        """Whether the line lacks a count of frames. A folder of frames may be called `a.avi`."""
-        return self.names_a_file and not disk.is_dir(found.path)
+        return self.name.lower().endswith(VIDEO_SUFFIXES) and not self.is_counted
 
 
 def read_mmaction(videos: Path, lists: Sequence[Path], options: ListOptions) -> Catalog:
@@ -80,6 +78,8 @@ def _read(path: Path, entries: list[_Entry], finder: Finder, names: list[str] | 
     try:
         for entry in entries:
             found.append(finder.find(entry.name, role) or finder.expected(entry.name))
+        if _counts_frames(entries, found):
+            entries = [entry._replace(is_counted=True) for entry in entries]
         has_offsets = _has_offsets(path, entries, found)
         clips = []
         for entry, video in zip(entries, found, strict=True):
@@ -89,21 +89,35 @@ def _read(path: Path, entries: list[_Entry], finder: Finder, names: list[str] | 
     return Catalog(clips)
 
 
+def _counts_frames(entries: list[_Entry], videos: list[Video]) -> bool:
+    """Whether folders of frames that are named like `a.avi` have their length before the class."""
+    folders = [
+        (entry, Path(video.path))
+        for entry, video in zip(entries, videos, strict=True)
+        if video.path.lower().endswith(VIDEO_SUFFIXES) and disk.is_dir(video.path)
+    ]
+    return bool(folders) and all(len(e.numbers) > 1 and _is_length(e, f) for e, f in folders)
+
+
+def _is_length(entry: _Entry, folder: Path) -> bool:
+    """Whether the first number is the folder's length. A list for optical flow counts one fewer."""
+    return abs(entry.numbers[0] - frame_count(folder)) <= 1
+
+
 def _has_offsets(path: Path, entries: list[_Entry], videos: list[Video]) -> bool:
     """Three numbers are an offset, frames and a class, or else frames and two classes.
 
     MMAction2 is told which by its configuration. Here the folders' own lengths tell.
     """
     listed = list(zip(entries, videos, strict=True))
-    if any(len(entry.numbers) != 3 or entry.is_of_a_file(video) for entry, video in listed):
+    if any(len(entry.numbers) != 3 or entry.names_a_file for entry in entries):
         return False
     if not (folders := [(e, Path(v.path)) for e, v in listed if disk.is_dir(v.path)]):
         raise InputError(
             f"{path}: three numbers may be an offset, frames and a class, or frames and two "
             "classes. None of the listed folders of frames is there to tell which"
         )
-    # A list for optical flow counts one frame fewer.
-    return any(abs(entry.numbers[0] - frame_count(folder)) > 1 for entry, folder in folders)
+    return not all(_is_length(entry, folder) for entry, folder in folders)
 
 
 def _clip(entry: _Entry, video: Video, has_offsets: bool, names: list[str] | None) -> Video:
@@ -114,7 +128,7 @@ def _clip(entry: _Entry, video: Video, has_offsets: bool, names: list[str] | Non
             raise ValueError(f"{count} frames from frame {first} are no segment")
         id_ = segment_id(video.id, first, first + count, "f")
         video = replace(video, id=id_, start_frame=first, end_frame=first + count)
-    elif len(classes) > 1 and not entry.is_of_a_file(video):
+    elif len(classes) > 1 and not entry.names_a_file:
         classes = classes[1:]
     elif not (entry.names_a_file or classes):
         raise ValueError(f"{entry.text[:200]!r} is not a line like {_FORMS}")
