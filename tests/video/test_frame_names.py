@@ -195,3 +195,8 @@ def test_a_few_names_give_their_seconds(tmp_path, stems, seconds):
 def test_minutes_and_hours_are_not_taken_for_seconds(tmp_path, unit, seconds):
     frames = listed(tmp_path, [f"t_{n / 2}{unit}" for n in range(5)])
     np.testing.assert_allclose(frames.marks, np.arange(5) / 2 * seconds)
+
+
+def test_many_frames_whose_names_make_a_moment_of_them_warn(tmp_path):
+    names = [f"cam0.{30 * n:04}.png" for n in range(30)]
+    assert Reading(write_named(tmp_path, names)).warns("read as times, 0.003 s apart")

@@ -62,11 +62,17 @@ def _about_rate(record: Record) -> Iterator[str]:
         yield f"its {1 / gap:g} fps may be only ImageJ's speed of playback; {GIVE_RATE}"
     elif record.container == STACK and gap >= 1:
         yield f"its pages are {gap:g} s apart, and each is held; to speed it up, {GIVE_RATE}"
-    elif record.clock == "names" and (gap >= 1 or round(gap, 6) <= SHORTEST_GAP_SECONDS):
+    elif record.clock == "names" and _is_unlikely(gap, len(record)):
         yield f"its names are read as times, {gap:g} s apart; if they are not, {GIVE_RATE}"
     # The first rules of reading did not note whether a raw stream stated its rate.
     elif record.reading == 1 and record.container in ("h264", "hevc") and np.isclose(gap, 0.04):
         yield f"a raw stream may state no frame rate, so its 25 fps may be a guess; {GIVE_RATE}"
+
+
+def _is_unlikely(gap: float, frames: int) -> bool:
+    """Whether names this far apart may be no times, as the numbers in `cam0.0030` are not."""
+    is_brief = frames >= DEFAULT_FPS and frames * gap < 0.5
+    return gap >= 1 or round(gap, 6) <= SHORTEST_GAP_SECONDS or is_brief
 
 
 def _about_clock(record: Record) -> Iterator[str]:
