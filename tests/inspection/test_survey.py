@@ -170,3 +170,8 @@ def test_a_video_outside_an_exports_fold_misses_no_fitted_result(tmp_path):
         "imported.count is missing": ["outside"],
         "windows is missing": ["outside"],
     }
+
+
+def test_the_videos_without_a_warnings_array_lack_nothing(tmp_path):
+    noted = healthy() | {"fell_back": [True], "imported.wild": 1e9, "boxes.doubts": [1]}
+    assert not inspect_json(write_file(tmp_path / "f.h5", {"a": noted, "b": healthy()}))["warnings"]

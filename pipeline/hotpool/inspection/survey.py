@@ -19,6 +19,7 @@ from hotpool.runs.pending import find_missing
 from hotpool.runs.publishing import public_files
 from hotpool.runs.run import Run
 from hotpool.steps.graph import CLASSIFY
+from hotpool.steps.windowed import FELL_BACK
 from hotpool.store.links import published_digest
 from hotpool.store.result import Result
 from hotpool.video.doubts import doubts
@@ -28,6 +29,8 @@ from hotpool.video.record import OPTIONAL, Record
 SAMPLE_VIDEOS = 500
 SAMPLE_BYTES = 200_000_000
 NAMED_VIDEOS = 20
+# Arrays that only some videos have, since they hold a warning.
+NOTES = ("doubts", FELL_BACK, "wild")
 
 
 @dataclass(frozen=True)
@@ -168,7 +171,8 @@ def survey_file(
         lacking = [video for video, names in holdings.items() if name not in names]
         if _step_of(name) not in unfitted:
             lacking = [video for video in lacking if video not in outside]
-        if lacking and name.removeprefix("decode.") not in OPTIONAL:
+        is_optional = name.removeprefix("decode.") in OPTIONAL or name.rpartition(".")[2] in NOTES
+        if lacking and not is_optional:
             found[f"{name} is missing"] = lacking
     return FileSurvey(
         str(contents.path),
