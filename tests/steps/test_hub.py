@@ -25,6 +25,7 @@ from hotpool.store.hashing import checksum
 from hotpool.store.result import Result
 from hotpool.video.windows import plan_windows, window_frames
 from tests.backbones.tiny_models import save_model
+from tests.running import hotpool as command
 from tests.video.writing import numbered_frames, write_video
 
 
@@ -340,3 +341,16 @@ def test_a_video_whose_model_left_its_precision_is_warned_of(tmp_path, monkeypat
     assert step.warns and ["hub.precision=float32" in w for w in said] == [True] * (
         least_cosine > 1
     )
+
+
+def test_a_fallback_is_named_by_the_run_and_by_its_model_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("hotpool.backbones.hub_rounding.LEAST_COSINE", 1.1)
+    monkeypatch.chdir(tmp_path)
+    save_model(tmp_path / "vit", "ViT")
+    for number in range(6):
+        write_video(f"clips/{number % 2}/{number}.mp4", numbered_frames(8 + number, (32, 32)))
+    flags = "hub.models=[./vit]", "hub.precision=bfloat16", "i3d.streams=[]", "idt.enabled=false"
+    said = command("run", "clips", "--out=r", *(f"--set={flag}" for flag in flags))
+    assert "was too coarse in bfloat16" in said
+    command("export", "r", "--model", "--out=m.safetensors")
+    assert "vit left its precision" in command("predict", "m.safetensors", "clips/0/0.mp4")

@@ -1,6 +1,6 @@
 """What a run has learned: enough to repeat its steps on another video, on any machine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
@@ -13,17 +13,17 @@ from hotpool.plugins import check_packages
 from hotpool.report.metrics import score_warnings
 from hotpool.runs.run import Run
 from hotpool.settings import Settings, loading
+from hotpool.settings.hub import short_name
 from hotpool.steps.base import Step, checksums_among
 from hotpool.steps.graph import CLASSIFY, HEAD, all_steps, with_inputs
+from hotpool.steps.hub import Hub
 from hotpool.store.hashing import checksum
 from hotpool.store.result import Result
 from hotpool.tasks import task_of
-from hotpool.video.timing import typical_gap
+from hotpool.video.timing import RATE_TOLERANCE, typical_gap
 
-# Videos whose own rate is compared with the one that they were given.
-RATES_COMPARED = 20
-# Times in whole milliseconds make the usual gap wrong by up to this share.
-RATE_SLACK = 0.05
+# About this many files at most have their own rate compared with the one that they were given.
+RATES_COMPARED = 500
 UNREAD_BOXES = "--boxes has no effect: only trajectories and a crop around people read them"
 
 
@@ -60,15 +60,22 @@ class Model:
         plugins = [plugin for step in steps for plugin in step.plugins()]
         check_packages(plugins, run.plugins, run.folder)
         fits = {s.name: run.fit(s.name, fold) for s in steps if not s.per_video}
-        warnings = []
+        warnings, feature_size = [], _feature_size(run)
         if last == CLASSIFY:
             warnings = run.fit_warnings(fold) + score_warnings(tested_in or run)
             warnings += [*_lost_training(run, fold), *_unlearned(run, fits[HEAD])]
+        warnings += _left_precision(run, steps)
+        # The `adapt` stage checks the width by itself.
+        if run.settings.source == "features" and not (feature_size or run.settings.adapt.enabled):
+            warnings.append(
+                "the run's features were out of reach, so a file of another width may be "
+                "predicted with no error"
+            )
         return cls(
             run.settings,
             fits,
             {s.name: run.models[s.name] for s in steps if s.name in run.models},
-            _feature_size(run),
+            feature_size,
             any(video.boxes for video in run.videos) and any(s.name == "boxes" for s in steps),
             last,
             {plugin.id: plugin.stamp() for plugin in plugins},
@@ -168,6 +175,19 @@ def _lost_training(run: Run, fold: str | None) -> Iterator[str]:
         )
 
 
+def _left_precision(run: Run, steps: Sequence[Step]) -> Iterator[str]:
+    """A warning for each hub model that fell back to a finer precision for some of the videos."""
+    for step in (step for step in steps if isinstance(step, Hub)):
+        # The packs' indexes spare most runs a look at each video.
+        may_have = any(entry.outcome.warns for entry in run.cache_of(step.name).packed.values())
+        with suppress(DamagedFile):
+            if may_have and any(run.doubts(step.name)):
+                yield (
+                    f"{short_name(step.model)} left its precision for some of the run's videos, so "
+                    "scores may differ from the run's. Train again with hub.precision=float32"
+                )
+
+
 def _unlearned(run: Run, head: Result) -> Iterator[str]:
     if "classes" not in head:
         return
@@ -185,13 +205,15 @@ def _had_fps(run: Run) -> bool:
     """
     if run.settings.source != "videos":
         return False
-    given = [video for video in run.videos if video.fps]
+    given = list({(video.path, video.fps): video for video in run.videos if video.fps}.values())
     sample = given[:: max(len(given) // RATES_COMPARED, 1)]
     for video in (video for video in sample if run.locate("decode", video)):
         # A trained model can be used without the cache of its videos.
         with suppress(DamagedFile):
-            stated_gap = typical_gap(run.result("decode", video)["seconds"])
-            if abs(stated_gap * (video.fps or 0) - 1) > RATE_SLACK:
+            seconds = run.result("decode", video)["seconds"]
+            # Times in whole milliseconds put the usual gap out, and lost frames the mean gap.
+            gaps = typical_gap(seconds), (seconds[-1] - seconds[0]) / max(len(seconds) - 1, 1)
+            if all(abs(gap * (video.fps or 0) - 1) > RATE_TOLERANCE for gap in gaps):
                 return True
     return False
 

@@ -96,7 +96,8 @@ class Predictor:
     def find(self, text: str, boxes: Path | None = None) -> Video:
         """A file, or an id if the model is a run folder."""
         video = find_video(self._run, text, self._warn) if self._run else video_at(text)
-        if self._run and not disk.exists(text):
+        # A file that is named by its path is simply read anew, unless the run's row adds to it.
+        if self._run and (video.boxes or video.fps or not disk.exists(text)):
             for path in sorted(self._run.changed_files([video])):
                 self._warn(f"{text}: is predicted from {path}, which is not as the run found it")
         if self.model.settings.source == "features":

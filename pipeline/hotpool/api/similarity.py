@@ -78,6 +78,9 @@ def nearest(
         wanted = read(asked) if is_cached else _computed(run, fold, asked, warn)
     except VideoError as error:
         raise InputError(f"{text}: {error}") from error
+    if is_cached:
+        for cause in Describe(run.settings).warnings(asked, Result({"descriptor": wanted})):
+            warn(f"{asked.id}: {cause}")
     neighbours = (
         Neighbour(video.id, video.label, float(np.linalg.norm(read(video) - wanted)))
         for video in videos

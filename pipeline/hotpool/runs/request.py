@@ -157,7 +157,10 @@ def prepare(request: Request) -> tuple[Run, dict[str, int]]:
     for name in (run.steps.keys() - models.keys()) & earlier.get("models", {}).keys():
         run.models[name] = earlier["models"][name]
     if resumed := forcing.resumable(run, _known(run, request.force)):
-        console.print(f"Resuming the unfinished --force of {', '.join(sorted(resumed))}.")
+        console.print(
+            f"Resuming the unfinished --force of {', '.join(sorted(resumed))}, whose results so "
+            f"far stay. To start afresh, delete {run.folder / forcing.NOTE}."
+        )
     for stage in set(request.force) - resumed:
         # Another run may use the next number, in a cache that this one shares now or later.
         run.generations[stage] = max(run.generations.get(stage, 0) + 1, time.time_ns() // 1000)

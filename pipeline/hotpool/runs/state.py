@@ -20,9 +20,9 @@ from hotpool.tasks import task_of
 from hotpool.video.record import Outdated
 
 STATE = "run.json"
-# The checksums of the run's files, remembered by their sizes and times.
 # The folders in a run folder that only hotpool writes to.
 OWN_FOLDERS = ("cache", "compare", "features", "folds", "logs", "work")
+# The checksums of the run's files, remembered by their sizes and times.
 HASHES = Path("cache", "hashes.json")
 
 
