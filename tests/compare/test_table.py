@@ -72,3 +72,9 @@ def test_the_papers_figures_stand_only_beside_their_own_score(metric, is_shown):
     *papers, own = running._with_comparable_figures(rows, metric_named(metric), notes.append)
     assert ({bool(row.paper) for row in papers}, own.paper) == ({is_shown}, {"mean": 1})
     assert ["--metric mean_ap" in note for note in notes] == [True] * (not is_shown)
+
+
+def test_the_papers_score_must_be_one_of_ours(tmp_path):
+    (tmp_path / "g.yaml").write_text("- {name: a, paper_metric: mAP}")
+    with pytest.raises(InputError, match=r"line 1: paper_metric: .*no score 'mAP'"):
+        read_grid(str(tmp_path / "g.yaml"))

@@ -1,6 +1,8 @@
 """The runs that a grid's rows stand for, and the notes on them. Nothing is fitted."""
 
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -138,3 +140,23 @@ def test_a_key_that_a_grid_repeats_is_named_unless_it_overrides_a_merged_one(tmp
 def test_a_grid_may_be_json_that_is_indented_with_tabs(tmp_path):
     (path := tmp_path / "g.json").write_text('[\n\t{"name": "a"}\n]')
     assert read_grid(str(path))[1] == [Row(name="a")]
+
+
+@pytest.mark.parametrize(
+    ("ran", "named", "is_refused"),
+    [
+        ("a/final", "b/final", True),
+        ("one/model", "other/model", True),
+        ("a/final", "./a/final", False),
+        ("a/final", "maker/final", False),
+    ],
+)
+def test_another_model_with_the_same_last_name_is_refused(
+    tmp_path, monkeypatch, ran, named, is_refused
+):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("a/final", "b/final"):
+        Path(folder).mkdir(parents=True)
+    run = SimpleNamespace(folder="run", settings=Settings(hub={"models": [ran]}))
+    with pytest.raises(InputError, match=f"run ran .*{ran}") if is_refused else nullcontext():
+        running._refuse_namesakes(Row(name="x"), Settings(hub={"models": [named]}), run)

@@ -195,7 +195,7 @@ def test_a_class_that_an_edit_leaves_only_in_the_saved_test_set_is_named(tmp_pat
     roles, _ = settle(VIDEOS, tmp_path)
     edited = [replace(v, label="c") if roles[v.id] == "test" else v for v in VIDEOS]
     _, [untrained, untested, one_class] = settle(edited, tmp_path)
-    assert one_class.startswith("Only one class is tested in split")
+    assert one_class.startswith("Only one label is tested in split")
     assert "has no training video of 'c'" in untrained
     assert "no video of 'a', 'b' is tested" in untested
 

@@ -36,6 +36,14 @@ class Row(Section):
             raise ValueError(f"no task {name!r} (there are {', '.join(TASKS)})")
         return names
 
+    @field_validator("paper_metric")
+    @classmethod
+    def _check_metric(cls, name: str | None) -> str | None:
+        known = dict.fromkeys(metric.name for task in TASKS.values() for metric in task.metrics)
+        if name and name not in known:
+            raise ValueError(f"no score {name!r} (there are {', '.join(known)})")
+        return name
+
     @field_validator("choose")
     @classmethod
     def _check_choose(cls, values: dict[str, list[Any]]) -> dict[str, list[Any]]:

@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from hotpool.compare.grids import Row
 from hotpool.datasets.catalog import first_few
+from hotpool.report.metrics import averages, fold_scores, predictions, scores_together
 from hotpool.runs.run import Run
 from hotpool.settings import Settings, loading
 from hotpool.settings.unused import effective_values
@@ -14,6 +15,7 @@ from hotpool.steps.describe import Describe
 from hotpool.steps.graph import CLASSIFY
 from hotpool.steps.parts import chooses_parts
 from hotpool.tasks import task_of
+from hotpool.tasks.base import Metric
 
 # Added to a fold's name, it names the fold that validates on some of its training videos.
 VALIDATION = " (validation)"
@@ -66,6 +68,23 @@ def doubted_fits(rows: Sequence[Row], variants: Variants) -> Iterator[str]:
             for _, doubt in run.doubts(Describe.name) if Describe.name in run.needed() else ():
                 by_doubt[f"for some video, {doubt}"][repr(row.name)] = None
     yield from (f"In {first_few(names)}, {doubt}." for doubt, names in by_doubt.items())
+
+
+def misleading_mean(row: Row, run: Run, metric: Metric) -> Iterator[str]:
+    """A note, if the mean over the folds is far from their score together in this row's `run`.
+
+    Call this once the jobs are done.
+    """
+    task = task_of(run.settings)
+    tested = {f: predictions(run, f) for f in run.folds if not f.endswith(VALIDATION)}
+    if together := scores_together(task, tested.values()):
+        mean = averages(task, {f: fold_scores(task, own) for f, own in tested.items()})[metric.name]
+        if metric.differs(mean, together[metric.name]):
+            yield (
+                f"The table's {metric.title} is a mean over folds that are small or unlike. For "
+                f"one fit of {row.name!r} it is {metric.show(mean)}, but "
+                f"{metric.show(together[metric.name])} with all folds together."
+            )
 
 
 def _lacking_boxes(rows: Sequence[Row], variants: Variants) -> Iterator[str]:

@@ -11,7 +11,14 @@ import numpy as np
 
 from hotpool import disk
 from hotpool.compare.grids import Row, read_grid
-from hotpool.compare.notes import VALIDATION, Variants, doubted_fits, notes_on, uneven_failures
+from hotpool.compare.notes import (
+    VALIDATION,
+    Variants,
+    doubted_fits,
+    misleading_mean,
+    notes_on,
+    uneven_failures,
+)
 from hotpool.datasets.catalog import Folds, Role, Video
 from hotpool.datasets.splits import validation_ids
 from hotpool.errors import InputError
@@ -28,6 +35,7 @@ from hotpool.scheduling.estimate import Estimator
 from hotpool.scheduling.shards import plan_stages
 from hotpool.scheduling.supervision import Supervisor
 from hotpool.settings import Settings, loading
+from hotpool.settings.hub import short_name
 from hotpool.settings.unused import cause_under_task
 from hotpool.steps.base import Machine
 from hotpool.steps.decode import open_clip
@@ -97,7 +105,11 @@ def compare(
                 return None
         run = Run.load(folder)
         variants = _variants(run, grid, device)
-        for note in (*uneven_failures(grid.rows, variants), *doubted_fits(grid.rows, variants)):
+        for note in (
+            *uneven_failures(grid.rows, variants),
+            *doubted_fits(grid.rows, variants),
+            *misleading_mean(grid.rows[0], variants[0][0][0], metric),
+        ):
             warn(note)
             notes.append(note)
         table = _table(run, grid, metric, variants) | {"notes": notes}
@@ -173,6 +185,7 @@ def _variants(run: Run, grid: Grid, device: str) -> Variants:
         for key in loading.from_mapping(values, f"row {row.name!r}"):
             if cause := cause_under_task(key, settings):
                 raise InputError(f"row {row.name!r}: {key} has no effect: {cause}")
+        _refuse_namesakes(row, settings, run)
         settings = settings.model_copy(update={"seed": seed, "device": device})
         folds, parts = validations[seed]
         varied = run.variant(settings, run.folds | folds, parts)
@@ -188,6 +201,20 @@ def _variants(run: Run, grid: Grid, device: str) -> Variants:
         [[variant(row, values, seed) for seed in seeds] for values in row.candidates()]
         for row in grid.rows
     ]
+
+
+def _refuse_namesakes(row: Row, settings: Settings, run: Run) -> None:
+    """A hub model goes by the end of its name, so `b/final` would get the results of `a/final`."""
+    own = {short_name(model): model for model in run.settings.hub.models}
+    for model in settings.hub.models:
+        ran = own.get(short_name(model), model)
+        place, ran_place = (disk.expanded(name).resolve() for name in (model, ran))
+        # A name on the hub may stand for the run's local copy, as on a cluster with no network.
+        if place != ran_place and (disk.is_dir(place) or not disk.is_dir(ran_place)):
+            raise InputError(
+                f"row {row.name!r} needs {model}, but {run.folder} ran {ran}. To compare them, "
+                "give their folders different names, and add both to `hotpool run`"
+            )
 
 
 def _validation_folds(run: Run, seed: int) -> tuple[Folds, list[Video]]:

@@ -69,7 +69,7 @@ def scores_together(task: Task, folds: Iterable[Predictions]) -> Scores | None:
     Folds that are too small or too alike to define a score by themselves still do so together.
     """
     tested = [labelled for fold in folds if (labelled := fold.labelled()).videos]
-    if len(tested) < 2 or (joined := task.joined(tested)) is None:
+    if len(tested) < 2:
         return None
-    scores = task.scores(joined)
+    scores = task.scores_together(tested)
     return {metric.name: scores[metric.name] for metric in task.metrics}

@@ -148,18 +148,19 @@ def summary(run: ReportedRun) -> list[str]:
 
 
 def _headlines(task: Task, metrics: Scores) -> Iterator[str]:
-    """The main scores. If some fold cannot define one, also those of all folds together."""
-
-    def shown(scores: Scores) -> str:
-        defined = (m for m in task.headline if scores.get(m.name) is not None)
-        return ", ".join(f"{m.short} {m.show(scores[m.name])}" for m in defined)
-
+    """The main scores, and also those of all folds together if they tell another story."""
     tested = [scores for scores in metrics["folds"].values() if scores["test_videos"]]
-    if means := shown(metrics):
-        yield f"{means}, the mean of {len(tested)} folds." if len(tested) > 1 else f"{means}."
-    is_partial = any(scores.get(m.name) is None for scores in tested for m in task.headline)
-    if is_partial and (together := shown(metrics.get("folds_together", {}))):
-        yield f"{together}, with all folds together, since some cannot define every score."
+    means = []
+    for metric in task.headline:
+        if count := sum(scores.get(metric.name) is not None for scores in tested):
+            partly = f" (defined in {count})" * (count < len(tested))
+            means.append(f"{metric.short} {metric.show(metrics[metric.name])}{partly}")
+    if means:
+        yield ", ".join(means) + f", the mean of {len(tested)} folds" * (len(tested) > 1) + "."
+    together = metrics.get("folds_together")
+    if together and any(m.differs(metrics[m.name], together[m.name]) for m in task.headline):
+        shown = (f"{m.short} {m.show(together[m.name])}" for m in task.headline)
+        yield f"{', '.join(shown)}, with all folds together."
 
 
 def _made_from(run: ReportedRun) -> list[Any]:

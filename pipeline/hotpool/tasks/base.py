@@ -46,6 +46,12 @@ class Metric(NamedTuple):
             return "undefined"
         return f"{value:.1%}" if self.is_share else rounded(value)
 
+    def differs(self, one: float | None, other: float | None) -> bool:
+        """Whether two values are far apart: by five points, or an error by a tenth."""
+        if one is None or other is None:
+            return one != other
+        return abs(one - other) > (0.1 * max(one, other) if self.lower_is_better else 0.05)
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -193,9 +199,9 @@ class Task(ABC):
         `tested` has one sample or more, and all are labelled.
         """
 
-    def joined(self, folds: Sequence[Predictions]) -> Predictions | None:
-        """Several folds' tests as one that `scores` takes, if the task can join them."""
-        return None
+    @abstractmethod
+    def scores_together(self, folds: Sequence[Predictions]) -> Scores:
+        """As `scores`, for the tests of several folds as one set."""
 
     def score_warnings(
         self, labels: Iterable[str], tested: Iterable[tuple[str, Any]]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hotpool.datasets.catalog import Catalog, Folds, Video
+from hotpool.datasets.catalog import Catalog
 from hotpool.datasets.loading import one_class_each
 from hotpool.errors import InputError
 from hotpool.learning.scores import mean_of_defined, score
@@ -17,7 +17,6 @@ from hotpool.store.result import Arrays
 from hotpool.tasks.base import Metric, Panel, Predictions, Row, Scores, Thumbnails, Tile
 from hotpool.tasks.bout_hint import timeline_hints
 from hotpool.tasks.confusion import Confusion
-from hotpool.tasks.narrow_folds import narrow_folds
 from hotpool.tasks.pooled import Coding, PooledTask
 from hotpool.tasks.verdicts import OutOfFold, Verdict, on_classes
 
@@ -71,9 +70,6 @@ class Classification(PooledTask):
         catalog = one_class_each(rows, origin)
         catalog.warnings += timeline_hints(catalog.videos, origin)
         return catalog
-
-    def fold_warnings(self, videos: Sequence[Video], folds: Folds) -> list[str]:
-        return list(narrow_folds(videos, folds))
 
     def classes(self, labels: Iterable[str]) -> list[str]:
         return sorted(set(labels))

@@ -61,7 +61,7 @@ def settle_folds(
             if "test" not in roles.values()
         ]
     if catalog.folds and not catalog.are_folds_made:
-        catalog.warnings += _shared_groups(catalog.videos, folds)
+        catalog.warnings += _shared_groups(catalog.videos, folds, task)
     cast = {name for roles in folds.values() for name in roles}
     if folds and (idle := [v.id for v in videos if v.id not in cast]):
         catalog.warnings.append(
@@ -84,15 +84,23 @@ def changed_sides(before: Folds, now: Folds) -> int:
     return len({n for fold, n, role in roles if before.get(fold, {}).get(n, role) != role})
 
 
-def _shared_groups(videos: Sequence[Video], folds: Folds) -> Iterator[str]:
+def _shared_groups(videos: Sequence[Video], folds: Folds, task: Task) -> Iterator[str]:
     """Warn of groups on both sides of a fold. A user's own split may divide them on purpose."""
     for fold, roles in folds.items():
-        tested = {v.group for v in videos if v.group and roles.get(v.id) == "test"}
-        learned = {v.group for v in videos if v.group and roles.get(v.id) in ("train", "val")}
-        if both := sorted(tested & learned):
+        trained, validated, tested = (
+            {v.group for v in videos if v.group and roles.get(v.id) == role}
+            for role in ("train", "val", "test")
+        )
+        if both := sorted(tested & (trained | validated)):
             yield (
                 f"{fold} both learns from and tests on the group {first_few(map(repr, both))}, so "
                 "its scores may be higher than on a new group."
+            )
+        # A timeline trains on its `val` recordings too.
+        elif (both := sorted(trained & validated)) and not task.rows_are_bouts:
+            yield (
+                f"{fold} both trains and validates on the group {first_few(map(repr, both))}, so "
+                "validation scores may be too high, and choose what suits only known groups."
             )
 
 

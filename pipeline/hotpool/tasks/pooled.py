@@ -2,14 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from hotpool.datasets.catalog import Folds, Video
 from hotpool.errors import InputError
 from hotpool.store.result import Arrays
-from hotpool.tasks.base import Predictions, Task
+from hotpool.tasks.base import Predictions, Scores, Task
 from hotpool.tasks.verdicts import OutOfFold, Verdict
+from hotpool.tasks.weak_folds import weak_folds
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -39,8 +42,14 @@ class PooledTask(Task):
                 + " or ".join(self.solvers)
             )
 
+    def fold_warnings(self, videos: Sequence[Video], folds: Folds) -> list[str]:
+        return weak_folds(videos, folds, cache(lambda label: self.classes([label])))
+
+    def scores_together(self, folds: Sequence[Predictions]) -> Scores:
+        return self.scores(self.joined(folds))
+
     def joined(self, folds: Sequence[Predictions]) -> Predictions:
-        """For outputs that are probabilities. A class that a fold did not learn gets 0 there."""
+        """Several folds' tests as one. A class that a fold did not learn has no chance there."""
         classes = np.unique(np.concatenate([fold.fit["classes"] for fold in folds]))
         outputs: list[np.ndarray] = []
         for fold in folds:

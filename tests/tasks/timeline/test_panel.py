@@ -114,3 +114,9 @@ def test_marks_after_the_picture_ends_are_no_part_of_the_true_total():
 
 def test_false_instants_are_counted_where_no_true_one_is_marked():
     assert plots_of([], [("jump", 5, 5, 0.6), ("jump", 9, 9, 0.7)]) == [("events", 0, 2)]
+
+
+def test_together_a_false_bout_in_a_control_costs_only_its_own_time():
+    right = fold("a", [("run", 0, 90)], [("run", 0, 90, 0.9)])
+    scores = TASK.scores_together([right, fold("b", [], [("run", 0, 20, 0.95)])])
+    assert (scores["frame_f1"], scores["f1_at_50"], scores["segment_map"]) == (0.9, 2 / 3, 0.5)

@@ -117,18 +117,15 @@ class Timelines(Task):
         return Tile(bout_count(sum(total.bouts for total in likeliest)), "predicted")
 
     def scores(self, tested: Predictions) -> Scores:
-        # A recording's stretches are scored together, or each empty one would add a perfect edit
-        # score.
-        true, predicted = defaultdict[str, list[Bout]](list), defaultdict[str, list[Bout]](list)
-        for video, label, found in zip(tested.videos, tested.labels, tested.outputs, strict=True):
-            true[video.path] += _scored(label, found).true
-            predicted[video.path] += found.bouts
         behaviours = tested.fit["classes"].tolist()
-        scores = score_bouts([Scored(true[path], predicted[path]) for path in true], behaviours)
+        scores = score_bouts(_recordings(tested), behaviours)
         for key, array in CHOSEN.items():
             for name, value in zip(behaviours, tested.fit[array].tolist(), strict=True):
                 scores["classes"][name][key] = value
         return self.arranged(scores)
+
+    def scores_together(self, folds: Sequence[Predictions]) -> Scores:
+        return score_bouts([recording for fold in folds for recording in _recordings(fold)])
 
     def score_warnings(
         self, labels: Iterable[str], tested: Iterable[tuple[str, Timeline | None]]
@@ -161,6 +158,15 @@ class Timelines(Task):
         self, tested: Mapping[str, Predictions], scores: Mapping[str, Scores], pictures: Thumbnails
     ) -> Panel:
         return panel(tested, scores, pictures)
+
+
+def _recordings(tested: Predictions) -> list[Scored]:
+    """A recording's stretches count as one, or each empty one would add a perfect edit score."""
+    true, predicted = defaultdict[str, list[Bout]](list), defaultdict[str, list[Bout]](list)
+    for video, label, found in zip(tested.videos, tested.labels, tested.outputs, strict=True):
+        true[video.path] += _scored(label, found).true
+        predicted[video.path] += found.bouts
+    return [Scored(true[path], predicted[path]) for path in true]
 
 
 def _scored(label: str, found: Timeline) -> Scored:
