@@ -95,3 +95,10 @@ def test_a_random_state_seeds_the_sketch():
         for seed in (1, 1, 2)
     )
     assert np.array_equal(first, again) and not np.allclose(first, other)
+
+
+def test_a_pandas_column_keeps_its_index_so_that_other_columns_join_the_right_rows():
+    pandas = pytest.importorskip("pandas")
+    column = pandas.Series(list(np.random.default_rng(0).random((3, 4, 2))), index=[7, 0, 5])
+    pooled = PoolingTransformer().set_output(transform="pandas").fit_transform(column)
+    assert pooled.index.tolist() == [7, 0, 5]

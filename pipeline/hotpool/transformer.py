@@ -1,6 +1,6 @@
 """Tensor pooling as a step of a scikit-learn pipeline."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -72,7 +72,8 @@ class PoolingTransformer(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Iterable[Any], y: Any = None) -> np.ndarray:
-        sequences = list(X)
+        # An iterator can be read only once. A pandas column must stay one, to keep its index.
+        sequences = X if isinstance(X, Collection) else list(X)
         return self.fit(sequences).transform(sequences)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
