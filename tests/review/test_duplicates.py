@@ -208,3 +208,30 @@ def test_one_or_two_features_name_only_an_exact_copy(width):
     folds = {"split": {str(n): "train" if n < 60 else "test" for n in range(90)}}
     run = MemoryRun(videos_with(["a", "b"] * 45), features, folds)
     assert pairs(review(run)) == [("80", "3", "split")]
+
+
+def pairs_among(features):
+    """Of 100 videos, the last 30 of which are tested."""
+    folds = {"split": {str(n): "train" if n < 70 else "test" for n in range(100)}}
+    return pairs(review(MemoryRun(videos_with(["a", "b"] * 50), features, folds)))
+
+
+def test_keypoints_that_only_lie_in_one_direction_are_no_copies():
+    random = np.random.default_rng(0)
+    places = random.uniform(100, 500, (100, 1, 1, 2)) + random.normal(0, 20, (100, 50, 1, 2))
+    features = (places + random.normal(0, 5, (100, 50, 6, 2))).reshape(100, 50, 12)
+    features[99] = features[3] + random.normal(0, 0.1, (50, 12))
+    assert pairs_among(features) == [("99", "3", "split")]
+
+
+def test_states_in_the_same_shares_but_another_order_are_no_exact_copies():
+    features = np.eye(4)[np.random.default_rng(0).integers(0, 4, (100, 12))]
+    features[99] = features[3]
+    assert pairs_among(features) == [("99", "3", "split")]
+
+
+def test_a_video_with_more_near_copies_than_neighbours_are_looked_at_is_found():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(100, 64))
+    features[:15] = features[99] + random.normal(0, 0.005, (15, 64))
+    assert {tested for tested, *_ in pairs_among(features)} == {"99"}

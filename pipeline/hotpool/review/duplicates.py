@@ -26,6 +26,9 @@ SIDES = {"test": ("train", "val"), "val": ("train",)}
 # distances are measured against that of its neighbour of rank `ORDINARY_RANK`.
 SUSPECTS = 3
 ORDINARY_RANK = 10
+# Among many copies that neighbour is one too, so its distance counts as at least this share of
+# what it is for the usual video.
+LEAST_ORDINARY_SHARE = 0.1
 SAME_FRAMES = 0.8
 # Frames are compared, the closest suspects first, until this many pixels in a row were decoded in
 # vain. A pair counts within `PAIR_PIXELS`, so that is 10 pairs of large clips or 200 of small.
@@ -104,7 +107,7 @@ def duplicates(
 ) -> tuple[list[Finding], list[str]]:
     """The pairs, and a note if frames that should have been compared were not."""
     if "decode" not in run.steps and vectors.shape[1] < FEWEST_FEATURES:
-        return _exact_copies(run.splits, videos, vectors), []
+        return _exact_copies(run, videos, vectors), []
     if not (pairs := suspects(run.splits, videos, vectors)):
         return [], []
     # Few dimensions make near neighbours common, so the threshold follows the usual suspect. A copy
@@ -112,7 +115,11 @@ def duplicates(
     usual = median(pair.closeness for pair in pairs)
     same_features = np.clip(1 - (1 - usual) ** 5, *SAME_FEATURES)
     if "decode" not in run.steps:
-        return [p.finding(p.closeness) for p in pairs if p.closeness >= same_features], []
+        pairs = [pair for pair in pairs if pair.closeness >= same_features]
+        # Columns that move together, as an animal's keypoints do, are few features too.
+        if _effective_width(vectors) < FEWEST_FEATURES:
+            pairs = [p for p in pairs if _correlation(*_features(run, p)) >= LEAST_CORRELATION]
+        return [pair.finding(pair.closeness) for pair in pairs], []
     frames, found, in_vain, unseen = Frames(run, most_seconds), [], 0.0, 0
     for pair in pairs:
         score, least = frames.likeness(pair.held_out, pair.other), SAME_FRAMES
@@ -132,14 +139,31 @@ def duplicates(
     return found, [note] if unseen else []
 
 
-def _exact_copies(folds: Folds, videos: Sequence[Video], vectors: np.ndarray) -> list[Finding]:
-    """Findings for the pairs across a split whose vectors are exactly equal.
+def _exact_copies(run: ReviewedRun, videos: Sequence[Video], vectors: np.ndarray) -> list[Finding]:
+    """Findings for the pairs across a split whose features are exactly equal.
 
     `suspects` compares only directions, so a constant column is added to make lengths count too.
     """
     by_id = {video.id: vector for video, vector in zip(videos, vectors, strict=True)}
-    pairs = suspects(folds, videos, np.pad(vectors, ((0, 0), (0, 1)), constant_values=1))
-    return [p.finding(1.0) for p in pairs if (by_id[p.held_out.id] == by_id[p.other.id]).all()]
+    pairs = suspects(run.splits, videos, np.pad(vectors, ((0, 0), (0, 1)), constant_values=1))
+    return [
+        pair.finding(1.0)
+        for pair in pairs
+        if (by_id[pair.held_out.id] == by_id[pair.other.id]).all()
+        and np.array_equal(*(result["pooled"] for result in _features(run, pair)))
+    ]
+
+
+def _features(run: ReviewedRun, pair: Suspect) -> list[Result]:
+    """The results of the first backbone for the two videos."""
+    name = backbone_steps(run.settings)[0].name
+    return [run.result(name, video) for video in (pair.held_out, pair.other)]
+
+
+def _effective_width(vectors: np.ndarray) -> float:
+    """About how many directions centred vectors vary in: the participation ratio."""
+    scatter = vectors.T @ vectors
+    return float(np.trace(scatter) ** 2 / (np.square(scatter).sum() or 1))
 
 
 def _correlation(*pair: Result) -> float:
@@ -175,12 +199,15 @@ def _nearest(
         return
     known, rank = unit(vectors[trained]), min(ORDINARY_RANK, len(trained))
     rows = max(1, BLOCK_VALUES // len(trained))
+    found = []
     for start in range(0, len(held_out), rows):
         block = held_out[start : start + rows]
         asked = unit(vectors[block])
         nearest = np.argpartition(-(asked @ known.T), rank - 1)[:, :rank]
         for place, vector, near in zip(block.tolist(), asked, nearest, strict=True):
-            distances = np.linalg.norm(known[near] - vector, axis=1)
-            ordinary = max(float(distances.max()), 1e-4)
-            for n in distances.argsort(kind="stable")[:SUSPECTS]:
-                yield 1 - float(distances[n]) / ordinary, place, int(trained[near[n]])
+            found.append((place, near.copy(), np.linalg.norm(known[near] - vector, axis=1)))
+    least = LEAST_ORDINARY_SHARE * median(float(distances.max()) for *_, distances in found)
+    for place, near, distances in found:
+        ordinary = max(float(distances.max()), least, 1e-4)
+        for n in distances.argsort(kind="stable")[:SUSPECTS]:
+            yield 1 - float(distances[n]) / ordinary, place, int(trained[near[n]])
