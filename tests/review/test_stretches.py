@@ -63,3 +63,8 @@ def test_a_recording_is_judged_by_the_fold_that_tests_it_and_an_unscored_one_by_
     }
     assert found["label"] == [("0", "second"), ("1", "first")]
     assert found["stretch"] == [*found["label"], ("3", "first")]
+
+
+def test_a_bout_after_the_picture_ends_is_not_disputed_in_its_last_step():
+    video = Video("a", "/a", label_of([Bout("dig", 130, 133)]))
+    assert not list(contradicted(video, "split", timeline(0.5, 0, 0, 0)))

@@ -146,12 +146,13 @@ def _exact_copies(run: ReviewedRun, videos: Sequence[Video], vectors: np.ndarray
     """
     by_id = {video.id: vector for video, vector in zip(videos, vectors, strict=True)}
     pairs = suspects(run.splits, videos, np.pad(vectors, ((0, 0), (0, 1)), constant_values=1))
-    return [
-        pair.finding(1.0)
-        for pair in pairs
-        if (by_id[pair.held_out.id] == by_id[pair.other.id]).all()
-        and np.array_equal(*(result["pooled"] for result in _features(run, pair)))
-    ]
+    found = []
+    for pair in (p for p in pairs if (by_id[p.held_out.id] == by_id[p.other.id]).all()):
+        # Equal means may still come from other rows.
+        first, second = _features(run, pair)
+        if np.array_equal(first["pooled"], second["pooled"]):
+            found.append(pair.finding(1.0))
+    return found
 
 
 def _features(run: ReviewedRun, pair: Suspect) -> list[Result]:

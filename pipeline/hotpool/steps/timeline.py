@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hotpool.datasets.bouts import Bout
 from hotpool.datasets.catalog import Video, first_few
 from hotpool.errors import InputError
 from hotpool.learning.timeline.recordings import step_seconds
@@ -28,7 +29,7 @@ from hotpool.steps.time_steps import TimeSteps
 from hotpool.steps.views import windows_of
 from hotpool.store.result import Arrays, Result
 from hotpool.tasks.timeline import Timeline, bouts_in
-from hotpool.tasks.timeline.labels import PAST_THE_END_SECONDS, in_picture
+from hotpool.tasks.timeline.labels import PAST_THE_END_SECONDS, in_picture, within
 from hotpool.tasks.timeline.samples import LONGEST_STEP_SECONDS
 
 # For one time step on one core.
@@ -68,6 +69,8 @@ class FitTimeline(FitStep):
             Labelled(partial(_time_steps, names, e.inputs), bouts_in(e.label), e.group)
             for e in (*training.train, *training.validation)
         ]
+        for recording in recordings:
+            recording.bouts = _seen(recording.bouts, recording.edges)
         if settings.timeline.head == "logistic":
             return fit_baseline(recordings, settings.head.c)
         return fit_head(recordings, settings.timeline, settings.seed)
@@ -158,6 +161,13 @@ def unseen_bouts(video: Video, decoded: Result, settings: Settings) -> list[str]
             f"{end:.6g} s. What is marked after that is neither learned nor scored"
         )
     return found
+
+
+def _seen(bouts: Sequence[Bout], edges: np.ndarray) -> list[Bout]:
+    """The bouts, without what lies well outside the time steps, where there may be only sound."""
+    # The last frames may fill no window, and so come after the last edge.
+    slack = step_seconds(edges) + PAST_THE_END_SECONDS
+    return within(bouts, edges[0] - slack, edges[-1] + slack)
 
 
 def _time_steps(

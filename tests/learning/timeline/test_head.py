@@ -14,7 +14,12 @@ from hotpool.learning.timeline.head import Head
 from hotpool.learning.timeline.recordings import Labelled
 from hotpool.learning.timeline.scores import Scored, score_bouts
 from hotpool.learning.timeline.scoring import fit_scorer
+from hotpool.settings import Settings
 from hotpool.settings.timeline import TimelineSettings
+from hotpool.steps.base import Example, Machine, Training
+from hotpool.steps.timeline import FitTimeline
+from hotpool.store.result import Result
+from hotpool.tasks.timeline import label_of
 
 STEP, WIDTH = 0.25, 6
 PRESET = {
@@ -218,3 +223,25 @@ def test_a_behaviour_that_is_only_ever_marked_as_an_instant_is_predicted_as_one(
     arrays = fit([marked(made(seed, strength=4)) for seed in range(3)])
     bouts = found(arrays, made(9, strength=4))
     assert {(bout.label, bout.seconds > 0) for bout in bouts} == {("a", False), ("b", True)}
+
+
+def test_the_last_digits_of_a_steps_length_do_not_change_its_context():
+    features = np.random.default_rng(0).normal(size=(60, WIDTH))
+    context = Context.fit([labelled(features, [])], [1.0], False, 0)
+    shorter, longer = Steps(features), Steps(features)
+    shorter.edges, longer.edges = shorter.edges * (1 - 1e-12), longer.edges * (1 + 1e-12)
+    np.testing.assert_array_equal(*(next(context.blocks(own)) for own in (shorter, longer)))
+
+
+def test_what_is_marked_long_after_the_last_step_is_not_learned():
+    starts, features = STEP * np.arange(80), np.random.default_rng(0).normal(size=(80, WIDTH))
+    windows = np.c_[np.arange(80), np.ones((80, 2), int)]
+    stored = {"pooled": features, "windows": windows, "seconds": np.c_[starts, starts + STEP]}
+    step = FitTimeline(Settings(source="videos", i3d={"streams": ["rgb"]}, timeline=QUICK))
+
+    def fit(*unseen):
+        label = label_of([Bout("a", 2, 5), Bout("a", 12, 14), Bout("b", 8, 8), *unseen])
+        examples = [Example(label, None, {"i3d_rgb": Result(stored)})] * 2
+        return step.fit(Training(examples, [], {}, None), Machine())
+
+    np.testing.assert_equal(fit(Bout("a", 25, 30), Bout("b", 31, 33)), fit())

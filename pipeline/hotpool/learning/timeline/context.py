@@ -87,7 +87,8 @@ class Context:
     def blocks(self, steps: Steps) -> Iterator[np.ndarray]:
         """(steps, D) for each of the recording's `blocks`. Spans stop at its two ends."""
         step = step_seconds(steps.edges)
-        radii = [int(span / step / 2) for span in self.spans]
+        # Rounded first, or at some rates the last digits of the times would choose between two.
+        radii = [int(round(span / step / 2, 4)) for span in self.spans]
         weighed = [(FADING**number, radius) for number, radius in enumerate(radii)]
         margin = max(radii, default=0)
         for start, stop in blocks(len(steps)):
