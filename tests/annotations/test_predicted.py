@@ -235,3 +235,13 @@ def test_a_behaviour_cannot_take_the_name_of_a_column_of_the_frame_table(capsys)
     assert capsys.readouterr().out.strip() == "video,frame,seconds,seconds (behaviour),dig"
     give_bouts([], [], ["frame", "frame (behaviour)"], "frames", None, False, Places())
     assert len(set(capsys.readouterr().out.strip().split(","))) == 5
+
+
+def test_no_two_videos_get_one_key_where_a_name_is_anothers_stem():
+    assert len(set(keys_of(["a.avi", "a.mp4", "a.avi.mp4"]).values())) == 3
+
+
+def test_a_bout_that_is_rounded_to_before_its_stretch_has_no_negative_latency():
+    label, start, *_ = BOUTS[0]
+    part = predicted("a", BOUTS[:1], stretch=(start + 0.0003, 19))
+    assert [row[-1] for row in part.summary_rows() if row[1] == label] == [0]

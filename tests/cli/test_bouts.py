@@ -343,3 +343,12 @@ def test_predictions_for_a_link_read_back_under_its_name(model, tmp_path, tool, 
     back = table((tmp_path / "back.csv").read_text())
     assert bouts(back) == stored(model)
     assert all(row["video"].endswith(name) and "old" not in row["video"] for row in back)
+
+
+def test_a_recording_that_is_also_named_through_its_parent_has_its_bouts_once(model):
+    assert bouts(rows("predict", model, "new", "new/../new/day1/cage.mp4")) == stored(model)
+
+
+def test_elan_refuses_a_name_that_its_file_cannot_hold(model, tmp_path):
+    (tmp_path / "new/day1/cage.mp4").rename(tmp_path / "new/m\udce4nnchen.mp4")
+    assert "not UTF-8" in refusal("predict", model, "new", "--format=elan", "--out=tiers")

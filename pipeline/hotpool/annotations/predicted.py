@@ -53,7 +53,7 @@ class Predicted:
             own = [bout for bout in self.bouts if bout.label == behaviour]
             total = float(sum(bout.seconds for bout in own))
             mean, latency = (
-                (total / len(own), own[0].start_seconds - begin) if own else (None, None)
+                (total / len(own), max(own[0].start_seconds - begin, 0.0)) if own else (None, None)
             )
             yield self.name, behaviour, len(own), total, mean, latency
 

@@ -20,7 +20,8 @@ from hotpool.store.places import Places
 def keys_of(names: Sequence[str]) -> dict[str, str]:
     """What a file calls each video: its stem, or its whole name if another has that stem."""
     files = {n: Path(match["file"] if (match := STRETCH_ID.fullmatch(n)) else n) for n in names}
-    stems = Counter(files[name].stem.casefold() for name in names)
+    # A whole name counts as a stem too, since `a.avi` is also the stem of `a.avi.mp4`.
+    stems = Counter(text for n in names for text in {files[n].stem.casefold(), n.casefold()})
     return {n: file.stem if stems[file.stem.casefold()] == 1 else n for n, file in files.items()}
 
 

@@ -13,7 +13,7 @@ LISTING = "_ids"
 # File systems take 255 bytes, of which the hash and the extension need some.
 LONGEST_BYTES = 200
 # What some file system refuses or hides, and the `~` that marks a hashed name.
-_UNSAFE = re.compile(r'^\.|[\x00-\x1f\\:*?"<>|~]')
+_UNSAFE = re.compile(r'^\.|[\x00-\x1f\ud800-\udfff\\:*?"<>|~]')
 
 
 def file_names(ids: Sequence[str], also_unsafe: str = "") -> dict[str, str]:

@@ -74,6 +74,11 @@ def _give_file(
 ) -> None:
     if out is None and tool == "elan" and len(names) > 1:
         raise InputError("ELAN has a file for each recording. Give --out a folder")
+    for name in names if tool == "elan" else ():
+        if name != name.encode(errors="replace").decode():
+            raise InputError(
+                f"{name!a}: an ELAN file cannot link a name that is not UTF-8. Rename it"
+            )
     files = AnnotationFiles(tool, out, names) if out else None
     if not (predicted := list(recordings)):
         return

@@ -125,7 +125,7 @@ def predict(
     names = list(own) or [name for text in videos for name in predictor.names_in(text)]
     if predictor.task.rows_are_bouts:
         # A recording that is named twice would have each of its bouts twice.
-        names = list({Path(name).absolute(): name for name in names}.values())
+        names = list({Path(n).parent.resolve() / Path(n).name: n for n in names}.values())
     if boxes and own:
         raise InputError("--boxes goes with videos that are named")
     if boxes and len(boxes) != len(names):
