@@ -313,8 +313,9 @@ def with_variables(lab, **by_video):
     return lab.file("p.boris", project(observations))
 
 
-def test_a_variable_called_observer_comes_before_the_experimenter(lab):
-    a, b = {"Experimenter": "Ann", "Observer": "Bo"}, {"Experimenter": "Bo", "Observer": "Ann"}
+@pytest.mark.parametrize("names", [("Experimenter", "Observer"), ("Experimenter ID", "Coder")])
+def test_a_variable_called_observer_comes_before_the_experimenter(lab, names):
+    a, b = (dict(zip(names, who, strict=True)) for who in (("Ann", "Bo"), ("Bo", "Ann")))
     path = with_variables(lab, a=a, b=b)
     assert lab.read("boris", path, "--only=observer=Ann", columns=["video"]) == [("b.mp4",)]
 

@@ -183,7 +183,9 @@ def test_a_date_before_a_name_is_no_uploads_prefix(lab):
     assert read(lab, task(RANGE, video="/data/upload/3/20240102-a.mp4")) == [("rear", 1, 3)]
 
 
-@pytest.mark.parametrize(("other", "warns"), [("/data/upload/3/b.mp4", True), ("a.mp4", False)])
+@pytest.mark.parametrize(
+    ("other", "warns"), [("/data/upload/3/b.mp4", True), ("side/a.mp4", True), ("a.mp4", False)]
+)
 def test_a_task_with_a_second_video_is_named(lab, other, warns):
     lab.video("a.mp4")
     assert read(lab, task(RANGE, video2=other)) == [("rear", 1, 3)]

@@ -332,6 +332,7 @@ def test_a_name_in_two_folders_is_refused_even_if_one_is_named_like_a_role(read)
     [
         ("start", "onsetFrame", (None, 50)),
         ("start", "first frame", (None, 50)),
+        ("start", "firstFrame", (None, 50)),
         ("start", "frame_time", (50, None)),
         ("start_s", "first frame", (50, None)),
     ],
@@ -367,3 +368,26 @@ def test_minutes_and_seconds_with_no_colon_are_named(read, name, cell, warns):
 def test_a_list_of_videos_keeps_its_classes_when_they_are_folders_of_frames(read, folder):
     frames = [f"{folder}/img_{n:05}.jpg" for n in range(1, 7)]
     assert rows(read(read_mmaction, frames, {"list.txt": "a.mp4 3 7"})) == [(folder, "3;7", None)]
+
+
+def test_a_joined_table_with_other_names_is_found_and_notes_above_a_header_are_not(read):
+    second = "video,label,group\nb,walk,m1\n"
+    with pytest.raises(InputError, match="line 3: is a second header"):
+        read(read_tables, ["a.mp4", "b.mp4"], {"all.csv": f"file,class\na.mp4,run\n{second}"})
+    notes = "Video,Label\nthe name of the file,what is done\n\n"
+    assert rows(read(read_tables, [], {"all.csv": notes + second})) == [("b.mp4", "walk", None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("a.avi 6 0\nb.avi 3 1", ["a.avi", "b.avi"]),
+        ("a.avi 0 3 0\nb.avi 2 3 1", ["a.avi@0f-3f", "b.avi@2f-5f"]),
+    ],
+)
+def test_folders_named_like_videos_may_have_a_wrong_count_or_an_offset(read, text, ids):
+    frames = [f"{name}.avi/img_{n:05}.jpg" for name in "ab" for n in range(1, 7)]
+    assert rows(read(read_mmaction, frames, {"list.txt": text})) == [
+        (ids[0], "0", None),
+        (ids[1], "1", None),
+    ]

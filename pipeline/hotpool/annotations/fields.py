@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 
 from hotpool.annotations.marks import Fields
-from hotpool.datasets.columns import OBSERVER
+from hotpool.datasets.columns import OBSERVER, observer_rank
 from hotpool.datasets.lists import ListOptions
 
 OURS = ("label", "subject", "observer", "group")
@@ -25,9 +25,7 @@ def own_fields(theirs: Mapping[str, object], taken: Collection[str] = ()) -> Fie
     that the tool has `taken` for its fields.
     """
     fields: Fields = {}
-    # Where several could name the observer, `observer` is surest and `experimenter` least so.
-    order = {"observer": -1, "experimenter": 1}
-    for typed, value in sorted(theirs.items(), key=lambda pair: order.get(field_name(pair[0]), 0)):
+    for typed, value in sorted(theirs.items(), key=lambda pair: observer_rank(pair[0])):
         name, text = field_name(typed), "" if value is None else str(value).strip()
         if OBSERVER.fullmatch(re.sub(r"[\W_]", "", name)):
             fields["observer"] = fields.get("observer") or text

@@ -112,8 +112,7 @@ def read_label_studio(reading: Reading) -> list[Scoring]:
         name = str(task.id or number)
         if not (videos := _videos(task.data)):
             raise InputError(f"{reading.path}, task {name}: its data names no video")
-        # A task may also hold its video's bare name, beside the address of its upload.
-        if len({PurePosixPath(_names(video)[-1]).name for video in videos}) > 1:
+        if _are_several(videos):
             cameras.append(name)
         media = _names(videos[0])
         media += uploads().get(PurePosixPath(media[-1]).name, [])
@@ -177,6 +176,12 @@ def _videos(data: dict[str, Any]) -> list[str]:
     paths = [_path(text) for text in (*named, *texts)]
     videos = [path for path in paths if path.lower().endswith(VIDEO_SUFFIXES)]
     return videos or (paths[:1] if named else [])
+
+
+def _are_several(videos: list[str]) -> bool:
+    """A task may also hold the end of its one video's path, such as its bare name."""
+    paths = [f"/{_names(video)[-1].lstrip('/')}" for video in videos]
+    return not all(map(max(paths, key=len).endswith, paths))
 
 
 def _names(path: str) -> list[str]:

@@ -157,10 +157,20 @@ def _add_bout_columns(columns: Columns, names: Sequence[str], settled: set[str])
     """Our own name comes first. `--column` may use the same column for a group."""
     subjects = [at for at, name in enumerate(names) if name == "subject"]
     observers = [at for at, name in enumerate(names) if OBSERVER.fullmatch(_letters(name))]
-    observers.sort(key=lambda at: names[at] != "observer")
+    observers.sort(key=lambda at: observer_rank(names[at]))
     for ours, places in (("subject", subjects), ("observer", observers)):
         if places and ours not in settled:
             columns.places[ours] = places[0]
+
+
+def observer_rank(name: str) -> tuple[bool, bool, bool]:
+    """Sorts the names that may be the observer's: `observer` first, and `experimenter` last."""
+    letters = _letters(name)
+    return (
+        letters.startswith("experimenter"),
+        not letters.startswith("observer"),
+        letters != "observer",
+    )
 
 
 def _stand_ins(
@@ -239,7 +249,7 @@ def _meaning(name: str) -> str | None:
 
 def _counts_frames(name: str) -> bool:
     """As `onsetFrame` and `first frame` do, and `frame_time` does not."""
-    words = set(re.findall("[a-z]+", name.lower()))
+    words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
     has_word = words & {"frame", "frames"} and not any(map(_OF_TIME.fullmatch, words))
     return bool(has_word) or _meaning(name) in ("start_frame", "end_frame")
 

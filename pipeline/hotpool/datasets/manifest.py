@@ -13,7 +13,7 @@ from hotpool.datasets.catalog import ROLES as ROLES  # Programs import it from h
 from hotpool.datasets.catalog import Catalog, Folds, Video
 from hotpool.datasets.columns import TIME_COLUMNS, Columns, find_columns
 from hotpool.datasets.manifest_doubts import doubts_about, standing_in, time_texts
-from hotpool.datasets.sheets import Chosen, Rows, read_table
+from hotpool.datasets.sheets import SECOND_HEADER, Chosen, Rows, read_table
 from hotpool.datasets.workbooks import Unusable
 from hotpool.errors import InputError
 
@@ -68,9 +68,7 @@ def catalog_of(
         has_commas = cells.have_decimal_commas(time_texts(body, columns))
         for line, texts in body:
             if _is_header(texts, names.values(), columns):
-                raise ValueError(
-                    "is a second header, unlike the first. Give joined tables the same columns"
-                )
+                raise ValueError(SECOND_HEADER)
             row = _row(texts, len(header), columns)
             for name in row.keys() & TIME_COLUMNS if has_commas else ():
                 row[name] = cells.with_point(row[name])

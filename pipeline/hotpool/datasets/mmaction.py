@@ -90,13 +90,18 @@ def _read(path: Path, entries: list[_Entry], finder: Finder, names: list[str] | 
 
 
 def _counts_frames(entries: list[_Entry], videos: list[Video]) -> bool:
-    """Whether folders of frames that are named like `a.avi` have their length before the class."""
+    """Whether folders of frames that are named like `a.avi` mostly have frames before the class."""
     folders = [
         (entry, Path(video.path))
         for entry, video in zip(entries, videos, strict=True)
         if video.path.lower().endswith(VIDEO_SUFFIXES) and disk.is_dir(video.path)
     ]
-    return bool(folders) and all(len(e.numbers) > 1 and _is_length(e, f) for e, f in folders)
+
+    def has_frames(entry: _Entry, folder: Path) -> bool:
+        is_segment = len(entry.numbers) == 3 and sum(entry.numbers[:2]) <= frame_count(folder) + 1
+        return is_segment or (len(entry.numbers) > 1 and _is_length(entry, folder))
+
+    return bool(folders) and 2 * sum(has_frames(*pair) for pair in folders) >= len(folders)
 
 
 def _is_length(entry: _Entry, folder: Path) -> bool:

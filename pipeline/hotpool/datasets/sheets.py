@@ -1,5 +1,6 @@
 """The rows of a table from its header on, whether it is saved as CSV or as a workbook."""
 
+import re
 from collections.abc import Mapping
 from contextlib import closing
 from itertools import islice
@@ -8,6 +9,7 @@ from pathlib import Path
 from hotpool.csv_text import read_lines, read_rows
 from hotpool.datasets.catalog import MAX_VIDEOS
 from hotpool.datasets.columns import header_rank
+from hotpool.datasets.folder import VIDEO_SUFFIXES
 from hotpool.datasets.workbooks import read_sheets
 from hotpool.errors import InputError
 
@@ -18,6 +20,7 @@ Rows = list[tuple[int, list[str]]]
 Chosen = Mapping[str, str] | None
 
 SEPARATORS = ",;\t|"
+SECOND_HEADER = "is a second header, unlike the first. Give joined tables the same columns"
 _TITLE_LINES = 20
 
 
@@ -47,7 +50,7 @@ def _from_text(path: Path, encoding: str, chosen: Chosen) -> Rows:
             raise InputError(f"{path}: has more than the limit of {MAX_VIDEOS:,} rows")
     ways = [(skip, separator) for skip in range(len(top)) for separator in SEPARATORS]
     candidates = [[c.strip().strip('"') for c in top[skip].split(mark)] for skip, mark in ways]
-    if (best := _header_among(candidates, chosen, len(SEPARATORS))) is None:
+    if (best := _header_among(path, candidates, chosen, len(SEPARATORS))) is None:
         raise _no_header(path, chosen)
     skip, separator = ways[best]
     return list(read_rows(path, separator, skip, encoding))
@@ -61,7 +64,7 @@ def _from_workbook(path: Path, name: str | None, chosen: Chosen) -> Rows:
         title: [(line, row) for line, row in enumerate(rows, 1) if line > skip and any(row)]
         for title, rows in sheets.items()
         if name in (None, title)
-        and (skip := _header_among(rows[:_TITLE_LINES], chosen)) is not None
+        and (skip := _header_among(path, rows[:_TITLE_LINES], chosen)) is not None
     }
     if not tables:
         raise _no_header(path, chosen)
@@ -75,21 +78,31 @@ def _from_workbook(path: Path, name: str | None, chosen: Chosen) -> Rows:
     return tables[filled[0]]
 
 
-def _header_among(rows: list[list[str]], chosen: Chosen, ways: int = 1) -> int | None:
+def _header_among(path: Path, rows: list[list[str]], chosen: Chosen, ways: int = 1) -> int | None:
     """The first of the rows that name most columns, a column of videos among them.
 
-    An earlier row comes first if it shares names with that one and has rows of its own, since a
-    table that was joined to a wider one is no title. `rows` has each line split in so many `ways`.
+    `rows` has each line split in so many `ways`, one after another.
     """
     ranks = {at: rank for at, row in enumerate(rows) if (rank := header_rank(row, chosen))}
     if (best := max(ranks, key=ranks.__getitem__, default=None)) is None:
         return None
-    names = {cell.lower() for cell in rows[best] if cell}
     for at in ranks:
-        has_rows = any(map(any, rows[at + ways : best - best % ways : ways]))
-        if has_rows and len(names.intersection(cell.lower() for cell in rows[at])) > 1:
-            return at
+        between = rows[at + ways : best - best % ways : ways]
+        if _lists_videos(rows[at], between, rows[best], chosen):
+            raise InputError(f"{path}, line {best // ways + 1}: {SECOND_HEADER}")
     return best
+
+
+def _lists_videos(
+    header: list[str], rows: list[list[str]], later: list[str], chosen: Chosen
+) -> bool:
+    """Whether what stands above a `later` header is a table of its own, and not titles or notes."""
+    places = [at for at, name in enumerate(header) if header_rank([name], chosen)]
+    names = [row[at] for row in rows for at in places if row[at:]]
+    shared = {name.lower() for name in header if name} & {name.lower() for name in later}
+    # A video may be named with no extension, but a note has several words or brackets.
+    is_named = any(re.fullmatch(r"\w\S*", name) for name in names) and len(shared) > 1
+    return is_named or any(name.lower().endswith((*VIDEO_SUFFIXES, ".npy")) for name in names)
 
 
 def _no_header(path: Path, chosen: Chosen) -> InputError:
