@@ -114,7 +114,7 @@ def grouped(task, **roles):
 @pytest.mark.parametrize("task", ["classify", "multilabel", "regress"])
 def test_a_test_of_few_subjects_with_one_label_each_is_named(task):
     train = "1a 1b 2c 2d"
-    assert "6 test videos are of only 2 group(s)" in grouped(task, train=train, test="1e 2f")
+    assert "videos are of only 2 group(s)" in grouped(task, train=train, test="1e 2f")
     assert not grouped(task, train=train, test="1e 2e 1f 2f")
     assert not grouped(task, train=train, test="1e 1f 1g 1h 1i 2j 2k 2l 2m 2n")
 
@@ -122,6 +122,7 @@ def test_a_test_of_few_subjects_with_one_label_each_is_named(task):
 def test_a_class_that_one_subject_alone_teaches_is_named():
     assert "learns '2' from one group" in grouped("classify", train="1a 1b 2c", test="1e 2e")
     assert not grouped("classify", train="1a 1b 2b", test="1e 2e")
+    assert not grouped("classify", train="1a 2b", val="1c 2d", test="1e 2e")
 
 
 def test_val_rows_of_training_subjects_are_named():

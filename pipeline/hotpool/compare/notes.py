@@ -129,12 +129,13 @@ def _splits_in_time(seeds: Sequence[Run]) -> Iterator[str]:
 
 def _weak_folds(seeds: Sequence[Run]) -> list[str]:
     """Holding videos out to validate on can take all that there is to learn something from."""
-    found = []
+    found: dict[str, str] = {}
     # Test and validation scores are averaged apart, so their folds are judged apart.
-    for run, validates in product(seeds, (False, True)):
+    for validates, run in product((False, True), seeds):
         folds = {f: roles for f, roles in run.folds.items() if f.endswith(VALIDATION) == validates}
-        found += task_of(run.settings).fold_warnings(run.videos, folds)
-    return list(dict.fromkeys(found))
+        for warning in task_of(run.settings).fold_warnings(run.videos, folds):
+            found.setdefault(warning, "For validation alone: " * validates + warning)
+    return list(found.values())
 
 
 def _equal_models(rows: Sequence[Row], variants: Variants) -> Iterator[str]:

@@ -20,15 +20,15 @@ def weak_folds(videos: Sequence[Video], folds: Folds, classes_in: ClassesIn) -> 
     """Warnings, in whole sentences."""
     labelled = [video for video in videos if video.label is not None]
 
-    def having(role: Role) -> dict[str, list[Video]]:
-        found = {f: [v for v in labelled if roles.get(v.id) == role] for f, roles in folds.items()}
+    def having(*wanted: Role) -> dict[str, list[Video]]:
+        found = {f: [v for v in labelled if of.get(v.id) in wanted] for f, of in folds.items()}
         return {fold: own for fold, own in found.items() if own}
 
     tested = having("test")
     return [
         *_narrow_tests(tested, classes_in),
         *_few_tested_groups(list(chain(*tested.values())), labelled),
-        *_classes_of_one_group(having("train"), classes_in),
+        *_classes_of_one_group(having("train", "val"), classes_in),
     ]
 
 
@@ -66,9 +66,9 @@ def _few_tested_groups(tested: Sequence[Video], labelled: Sequence[Video]) -> It
     if is_few and all(groups) and len(cases) == len(groups):
         can_test_more = len({video.group for video in labelled}) > len(groups)
         yield (
-            f"The {count:,} test videos are of only {len(groups)} group(s) with one label each, so "
-            "the scores rest on that many cases, and may be far too high or too low by luck."
-            + " Several folds would test more groups."
+            f"The scored videos are of only {len(groups)} group(s) with one label each, so the "
+            "scores rest on that many cases, and may be far too high or too low by luck."
+            + " With split.folds, every group is tested."
             * can_test_more
         )
 
