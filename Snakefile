@@ -8,6 +8,8 @@ supervisor, end = find_supervisor(config)
 plan = supervisor.plan
 if plan.gpus:
     workflow.register_resource("gpu", plan.gpus)
+for resource, count in plan.job_limits().items():
+    workflow.register_resource(resource, count)
 if plan.cores:
     # Given --jobs beside --cores, Snakemake would stop counting cores.
     workflow.register_resource("_cores", plan.cores)

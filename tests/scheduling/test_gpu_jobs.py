@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -245,3 +246,21 @@ def test_torch_compiles_nothing_by_itself_in_a_job():
     if not compiled({}).strip():
         pytest.skip("this torch has no Triton kernels of its own")
     assert compiled(ENVIRONMENT) == b"\n"
+
+
+@pytest.mark.slow
+def test_beside_a_gpu_no_more_jobs_start_than_fit_the_memory(wanted, monkeypatch):
+    monkeypatch.setattr("hotpool.memory.allowed_bytes", lambda: 5 << 30)
+    running, counts = [], []
+
+    def pretend_to_work(server, log, folder, stage, shard, threads, temporary):
+        running.append(stage)
+        counts.append(running.count("idt"))
+        time.sleep(0.5 * (stage == "idt"))
+        running.remove(stage)
+        return True
+
+    monkeypatch.setattr(JobServer, "start", lambda server: None)
+    monkeypatch.setattr(JobServer, "run", pretend_to_work)
+    assert launch.launch(wanted(60)) == 0
+    assert max(counts) == 2

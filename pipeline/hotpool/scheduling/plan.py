@@ -148,12 +148,21 @@ class Plan(BaseModel):
         feeds_gpu = any(stage.gpus and name in stage.after for stage in self.stages.values())
         return 2 if self.stage(name).gpus else int(feeds_gpu)
 
+    def job_limits(self) -> dict[str, int]:
+        """A Snakemake resource for each stage of which fewer jobs fit the memory than the cores."""
+        return {
+            f"{name}_jobs": stage.at_once
+            for name, stage in self.stages.items()
+            if not stage.gpus and stage.at_once < min(stage.shards, self.cores // stage.threads)
+        }
+
     def resources(self, name: str) -> dict[str, Any]:
         """Memory and minutes double with each try, since a killed job has often run out."""
         stage = self.stage(name)
         partition = self.cluster.gpu_partition if stage.gpus else None
         placement = {
             "gpu": stage.gpus,
+            f"{name}_jobs": int(f"{name}_jobs" in self.job_limits()),
             "slurm_partition": partition or self.cluster.partition,
             "slurm_account": self.cluster.account,
         }
