@@ -19,7 +19,7 @@ from hotpool.compare.notes import (
     notes_on,
     uneven_failures,
 )
-from hotpool.datasets.catalog import Folds, Role, Video
+from hotpool.datasets.catalog import Folds, Role, Video, first_few
 from hotpool.datasets.splits import validation_ids
 from hotpool.errors import InputError
 from hotpool.execution.cached import run_step
@@ -95,6 +95,10 @@ def compare(
         for note in (notes := [*left_out, *notes_on(grid.rows, variants)]):
             warn(note)
         runs = [v for row in variants for seeds in row for v in seeds]
+        has_scores, failed = disk.exists(run.folder / outputs.METRICS), run.failures()
+        if has_scores and any(failure.transient for failure in failed.values()):
+            # The rows try such videos again. If that succeeds, the run's own fits are outdated.
+            runs.append(run.variant(run.settings.model_copy(update={"device": device}), run.folds))
         shared_cache.claim([run, *runs])
         run.refuse_damage(CLASSIFY)
         damage.discard_orphans([run, *runs])
@@ -104,6 +108,8 @@ def compare(
             if not supervisor.finish() or supervisor.unfinished():
                 return None
         run = Run.load(folder)
+        if has_scores and (mended := sorted(failed.keys() - run.failures().keys())):
+            warn(f"{first_few(mended)} could be read this time, so the run's own results changed.")
         variants = _variants(run, grid, device)
         for note in (
             *uneven_failures(grid.rows, variants),
@@ -114,7 +120,6 @@ def compare(
             notes.append(note)
         table = _table(run, grid, metric, variants) | {"notes": notes}
         table["row_plugins"] = _row_plugins(run, variants)
-        has_scores = disk.exists(run.folder / outputs.METRICS)
         finished = has_scores and not any(stage.pending for stage in stage_statuses(run).values())
         comparison.write(run.folder, table)
         if finished:

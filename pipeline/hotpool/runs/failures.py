@@ -1,6 +1,6 @@
 """Naming the videos that failed, and stopping when they are too many. Causes are by id."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 
@@ -11,9 +11,10 @@ from hotpool.runs.warnings import PRINTED_WARNINGS, by_cause
 NAMED_FAILURES = 20
 
 
-def causes_in(run: Run, lasting_only: bool = False) -> dict[str, str]:
+def causes_in(run: Run, retried_in: Container[str] = ()) -> dict[str, str]:
+    """The failures, less the transient ones of the stages in which they are to be tried again."""
     found = run.failures().items()
-    return {name: f.cause for name, f in found if not (lasting_only and f.transient)}
+    return {name: f.cause for name, f in found if not (f.transient and f.stage in retried_in)}
 
 
 def listing(run: Run, causes: Mapping[str, str]) -> list[str]:

@@ -71,7 +71,9 @@ def publish(plan: Plan, stage: str) -> None:
         for name in (n for n in run.shared_steps() if run.steps[n].stage == stage):
             given_up.note(run, name, run.cache_of(name).failures)
         publishing.publish(run, [stage])
-        failures.stop_if_many(run, failures.causes_in(run))
+        # A stage that is still to come tries an earlier run's transient failures again.
+        to_come = {s for s in plan.stages if not disk.exists(plan.folder / f"{s}.done")} - {stage}
+        failures.stop_if_many(run, failures.causes_in(run, retried_in=to_come))
 
 
 @contextmanager

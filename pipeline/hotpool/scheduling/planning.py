@@ -61,7 +61,7 @@ def plan_run(request: Request) -> Plan:
     # Stages that still have jobs are published too, so that a killed run leaves no results of
     # earlier settings in its public files.
     publishing.publish(run, run.scopes)
-    failures.stop_if_many(run, failures.causes_in(run, lasting_only=True))
+    failures.stop_if_many(run, failures.causes_in(run, retried_in=run.scopes))
     return freeze([run], stages, request)
 
 

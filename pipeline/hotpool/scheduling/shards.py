@@ -14,6 +14,7 @@ from hotpool.scheduling.estimate import Estimator
 from hotpool.scheduling.plan import Batch, StagePlan, Task
 from hotpool.settings.run import JobSettings
 from hotpool.steps.i3d import MOST_VIDEOS_AT_ONCE
+from hotpool.store.hashing import digest
 
 # Starting a job takes seconds, so less work than this is not spread over cores.
 LEAST_SECONDS = 4
@@ -57,8 +58,10 @@ def _gather(
     claimed: set[str] = set()
     fitting: dict[str, Batch] = {}
     for number, (run, names) in enumerate(variants):
+        retried = _retried_examples(run)
         for name, fold, videos in find_missing(run, names):
             step, lineage = run.steps[name], run.lineage[name]
+            mark = retried.get(fold, "")
             cost = estimator.cost(step, run.settings.device, len(videos))
             work = stages.setdefault(step.stage, StagePlan())
             memory_mb = step.memory_mb() + len(run.videos) // VIDEOS_PER_MB
@@ -71,7 +74,7 @@ def _gather(
             work.after += [run.steps[n].stage for n in (*lineage.video_steps, *lineage.fits)]
             if not step.per_video:
                 # The report has no key, and there is only one.
-                key = "".join(step.keys(run, fold, videos))
+                key = "".join(step.keys(run, fold, videos)) + mark
                 if key not in fitting:
                     seconds = step.fixed_seconds() + cost.seconds * len(videos)
                     fitting[key] = Batch([Task(number, name, fold, [])], seconds)
@@ -80,8 +83,8 @@ def _gather(
                     work.bytes += cost.bytes * len(videos)
                 continue
             keyed = {run.key(name, video, fold): video for video in videos}
-            videos = [video for key, video in keyed.items() if key not in claimed]
-            claimed.update(keyed)
+            videos = [video for key, video in keyed.items() if key + mark not in claimed]
+            claimed.update(key + mark for key in keyed)
             # What an interrupted job saved only has to be packed.
             saved = {keyed[key].id for key in keyed.keys() & run.cache_of(name).loose.keys()}
             scales = [0 if video.id in saved else estimator.scale(step, video) for video in videos]
@@ -91,9 +94,9 @@ def _gather(
             work.bytes += cost.bytes * sum(scales)
             work.decoding_seconds += estimator.decoding_seconds(step) * sum(scales)
             fits = [run.fit_key(f, fold) for f in lineage.fits if run.steps[f].stage == step.stage]
-            if videos and fits and fits[-1] in fitting:
-                fitting[fits[-1]].tasks.append(task)
-                fitting[fits[-1]].seconds += sum(each)
+            if videos and fits and (fit := fitting.get(fits[-1] + mark)):
+                fit.tasks.append(task)
+                fit.seconds += sum(each)
             elif videos:
                 counts = [estimator.piece_count(step, video) for video in videos]
                 if max(counts) > 1:
@@ -101,6 +104,18 @@ def _gather(
                     work.results += sum(share != WHOLE for share in task.shares)
                 work.batches.append(Batch([task], sum(each), each))
     return {name: work for name, work in stages.items() if work.batches}
+
+
+def _retried_examples(run: Run) -> dict[str | None, str]:
+    """For each fold, a hash of the videos that it learns from if their next try succeeds.
+
+    A fit's key leaves them out until then, so it may be equal for folds that will differ.
+    """
+    retried = sorted(name for name, failure in run.failures().items() if failure.transient)
+    return {
+        fold: digest([(name, roles[name]) for name in retried if roles.get(name, "test") != "test"])
+        for fold, roles in run.folds.items()
+    }
 
 
 def _share_out(
