@@ -230,8 +230,9 @@ def test_states_in_the_same_shares_but_another_order_are_no_exact_copies():
     assert pairs_among(features) == [("99", "3", "split")]
 
 
-def test_a_video_with_more_near_copies_than_neighbours_are_looked_at_is_found():
+def test_a_trimmed_copy_is_found_although_two_cameras_make_one_direction_strong():
     random = np.random.default_rng(0)
-    features = random.normal(size=(100, 64))
-    features[:15] = features[99] + random.normal(0, 0.005, (15, 64))
-    assert {tested for tested, *_ in pairs_among(features)} == {"99"}
+    cameras = 3 * random.normal(size=(2, 1, 64))[np.arange(100) % 2]
+    features = list(cameras + random.normal(size=(100, 1, 64)) + random.normal(size=(100, 30, 64)))
+    features[99] = features[3][2:]
+    assert pairs_among(features) == [("99", "3", "split")]

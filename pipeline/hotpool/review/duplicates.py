@@ -26,9 +26,6 @@ SIDES = {"test": ("train", "val"), "val": ("train",)}
 # distances are measured against that of its neighbour of rank `ORDINARY_RANK`.
 SUSPECTS = 3
 ORDINARY_RANK = 10
-# Among many copies that neighbour is one too, so its distance counts as at least this share of
-# what it is for the usual video.
-LEAST_ORDINARY_SHARE = 0.1
 SAME_FRAMES = 0.8
 # Frames are compared, the closest suspects first, until this many pixels in a row were decoded in
 # vain. A pair counts within `PAIR_PIXELS`, so that is 10 pairs of large clips or 200 of small.
@@ -39,6 +36,8 @@ PAIR_PIXELS = (1e7, 2e8)
 SAME_FEATURES = (0.4, 0.9)
 # With fewer features than this, chance alone makes some videos that close.
 FEWEST_FEATURES = 5
+# Directions that together hold less than this share of the variance do not count as features.
+NEGLIGIBLE_VARIANCE = 0.002
 # Two long recordings differ if their features vary less alike than this, over so many windows.
 LEAST_CORRELATION = 0.25
 CORRELATED_WINDOWS = 2000
@@ -117,7 +116,7 @@ def duplicates(
     if "decode" not in run.steps:
         pairs = [pair for pair in pairs if pair.closeness >= same_features]
         # Columns that move together, as an animal's keypoints do, are few features too.
-        if _effective_width(vectors) < FEWEST_FEATURES:
+        if _span_few_directions(vectors):
             pairs = [p for p in pairs if _correlation(*_features(run, p)) >= LEAST_CORRELATION]
         return [pair.finding(pair.closeness) for pair in pairs], []
     frames, found, in_vain, unseen = Frames(run, most_seconds), [], 0.0, 0
@@ -161,10 +160,10 @@ def _features(run: ReviewedRun, pair: Suspect) -> list[Result]:
     return [run.result(name, video) for video in (pair.held_out, pair.other)]
 
 
-def _effective_width(vectors: np.ndarray) -> float:
-    """About how many directions centred vectors vary in: the participation ratio."""
-    scatter = vectors.T @ vectors
-    return float(np.trace(scatter) ** 2 / (np.square(scatter).sum() or 1))
+def _span_few_directions(vectors: np.ndarray) -> bool:
+    """Whether centred vectors hardly vary outside fewer directions than `FEWEST_FEATURES`."""
+    variances = np.linalg.eigvalsh(vectors.T @ vectors)[::-1]
+    return bool(variances[FEWEST_FEATURES - 1 :].sum() < NEGLIGIBLE_VARIANCE * variances.sum())
 
 
 def _correlation(*pair: Result) -> float:
@@ -200,15 +199,12 @@ def _nearest(
         return
     known, rank = unit(vectors[trained]), min(ORDINARY_RANK, len(trained))
     rows = max(1, BLOCK_VALUES // len(trained))
-    found = []
     for start in range(0, len(held_out), rows):
         block = held_out[start : start + rows]
         asked = unit(vectors[block])
         nearest = np.argpartition(-(asked @ known.T), rank - 1)[:, :rank]
         for place, vector, near in zip(block.tolist(), asked, nearest, strict=True):
-            found.append((place, near.copy(), np.linalg.norm(known[near] - vector, axis=1)))
-    least = LEAST_ORDINARY_SHARE * median(float(distances.max()) for *_, distances in found)
-    for place, near, distances in found:
-        ordinary = max(float(distances.max()), least, 1e-4)
-        for n in distances.argsort(kind="stable")[:SUSPECTS]:
-            yield 1 - float(distances[n]) / ordinary, place, int(trained[near[n]])
+            distances = np.linalg.norm(known[near] - vector, axis=1)
+            ordinary = max(float(distances.max()), 1e-4)
+            for n in distances.argsort(kind="stable")[:SUSPECTS]:
+                yield 1 - float(distances[n]) / ordinary, place, int(trained[near[n]])
