@@ -184,7 +184,13 @@ def test_a_date_before_a_name_is_no_uploads_prefix(lab):
 
 
 @pytest.mark.parametrize(
-    ("other", "warns"), [("/data/upload/3/b.mp4", True), ("side/a.mp4", True), ("a.mp4", False)]
+    ("other", "warns"),
+    [
+        ("/data/upload/3/b.mp4", True),
+        ("side/a.mp4", True),
+        ("a.mp4", False),
+        ("/mnt/3/a.mp4", False),
+    ],
 )
 def test_a_task_with_a_second_video_is_named(lab, other, warns):
     lab.video("a.mp4")

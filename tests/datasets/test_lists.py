@@ -391,3 +391,16 @@ def test_folders_named_like_videos_may_have_a_wrong_count_or_an_offset(read, tex
         (ids[0], "0", None),
         (ids[1], "1", None),
     ]
+
+
+@pytest.mark.parametrize("name", ["./frames/a", "/data/day 1 am/a", "mouse 1"])
+def test_a_joined_table_is_found_whatever_its_videos_are_called(read, name):
+    text = f"video,label\n{name},run\nvideo,label,group\nb,walk,m1\n"
+    with pytest.raises(InputError, match="line 3: is a second header"):
+        read(read_tables, ["b.mp4"], {"all.csv": text})
+
+
+def test_three_small_classes_are_no_segment_unless_every_line_has_three(read):
+    frames = [f"{name}.mp4/img_{n:05}.jpg" for name in "ab" for n in range(1, 9)]
+    catalog = read(read_mmaction, frames, {"list.txt": "a.mp4 1 3 5\nb.mp4 2 4"})
+    assert [video.label for video in catalog.videos] == ["1;3;5", "2;4"]

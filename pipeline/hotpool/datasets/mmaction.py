@@ -96,9 +96,10 @@ def _counts_frames(entries: list[_Entry], videos: list[Video]) -> bool:
         for entry, video in zip(entries, videos, strict=True)
         if video.path.lower().endswith(VIDEO_SUFFIXES) and disk.is_dir(video.path)
     ]
+    have_three = all(len(entry.numbers) == 3 for entry in entries)
 
     def has_frames(entry: _Entry, folder: Path) -> bool:
-        is_segment = len(entry.numbers) == 3 and sum(entry.numbers[:2]) <= frame_count(folder) + 1
+        is_segment = have_three and sum(entry.numbers[:2]) <= frame_count(folder) + 1
         return is_segment or (len(entry.numbers) > 1 and _is_length(entry, folder))
 
     return bool(folders) and 2 * sum(has_frames(*pair) for pair in folders) >= len(folders)

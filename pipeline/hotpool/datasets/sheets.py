@@ -22,6 +22,8 @@ Chosen = Mapping[str, str] | None
 SEPARATORS = ",;\t|"
 SECOND_HEADER = "is a second header, unlike the first. Give joined tables the same columns"
 _TITLE_LINES = 20
+# A cell that explains its column: in brackets, or three words or more that are no path.
+_NOTE = re.compile(r"[(\[].*[)\]]|([^\s/\\]+\s+){2,}[^\s/\\]+")
 
 
 def read_table(path: Path, encoding: str, sheet: str | None, chosen: Chosen) -> Rows:
@@ -100,8 +102,8 @@ def _lists_videos(
     places = [at for at, name in enumerate(header) if header_rank([name], chosen)]
     names = [row[at] for row in rows for at in places if row[at:]]
     shared = {name.lower() for name in header if name} & {name.lower() for name in later}
-    # A video may be named with no extension, but a note has several words or brackets.
-    is_named = any(re.fullmatch(r"\w\S*", name) for name in names) and len(shared) > 1
+    # A video may be named with no extension.
+    is_named = len(shared) > 1 and any(name and not _NOTE.fullmatch(name) for name in names)
     return is_named or any(name.lower().endswith((*VIDEO_SUFFIXES, ".npy")) for name in names)
 
 
