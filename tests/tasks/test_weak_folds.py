@@ -102,12 +102,12 @@ def test_several_classes_in_narrow_folds_flatter_too_and_numbers_have_none():
     assert not warnings_of("11", "22", task="regress")
 
 
-def grouped(task, **roles):
+def grouped(task, solver="ridge", **roles):
     """By role, the label and the group of each of three clips, as two letters."""
     cast = [(role, *pair) for role, pairs in roles.items() for pair in pairs.split() * 3]
     videos = [Video(str(n), f"/{n}", label, group=g) for n, (_, label, g) in enumerate(cast)]
     catalog = Catalog(videos, {"split": {str(n): role for n, (role, *_) in enumerate(cast)}})
-    settle_folds(catalog, {}, Settings(task=task), Path("run"), save=False)
+    settle_folds(catalog, {}, Settings(task=task, head={"solver": solver}), Path("run"), save=False)
     return " ".join(catalog.warnings)
 
 
@@ -122,7 +122,9 @@ def test_a_test_of_few_subjects_with_one_label_each_is_named(task):
 def test_a_class_that_one_subject_alone_teaches_is_named():
     assert "learns '2' from one group" in grouped("classify", train="1a 1b 2c", test="1e 2e")
     assert not grouped("classify", train="1a 1b 2b", test="1e 2e")
-    assert not grouped("classify", train="1a 2b", val="1c 2d", test="1e 2e")
+    roles = {"train": "1a 2b", "val": "1c 2d", "test": "1e 2e"}
+    assert "from one group" in grouped("classify", **roles)
+    assert not grouped("classify", "parts", **roles)
 
 
 def test_val_rows_of_training_subjects_are_named():

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from hotpool.datasets.catalog import Folds, Video
+from hotpool.datasets.catalog import Folds, Role, Video
 from hotpool.errors import InputError
+from hotpool.plugins import PARTS_SOLVER
 from hotpool.store.result import Arrays
 from hotpool.tasks.base import Predictions, Scores, Task
 from hotpool.tasks.verdicts import OutOfFold, Verdict
@@ -43,7 +44,10 @@ class PooledTask(Task):
             )
 
     def fold_warnings(self, videos: Sequence[Video], folds: Folds) -> list[str]:
-        return weak_folds(videos, folds, cache(lambda label: self.classes([label])))
+        # The other solvers only choose their best epoch by the `val` videos.
+        learns_val = self.settings.head.solver == PARTS_SOLVER
+        taught: list[Role] = ["train", "val"] if learns_val else ["train"]
+        return weak_folds(videos, folds, cache(lambda label: self.classes([label])), taught)
 
     def scores_together(self, folds: Sequence[Predictions]) -> Scores:
         return self.scores(self.joined(folds))

@@ -16,8 +16,10 @@ SLACK = 0.05
 FEWEST_TESTED_GROUPS = 10
 
 
-def weak_folds(videos: Sequence[Video], folds: Folds, classes_in: ClassesIn) -> list[str]:
-    """Warnings, in whole sentences."""
+def weak_folds(
+    videos: Sequence[Video], folds: Folds, classes_in: ClassesIn, taught: Sequence[Role]
+) -> list[str]:
+    """Warnings, in whole sentences. The head learns from the videos whose roles are `taught`."""
     labelled = [video for video in videos if video.label is not None]
 
     def having(*wanted: Role) -> dict[str, list[Video]]:
@@ -28,7 +30,7 @@ def weak_folds(videos: Sequence[Video], folds: Folds, classes_in: ClassesIn) -> 
     return [
         *_narrow_tests(tested, classes_in),
         *_few_tested_groups(list(chain(*tested.values())), labelled),
-        *_classes_of_one_group(having("train", "val"), classes_in),
+        *_classes_of_one_group(having(*taught), classes_in),
     ]
 
 
@@ -64,12 +66,11 @@ def _few_tested_groups(tested: Sequence[Video], labelled: Sequence[Video]) -> It
     # With only a video or two in each group, their count misleads little.
     is_few = len(groups) < FEWEST_TESTED_GROUPS and 0 < 3 * len(groups) <= count
     if is_few and all(groups) and len(cases) == len(groups):
-        can_test_more = len({video.group for video in labelled}) > len(groups)
+        has_others = len({video.group for video in labelled}) > len(groups)
+        remedy = " With split.folds, every group is tested." if has_others else ""
         yield (
             f"The scored videos are of only {len(groups)} group(s) with one label each, so the "
-            "scores rest on that many cases, and may be far too high or too low by luck."
-            + " With split.folds, every group is tested."
-            * can_test_more
+            f"scores rest on that many cases, and may be far too high or too low by luck.{remedy}"
         )
 
 
