@@ -95,13 +95,13 @@ def compare(
         for note in (notes := [*left_out, *notes_on(grid.rows, variants)]):
             warn(note)
         runs = [v for row in variants for seeds in row for v in seeds]
+        shared_cache.claim([run, *runs])
+        run.refuse_damage(CLASSIFY)
+        damage.discard_orphans([run, *runs])
         has_scores, failed = disk.exists(run.folder / outputs.METRICS), run.failures()
         if has_scores and any(failure.transient for failure in failed.values()):
             # The rows try such videos again. If that succeeds, the run's own fits are outdated.
             runs.append(run.variant(run.settings.model_copy(update={"device": device}), run.folds))
-        shared_cache.claim([run, *runs])
-        run.refuse_damage(CLASSIFY)
-        damage.discard_orphans([run, *runs])
         stages = plan_stages([(v, v.needed()) for v in runs], Estimator(run, {}), request)
         with Supervisor(planning.freeze(runs, stages, request)) as supervisor:
             launch.call_snakemake(supervisor, request)
