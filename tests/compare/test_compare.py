@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from hotpool.compare import grids, running
+from hotpool.compare.variants import _validation_folds
 from hotpool.errors import InputError
 from hotpool.report import comparison
 from hotpool.runs.run import Run
@@ -44,7 +45,7 @@ def test_a_grid_gives_one_table_and_a_second_call_fits_nothing(run_copy, tmp_pat
 def test_validation_folds_hold_training_videos_only(finished_run):
     run = Run.load(finished_run)
     training = {name for name, role in run.folds["split"].items() if role == "train"}
-    [roles] = running._validation_folds(run, seed=3)[0].values()
+    [roles] = _validation_folds(run, seed=3)[0].values()
     assert roles.keys() == training
     assert set(roles.values()) == {"train", "test"}
 

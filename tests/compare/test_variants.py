@@ -8,6 +8,7 @@ import pytest
 
 from hotpool.compare import notes, running
 from hotpool.compare.grids import Row, read_grid, varied_rows
+from hotpool.compare.variants import _refuse_namesakes, _validation_folds, variants_of
 from hotpool.datasets.bouts import Bout
 from hotpool.datasets.catalog import Video
 from hotpool.errors import InputError
@@ -24,7 +25,7 @@ def variants(rows, roles=("train",) * 20, seeds=1, source="features"):
     settings = Settings(source=source, i3d={"precision": "bfloat16"})
     run = Run(Path("run"), "m.csv", "laptop", settings, videos, folds, checksums)
     run.models = {name: [] for name in run.steps}
-    return running._variants(run, running.Grid("grid", rows, seeds), "cpu")
+    return variants_of(run, rows, seeds, "cpu")
 
 
 def validated(run):
@@ -92,7 +93,7 @@ def test_a_behaviour_that_only_validation_recordings_have_is_named():
     folds = {"split": {n: role for n, (_, role) in cast.items()}}
     settings = Settings(task="timeline", source="videos")
     run = Run(Path("run"), "m.csv", "timeline", settings, videos, folds, {})
-    validating = run.variant(run.settings, folds | running._validation_folds(run, 0)[0])
+    validating = run.variant(run.settings, folds | _validation_folds(run, 0)[0])
     [note] = notes.notes_on([Row(name="x")], [[[validating]]])
     assert "split (validation) has no training bout of 'jump'" in note
 
@@ -159,4 +160,4 @@ def test_another_model_with_the_same_last_name_is_refused(
         Path(folder).mkdir(parents=True)
     run = SimpleNamespace(folder="run", settings=Settings(hub={"models": [ran]}))
     with pytest.raises(InputError, match=f"run ran .*{ran}") if is_refused else nullcontext():
-        running._refuse_namesakes(Row(name="x"), Settings(hub={"models": [named]}), run)
+        _refuse_namesakes(Row(name="x"), Settings(hub={"models": [named]}), run)

@@ -224,10 +224,10 @@ def test_a_folder_says_what_it_keeps_from_another_device(wanted, monkeypatch, ca
 
 @pytest.mark.parametrize(("of_run", "of_row"), [("int8", {}), ("auto", {"i3d.precision": "int8"})])
 def test_int8_is_compared_on_the_cpu(wanted, monkeypatch, of_run, of_row):
-    def note(run, grid, device):
+    def note(run, rows, seeds, device):
         raise LookupError(device)
 
-    monkeypatch.setattr("hotpool.compare.running._variants", note)
+    monkeypatch.setattr("hotpool.compare.running.variants_of", note)
     monkeypatch.setattr("hotpool.runs.resolving.choose_device", {"auto": "cuda", "cpu": "cpu"}.get)
     request = wanted(2, device="cpu", **{"i3d.precision": of_run})
     run = prepare(request)[0]

@@ -6,6 +6,7 @@ from itertools import product
 from operator import attrgetter
 
 from hotpool.compare.grids import Row
+from hotpool.compare.variants import VALIDATION, Variants
 from hotpool.datasets.catalog import first_few
 from hotpool.report.metrics import averages, fold_scores, predictions, scores_together
 from hotpool.runs.run import Run
@@ -17,10 +18,6 @@ from hotpool.steps.parts import chooses_parts
 from hotpool.tasks import task_of
 from hotpool.tasks.base import Metric
 
-# Added to a fold's name, it names the fold that validates on some of its training videos.
-VALIDATION = " (validation)"
-# By row, candidate and seed.
-Variants = list[list[list[Run]]]
 # A configuration may have these, but they never reach a row's jobs.
 NOT_OF_ROWS = (*loading.RUN_KEYS, "device")
 

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
@@ -11,16 +10,9 @@ import numpy as np
 
 from hotpool import disk
 from hotpool.compare.grids import Row, read_grid
-from hotpool.compare.notes import (
-    VALIDATION,
-    Variants,
-    doubted_fits,
-    misleading_mean,
-    notes_on,
-    uneven_failures,
-)
-from hotpool.datasets.catalog import Folds, Role, Video, first_few
-from hotpool.datasets.splits import validation_ids
+from hotpool.compare.notes import doubted_fits, misleading_mean, notes_on, uneven_failures
+from hotpool.compare.variants import VALIDATION, Variants, settings_of, variants_of
+from hotpool.datasets.catalog import first_few
 from hotpool.errors import InputError
 from hotpool.execution.cached import run_step
 from hotpool.report import comparison, outputs
@@ -34,20 +26,12 @@ from hotpool.scheduling import launch, planning
 from hotpool.scheduling.estimate import Estimator
 from hotpool.scheduling.shards import plan_stages
 from hotpool.scheduling.supervision import Supervisor
-from hotpool.settings import Settings, loading
-from hotpool.settings.hub import short_name
-from hotpool.settings.unused import cause_under_task
 from hotpool.steps.base import Machine
-from hotpool.steps.decode import open_clip
 from hotpool.steps.graph import CLASSIFY, HEAD, all_steps
 from hotpool.steps.parts import chooses_parts
 from hotpool.steps.stages import REPORT
 from hotpool.tasks import task_of
 from hotpool.tasks.base import Metric, Task
-from hotpool.tasks.grouping import by_content
-
-# Rows share their seeds, their folds and the detector's weights.
-FIXED = ("seed", "split", "boxes", "classify", "source", "task")
 
 
 class Grid(NamedTuple):
@@ -87,11 +71,11 @@ def compare(
         if not grid.rows:
             cause = f"the grid {grid.name} has no row for the task {task.name}"
             raise InputError("\n".join([cause, *left_out[:1]]))
-        of_rows = (_settings_of(r, values, run) for r in grid.rows for values in r.candidates())
+        of_rows = (settings_of(r, values, run) for r in grid.rows for values in r.candidates())
         is_int8 = any("int8" in (own.i3d.precision, own.hub.precision) for own in of_rows)
         here = run.settings.model_copy(update={"device": "cpu" if is_int8 else "auto"})
         device = resolve_device(here, request.on_cluster)
-        variants = _variants(run, grid, device)
+        variants = variants_of(run, grid.rows, grid.seeds, device)
         for note in (notes := [*left_out, *notes_on(grid.rows, variants)]):
             warn(note)
         runs = [v for row in variants for seeds in row for v in seeds]
@@ -110,7 +94,7 @@ def compare(
         run = Run.load(folder)
         if has_scores and (mended := sorted(failed.keys() - run.failures().keys())):
             warn(f"{first_few(mended)} could be read this time, so the run's own results changed.")
-        variants = _variants(run, grid, device)
+        variants = variants_of(run, grid.rows, grid.seeds, device)
         for note in (
             *uneven_failures(grid.rows, variants),
             *doubted_fits(grid.rows, variants),
@@ -131,7 +115,7 @@ def _suits(row: Row, run: Run, note: Callable[[str], None]) -> bool:
     """The default grid must serve any run, so a row that its settings rule out is left out."""
     try:
         for values in row.candidates():
-            all_steps(_settings_of(row, values, run))[HEAD].inputs()
+            all_steps(settings_of(row, values, run))[HEAD].inputs()
     except InputError as error:
         note(f"Left out the row {row.name!r}: {str(error).removeprefix(f'row {row.name!r}: ')}")
         return False
@@ -160,100 +144,6 @@ def _metric(task: Task, name: str | None) -> Metric:
     if name and name not in metrics:
         raise InputError(f"--metric {name}: the task {task.name} has {', '.join(metrics)}")
     return metrics[name] if name else task.metrics[0]
-
-
-def _settings_of(row: Row, values: dict[str, Any], run: Run) -> Settings:
-    """A row's settings: the run's own, changed by `values`.
-
-    An `auto` among them takes the value that it was settled to in the run.
-    """
-    place, own = f"row {row.name!r}", run.settings
-    settings = loading.changed(own, values, place)
-    meant = {
-        "i3d.precision": run.auto_precision or own.i3d.precision,
-        "hub.precision": own.hub.precision,
-        "hub.resample": own.hub.resample,
-    }
-    settled = {key: value for key, value in meant.items() if attrgetter(key)(settings) == "auto"}
-    return loading.changed(settings, settled, place) if settled else settings
-
-
-def _variants(run: Run, grid: Grid, device: str) -> Variants:
-    seeds = range(run.settings.seed, run.settings.seed + grid.seeds)
-    validations = {seed: _validation_folds(run, seed) for seed in seeds}
-
-    def variant(row: Row, values: dict[str, Any], seed: int) -> Run:
-        settings = _settings_of(row, values, run)
-        for fixed in FIXED:
-            if getattr(settings, fixed) != getattr(run.settings, fixed):
-                raise InputError(f"row {row.name!r}: {fixed} must be the same in every row")
-        for key in loading.from_mapping(values, f"row {row.name!r}"):
-            if cause := cause_under_task(key, settings):
-                raise InputError(f"row {row.name!r}: {key} has no effect: {cause}")
-        _refuse_namesakes(row, settings, run)
-        settings = settings.model_copy(update={"seed": seed, "device": device})
-        folds, parts = validations[seed]
-        varied = run.variant(settings, run.folds | folds, parts)
-        for name in varied.needed():
-            if name not in run.models and varied.steps[name].model_files(download=False):
-                raise InputError(
-                    f"row {row.name!r} needs {name}, which {run.folder} did not run. Add that "
-                    "pretrained model to `hotpool run`, and let the rows choose among the run's"
-                )
-        return varied
-
-    return [
-        [[variant(row, values, seed) for seed in seeds] for values in row.candidates()]
-        for row in grid.rows
-    ]
-
-
-def _refuse_namesakes(row: Row, settings: Settings, run: Run) -> None:
-    """A hub model goes by the end of its name, so `b/final` would get the results of `a/final`."""
-    own = {short_name(model): model for model in run.settings.hub.models}
-    for model in settings.hub.models:
-        ran = own.get(short_name(model), model)
-        place, ran_place = (disk.expanded(name).resolve() for name in (model, ran))
-        # A name on the hub may stand for the run's local copy, as on a cluster with no network.
-        if place != ran_place and (disk.is_dir(place) or not disk.is_dir(ran_place)):
-            raise InputError(
-                f"row {row.name!r} needs {model}, but {run.folder} ran {ran}. To compare them, "
-                "give their folders different names, and add both to `hotpool run`"
-            )
-
-
-def _validation_folds(run: Run, seed: int) -> tuple[Folds, list[Video]]:
-    """Validation folds, and the parts of any videos that were split in time to make them.
-
-    Each is one of the run's folds without its test videos, and tests on validation videos instead.
-    Where no whole video can be spared for that, the task may split videos in time.
-    """
-    task = task_of(run.settings)
-    folds: Folds = {}
-    parts: dict[str, Video] = {}
-    for fold, roles in run.folds.items():
-        held = {name for name, role in roles.items() if role == "val"}
-        training = [run.by_id[name] for name, role in roles.items() if role == "train"]
-        strata = task.strata(by_content(training, run.checksums, task.splits_copies))
-        held = held or validation_ids(strata, run.settings.split.validation_fraction, seed)
-        if not held:
-            divided = [_divided(run, video) for video in training]
-            training = [own[0] for own in divided]
-            held = {video.id for own in divided for video in own[1:]}
-            parts |= {v.id: v for own in divided for v in own if v.id not in run.by_id}
-        if not held:
-            raise InputError(f"{run.input}: fold {fold} has too few training videos to validate on")
-        inner: dict[str, Role] = {video.id: "train" for video in training}
-        folds[fold + VALIDATION] = inner | dict.fromkeys(held, "test")
-    return folds, list(parts.values())
-
-
-def _divided(run: Run, video: Video) -> tuple[Video, ...]:
-    """The part to train on, and then any to validate on."""
-    if "decode" not in run.steps or not run.locate("decode", video):
-        return (video,)
-    edges = open_clip(video, {"decode": run.result("decode", video)}, run.settings).edges
-    return task_of(run.settings).divided(video, float(edges[0]), float(edges[-1])) or (video,)
 
 
 def _table(run: Run, grid: Grid, metric: Metric, variants: Variants) -> dict[str, Any]:
