@@ -189,7 +189,7 @@ def test_a_date_before_a_name_is_no_uploads_prefix(lab):
         ("/data/upload/3/b.mp4", True),
         ("side/a.mp4", True),
         ("a.mp4", False),
-        ("/mnt/3/a.mp4", False),
+        ("/side/3/a.mp4", True),
     ],
 )
 def test_a_task_with_a_second_video_is_named(lab, other, warns):

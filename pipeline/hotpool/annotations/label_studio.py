@@ -179,9 +179,9 @@ def _videos(data: dict[str, Any]) -> list[str]:
 
 
 def _are_several(videos: list[str]) -> bool:
-    """Whether they differ in name or in their last folder. One video may have several addresses."""
-    paths = [PurePosixPath(_names(video)[-1]) for video in videos]
-    return len({p.name for p in paths}) > 1 or len({p.parent.name for p in paths} - {""}) > 1
+    """A task may also hold the end of its one video's path, such as its bare name."""
+    paths = [f"/{_names(video)[-1].lstrip('/')}" for video in videos]
+    return not all(map(max(paths, key=len).endswith, paths))
 
 
 def _names(path: str) -> list[str]:
