@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 
@@ -28,8 +29,8 @@ def unreadable(*ids):
             raise VideoError("the disk is away", transient=True)
         return read(video, layout)
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(imported, "read_features", failing)
+    with pytest.MonkeyPatch.context() as changes:
+        changes.setattr(imported, "read_features", failing)
         yield
 
 
@@ -39,7 +40,8 @@ def test_folds_that_differ_only_in_videos_to_try_again_are_all_planned():
     assert "the mean of 3 folds" in run("videos", "r", "--set=split.folds=3")
 
 
-def test_a_comparison_that_mends_a_failure_leaves_the_run_with_a_model(tmp_path):
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_a_comparison_that_mends_a_failure_leaves_the_run_with_a_model(tmp_path, is_interrupted):
     run("videos", "r", "--until=i3d")
     roles = Run.load(tmp_path / "r").folds["split"]
     lost = next(name for name, role in roles.items() if role == "train")
@@ -47,7 +49,11 @@ def test_a_comparison_that_mends_a_failure_leaves_the_run_with_a_model(tmp_path)
     with unreadable(lost):
         run("videos", "r", status=3)
 
-    said = hotpool("compare", "r", "--vary=pooling.size=4,6", "--seeds=1")
+    command = "compare", "r", "--vary=pooling.size=4,6", "--seeds=1"
+    if is_interrupted:
+        with patch("hotpool.steps.adapt.FitAdapter.fit", side_effect=KeyboardInterrupt):
+            hotpool(*command, status=1)
+    said = hotpool(*command)
 
     assert f"{lost} could be read this time" in said
     assert "Warning" not in hotpool("predict", "r", lost)
@@ -55,12 +61,15 @@ def test_a_comparison_that_mends_a_failure_leaves_the_run_with_a_model(tmp_path)
 
 
 def test_an_earlier_stage_does_not_stop_for_failures_that_a_later_one_will_try_again():
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as changes:
 
         def away(video, inputs):
             raise VideoError("the disk is away", transient=True)
 
-        patch.setattr("hotpool.steps.describe.Describe.load", lambda *_: away)
+        changes.setattr("hotpool.steps.describe.Describe.load", lambda *_: away)
         with unreadable("a/0.npy"):
             run("videos", "r", "--set=adapt.enabled=false", status=2)
+    shutil.copytree("r", "partly")
     assert "Accuracy" in run("videos", "r", "--set=adapt.enabled=false")
+    said = run("videos", "partly", "--set=adapt.enabled=false", "--until=i3d", status=3)
+    assert "Too many failures" not in said

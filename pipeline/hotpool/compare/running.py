@@ -30,6 +30,7 @@ from hotpool.steps.base import Machine
 from hotpool.steps.graph import CLASSIFY, HEAD, all_steps
 from hotpool.steps.parts import chooses_parts
 from hotpool.steps.stages import REPORT
+from hotpool.store.files import read_json
 from hotpool.tasks import task_of
 from hotpool.tasks.base import Metric, Task
 
@@ -82,9 +83,11 @@ def compare(
         shared_cache.claim([run, *runs])
         run.refuse_damage(CLASSIFY)
         damage.discard_orphans([run, *runs])
-        has_scores, failed = disk.exists(run.folder / outputs.METRICS), run.failures()
-        if has_scores and any(failure.transient for failure in failed.values()):
-            # The rows try such videos again. If that succeeds, the run's own fits are outdated.
+        has_scores = disk.exists(run.folder / outputs.METRICS)
+        failed = read_json(run.folder / outputs.METRICS)["failures"] if has_scores else {}
+        if failed:
+            # The rows try some failed videos again. If that succeeds, or did in a comparison that
+            # was interrupted, the run's own fits are outdated.
             runs.append(run.variant(run.settings.model_copy(update={"device": device}), run.folds))
         stages = plan_stages([(v, v.needed()) for v in runs], Estimator(run, {}), request)
         with Supervisor(planning.freeze(runs, stages, request)) as supervisor:
@@ -92,7 +95,7 @@ def compare(
             if not supervisor.finish() or supervisor.unfinished():
                 return None
         run = Run.load(folder)
-        if has_scores and (mended := sorted(failed.keys() - run.failures().keys())):
+        if mended := sorted(failed.keys() - run.failures().keys()):
             warn(f"{first_few(mended)} could be read this time, so the run's own results changed.")
         variants = variants_of(run, grid.rows, grid.seeds, device)
         for note in (

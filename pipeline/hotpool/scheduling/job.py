@@ -71,8 +71,8 @@ def publish(plan: Plan, stage: str) -> None:
         for name in (n for n in run.shared_steps() if run.steps[n].stage == stage):
             given_up.note(run, name, run.cache_of(name).failures)
         publishing.publish(run, [stage])
-        # A stage that is still to come tries an earlier run's transient failures again.
-        to_come = {s for s in plan.stages if not disk.exists(plan.folder / f"{s}.done")} - {stage}
+        # The transient failures of a stage that has not run yet are an earlier run's.
+        to_come = {s for s in plan.rules if not disk.exists(plan.folder / f"{s}.done")} - {stage}
         failures.stop_if_many(run, failures.causes_in(run, retried_in=to_come))
 
 
