@@ -72,8 +72,9 @@ def misleading_mean(row: Row, run: Run, metric: Metric) -> Iterator[str]:
 
     Call this once the jobs are done.
     """
-    task = task_of(run.settings)
-    tested = {f: predictions(run, f) for f in run.folds if not f.endswith(VALIDATION)}
+    if len(folds := [fold for fold in run.folds if not fold.endswith(VALIDATION)]) < 2:
+        return
+    task, tested = task_of(run.settings), {fold: predictions(run, fold) for fold in folds}
     if together := scores_together(task, tested.values()):
         mean = averages(task, {f: fold_scores(task, own) for f, own in tested.items()})[metric.name]
         if metric.differs(mean, together[metric.name]):

@@ -115,9 +115,9 @@ def _has_offsets(path: Path, entries: list[_Entry], videos: list[Video]) -> bool
 
     MMAction2 is told which by its configuration. Here the folders' own lengths tell.
     """
-    listed = list(zip(entries, videos, strict=True))
     if any(len(entry.numbers) != 3 or entry.names_a_file for entry in entries):
         return False
+    listed = zip(entries, videos, strict=True)
     if not (folders := [(e, Path(v.path)) for e, v in listed if disk.is_dir(v.path)]):
         raise InputError(
             f"{path}: three numbers may be an offset, frames and a class, or frames and two "

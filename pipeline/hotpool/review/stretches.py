@@ -8,8 +8,7 @@ from hotpool.datasets.bouts import Bout, frames_of
 from hotpool.datasets.catalog import Video
 from hotpool.learning.timeline.intervals import intervals_of
 from hotpool.review.finding import Finding
-from hotpool.tasks.timeline import Timeline, bouts_in
-from hotpool.tasks.timeline.labels import in_picture
+from hotpool.tasks.timeline import Timeline
 
 # A model hesitates while it leans less than this far to either side.
 SURE_FROM = 0.5
@@ -43,7 +42,7 @@ def least_certain(video: Video, fold: str, timeline: Timeline) -> Iterator[Findi
 
 def contradicted(video: Video, fold: str, timeline: Timeline) -> Iterator[Finding]:
     """For a test recording. A score is the stretch's seconds, each weighted by the certainty."""
-    bouts = in_picture(bouts_in(video.label or "[]"), timeline.start_seconds, timeline.end_seconds)
+    bouts = timeline.marked(video.label or "[]")
     for name, leans in zip(timeline.behaviours, leaning(timeline).T, strict=True):
         # An instant has the length with which it is learned.
         lasting = [Bout(name, *times) for times in intervals_of(bouts, name).tolist()]

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from hotpool.plugins import PARTS_SOLVER
 from hotpool.settings import Settings
 from hotpool.steps import idt
 from hotpool.steps.base import Cost, Example, FitStep, Machine, Step, Training, Workload
+from hotpool.steps.parts import chooses_parts
 from hotpool.store.result import Arrays, Result
 from hotpool.trajectories.dictionary import even_shares, fit_dictionary
 from hotpool.trajectories.layout import DESCRIPTOR_SIZE, REDUCED_SIZE
@@ -55,7 +55,7 @@ class FitDictionary(FitStep):
 
     def fit_warnings(self, fit: Result) -> list[str]:
         settings, count = self.settings, fit.shape("weights")[0]
-        is_read = settings.head.fisher_weight or settings.head.solver == PARTS_SOLVER
+        is_read = settings.head.fisher_weight or chooses_parts(settings)
         if not (is_read and 0 < (sampled := int(fit.get("sampled", 0))) < LEAST_EACH * count):
             return []
         remedy = f"Lower dictionary.components to {max(sampled // LEAST_EACH, 1)}"

@@ -201,7 +201,7 @@ class Task(ABC):
 
     @abstractmethod
     def scores_together(self, folds: Sequence[Predictions]) -> Scores:
-        """As `scores`, for the tests of several folds as one set."""
+        """At least each of `metrics`, for the tests of several folds as one set."""
 
     def score_warnings(
         self, labels: Iterable[str], tested: Iterable[tuple[str, Any]]

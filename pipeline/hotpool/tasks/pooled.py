@@ -50,10 +50,7 @@ class PooledTask(Task):
         return weak_folds(videos, folds, cache(lambda label: self.classes([label])), taught)
 
     def scores_together(self, folds: Sequence[Predictions]) -> Scores:
-        return self.scores(self.joined(folds))
-
-    def joined(self, folds: Sequence[Predictions]) -> Predictions:
-        """Several folds' tests as one. A class that a fold did not learn has no chance there."""
+        """For outputs that are probabilities. A class that a fold did not learn gets 0 there."""
         classes = np.unique(np.concatenate([fold.fit["classes"] for fold in folds]))
         outputs: list[np.ndarray] = []
         for fold in folds:
@@ -61,7 +58,7 @@ class PooledTask(Task):
             rows[:, classes.searchsorted(fold.fit["classes"])] = fold.outputs
             outputs.extend(rows)
         videos = [video for fold in folds for video in fold.videos]
-        return Predictions({"classes": classes}, videos, outputs)
+        return self.scores(Predictions({"classes": classes}, videos, outputs))
 
     @abstractmethod
     def loss(self) -> "Loss": ...

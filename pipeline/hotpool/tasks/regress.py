@@ -163,12 +163,9 @@ class Regression(PooledTask):
         guessing = float(np.abs(truth - tested.fit["mean"]).mean())
         return score_regression(np.array(tested.outputs), truth) | {"mae_of_mean": guessing}
 
-    def joined(self, folds: Sequence[Predictions]) -> Predictions:
-        """The fit's `mean` has a value for each video: that of the fold which tested it."""
-        means = np.array([float(fold.fit["mean"]) for fold in folds])
-        fit = {"mean": means.repeat([len(fold.videos) for fold in folds])}
-        videos = [video for fold in folds for video in fold.videos]
-        return Predictions(fit, videos, [value for fold in folds for value in fold.outputs])
+    def scores_together(self, folds: Sequence[Predictions]) -> Scores:
+        truth = self.targets([label for fold in folds for label in fold.labels])
+        return score_regression(np.concatenate([fold.outputs for fold in folds]), truth)
 
     def score_warnings(
         self, labels: Iterable[str], tested: Iterable[tuple[str, float | None]]

@@ -8,6 +8,7 @@ import numpy as np
 
 from hotpool.datasets.bouts import Bout
 from hotpool.store.result import Arrays
+from hotpool.tasks.timeline.labels import bouts_in, in_picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,10 @@ class Timeline:
     @property
     def end_seconds(self) -> float:
         return float(self.edges[-1])
+
+    def marked(self, label: str) -> list[Bout]:
+        """The true bouts in a recording's label, as far as they lie in the time predicted here."""
+        return in_picture(bouts_in(label), self.start_seconds, self.end_seconds)
 
     def to_arrays(self) -> Arrays:
         numbers = [self.behaviours.index(bout.label) for bout in self.bouts]

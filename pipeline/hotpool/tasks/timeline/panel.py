@@ -12,7 +12,6 @@ from hotpool.datasets.catalog import Video
 from hotpool.learning.scores import mean_of_defined
 from hotpool.learning.timeline.intervals import behaviour_seconds
 from hotpool.tasks.base import Panel, Predictions, Scores, Thumbnails
-from hotpool.tasks.timeline.labels import bouts_in, in_picture
 
 # The page holds at most this many bouts, true and predicted together, in about 4 MB.
 DRAWN_BOUTS = 200_000
@@ -61,9 +60,7 @@ def panel(
             fold,
             timeline.start_seconds,
             timeline.end_seconds,
-            _by_behaviour(
-                in_picture(bouts_in(label), timeline.start_seconds, timeline.end_seconds)
-            ),
+            _by_behaviour(timeline.marked(label)),
             _by_behaviour(timeline.bouts),
         )
         for fold, of in tested.items()

@@ -14,7 +14,7 @@ from hotpool.learning.timeline.scores import F1_PERCENTS, Scored, score_bouts
 from hotpool.store.result import Arrays
 from hotpool.tasks.base import Metric, Panel, Predictions, Row, Scores, Task, Thumbnails, Tile
 from hotpool.tasks.strata import by_rarest_class
-from hotpool.tasks.timeline.labels import behaviours_in, bout_count, bouts_in, in_picture
+from hotpool.tasks.timeline.labels import behaviours_in, bout_count, bouts_in
 from hotpool.tasks.timeline.output import Timeline
 from hotpool.tasks.timeline.panel import panel
 from hotpool.tasks.timeline.rows import NOTHING
@@ -138,7 +138,7 @@ class Timelines(Task):
             if found is None:
                 missing += 1
                 continue
-            scored = _scored(label, found)
+            scored = Scored(found.marked(label), found.bouts)
             # A fold that had no bout of a behaviour to learn from says nothing about it.
             for name in found.behaviours:
                 tests[name].append(scored)
@@ -164,13 +164,9 @@ def _recordings(tested: Predictions) -> list[Scored]:
     """A recording's stretches count as one, or each empty one would add a perfect edit score."""
     true, predicted = defaultdict[str, list[Bout]](list), defaultdict[str, list[Bout]](list)
     for video, label, found in zip(tested.videos, tested.labels, tested.outputs, strict=True):
-        true[video.path] += _scored(label, found).true
+        true[video.path] += found.marked(label)
         predicted[video.path] += found.bouts
     return [Scored(true[path], predicted[path]) for path in true]
-
-
-def _scored(label: str, found: Timeline) -> Scored:
-    return Scored(in_picture(bouts_in(label), found.start_seconds, found.end_seconds), found.bouts)
 
 
 def _row(bout: Bout) -> Row:
